@@ -47,7 +47,7 @@ export function createWorkspace(
     committer: new Committer(storage.state, host),
     uptime: new Uptime(host.clock),
     assembly: new Assembly(settings),
-    keeper: new SpanKeeper(storage, settings.limits.span_memory),
+    keeper: new SpanKeeper(storage, () => settings.limits.span_memory),
     finished: new FinishedTraces(storage.state, settings.assembly.remember, traceTables),
     uncharged: new Uncharged(hasBudgets),
     history: new History(settings.history, storage.state, host),

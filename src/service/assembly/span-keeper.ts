@@ -42,21 +42,22 @@ const READ_BUDGET_BYTES = 32 * 2 ** 20;
  */
 export class SpanKeeper {
   readonly #storage: Storage;
-  readonly #memoryLimit: number;
+  readonly #memoryLimit: () => number;
   /** In log order. */
   readonly #requests = new Set<Kept>();
   readonly #holdings = new Map<OpenTrace, Holdings>();
   memoryBytes = 0;
   parkedBytes = 0;
 
-  constructor(storage: Storage, memoryLimit: number) {
+  /** The limit is asked each time, since the engines of one process share the memory. */
+  constructor(storage: Storage, memoryLimit: () => number) {
     this.#storage = storage;
     this.#memoryLimit = memoryLimit;
   }
 
   keep(request: KeptRequest, shares: ReadonlyMap<string, Telemetry>, traces: readonly OpenTrace[]): void {
     if (traces.length === 0) return;
-    const fits = this.memoryBytes + request.bytes <= this.#memoryLimit;
+    const fits = this.memoryBytes + request.bytes <= this.#memoryLimit();
     const kept: Kept = { ...request, traces: new Set(traces), shares: fits ? shares : undefined };
     if (fits) this.memoryBytes += request.bytes;
     this.#requests.add(kept);
