@@ -3,30 +3,20 @@ import { expireAccounts } from '../pipelines/books/accounts.js';
 import type { Books } from '../pipelines/books/books.js';
 import { Draft } from '../store/draft.js';
 import type { Change } from '../store/state.js';
-import { toTrace } from './assembly/open-trace.js';
-import { takeBatch } from './batch.js';
+import { type OpenTrace, toTrace } from './assembly/open-trace.js';
 import type { Workspace } from './workspace.js';
 
-/** Charges a batch of what has arrived since the last call. False if nothing has. */
+/** Charges what the traces have spent so far. */
 export async function chargeArrivals(
-  { uncharged, keeper, committer, uptime }: Workspace,
+  { keeper, committer }: Workspace,
+  traces: readonly OpenTrace[],
   books: Books,
-): Promise<boolean> {
-  const now = uptime.now();
-  const traces = takeBatch(
-    keeper,
-    uncharged.grown(now),
-    (trace) => trace,
-    (trace) => uncharged.take(trace, now),
-  );
-  if (traces.length === 0) return false;
-
+): Promise<void> {
   const gathered = await committer.persist(() => keeper.gather(traces));
   for (const [index, open] of traces.entries()) {
     const trace = toTrace(open, gathered[index] as Telemetry);
     if (trace.spans.length > 0) await books.chargeOpen({ trace, receivers: open.receivers });
   }
-  return true;
 }
 
 /** Forgets some of the keys whose time is up, those of budgets that have left the config included. */

@@ -1,6 +1,8 @@
+import { messageOf } from '../model/errors.js';
 import { traced } from '../model/own-spans.js';
 import { pause } from '../model/pause.js';
 import type { Telemetry, Trace } from '../model/span.js';
+import { toOtlpJson } from '../otlp/encode.js';
 import type { Change } from '../store/state.js';
 import type { Ending } from './assembly/assembly.js';
 import { type OpenTrace, toTrace } from './assembly/open-trace.js';
@@ -10,6 +12,7 @@ import { chargeArrivals, expireBudgets } from './charging.js';
 import { readCheckpoint, writeCheckpoint } from './checkpoint.js';
 import type { IntakeDesk } from './intake.js';
 import { type ClosedTrace, type Destinations, startRecord } from './recorder.js';
+import { Suspects } from './suspects.js';
 import type { Workspace } from './workspace.js';
 
 /** Rows become text a few at a time, so that they die young, and senders are answered in between. */
@@ -22,6 +25,8 @@ const WIND_DOWN_MS = 3000;
 /** Most traces are done well within this, and are never copied out of the log. */
 const PARK_AFTER_MS = 30_000;
 
+const itself = (trace: OpenTrace) => trace;
+
 /**
  * Finishes the traces that are due. A batch's results, the marks that say its traces are finished, and the checkpoint
  * are one commit: after a crash either all of it happened, or the traces are still open in the log. Slow scores and
@@ -31,6 +36,7 @@ export class Finisher {
   readonly #space: Workspace;
   readonly #intake: IntakeDesk;
   readonly #to: Destinations;
+  readonly #suspects: Suspects;
   #isStopping = false;
   /** Whether something may have fallen due since the pass under way began. */
   #isWanted = false;
@@ -42,6 +48,7 @@ export class Finisher {
     this.#space = space;
     this.#intake = intake;
     this.#to = destinations;
+    this.#suspects = new Suspects(space);
   }
 
   async recover(): Promise<void> {
@@ -49,6 +56,8 @@ export class Finisher {
     await this.#to.waiting.recover();
     this.#space.census.countRecovered(this.#to.waiting.size);
     await this.#to.sessions.recover();
+    for (const { trace, isReadable } of await this.#suspects.recover())
+      await this.#suspects.watch([trace], () => this.#setAside(trace, isReadable));
     // A crash may have come between a commit and the freeing of the log.
     await this.#space.storage.log.release(this.#checkpointed);
   }
@@ -119,11 +128,16 @@ export class Finisher {
   }
 
   async #charge(): Promise<boolean> {
-    if (this.#to.pipelines.budgets.length === 0) return false;
-    const record = startRecord(this.#to, this.#space);
-    const hasCharged = await chargeArrivals(this.#space, record.books);
-    if (hasCharged) await this.#commit(await record.finish());
-    return hasCharged;
+    const { uncharged, uptime } = this.#space;
+    const now = uptime.now();
+    const traces = this.#take(uncharged.grown(now), itself, (trace) => uncharged.take(trace, now));
+    if (traces.length === 0) return false;
+    await this.#suspects.watch(traces, async () => {
+      const record = startRecord(this.#to, this.#space);
+      await chargeArrivals(this.#space, traces, record.books);
+      await this.#commit(await record.finish());
+    });
+    return true;
   }
 
   async #takeLate(): Promise<boolean> {
@@ -137,9 +151,14 @@ export class Finisher {
   }
 
   async #decideWaits(): Promise<boolean> {
-    const { assembly, keeper } = this.#space;
-    const traces = takeBatch(keeper, assembly.undecided(this.#intake.heardUntil()), (trace) => trace);
+    const traces = this.#take(this.#space.assembly.undecided(this.#intake.heardUntil()), itself);
     if (traces.length === 0) return false;
+    await this.#suspects.watch(traces, () => this.#decide(traces));
+    return true;
+  }
+
+  async #decide(traces: readonly OpenTrace[]): Promise<void> {
+    const { assembly, keeper } = this.#space;
     const sizes = traces.map((trace) => trace.spanIds.size + trace.logRecords);
     const gathered = await this.#space.committer.persist(() => keeper.gather(traces));
     for (const [index, trace] of traces.entries()) {
@@ -148,34 +167,61 @@ export class Finisher {
       const telemetry = gathered[index] as Telemetry;
       assembly.decide(trace, telemetry.spans.length > 0 && this.#to.pipelines.awaitsTool(toTrace(trace, telemetry)));
     }
-    return true;
   }
 
   async #finish(due: Iterable<[OpenTrace, Ending]>): Promise<boolean> {
-    const { assembly, keeper, uncharged, host } = this.#space;
-    const batch = takeBatch(
-      keeper,
+    const batch = this.#take(
       due,
       ([trace]) => trace,
-      (trace) => {
-        assembly.remove(trace);
-        uncharged.take(trace, 0);
-      },
+      (trace) => this.#close(trace),
     );
     if (batch.length === 0) return false;
-    await traced(host, 'score traces', { 'evalcol.traces': batch.length }, () => this.#score(batch));
+    const traces = batch.map(([trace]) => trace);
+    const marks = this.#markFinished(traces);
+    await this.#suspects.watch(traces, () =>
+      traced(this.#space.host, 'score traces', { 'evalcol.traces': batch.length }, () => this.#score(batch, marks)),
+    );
     return true;
   }
 
-  async #score(batch: readonly [OpenTrace, Ending][]): Promise<void> {
-    const { keeper, finished, uptime } = this.#space;
-    const traces = batch.map(([trace]) => trace);
-    const marks = finished.add(
-      traces.map(({ id }) => id),
-      uptime.now(),
-      this.#intake.readThrough,
-    );
+  #take<Item>(items: Iterable<Item>, traceOf: (item: Item) => OpenTrace, onTaken?: (trace: OpenTrace) => void): Item[] {
+    return takeBatch(this.#space.keeper, this.#suspects.apart(items, traceOf), traceOf, onTaken);
+  }
 
+  #close(trace: OpenTrace): void {
+    this.#space.assembly.remove(trace);
+    this.#space.uncharged.take(trace, 0);
+  }
+
+  /** Call it in the same turn as `#close`, or a span that came between would open its trace again. */
+  #markFinished(traces: readonly OpenTrace[]): Change {
+    const ids = traces.map(({ id }) => id);
+    return this.#space.finished.add(ids, this.#space.uptime.now(), this.#intake.readThrough);
+  }
+
+  async #setAside(trace: OpenTrace, isReadable: boolean): Promise<void> {
+    const { keeper, storage, host } = this.#space;
+    const save = async () => {
+      if (!isReadable) throw new Error('reading them crashed it too');
+      const [telemetry] = await keeper.gather([trace]);
+      return storage.setAside(`${trace.id}.json`, JSON.stringify(toOtlpJson(telemetry as Telemetry)));
+    };
+    const whereabouts = await save().then(
+      (path) => `Its spans are in ${path}, which "evalcol eval" reads`,
+      (error) => `Its spans could not be kept: ${messageOf(error)}`,
+    );
+    this.#close(trace);
+    await this.#commit([this.#markFinished([trace]), keeper.release([trace])]);
+    host.counters.add('dropped', { item: 'trace', reason: 'crashes' });
+    host.log.error(
+      { trace_id: trace.id },
+      `Trace ${trace.id} is set aside unscored, since evalcol crashed each time that it worked on it. ${whereabouts}`,
+    );
+  }
+
+  async #score(batch: readonly [OpenTrace, Ending][], marks: Change): Promise<void> {
+    const { keeper, uptime } = this.#space;
+    const traces = batch.map(([trace]) => trace);
     const gathered = await this.#space.committer.persist(() => keeper.gather(traces));
     const received: ClosedTrace[] = [];
     for (const [index, [trace, ending]] of batch.entries()) {

@@ -6,6 +6,7 @@ import type { IntakeLog } from './intake-log.js';
 import { LmdbState } from './lmdb-state.js';
 import { lock } from './lock.js';
 import { SegmentLog } from './segment-log.js';
+import { setAside } from './set-aside.js';
 import type { State } from './state.js';
 
 /** Raise it, and migrate, whenever something that `docs/storage.md` describes changes. */
@@ -15,6 +16,8 @@ export interface Storage {
   readonly log: IntakeLog;
   readonly state: State;
   freeBytes(): Promise<number>;
+  /** Leaves a file for a person to look at, and gives its path. */
+  setAside(name: string, text: string): Promise<string>;
   close(): Promise<void>;
 }
 
@@ -42,6 +45,7 @@ export async function openStorage(directory: string): Promise<Storage> {
         const { bavail, bsize } = await statfs(directory);
         return bavail * bsize;
       },
+      setAside: (name, text) => setAside(directory, name, text),
       async close() {
         await log.close();
         await state.close();
