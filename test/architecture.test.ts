@@ -10,7 +10,7 @@ import { EXAMPLE_FILES, ROOT } from './support/files.js';
 const LAYERS = [
   ['model'],
   ['otlp', 'store', 'payloads', 'pricing', 'cel', 'http'],
-  ['datasets', 'user-code', 'judges', 'state-diff'],
+  ['nats', 'datasets', 'user-code', 'judges', 'state-diff'],
   ['platforms', 'databases'],
   ['receivers', 'processors', 'exporters'],
   ['config'],

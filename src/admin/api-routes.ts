@@ -20,7 +20,10 @@ const listQuery = z.object({
   service: filter,
   session: filter,
   limit: z.coerce.number().int().min(1).max(500).default(50),
-  cursor: filter.refine((text) => text === undefined || /^\d+-\d+$/.test(text), 'expected the cursor of a reply'),
+  cursor: filter.refine(
+    (text) => text === undefined || text.split('.').every((part) => /^(\d+-\d+)?$/.test(part)),
+    'expected the cursor of a reply',
+  ),
 });
 const traceParameters = z.object({
   id: z

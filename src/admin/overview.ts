@@ -21,7 +21,7 @@ export async function overview(
   const status = service.status();
   const series = (read: (bucket: Reading) => number) => buckets.map((bucket) => bucket && read(bucket));
   const evaluators = inspector.evaluators.map((each) => evaluatorOverview(each, period, status.lanes[each.id] ?? 0));
-  const exporters = inspector.deliveries.reports().map(({ id, records, age, rejected, fault }): ExporterOverview => {
+  const exporters = inspector.deliveryReports().map(({ id, records, age, rejected, fault }): ExporterOverview => {
     const { delivered = 0, dropped = 0 } = whole.by('exports', 'outcome', { exporter: id });
     return { id, backlog: records, oldest_age_ms: age, delivered, dead_letters: rejected, dropped, fault };
   });

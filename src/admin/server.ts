@@ -6,6 +6,7 @@ import type { Clock } from '../model/host.js';
 import type { Secret } from '../model/secret.js';
 import { type Endpoint, formatEndpoint } from '../model/settings.js';
 import type { Service } from '../service/service.js';
+import { Unavailable } from '../store/shared.js';
 import { type Clearance, gatekeeper, SECURITY_HEADERS } from './access.js';
 import { NOT_WORKING, serveApi } from './api-routes.js';
 import { BUILT_DASHBOARD, serveDashboard } from './dashboard.js';
@@ -53,6 +54,9 @@ export async function startAdmin(
     if (refusal?.code === 401) reply.header('www-authenticate', 'Bearer');
     return refusal && reply.code(refusal.code).send({ error: refusal.error });
   });
+  app.setErrorHandler((error, _request, reply) =>
+    error instanceof Unavailable ? reply.code(503).send({ error: error.message }) : reply.send(error),
+  );
   const timeline = new Timeline(metrics, clock);
   serveApi(app, working, timeline, clock);
   serveDashboard(app, dashboard);
@@ -61,7 +65,7 @@ export async function startAdmin(
   app.get('/readyz', PROBE, async (_request, reply) => {
     const current = await status();
     if (!current || current.isShuttingDown) return reply.code(503).send({ status: current ? 'stopping' : 'starting' });
-    return { status: 'ready', refusing: current.refusal };
+    return { status: 'ready', refusing: current.refusal, partitions: current.partitions };
   });
   app.get('/metrics', async (_request, reply) => {
     const { type, text } = await metrics.render(await running());

@@ -1,13 +1,16 @@
 import type { Content } from '../history/content.js';
 import { latestVerdicts, type Note, type Ruling, type Summary, sessionNoteId } from '../history/notes.js';
-import { type Query, search } from '../history/search.js';
+import type { Query } from '../history/search.js';
 import { formatDuration, formatSize } from '../model/settings.js';
 import type { Inspector } from '../service/inspector.js';
+import type { Records } from '../service/records.js';
 import type { EvaluatorStory, Explanation, TraceList } from './api.js';
 import { FLAG_MEANINGS, whyClosed, whyOpen } from './wording.js';
 
-export async function listTraces({ history, census, evaluators }: Inspector, query: Query): Promise<TraceList> {
-  const { found, cursor } = await search(history, query);
+const WORST_FIRST = ['dropped', 'rejected', 'waiting', 'unknown', 'delivered', 'nothing_to_send'];
+
+export async function listTraces({ search, census, evaluators }: Inspector, query: Query): Promise<TraceList> {
+  const { found, cursor } = await search(query);
   const isConfigured = (name: string) => evaluators.some((each) => each.name === name);
   const traces = found.map(({ id, at, summary, verdicts }) => {
     const having = (wanted: Ruling) => verdicts.flatMap(([name, ruling]) => (ruling === wanted ? name : []));
@@ -28,10 +31,8 @@ export async function listTraces({ history, census, evaluators }: Inspector, que
 
 /** The story of a trace, or why there is none. */
 export async function explainTrace(inspector: Inspector, id: string, now: number): Promise<Explanation | string> {
-  const { history, config } = inspector;
-  const open = await inspector.openTrace(id);
-  const isBeingScored = inspector.isBeingScored(id);
-  const own = await history.notesOn(id);
+  const { config } = inspector;
+  const { open, isBeingScored, notes: own, content } = await inspector.at(id).trace(id);
   const alerts = [...new Map(own.flatMap((note) => note.alerts ?? []).map((alert) => [alert.id, alert])).values()];
   if (open || isBeingScored)
     return {
@@ -50,9 +51,9 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
   const { at = 0, summary } = own.find((note) => note.summary) ?? {};
   if (!summary) return whyUnknown(inspector);
 
-  const content = await history.contentOf(id);
+  const sessionId = summary.session === null ? undefined : sessionNoteId(summary.session);
   // A session's verdict covers this trace only if it came afterwards.
-  const ofSession = summary.session === null ? [] : await history.notesOn(sessionNoteId(summary.session));
+  const ofSession = sessionId ? await inspector.at(sessionId).notesOn(sessionId) : [];
   const isTurn = (name: string) => latestVerdicts(own).some((each) => each[0] === name && each[1] === 'pending');
   const sessionNotes = ofSession
     .filter((note) => note.at >= at)
@@ -71,12 +72,28 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
     row: content?.row ?? briefRow(id, summary),
     spans: content?.spans ?? [],
     evaluators,
-    deliveries: await inspector.deliveries.track(
-      notes.flatMap(({ receipts = [] }) => receipts),
+    deliveries: await deliveriesOf(
+      [
+        [inspector.at(id), own],
+        [inspector.at(sessionId ?? id), sessionNotes],
+      ],
       [...ids, ...evaluators.flatMap(({ scores }) => scores.map((score) => score.id))],
     ),
     alerts,
   };
+}
+
+/** A receipt means something only to the partition that gave it. Where two have records, the worse news is told. */
+async function deliveriesOf(places: readonly [Records, readonly Note[]][], ids: readonly string[]) {
+  const asked = [...new Set(places.map(([records]) => records))].map((records) => {
+    const notes = places.flatMap(([each, own]) => (each === records ? own : []));
+    return records.track({ receipts: notes.flatMap(({ receipts = [] }) => receipts), ids });
+  });
+  const all = (await Promise.all(asked)).flat();
+  const worstFirst = all.toSorted((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
+  return [...new Set(all.map(({ exporter }) => exporter))].flatMap(
+    (exporter) => worstFirst.find((each) => each.exporter === exporter) ?? [],
+  );
 }
 
 function storiesOf({ evaluators }: Inspector, notes: readonly Note[]): EvaluatorStory[] {

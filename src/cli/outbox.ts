@@ -4,6 +4,7 @@ import { readPass } from '../admin/pass.js';
 import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
 import { SetupError } from '../model/errors.js';
+import { asText, dig } from '../model/json.js';
 import { suggest } from '../model/suggest.js';
 import { PostOffice, type QueueReport } from '../service/delivery/post-office.js';
 import type { Service } from '../service/service.js';
@@ -27,6 +28,8 @@ export async function outbox(
   const storage = config.read(['service', 'storage'], { directory: storageDirectory });
   const office = await openOffice(resolve(directory, storage.directory));
   try {
+    if (config.isReplica && !office.isRunning)
+      throw new SetupError("A cluster's queues are in NATS, and only a running replica can reach them. Run this beside one");
     const queues = await office.list(exporter);
     if (exporter !== undefined && queues.length === 0) {
       const known = new Set([...config.exporterIds, ...(await office.list()).map((each) => each.exporter)]);
@@ -70,6 +73,8 @@ async function openOffice(directory: string): Promise<Office> {
     const request = { method: 'POST', headers: { authorization: `Bearer ${pass?.token}` } };
     const reply = pass && (await fetch(`${pass.url}/outbox/${action}${query}`, request).catch(() => undefined));
     if (reply?.ok) return ((await reply.json()) as { result: Result }).result;
+    const why = reply?.status === 503 && asText(dig(await reply.json(), 'error'));
+    if (why) throw new SetupError(`The running evalcol cannot answer just now: ${why}`);
     throw new SetupError(
       `A running evalcol has ${directory}, and does not answer on its admin port. Try again, give it a free service.admin.endpoint, or stop it`,
     );

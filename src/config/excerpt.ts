@@ -9,6 +9,8 @@ import { ConfigSource, formatFinding } from './source.js';
 /** A config file for a command that needs a few of its settings. Nothing else in it need be right, or have its secrets. */
 export class ConfigExcerpt {
   readonly exporterIds: readonly string[];
+  /** Whether the service keeps its traces and queues in NATS. */
+  readonly isReplica: boolean;
   readonly #file: string;
   readonly #source: ConfigSource;
 
@@ -17,6 +19,8 @@ export class ConfigExcerpt {
     this.#source = new ConfigSource(file, readConfigText(file), process.env);
     if (this.#source.value === undefined) throw new SetupError(this.#source.findings.map(formatFinding).join('\n'));
     this.exporterIds = Object.keys(asFields(dig(this.#source.value, 'exporters')) ?? {});
+    const cluster = asFields(dig(this.#source.value, 'service', 'cluster'));
+    this.isReplica = cluster !== undefined && cluster.share !== 'budgets';
   }
 
   /** These settings of the block at `path`. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { spanCondition } from '../cel/span-condition.js';
 import { duration, endpoint, fraction, isLoopback, period, secret, section, size } from '../model/settings.js';
+import { clusterSettings } from './cluster-settings.js';
 
 export const DEFAULT_ADMIN_ENDPOINT = { host: 'localhost', port: 4320 };
 
@@ -91,6 +92,7 @@ export const serviceSettings = section({
       .describe('Further spans are rejected, and the row is flagged. Log records have ten times this limit.'),
     max_trace_size: size.prefault('256MiB').describe('The same, for the bytes of a trace.'),
   }),
+  cluster: clusterSettings.optional().describe('Makes this process one of several. See [Scaling](../scaling.md).'),
   // Checked apart, against the components that the file defines.
   pipelines: z
     .unknown()

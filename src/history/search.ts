@@ -16,13 +16,17 @@ export interface Found {
   readonly at: number;
   readonly summary: Summary;
   readonly verdicts: readonly Verdict[];
+  /** A search from here begins with it. */
+  readonly cursor: string;
+}
+
+export interface Results {
+  readonly found: Found[];
+  readonly cursor: string | null;
 }
 
 /** The traces that match, newest first. */
-export async function search(
-  history: Pick<History, 'pages'>,
-  query: Query,
-): Promise<{ found: Found[]; cursor: string | null }> {
+export async function search(history: Pick<History, 'pages'>, query: Query): Promise<Results> {
   const { failing, service, session, limit } = query;
   const [fromPage = Infinity, fromLine = 0] = query.cursor?.split('-').map(Number) ?? [];
   const needles = [service, session].flatMap((text) => (text === undefined ? [] : JSON.stringify(text)));
@@ -50,9 +54,9 @@ export async function search(
       if (!needles.every((needle) => line.includes(needle)) || !lines.some((each) => each.includes(failure))) continue;
       const notes = lines.map(decodeNote);
       const { at, summary } = notes[0] as Note;
-      const trace = summary && { id, at, summary, verdicts: latestVerdicts(notes) };
+      const trace = summary && { id, at, summary, verdicts: latestVerdicts(notes), cursor: `${sequence}-${index}` };
       if (!trace || !matches(trace)) continue;
-      if (found.length === limit) return { found, cursor: `${sequence}-${index}` };
+      if (found.length === limit) return { found, cursor: trace.cursor };
       found.push(trace);
     }
   }

@@ -9,7 +9,7 @@ import type { Answer, Judge, Question, Ruling } from '../model/judge.js';
 import { pause } from '../model/pause.js';
 import type { Prices } from '../model/prices.js';
 import { formatDuration } from '../model/settings.js';
-import type { State } from '../store/state.js';
+import { patiently, type SharedState } from '../store/shared.js';
 import { Cap } from './cap.js';
 import { type Attempt, attempt } from './exchange.js';
 import { providers } from './providers/index.js';
@@ -28,6 +28,11 @@ const REMEMBERED_TEXTS = 50_000;
 /** A gateway may record only the start of a prompt, which holds a hash of all of its data. */
 const RECOGNISED_CHARACTERS = 120;
 
+export interface JudgeStores {
+  readonly caps: SharedState;
+  readonly verdicts: SharedState;
+}
+
 /** A model behind an API, asked within its limits: cache, age, cap, concurrency, rate and retries. */
 export class ModelJudge implements Judge {
   readonly name: string;
@@ -39,7 +44,7 @@ export class ModelJudge implements Judge {
   readonly #settings: JudgeSettings;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
-  readonly #state: State;
+  readonly #verdicts: SharedState;
   readonly #tariff: ReturnType<typeof tariffOf>;
   readonly #cap: Cap | undefined;
   readonly #limit: LimitFunction;
@@ -52,7 +57,7 @@ export class ModelJudge implements Judge {
   #heldUntil = -Infinity;
   #isWindingDown = false;
 
-  constructor(name: string, settings: JudgeSettings, prices: Prices, state: State, host: Host) {
+  constructor(name: string, settings: JudgeSettings, prices: Prices, { caps, verdicts }: JudgeStores, host: Host) {
     this.name = name;
     this.provider = settings.provider;
     this.model = settings.model;
@@ -62,9 +67,10 @@ export class ModelJudge implements Judge {
     this.#settings = settings;
     this.#host = host;
     this.#warn = occasionalWarnings(host);
-    this.#state = state;
+    this.#verdicts = verdicts;
     this.#tariff = tariffOf(settings, prices);
-    this.#cap = settings.cap && new Cap(name, settings.cap, state, host.clock);
+    const { cap, timeout } = settings;
+    this.#cap = cap && new Cap(name, { cap, timeout }, caps, host.clock, this.#stopping.signal);
     this.#limit = pLimit(settings.concurrency);
     setMaxListeners(0, this.#stopping.signal);
   }
@@ -107,11 +113,12 @@ export class ModelJudge implements Judge {
   async #answer(question: Question, request: Post, key: string, { since, mask }: Options): Promise<Answer> {
     const { clock } = this.#host;
     const { cache } = this.#settings;
-    const cached = cache > 0 && (await cachedRuling(this.#state, key, clock.date() - cache));
+    const lookUp = () => cachedRuling(this.#verdicts, key, clock.date() - cache);
+    const cached = cache > 0 && (await patiently(clock, this.#stopping.signal, lookUp));
     if (cached) return this.#fromCache(cached);
     const answer = await this.#limit(() => this.#call(question, request, since));
     if (cache > 0 && 'value' in answer)
-      await cacheRuling(this.#state, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
+      await cacheRuling(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
         () => {},
       );
     return answer;

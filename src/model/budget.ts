@@ -52,7 +52,7 @@ export interface Spending {
 
 export type BudgetUnit = 'usd' | 'tokens' | 'calls';
 
-export interface Budget {
+export interface BudgetTerms {
   readonly name: string;
   readonly unit: BudgetUnit;
   readonly limit: number;
@@ -61,6 +61,11 @@ export interface Budget {
   readonly window: number | undefined;
   /** How long an account is kept after its last charge, or after its window. */
   readonly expireAfter: number;
+  /** Whether each key is one trace's, and so is only ever charged where that trace is assembled. */
+  readonly isPerTrace: boolean;
+}
+
+export interface Budget extends BudgetTerms {
   /** Both are undefined when a value that they need is missing. */
   covers(spender: Spender): boolean | undefined;
   keyOf(spender: Spender): string | undefined;
@@ -75,6 +80,8 @@ export interface Standing {
   readonly isOver: boolean;
   /** Calls that `spent` does not wholly account for. */
   readonly gaps: number;
+  /** Set when the shared total could not be read, and `spent` is only the asker's own. */
+  readonly isOwnShare?: true;
   readonly window: Window;
 }
 

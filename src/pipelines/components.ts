@@ -1,7 +1,7 @@
 import type { Configured } from '../config/components.js';
 import type { Config } from '../config/load.js';
 import type { Pipeline } from '../config/pipelines.js';
-import { ModelJudge } from '../judges/judge.js';
+import { type JudgeStores, ModelJudge } from '../judges/judge.js';
 import { type RehearsedCall, rehearsingJudge } from '../judges/rehearsal.js';
 import type { ComponentContext, Definition } from '../model/component.js';
 import type { Host } from '../model/host.js';
@@ -10,7 +10,7 @@ import type { Judge } from '../model/judge.js';
 import { lazy } from '../model/memo.js';
 import { makesScores, type Processor } from '../model/processor.js';
 import { createPrices } from '../pricing/prices.js';
-import type { State } from '../store/state.js';
+import type { SharedState } from '../store/shared.js';
 import { outletsOf } from './outlets.js';
 import { Pipelines } from './pipelines.js';
 
@@ -18,7 +18,13 @@ import { Pipelines } from './pipelines.js';
  * Creates the judges, processors and exporters of a config. Each is created
  * once however many pipelines name it, and nothing is opened yet. With `rehearse`, judges report to it and call nobody.
  */
-export function createComponents(config: Config, host: Host, state: State, rehearse?: (call: RehearsedCall) => void) {
+export function createComponents(
+  config: Config,
+  host: Host,
+  state: SharedState | JudgeStores,
+  rehearse?: (call: RehearsedCall) => void,
+) {
+  const stores = 'caps' in state ? state : { caps: state, verdicts: state };
   const prices = createPrices(config.prices);
   const judges = new Map<string, Judge>();
   for (const [name, settings] of config.judges)
@@ -26,7 +32,7 @@ export function createComponents(config: Config, host: Host, state: State, rehea
       name,
       rehearse
         ? rehearsingJudge(name, settings, prices, rehearse)
-        : new ModelJudge(name, settings, prices, state, host),
+        : new ModelJudge(name, settings, prices, stores, host),
     );
 
   const processors = new Map<string, Processor>();
@@ -77,3 +83,5 @@ export function createComponents(config: Config, host: Host, state: State, rehea
   const pipelines = new Pipelines(config.pipelines, processors, outlets, evaluators);
   return { pipelines, processors, exporters, outlets, observers };
 }
+
+export type Components = ReturnType<typeof createComponents>;

@@ -66,13 +66,15 @@ export const budget = defineProcessor({
         return undefined;
       }
     };
+    const isPerTrace = key?.source.trim() === 'trace_id';
     const terms: Budget = {
+      isPerTrace,
       name: context.name,
       unit,
       limit: settings[`limit_${unit}`] ?? 0,
       warnAt: [...new Set(warn_at)].sort((a, b) => a - b),
       window,
-      expireAfter: expire_after ?? (window !== undefined || key?.source.trim() === 'trace_id' ? DAY : 30 * DAY),
+      expireAfter: expire_after ?? (window !== undefined || isPerTrace ? DAY : 30 * DAY),
       covers: (spender) => (when ? when.evaluate(spender) : true),
       keyOf,
       // Masking the finished key would miss a secret that is known by its attribute's name, or joined to other text.
@@ -116,6 +118,7 @@ function verdictOf(standings: readonly Standing[], { unit, limit }: Budget): Ver
   if (!fullest) return { skipped: "the run lacks a value that the budget's key needs, and was not charged" };
   const { key, spent, isOver, window } = fullest;
   const gaps = standings.reduce((sum, each) => sum + each.gaps, 0);
+  const isOwnShare = standings.some((each) => each.isOwnShare);
   const show = (amount: number) => (unit === 'usd' ? dollars(amount) : `${amount} ${unit}`);
   const metadata = {
     key,
@@ -127,9 +130,10 @@ function verdictOf(standings: readonly Standing[], { unit, limit }: Budget): Ver
     return {
       value: spent,
       passed: false,
-      comment: `${gaps > 0 ? 'at least ' : ''}${show(spent)} is over the budget of ${show(limit)}`,
+      comment: `${gaps > 0 || isOwnShare ? 'at least ' : ''}${show(spent)} is over the budget of ${show(limit)}`,
       metadata,
     };
+  if (isOwnShare) return { skipped: 'the run is charged, but the shared total could not be read from NATS', metadata };
   if (gaps > 0)
     return {
       skipped: `${show(spent)} is only a lower bound: ${gaps} call(s) have no price or no token counts`,

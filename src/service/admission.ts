@@ -15,14 +15,21 @@ export class Admission {
   readonly #space: Workspace;
   readonly #intake: IntakeDesk;
   readonly #finisher: Finisher;
+  readonly #relays: readonly { readonly isFull: boolean }[];
   /** The disk's free bytes when last measured, and the log's size at that moment. */
   #disk = { free: Infinity, logSize: 0 };
   #measuring = { at: -Infinity, done: Promise.resolve() };
 
-  constructor(space: Workspace, intake: IntakeDesk, finisher: Finisher) {
+  constructor(
+    space: Workspace,
+    intake: IntakeDesk,
+    finisher: Finisher,
+    relays: readonly { readonly isFull: boolean }[],
+  ) {
     this.#space = space;
     this.#intake = intake;
     this.#finisher = finisher;
+    this.#relays = relays;
   }
 
   refusal(): string | undefined {
@@ -31,6 +38,7 @@ export class Admission {
     const logSize = storage.log.size;
     if (committer.fault) return committer.fault;
     if (this.#intake.isBacklogged) return 'requests are arriving faster than the disk takes them';
+    if (this.#relays.some(({ isFull }) => isFull)) return 'too many charges or turns are waiting for NATS';
     if (logSize + keeper.parkedBytes >= max_size)
       return `open traces fill ${formatSize(max_size)} (service.storage.max_size)`;
     // The commit that frees the log needs room of its own.

@@ -6,6 +6,8 @@ const KEY = 'checkpoint';
 export interface Checkpoint {
   readonly position: number;
   readonly uptime: number;
+  /** How far the log had been read. */
+  readonly read?: number;
 }
 
 export async function readCheckpoint(state: State): Promise<Checkpoint> {

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { messageOf } from '../model/errors.js';
 import { traced } from '../model/own-spans.js';
 import { pause } from '../model/pause.js';
@@ -37,6 +38,8 @@ export class Finisher {
   readonly #intake: IntakeDesk;
   readonly #to: Destinations;
   readonly #suspects: Suspects;
+  /** A record reads what the last commit wrote, so only one is ever being made. */
+  readonly #inTurn = pLimit(1);
   #isStopping = false;
   /** Whether something may have fallen due since the pass under way began. */
   #isWanted = false;
@@ -69,6 +72,14 @@ export class Finisher {
     return this.#working;
   }
 
+  /** Makes a commit for something that does not come of this partition's traces. */
+  submit(make: (record: ReturnType<typeof startRecord>) => Promise<readonly Change[]>): Promise<void> {
+    return this.#inTurn(async () => {
+      const record = startRecord(this.#to, this.#space);
+      await this.#commit([...(await make(record)), ...(await record.finish())]);
+    });
+  }
+
   /** Resolves when the work under way, if any, is over. */
   async idle(): Promise<void> {
     await this.#working?.catch(() => {});
@@ -80,8 +91,8 @@ export class Finisher {
     this.#isStopping = true;
     committer.stopRetrying();
     await this.#working;
-    while (isShutdown && (await this.#finish(assembly.dueAtShutdown())));
-    while (isShutdown && (await this.#takeLate()));
+    while (isShutdown && (await this.#inTurn(() => this.#finish(assembly.dueAtShutdown()))));
+    while (isShutdown && (await this.#inTurn(() => this.#takeLate())));
 
     const drained = new AbortController();
     const timeUp = pause(host.clock, DRAIN_MS, drained.signal).then(() => drained.abort());
@@ -93,8 +104,8 @@ export class Finisher {
       for (let busy = true; busy; ) {
         const next = drained.signal.aborted ? undefined : this.#to.waiting.nextResult;
         if (next) await Promise.race([next, timeUp]);
-        await this.#collectScores();
-        busy = next !== undefined || (closesSessions && (await this.#closeSessions(0)));
+        await this.#inTurn(() => this.#collectScores());
+        busy = next !== undefined || (closesSessions && (await this.#inTurn(() => this.#closeSessions(0))));
       }
     } finally {
       drained.abort();
@@ -105,7 +116,7 @@ export class Finisher {
     try {
       do {
         this.#isWanted = false;
-      } while ((await this.#workOnce()) || this.#isWanted);
+      } while ((await this.#inTurn(() => this.#workOnce())) || this.#isWanted);
     } finally {
       this.#working = undefined;
     }
@@ -303,7 +314,10 @@ export class Finisher {
   /** With no position, the log is needed from where it was. */
   async #commit(changes: readonly Change[], position = this.#checkpointed): Promise<void> {
     const { storage, uptime, committer } = this.#space;
-    const checkpoint = { writes: [writeCheckpoint({ position, uptime: uptime.now() })], apply() {} };
+    const checkpoint = {
+      writes: [writeCheckpoint({ position, uptime: uptime.now(), read: this.#intake.readThrough })],
+      apply() {},
+    };
     await committer.commit([...changes, checkpoint]);
     this.#checkpointed = position;
     await committer.persist(() => storage.log.release(position));

@@ -1,79 +1,89 @@
 import type { Config } from '../config/load.js';
-import { outline } from '../history/content.js';
-import type { History } from '../history/history.js';
+import type { Query } from '../history/search.js';
+import { searchAll } from '../history/search-all.js';
 import { capStanding } from '../judges/cap.js';
-import type { SpanOutline } from '../model/outline.js';
-import type { Telemetry } from '../model/span.js';
-import { windowAt } from '../model/window.js';
-import { standingOf } from '../pipelines/books/accounts.js';
-import { Draft } from '../store/draft.js';
-import type { Wait } from './assembly/assembly.js';
-import { toTrace } from './assembly/open-trace.js';
-import type { Destinations } from './recorder.js';
-import type { Workspace } from './workspace.js';
-
-const LARGEST_PREVIEW = 8 * 2 ** 20;
-
-export interface OpenTraceReport {
-  readonly wait: Wait;
-  /** Milliseconds since its first span, and since its last. */
-  readonly age: number;
-  readonly quietFor: number;
-  readonly spanCount: number;
-  readonly spans: readonly SpanOutline[];
-}
+import type { Budget } from '../model/budget.js';
+import type { Host } from '../model/host.js';
+import type { Fields } from '../model/json.js';
+import { windowAt, windowFields } from '../model/window.js';
+import { type Key, keyFor } from '../pipelines/books/accounts.js';
+import type { Pipelines } from '../pipelines/pipelines.js';
+import { type SharedState, Unavailable } from '../store/shared.js';
+import type { Census } from './census.js';
+import type { DeliveryReport } from './partition.js';
+import type { Directory } from './records.js';
 
 export type Inspector = ReturnType<typeof createInspector>;
 
+interface Inspected {
+  readonly config: Config;
+  readonly host: Host;
+  readonly census: Census;
+  readonly pipelines: Pipelines;
+  readonly directory: Directory;
+  readonly caps: SharedState;
+  reports(): DeliveryReport[];
+}
+
 /** What can be asked of an engine without changing it. */
-export function createInspector(config: Config, space: Workspace, { pipelines, deliveries }: Destinations) {
-  const { assembly, keeper, finished, uptime, storage, census, host } = space;
+export function createInspector({ config, host, census, pipelines, directory, caps, reports }: Inspected) {
+  const standingOf = ({ name, isPerTrace }: Budget, key: Key, time: number) =>
+    (isPerTrace ? directory.at(key.label) : directory.nearest()).standing({ name, key, time });
   return {
     config,
     census,
-    history: space.history as Pick<History, 'isOn' | 'pages' | 'notesOn' | 'contentOf'>,
     evaluators: pipelines.evaluators,
-    deliveries: deliveries as Pick<Destinations['deliveries'], 'reports' | 'track'>,
-    isBeingScored: (id: string) => finished.isFinishing(id),
+    at: (id: string) => directory.at(id),
+    search: (query: Query) => searchAll(directory.all(), query),
+    deliveryReports: reports,
 
-    async openTrace(id: string): Promise<OpenTraceReport | undefined> {
-      const found = assembly.find(id);
-      if (!found) return undefined;
-      const { trace, wait } = found;
-      const [age, quietFor] = [uptime.now() - trace.firstSeen, uptime.now() - trace.lastSeen];
-      // It may close meanwhile, and its spans be freed.
-      const [telemetry]: (Telemetry | undefined)[] =
-        trace.bytes <= LARGEST_PREVIEW ? await keeper.gather([trace]).catch(() => []) : [];
-      const run = telemetry?.spans.length ? await pipelines.preview(toTrace(trace, telemetry)) : undefined;
+    /** How much is left for a key in the present window. A key that was never charged has all of it. */
+    async allowance(name: string, key: string): Promise<Fields | undefined> {
+      const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
+      if (!budget) return undefined;
+      const [{ unit, limit }, now] = [budget, host.clock.date()];
+      const { spent, isOver, gaps } = await standingOf(budget, keyFor(key), now);
       return {
-        wait,
-        age,
-        quietFor,
-        spanCount: trace.spanIds.size,
-        spans: run ? outline(pipelines.masks.run(run)) : [],
+        name,
+        key,
+        [`limit_${unit}`]: limit,
+        [`spent_${unit}`]: spent,
+        [`remaining_${unit}`]: Math.max(0, Number((limit - spent).toFixed(9))),
+        over: isOver,
+        unpriced_calls: gaps,
+        ...windowFields(windowAt(now, budget.window)),
       };
     },
 
-    /** Each with where the keys that were charged lately stand in the present window. */
+    /** Each with where the keys that were charged lately stand in the present window, if that can be read. */
     budgets() {
-      const [now, draft] = [host.clock.date(), new Draft((keys) => storage.state.get(keys))];
+      const now = host.clock.date();
       return Promise.all(
         pipelines.budgets.map(async ({ budget }) => {
-          const keys = [...(census.budgetKeys.get(budget.name)?.values() ?? [])];
-          const window = windowAt(now, budget.window);
-          const standings = await Promise.all(keys.map((key) => standingOf(draft, budget, key, window, now)));
-          return { budget, standings: standings.map((each) => ({ ...each, key: pipelines.masks.label(each.key) })) };
+          const standings = [...(census.budgetKeys.get(budget.name)?.values() ?? [])].map((key) =>
+            standingOf(budget, key, now).then(
+              (each) => [{ ...each, key: pipelines.masks.label(key.label) }],
+              noneIfAway,
+            ),
+          );
+          return { budget, standings: (await Promise.all(standings)).flat() };
         }),
       );
     },
 
     judges: () =>
       Promise.all(
-        [...config.judges].map(async ([name, { model, cap }]) => ({
-          name,
-          model,
-          cap: cap ? await capStanding(name, cap, storage.state, host.clock.date()) : null,
-        })),
+        [...config.judges].map(async ([name, { model, cap }]) => {
+          const [standing = null] = cap
+            ? await capStanding(name, cap, caps, host.clock.date()).then((each) => [each], noneIfAway)
+            : [];
+          return { name, model, cap: standing };
+        }),
       ),
   };
+}
+
+function noneIfAway(error: unknown): [] {
+  if (error instanceof Unavailable) return [];
+  throw error;
 }

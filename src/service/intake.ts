@@ -3,6 +3,8 @@ import type { Decoded, Payload, Receipt } from '../model/receiver.js';
 import { formatDuration } from '../model/settings.js';
 import type { Telemetry } from '../model/span.js';
 import { decode } from '../otlp/decode.js';
+import type { IntakeRecord, Place } from '../store/intake-log.js';
+import { countArrival, itemOf } from './arrivals.js';
 import type { OpenTrace } from './assembly/open-trace.js';
 import { decodeParked, PARKED } from './assembly/parked.js';
 import { sharesOf } from './assembly/shares.js';
@@ -11,7 +13,7 @@ import { readCheckpoint } from './checkpoint.js';
 import type { Workspace } from './workspace.js';
 
 /** Memory for requests that are waiting for the disk. One request is always let in, however large. */
-const MAX_PENDING_BYTES = 64 * 2 ** 20;
+export const MAX_PENDING_BYTES = 64 * 2 ** 20;
 /** What a decoded span takes beyond its bytes on the wire. */
 const ITEM_OVERHEAD_BYTES = 600;
 
@@ -30,6 +32,8 @@ export class IntakeDesk {
   /** Requests enter assembly one at a time, in log order, so that a replay makes the same decisions. */
   #turn: Promise<unknown> = Promise.resolve();
   #hasGreeted = false;
+  /** All that others had appended to the log by this time is in assembly. */
+  #caughtUpAt = Infinity;
   /** Everything in the log before this position is in assembly. */
   readThrough = 0;
 
@@ -44,7 +48,7 @@ export class IntakeDesk {
   /** The time up to which assembly has heard everything. A slow disk must not pass for a silent sender. */
   heardUntil(): number {
     const [oldest] = this.#pending;
-    return oldest?.receivedAt ?? this.#space.uptime.now();
+    return Math.min(oldest?.receivedAt ?? this.#space.uptime.now(), this.#caughtUpAt);
   }
 
   async recover(): Promise<void> {
@@ -60,36 +64,23 @@ export class IntakeDesk {
       keeper.keepParked(trace, key, value.length);
       uncharged.noteGrown(trace);
     }
-    let damaged = 0;
-    const onDamage = (bytes: number) => {
-      damaged += bytes;
-    };
-    for await (const record of storage.log.replay(checkpoint.position, onDamage)) {
-      const { position, end, receiver, receivedAt } = record;
-      uptime.resumeFrom(receivedAt);
-      const decoded = await decode(record).catch(() => onDamage(end - position));
-      if (decoded)
-        await this.#assemble(
-          { position, end, receiver, receivedAt, bytes: inMemory(decoded) },
-          sharesOf(decoded),
-          true,
-        );
-    }
+    // Whoever appends to a log of its own counts the drops as it does so.
+    await this.#readLog(storage.log.isShared ? (checkpoint.read ?? 0) : Infinity);
     assembly.restartWaits(uptime.now());
-
+    if (storage.log.isShared) this.#caughtUpAt = uptime.now();
     if (assembly.size > 0)
-      host.log.info({ traces: assembly.size }, `Recovered ${assembly.size} open trace(s) from disk`);
-    if (damaged > 0) {
-      host.counters.add('dropped', { item: 'log_byte', reason: 'damaged' }, damaged);
-      host.log.warn(
-        { bytes: damaged },
-        `Skipped ${damaged} unreadable bytes of the intake log. After a crash this is a write that was never acknowledged; otherwise, check the disk`,
-      );
-    }
+      host.log.info({ traces: assembly.size }, `Recovered ${assembly.size} open trace(s) from storage`);
+  }
+
+  /** Takes in what other processes have appended to the log. `pace` is awaited after each request. */
+  async catchUp(pace: () => Promise<void>): Promise<void> {
+    const now = this.#space.uptime.now();
+    await this.#readLog(0, pace);
+    this.#caughtUpAt = now;
   }
 
   async accept(receiver: string, payload: Payload, decoded: Decoded): Promise<Receipt> {
-    const { assembly, settings, host } = this.#space;
+    const { assembly, settings } = this.#space;
     const shares = sharesOf(decoded);
     if (assembly.size >= settings.limits.max_open_traces && [...shares.keys()].some((id) => !assembly.has(id))) {
       return { status: 'busy', reason: 'too many traces are open (service.limits.max_open_traces)' };
@@ -102,23 +93,8 @@ export class IntakeDesk {
       return { status: 'busy', reason: `the request could not be stored: ${messageOf(error)}` };
     }
 
-    const item = payload.signal === 'traces' ? 'span' : 'log_record';
-    const received = decoded.spans.length + decoded.logs.length;
-    const not_gen_ai = [...shares.values()].reduce(
-      (left, { spans, logs }) => left - spans.length - logs.length,
-      received,
-    );
-    host.counters.add('received', { item }, received);
-    if (decoded.spans.length > 0) this.#space.census.lastSpanAt = host.clock.date();
-    for (const [reason, count] of Object.entries({ ...dropped, not_gen_ai })) {
-      if (count > 0) host.counters.add('dropped', { item, reason }, count);
-    }
-    if (dropped.late > 0) {
-      this.#space.warn(
-        'late',
-        `${dropped.late} item(s) came for a trace that was already scored, and are left out of it. Unless they were resends, raise service.assembly.quiet or set root_when`,
-      );
-    }
+    countArrival(this.#space, payload, decoded, shares);
+    this.#countDrops(payload, dropped);
     if (dropped.trace_limit === 0) return { status: 'accepted', rejected: 0 };
     const reason = 'a trace is over service.limits.max_spans_per_trace or max_trace_size';
     return { status: 'accepted', rejected: dropped.trace_limit, reason };
@@ -127,6 +103,46 @@ export class IntakeDesk {
   /** Resolves once every request under way has been answered. */
   async drain(): Promise<void> {
     await this.#turn;
+  }
+
+  /** The records before `newFrom` have been through assembly before. */
+  async #readLog(newFrom: number, pace?: () => Promise<void>): Promise<void> {
+    const { storage, host } = this.#space;
+    let damaged = 0;
+    const onDamage = (bytes: number) => {
+      damaged += bytes;
+    };
+    for await (const record of storage.log.replay(this.readThrough, onDamage)) {
+      const decoded = await decode(record).catch(() => onDamage(record.end - record.position));
+      if (decoded) await this.#takeRecord(record, decoded, record.position < newFrom);
+      this.readThrough = record.end;
+      await pace?.();
+    }
+    if (damaged === 0) return;
+    host.counters.add('dropped', { item: 'log_byte', reason: 'damaged' }, damaged);
+    host.log.warn(
+      { bytes: damaged },
+      `Skipped ${damaged} unreadable bytes of the intake log. After a crash this is a write that was never acknowledged; otherwise, check the disk`,
+    );
+  }
+
+  async #takeRecord(record: IntakeRecord & Place, decoded: Decoded, isReplay: boolean): Promise<void> {
+    const { uptime } = this.#space;
+    if (record.receivedAt !== undefined) uptime.resumeFrom(record.receivedAt);
+    const { position, end, receiver, receivedAt = uptime.now() } = record;
+    const request = { position, end, receiver, receivedAt, bytes: inMemory(decoded) };
+    const { dropped } = await this.#assemble(request, sharesOf(decoded), isReplay);
+    if (!isReplay) this.#countDrops(record, dropped);
+  }
+
+  #countDrops(payload: Payload, dropped: Dropped): void {
+    for (const [reason, count] of Object.entries(dropped))
+      if (count > 0) this.#space.host.counters.add('dropped', { item: itemOf(payload), reason }, count);
+    if (dropped.late === 0) return;
+    this.#space.warn(
+      'late',
+      `${dropped.late} item(s) came for a trace that was already scored, and are left out of it. Unless they were resends, raise service.assembly.quiet or set root_when`,
+    );
   }
 
   #store(receiver: string, payload: Payload, bytes: number, shares: ReadonlyMap<string, Telemetry>): Promise<Dropped> {

@@ -8,9 +8,11 @@ import type { Observer } from '../model/processor.js';
 import type { Intake } from '../model/receiver.js';
 import { openStorage, type Storage } from '../store/storage.js';
 import { Census } from './census.js';
-import { type Engine, type EngineStatus, openEngine, type QueueAges } from './engine.js';
+import { allOutboxes, type Outboxes } from './delivery/all-outboxes.js';
+import { type EngineStatus, openEngine } from './engine.js';
 import type { Inspector } from './inspector.js';
 import { type Listeners, listen, type Urls } from './listeners.js';
+import type { QueueAges } from './partition.js';
 
 export interface ServiceStatus extends EngineStatus {
   readonly isShuttingDown: boolean;
@@ -22,7 +24,7 @@ export interface Service {
   /** Resolves only if the service meets a fault that it cannot work on from. What was accepted is safe on disk. */
   readonly failed: Promise<unknown>;
   /** The queues and dead letters of the exporters. */
-  readonly outbox: Engine['outbox'];
+  readonly outbox: Outboxes;
   /** The absolute path of its storage directory. */
   readonly storage: string;
   /** By processor id: those that take snapshots around runs. */
@@ -42,6 +44,7 @@ export interface Service {
 }
 
 const storageOf = ({ resolvePath, service }: Config) => resolvePath(service.storage.directory);
+const placeOf = ({ service: { cluster } }: Config) => [cluster?.name, cluster?.share, cluster?.partitions].join();
 
 export async function startService(
   first: Config,
@@ -98,7 +101,7 @@ export async function startService(
     });
   };
   const replaceEngine = async (next: Config) => {
-    await engine.windDown('reload').catch(fail);
+    await engine.windDown('handover').catch(fail);
     const replaced = replace(next, engine.close, async (each) => {
       engine = await engineFor(each);
       engine.start(fail);
@@ -114,6 +117,10 @@ export async function startService(
     if (closure()) throw new SetupError('evalcol is stopping');
     if (storageOf(next) !== storageOf(config))
       throw new SetupError('A change of service.storage.directory needs a restart');
+    if (placeOf(next) !== placeOf(config))
+      throw new SetupError(
+        'Joining or leaving a cluster, or a change of its name, share or partitions, needs a restart',
+      );
     const isSuited = listeners.suit(next);
     await replaceEngine(next);
     try {
@@ -147,13 +154,13 @@ export async function startService(
       return engine.observers;
     },
     outbox: {
-      list: (...given) => withEngine(() => engine.outbox.list(...given)),
-      clear: (...given) => withEngine(() => engine.outbox.clear(...given)),
+      list: (...given) => withEngine(() => allOutboxes(engine.directory).list(...given)),
+      clear: (...given) => withEngine(() => allOutboxes(engine.directory).clear(...given)),
     },
     status: () => ({ ...engine.status(), ...(closure() && { refusal: closure() }), isShuttingDown }),
     ages: () => engine.ages(),
     inspect,
-    allowance: (budget, key) => withEngine(() => engine.allowance(budget, key)),
+    allowance: (budget, key) => withEngine(() => engine.inspector.allowance(budget, key)),
     settled: () => withEngine(() => engine.settled()),
     reload: (next) => inTurn(reload, next),
     stop: lazy(() => {

@@ -35,7 +35,7 @@ export function loneJudge(
   return {
     judge: rehearse
       ? rehearsingJudge(name, settings, prices, rehearse)
-      : new ModelJudge(name, settings, prices, state, host),
+      : new ModelJudge(name, settings, prices, { caps: state, verdicts: state }, host),
     mask: (text) => masks.reduce((masked, mask) => mask(masked), text),
   };
 }

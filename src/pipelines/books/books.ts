@@ -1,14 +1,14 @@
 import type { Budget, Spending, Standing } from '../../model/budget.js';
 import type { Host } from '../../model/host.js';
 import type { Row } from '../../model/row.js';
-import type { Alert } from '../../model/score.js';
 import { Draft } from '../../store/draft.js';
 import type { Change, State } from '../../store/state.js';
 import type { Outcome, Pipelines, ReceivedTrace } from '../pipelines.js';
 import type { Standings } from '../progress.js';
-import { type Key, post, standingOf } from './accounts.js';
+import type { Key } from './accounts.js';
 import { type Bill, billOf, difference, NO_BILL, withLate } from './bill.js';
-import { countScore } from './pass-rates.js';
+import type { Raised } from './entries.js';
+import { type Ledger, ledgerIn } from './ledger.js';
 
 export const CHARGED = 'charged/';
 
@@ -32,10 +32,15 @@ export class Books {
   readonly #draft: Draft;
   readonly #pipelines: Pipelines;
   readonly #host: Host;
-  readonly #alerts: { readonly stage: string; readonly alert: Alert }[] = [];
+  readonly #alerts: Raised[] = [];
+  readonly #own: Ledger;
+  readonly #common: Ledger;
 
-  constructor(read: State['get'], pipelines: Pipelines, host: Host) {
+  /** `shared` keeps the totals that other processes add to as well. */
+  constructor(read: State['get'], pipelines: Pipelines, host: Host, shared?: Ledger) {
     this.#draft = new Draft(read);
+    this.#own = ledgerIn(this.#draft, host.clock);
+    this.#common = shared ?? this.#own;
     this.#pipelines = pipelines;
     this.#host = host;
   }
@@ -87,9 +92,17 @@ export class Books {
 
   async count({ tallies }: Pick<Outcome, 'tallies'>): Promise<void> {
     for (const { stage, watch, score } of tallies) {
-      const alert = await countScore(this.#draft, watch, score, this.#host.clock.date());
-      if (alert) this.#alerts.push({ stage, alert });
+      const { passed, timestamp, trace_id } = score;
+      this.raise(await this.#common.enter({ stage, watch, score: { passed, timestamp, trace_id } }));
     }
+  }
+
+  raise(alerts: readonly Raised[]): void {
+    this.#alerts.push(...alerts);
+  }
+
+  standing(...[budget, ...account]: Parameters<Ledger['standing']>): Promise<Standing> {
+    return this.#ledgerOf(budget).standing(budget, ...account);
   }
 
   /** Commit the change together with the outcome, which holds the alerts. */
@@ -135,10 +148,9 @@ export class Books {
         budget: budget.name,
         outcome: key ? (amounts.unpriced ? 'unpriced' : 'charged') : 'no_key',
       });
-    const now = this.#host.clock.date();
     standings[id] = [];
     for (const { key, window, amounts } of difference(budget, NO_BILL, bill))
-      standings[id].push(await standingOf(this.#draft, budget, key, window, now, amounts));
+      standings[id].push(await this.standing(budget, key, window, amounts));
     return bill;
   }
 
@@ -146,8 +158,11 @@ export class Books {
     for (const posting of difference(budget, before, after)) {
       if (Object.values(posting.amounts).every((amount) => amount === 0)) continue;
       this.charged.push([budget.name, posting.key]);
-      for (const alert of await post(this.#draft, budget, posting, traceId, this.#host.clock.date()))
-        this.#alerts.push({ stage, alert });
+      this.raise(await this.#ledgerOf(budget).enter({ stage, budget, posting, traceId }));
     }
+  }
+
+  #ledgerOf({ isPerTrace }: Budget): Ledger {
+    return isPerTrace ? this.#own : this.#common;
   }
 }

@@ -13,10 +13,14 @@ interface Rate {
   readonly said: readonly string[];
 }
 
+export type Tallied = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
+
+export const rateKey = ({ name }: Watch) => `rate/${encodeURIComponent(name)}`;
+
 /** Counts a pass or a failure, and gives the alert that it sets off, if any. */
-export async function countScore(draft: Draft, watch: Watch, score: Score, now: number): Promise<Alert | undefined> {
+export async function countScore(draft: Draft, watch: Watch, score: Tallied, now: number): Promise<Alert | undefined> {
   const { name, threshold, minCount } = watch;
-  const key = `rate/${encodeURIComponent(name)}`;
+  const key = rateKey(watch);
   const stored = await draft.get<Rate>(key);
   const time = Math.min(score.timestamp === null ? now : Date.parse(score.timestamp), now);
   // A score of a window that has closed counts in the present one.

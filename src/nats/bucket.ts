@@ -1,0 +1,64 @@
+import { type KV, Kvm } from '@nats-io/kv';
+import { nanos } from '@nats-io/transport-node';
+import type { SharedState } from '../store/shared.js';
+import { asBuffer, type Client, type Link } from './link.js';
+import { isOvertaken, provisioned } from './provision.js';
+
+/** Shared keys in JetStream's key-value store. Every read is answered by the leader, so none is stale. */
+export class Bucket implements SharedState {
+  readonly isShared = true;
+  readonly #name: string;
+  readonly #use: Link['use'];
+  /** Of the values that `get` gave, which spares a swap its read. */
+  readonly #revisions = new WeakMap<Buffer, number>();
+
+  /** With `keepMs`, a key goes when it has not been written for that long, or for any longer time asked before. */
+  constructor(link: Link, name: string, keepMs = 0) {
+    this.#name = name;
+    this.#use = provisioned(link, {
+      name: `KV_${name}`,
+      create: ({ jetStream }, replicas) =>
+        new Kvm(jetStream).create(name, { replicas, ttl: keepMs, history: 1, allow_direct: false }),
+      revise: ({ max_age }) => (max_age > 0 && max_age < nanos(keepMs) ? { max_age: nanos(keepMs) } : undefined),
+    });
+  }
+
+  get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
+    return this.#use(async (client) => {
+      const store = await this.#open(client);
+      return Promise.all(keys.map((key) => this.#read(store, key)));
+    });
+  }
+
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+    return this.#use(async (client) => {
+      const store = await this.#open(client);
+      const known = expected && !this.#revisions.has(expected) ? await this.#read(store, key) : expected;
+      if (expected && !known?.equals(expected)) return false;
+      try {
+        await (known
+          ? store.update(encode(key), value, this.#revisions.get(known) ?? 0)
+          : store.create(encode(key), value));
+        return true;
+      } catch (error) {
+        if (isOvertaken(error)) return false;
+        throw error;
+      }
+    });
+  }
+
+  #open({ jetStream }: Client): Promise<KV> {
+    return new Kvm(jetStream).open(this.#name, { allow_direct: false });
+  }
+
+  async #read(store: KV, key: string): Promise<Buffer | undefined> {
+    const entry = await store.get(encode(key));
+    if (entry?.operation !== 'PUT') return undefined;
+    const value = asBuffer(entry.value);
+    this.#revisions.set(value, entry.revision);
+    return value;
+  }
+}
+
+/** A key may hold few kinds of character, and `=` is one. */
+const encode = (key: string) => key.replace(/[^\w/-]/gu, (character) => `=${Buffer.from(character).toString('hex')}=`);

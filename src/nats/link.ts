@@ -1,0 +1,150 @@
+import { readFile } from 'node:fs/promises';
+import { type JetStreamClient, type JetStreamManager, jetstream, jetstreamManager } from '@nats-io/jetstream';
+import { AuthorizationError, connect, credsAuthenticator, type NatsConnection } from '@nats-io/transport-node';
+import { codeOf, messageOf, SetupError } from '../model/errors.js';
+import { type Host, occasionalWarnings } from '../model/host.js';
+import type { Secret } from '../model/secret.js';
+import { Unavailable } from '../store/shared.js';
+
+/** Short, since a sender that waits on us is not sending the rest of its trace. */
+export const TIMEOUT_MS = 2000;
+const RECONNECT_AFTER_MS = 250;
+/** Room in a message for its headers. */
+const HEADER_BYTES = 1024;
+const LARGEST_PART = 512 * 1024;
+
+export interface NatsSettings {
+  readonly servers: readonly string[];
+  readonly user?: string | undefined;
+  readonly password?: Secret | undefined;
+  readonly token?: Secret | undefined;
+  readonly credentials_file?: string | undefined;
+  readonly tls?: Readonly<Partial<Record<'ca_file' | 'cert_file' | 'key_file', string | undefined>>> | undefined;
+}
+
+export interface Client {
+  readonly connection: NatsConnection;
+  readonly jetStream: JetStreamClient;
+  readonly manager: JetStreamManager;
+}
+
+/** The one connection to NATS. It is made when first used, and again whenever it is lost. */
+export class Link {
+  readonly host: Host;
+  readonly warn: ReturnType<typeof occasionalWarnings>;
+  readonly #settings: NatsSettings;
+  readonly #resolvePath: (path: string) => string;
+  #isClosed = false;
+  #client: Promise<Client> | undefined;
+  #failedAt: number | undefined;
+  #isDown = false;
+
+  constructor(settings: NatsSettings, resolvePath: (path: string) => string, host: Host) {
+    this.#settings = settings;
+    this.#resolvePath = resolvePath;
+    this.host = host;
+    this.warn = occasionalWarnings(host);
+  }
+
+  /** Throws for a fault that waiting would not mend. A server that is away gets a warning. */
+  async check(): Promise<void> {
+    await this.use(async () => {}).catch((error) => {
+      if (error.cause instanceof SetupError) throw error.cause;
+      this.host.log.warn({}, `${messageOf(error)}. It will be tried until it answers`);
+    });
+  }
+
+  /** Whatever goes wrong is thrown as `Unavailable`, with its cause. */
+  async use<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+    try {
+      if (this.#isClosed) throw new Error('evalcol is stopping');
+      const client = await this.#connected();
+      // The client would hold what it is given until it is back, without limit.
+      if (this.#isDown) throw new Error('the connection is lost');
+      return await work(client);
+    } catch (error) {
+      throw error instanceof Unavailable ? error : new Unavailable(`NATS: ${describe(error)}`, { cause: error });
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#client?.then(({ connection }) => connection.close()).catch(() => {});
+  }
+
+  #connected(): Promise<Client> {
+    const { clock } = this.host;
+    if (this.#failedAt !== undefined && clock.now() - this.#failedAt >= RECONNECT_AFTER_MS)
+      this.#client = this.#failedAt = undefined;
+    this.#client ??= this.#connect().catch((error) => {
+      this.#failedAt = clock.now();
+      throw asSetupError(error) ?? error;
+    });
+    return this.#client;
+  }
+
+  async #connect(): Promise<Client> {
+    const { servers, user, password, token, credentials_file } = this.#settings;
+    const tls = this.#settings.tls ?? (servers.some((each) => /^tls:/i.test(each)) ? {} : undefined);
+    const pathOf = (file: string | undefined) => file && this.#resolvePath(file);
+    const connection = await connect({
+      name: 'evalcol',
+      servers: servers.map((each) => each.replace(/^\w+:\/\/|\/$/g, '')),
+      user,
+      pass: password?.reveal(),
+      token: token?.reveal(),
+      ...(credentials_file && {
+        authenticator: credsAuthenticator(await readFile(this.#resolvePath(credentials_file))),
+      }),
+      ...(tls && {
+        tls: { caFile: pathOf(tls.ca_file), certFile: pathOf(tls.cert_file), keyFile: pathOf(tls.key_file) },
+      }),
+      timeout: TIMEOUT_MS,
+      pingInterval: TIMEOUT_MS,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: RECONNECT_AFTER_MS,
+      ignoreAuthErrorAbort: true,
+      noAsyncTraces: true,
+    });
+    if (!connection.info?.jetstream) {
+      await connection.close();
+      throw new SetupError('The NATS server has no JetStream. Start it with "nats-server -js"');
+    }
+    this.#isDown = false;
+    void this.#watch(connection);
+    return {
+      connection,
+      jetStream: jetstream(connection, { timeout: TIMEOUT_MS }),
+      manager: await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false }),
+    };
+  }
+
+  async #watch(connection: NatsConnection): Promise<void> {
+    for await (const { type } of connection.status())
+      if (type === 'disconnect' || type === 'reconnect') this.#isDown = type === 'disconnect';
+    this.#client = undefined;
+  }
+}
+
+/** The bytes in parts that the server takes. There is always one. */
+export function inParts({ connection }: Client, bytes: Buffer): Buffer[] {
+  const size = Math.min(LARGEST_PART, (connection.info?.max_payload ?? Infinity) - HEADER_BYTES);
+  const count = Math.max(1, Math.ceil(bytes.length / size));
+  return Array.from({ length: count }, (_, index) => bytes.subarray(index * size, (index + 1) * size));
+}
+
+export const asBuffer = ({ buffer, byteOffset, length }: Uint8Array) => Buffer.from(buffer, byteOffset, length);
+
+function asSetupError(error: unknown): SetupError | undefined {
+  const cause = error instanceof Error && error.cause ? error.cause : error;
+  if (error instanceof AuthorizationError)
+    return new SetupError('NATS refused the credentials of service.cluster.nats, or wants some');
+  if (/CERT|SSL|TLS|VERIFY/.test(String(codeOf(cause))) || /\btls\b/i.test(messageOf(error)))
+    return new SetupError(`Cannot use TLS with NATS (service.cluster.nats.tls): ${messageOf(error)}`);
+  return undefined;
+}
+
+/** The client says "not enabled" of any stream that is without a leader. */
+function describe(error: unknown): string {
+  return /^timeout$|not enabled$|no responders/.test(messageOf(error)) ? 'JetStream does not answer' : messageOf(error);
+}

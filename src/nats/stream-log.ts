@@ -1,0 +1,129 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../model/host.js';
+import type { IntakeLog, IntakeRecord, Place } from '../store/intake-log.js';
+import { Unavailable } from '../store/shared.js';
+import type { Link } from './link.js';
+import { type Message, Stream } from './stream.js';
+
+const PURGE_EVERY_MS = 1000;
+/** A record in parts counts as stored only if all of it took less than this. */
+const LONGEST_APPEND_MS = 60_000;
+/** So parts that have had no end for this long are of a record that its sender was told to send again. */
+const KEEP_PARTS_MS = 5 * LONGEST_APPEND_MS;
+
+/** A message is the end of a record, which names the sequences of any earlier parts, or one of those. */
+type Label = { readonly record?: Omit<IntakeRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
+
+/** A record in parts, which messages of other records may lie between. */
+interface Spread {
+  readonly first: number;
+  readonly seenAt: number;
+  last?: number;
+}
+
+/** The intake log as a stream that every replica appends to. A record's position is the sequence of its last message. */
+export class StreamLog implements IntakeLog {
+  readonly isShared = true;
+  readonly #stream: Stream<Label>;
+  readonly #clock: Clock;
+  /** By id, oldest first. */
+  readonly #spread = new Map<string, Spread>();
+  /** The next message that has not been looked at, and the end of the last record among those that have. */
+  #read = { next: 0, end: 0 };
+  #caughtUpAt = -Infinity;
+  #released = 0;
+  #purged = { before: 0, at: -Infinity };
+
+  constructor(link: Link, subject: string, maxBytes: number) {
+    this.#stream = new Stream(link, subject, maxBytes);
+    this.#clock = link.host.clock;
+  }
+
+  get size(): number {
+    return this.#stream.bytes;
+  }
+
+  async append({ body, ...record }: IntakeRecord): Promise<Place> {
+    const began = this.#clock.now();
+    const earlier = await this.#stream.inParts(body);
+    const last = earlier.pop() as Buffer;
+    const id = earlier.length > 0 ? randomUUID() : undefined;
+    const parts: number[] = [];
+    for (const part of earlier) parts.push(await this.#stream.publish({ id }, part));
+    const position = await this.#stream.publish({ record, ...(id && { id, parts: inSteps(parts) }) }, last);
+    if (id && this.#clock.now() - began > LONGEST_APPEND_MS) throw new Unavailable('NATS took too long over it');
+    return { position, end: position + 1 };
+  }
+
+  async read({ position }: Place): Promise<IntakeRecord | undefined> {
+    const message = await this.#stream.at(position);
+    return message && this.#whole(message);
+  }
+
+  /** The first call reads from the stream's start, so as to know of every part that must be kept. */
+  async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
+    const began = this.#clock.now();
+    for await (const message of this.#stream.read(from < this.#read.end ? from : this.#read.next)) {
+      const { sequence: position, label, data } = message;
+      if (label.id) this.#notePart(label.id, message);
+      const record = label.record && position >= from ? await this.#whole(message) : undefined;
+      this.#read = { next: position + 1, end: label.record ? position + 1 : this.#read.end };
+      if (record) yield { ...record, position, end: position + 1 };
+      else if (label.record && position >= from) onDamage(data.length);
+    }
+    // Were this let pass, the next records would be taken for ones that had been read.
+    if (from > this.#stream.end) throw new Unavailable(`NATS has lost messages of the stream ${this.#stream.name}`);
+    this.#caughtUpAt = began;
+    await this.#purge();
+  }
+
+  async release(position: number): Promise<void> {
+    this.#released = position;
+    await this.#purge();
+  }
+
+  close(): Promise<void> {
+    return this.#stream.close();
+  }
+
+  async #whole({ label: { record, parts = [] }, data }: Message<Label>): Promise<IntakeRecord | undefined> {
+    const bodies: Buffer[] = [];
+    let sequence = 0;
+    for (const step of parts) {
+      sequence += step;
+      const part = await this.#stream.at(sequence);
+      if (!part) return undefined;
+      bodies.push(part.data);
+    }
+    // A copy even of one part, which may be a view of much more than itself.
+    return record && { ...record, body: Buffer.concat([...bodies, data]) };
+  }
+
+  #notePart(id: string, { sequence, label }: Message<Label>): void {
+    const spread = this.#spread.get(id) ?? { first: sequence, seenAt: this.#clock.now() };
+    if (label.record) spread.last = sequence;
+    this.#spread.set(id, spread);
+  }
+
+  /** Each purge is a round among the copies, so not every release has one. One that fails is made up for by the next. */
+  async #purge(): Promise<void> {
+    const now = this.#clock.now();
+    if (now - this.#purged.at < PURGE_EVERY_MS) return;
+    const { next, end } = this.#read;
+    let before = this.#released >= end ? next : this.#released;
+    for (const [id, { first, last, seenAt }] of this.#spread) {
+      if (last === undefined ? this.#caughtUpAt - seenAt > KEEP_PARTS_MS : last < this.#released)
+        this.#spread.delete(id);
+      else before = Math.min(before, first);
+    }
+    if (before <= this.#purged.before) return;
+    this.#purged.at = now;
+    await this.#stream.purgeBefore(before).then(
+      () => Object.assign(this.#purged, { before }),
+      () => {},
+    );
+  }
+}
+
+/** Each as its distance from the one before, which keeps a long list within a header. */
+const inSteps = (sequences: readonly number[]) => sequences.map((each, index) => each - (sequences[index - 1] ?? 0));

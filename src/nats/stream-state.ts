@@ -1,0 +1,199 @@
+import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
+import { messageOf } from '../model/errors.js';
+import { pause } from '../model/pause.js';
+import { patiently } from '../store/shared.js';
+import type { Entry, State, Write } from '../store/state.js';
+import type { Link } from './link.js';
+import { isOvertaken } from './provision.js';
+import { Stream } from './stream.js';
+import { decodeWrites, encodeWrites } from './writes.js';
+
+const RETRY_AFTER_MS = 250;
+/** The stream may hold twice the state, and this much more, before it is written afresh. */
+const SLACK_BYTES = 8 * 2 ** 20;
+const PAGE_BYTES = 256 * 1024;
+const LOADED_AT_ONCE = 5000;
+
+/** Part `index` of the `count` that make one commit. `id` is the message's own. */
+interface Label {
+  readonly id: string;
+  readonly index: number;
+  readonly count: number;
+}
+
+/**
+ * State as a stream of its commits, read from a local copy.
+ *
+ * - Each message is published only if the last in the stream is our own, and opening publishes one. So once another
+ *   process has opened the stream, no commit of this one can succeed, however long it has been stalled.
+ * - A commit is tried until its fate is known. It counts only when its last part is in.
+ * - To free space, every key is committed again, a page at a time, and all that came before is purged.
+ */
+export class StreamState implements State {
+  /** Why a commit is waiting, while one is. */
+  fault: string | undefined;
+  readonly #stream: Stream<Label>;
+  readonly #link: Link;
+  readonly #copy: State;
+  readonly #ending = new AbortController();
+  readonly #inTurn = pLimit(1);
+  #last = 0;
+  #bytes = 0;
+  #rewriteAt = SLACK_BYTES;
+  #rewriting: Promise<void> | undefined;
+
+  private constructor(link: Link, subject: string, copy: State) {
+    this.#stream = new Stream(link, subject);
+    this.#link = link;
+    this.#copy = copy;
+  }
+
+  /** `copy` is empty, and is closed with it. When the signal aborts, every commit that is waiting or is yet to come fails. */
+  static async open(link: Link, subject: string, copy: State, signal: AbortSignal): Promise<StreamState> {
+    const state = new StreamState(link, subject, copy);
+    signal.addEventListener('abort', () => state.#end(messageOf(signal.reason)));
+    try {
+      signal.throwIfAborted();
+      await state.#load();
+      await state.commit([]);
+      return state;
+    } catch (error) {
+      await state.close();
+      throw error;
+    }
+  }
+
+  /** Aborts, with the reason, once nothing more can be committed. */
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
+    return this.#copy.get(keys);
+  }
+
+  scan(prefix: string): AsyncIterable<Entry> {
+    return this.#copy.scan(prefix);
+  }
+
+  commit(writes: readonly Write[]): Promise<void> {
+    return this.#inTurn(() => this.#commit(writes));
+  }
+
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+    return this.#inTurn(async () => {
+      const [current] = await this.#copy.get([key]);
+      const unchanged = current && expected ? current.equals(expected) : current === expected;
+      if (unchanged) await this.#commit([{ key, value }]);
+      return unchanged;
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#end('it is closed');
+    await this.#rewriting;
+    await this.#inTurn(() => this.#copy.close());
+  }
+
+  #end(reason: string): void {
+    this.#ending.abort(new Error(reason));
+  }
+
+  async #load(): Promise<void> {
+    let parts: Buffer[] = [];
+    let writes: Write[][] = [];
+    let held = 0;
+    const flush = async () => {
+      await this.#copy.commit(writes.flat());
+      [writes, held] = [[], 0];
+    };
+    try {
+      for await (const { sequence, label, data } of this.#stream.read(0)) {
+        this.ended.throwIfAborted();
+        // The deletions in between would be missed.
+        if (this.#last > 0 && sequence !== this.#last + 1) throw new Error('its state was purged while it was read');
+        this.#last = sequence;
+        this.#bytes += data.length;
+        if (label.index === 0) parts = [];
+        if (parts.push(data) < label.count) continue;
+        const commit = decodeWrites(Buffer.concat(parts));
+        writes.push(commit);
+        held += commit.length + (parts.length * data.length) / 1024;
+        if (held >= LOADED_AT_ONCE) await flush();
+      }
+      await flush();
+    } finally {
+      void this.#stream.close();
+    }
+    this.#rewriteAt = this.#bytes + SLACK_BYTES;
+  }
+
+  async #commit(writes: readonly Write[]): Promise<void> {
+    await this.#publish(writes);
+    await this.#copy.commit(writes).catch((error) => {
+      this.#end(`its local copy could not be written: ${messageOf(error)}`);
+      throw error;
+    });
+    if (this.#bytes < this.#rewriteAt) return;
+    this.#rewriting ??= this.#rewrite()
+      // The next commit begins it again.
+      .catch(() => {})
+      .finally(() => {
+        this.#rewriting = undefined;
+      });
+  }
+
+  async #publish(writes: readonly Write[]): Promise<number> {
+    const bytes = encodeWrites(writes);
+    const parts = await patiently(this.#link.host.clock, this.ended, () => this.#stream.inParts(bytes));
+    for (const [index, part] of parts.entries())
+      this.#last = await this.#publishOnce({ id: randomUUID(), index, count: parts.length }, part);
+    this.#bytes += bytes.length;
+    return bytes.length;
+  }
+
+  async #publishOnce(label: Label, part: Buffer): Promise<number> {
+    for (;;) {
+      this.ended.throwIfAborted();
+      try {
+        const sequence = await this.#stream.publish(label, part, this.#last).catch(async (error) => {
+          if (!isOvertaken(error)) throw error;
+          // An earlier try may have been stored without our hearing of it.
+          const last = await this.#stream.last();
+          if (last?.label.id === label.id) return last.sequence;
+          if ((last?.sequence ?? 0) !== this.#last) this.#end('another process has written its state');
+          throw error;
+        });
+        this.fault = undefined;
+        return sequence;
+      } catch (error) {
+        this.fault = messageOf(error);
+        await pause(this.#link.host.clock, RETRY_AFTER_MS, this.ended);
+      }
+    }
+  }
+
+  async #rewrite(): Promise<void> {
+    const start = await this.#inTurn(() => ({ sequence: this.#last + 1, bytes: this.#bytes }));
+    let live = 0;
+    // Values are read again in their turn, since a commit may have come after the scan.
+    const rewrite = (keys: readonly string[]) =>
+      this.#inTurn(async () => {
+        const values = await this.#copy.get(keys);
+        live += await this.#publish(keys.flatMap((key, index) => (values[index] ? { key, value: values[index] } : [])));
+      });
+    let page = { keys: [] as string[], bytes: 0 };
+    for await (const { key, value } of this.#copy.scan('')) {
+      page.keys.push(key);
+      page.bytes += key.length + value.length;
+      if (page.bytes < PAGE_BYTES) continue;
+      await rewrite(page.keys);
+      page = { keys: [], bytes: 0 };
+    }
+    await rewrite(page.keys);
+    await patiently(this.#link.host.clock, this.ended, () => this.#stream.purgeBefore(start.sequence));
+    this.#bytes -= start.bytes;
+    this.#rewriteAt = 2 * live + SLACK_BYTES;
+  }
+}

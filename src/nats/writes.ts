@@ -1,0 +1,32 @@
+import type { Write } from '../store/state.js';
+
+// The writes of a commit, one after another. Each is the length of its key, and that of its value or -1 for a
+// deletion, as little-endian 32-bit integers, and then the two.
+
+const HEADER_BYTES = 8;
+
+export function encodeWrites(writes: readonly Write[]): Buffer {
+  const sizeOf = ({ key, value }: Write) => HEADER_BYTES + Buffer.byteLength(key) + (value?.length ?? 0);
+  const bytes = Buffer.allocUnsafe(writes.reduce((sum, write) => sum + sizeOf(write), 0));
+  let at = 0;
+  for (const { key, value } of writes) {
+    const keyLength = bytes.write(key, at + HEADER_BYTES);
+    bytes.writeInt32LE(keyLength, at);
+    bytes.writeInt32LE(value?.length ?? -1, at + 4);
+    at += HEADER_BYTES + keyLength;
+    at += value?.copy(bytes, at) ?? 0;
+  }
+  return bytes;
+}
+
+export function decodeWrites(bytes: Buffer): Write[] {
+  const writes: Write[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    const valueStart = at + HEADER_BYTES + bytes.readInt32LE(at);
+    const valueLength = bytes.readInt32LE(at + 4);
+    const key = bytes.toString('utf8', at + HEADER_BYTES, valueStart);
+    at = valueStart + Math.max(0, valueLength);
+    writes.push(valueLength < 0 ? { key } : { key, value: bytes.subarray(valueStart, at) });
+  }
+  return writes;
+}

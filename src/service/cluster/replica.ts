@@ -1,0 +1,126 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ClusterSettings } from '../../config/cluster-settings.js';
+import type { Config } from '../../config/load.js';
+import { SetupError } from '../../model/errors.js';
+import type { Host } from '../../model/host.js';
+import type { Observer } from '../../model/processor.js';
+import { Bucket } from '../../nats/bucket.js';
+import { StreamLog } from '../../nats/stream-log.js';
+import { createComponents } from '../../pipelines/components.js';
+import type { Storage } from '../../store/storage.js';
+import { PARKED } from '../assembly/parked.js';
+import type { Census } from '../census.js';
+import { OUTBOX } from '../delivery/outbox.js';
+import type { Engine } from '../engine.js';
+import { createInspector } from '../inspector.js';
+import { openPartition } from '../partition.js';
+import type { Directory } from '../records.js';
+import { LANE } from '../waiting/lane-queue.js';
+import { Allotment } from './allotment.js';
+import { commonsOf } from './commons.js';
+import { clusterDirectory } from './directory.js';
+import { Leases } from './leases.js';
+import { Ownership } from './ownership.js';
+import { Router } from './router.js';
+import { agesOfAll, reportsOfAll, statusOfAll } from './sums.js';
+
+/** An engine that takes any span for the cluster, and scores the partitions that it has leased. `local` holds only copies. */
+export async function openReplica(config: Config, host: Host, local: Storage, census: Census): Promise<Engine> {
+  const cluster = config.service.cluster as ClusterSettings;
+  const { name, partitions, lease } = cluster;
+  const copies = join(config.resolvePath(config.service.storage.directory), 'partitions');
+  const { link, ledgers, totals: totalsOf } = commonsOf(config, cluster, host);
+  const components = createComponents(config, host, ledgers);
+  const { pipelines } = components;
+  const allotment = new Allotment(config, components, partitions, host.clock);
+  const settings = allotment.settings(() => Math.max(1, ownership.size));
+  const totals = totalsOf(pipelines.budgets);
+
+  const leases = new Leases(new Bucket(link, `${name}_leases`), cluster, host.clock);
+  const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
+  const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
+  const router = new Router(logs, leases, { host, census });
+  const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.records);
+  let fail = (_error: unknown) => {};
+  const ownership: Ownership = new Ownership(leases, lease, {
+    ...{ cluster: name, link, host, logOf },
+    isLeased: () => leases.areValid,
+    directoryOf: (partition) => join(copies, String(partition)),
+    fail: (error) => fail(error),
+    open: (log, state, isOurs) =>
+      openPartition({
+        ...{ settings, host, census, totals, peers: directory },
+        storage: { ...local, log, state },
+        components: allotment.components(isOurs),
+      }),
+  });
+
+  try {
+    await link.check();
+    await ownership.check();
+    await rm(copies, { recursive: true, force: true });
+    await pipelines.start(local.state);
+    await warnOfLeftovers(local, host);
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+
+  const working = () => [...ownership.working.values()];
+  const refusal = () => ownership.refusal ?? router.refusal();
+  const reports = () => reportsOfAll(working().flatMap((each) => each.reports()));
+  return {
+    directory,
+    observers: new Map([...components.observers.keys()].map((id) => [id, atOwner(directory, id)])),
+    inspector: createInspector({ config, host, census, pipelines, directory, caps: ledgers, reports }),
+    intake: (receiver) => ({
+      refusal,
+      async accept(payload, decoded) {
+        const reason = refusal();
+        return reason === undefined ? router.accept(receiver, payload, decoded) : { status: 'busy', reason };
+      },
+    }),
+    start(onFault) {
+      fail = onFault;
+      ownership.start();
+    },
+    status() {
+      const own = statusOfAll(working().map((each) => each.status()));
+      const anywhere = refusal() ?? own.refusal ?? Object.values(leases.refusals)[0];
+      return { ...own, refusal: anywhere, partitions: [...ownership.working.keys()].sort((a, b) => a - b) };
+    },
+    ages: () => agesOfAll(working().map((each) => each.ages())),
+    settled: async () => void (await Promise.all(working().map((each) => each.settled()))),
+    async windDown() {
+      await ownership.leave();
+      await pipelines.close();
+    },
+    async close() {
+      await router.drain();
+      await link.close();
+      await local.close();
+    },
+  };
+}
+
+/** A run's snapshots are taken by the replica that will score it. */
+function atOwner(directory: Directory, processor: string): Observer {
+  const observe = (action: keyof Observer) => async (id: string) => {
+    const { report, refusal } = await directory.at(id).observe({ processor, action, id });
+    if (!report) throw new SetupError(refusal);
+    return report;
+  };
+  return { start: observe('start'), finish: observe('finish') };
+}
+
+async function warnOfLeftovers({ log, state }: Storage, host: Host): Promise<void> {
+  let hasWork = log.size > 0;
+  for (const table of [PARKED, LANE, OUTBOX])
+    hasWork ||= !(await state.scan(table)[Symbol.asyncIterator]().next()).done;
+  if (hasWork)
+    host.log.warn(
+      {},
+      'The storage directory holds unfinished work from before service.cluster was set. It stays there until evalcol runs on it without that',
+    );
+}
