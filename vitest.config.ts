@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -18,6 +19,15 @@ export default defineConfig({
           include: ['test/integration/**/*.test.ts'],
           testTimeout: 600_000,
           hookTimeout: 120_000,
+        },
+      },
+      {
+        test: {
+          name: 'faults',
+          include: ['test/faults/*.test.ts', 'test/faults/write-storage.ts'],
+          setupFiles: ['test/support/seed.ts', 'test/support/faults/setup.ts'],
+          env: { FAULTS: 'long', SEED: process.env.SEED ?? String(randomInt(2 ** 31)) },
+          testTimeout: 3_600_000,
         },
       },
     ],

@@ -1,0 +1,15 @@
+// Loaded before the program. Sets its date, and not the machine's: to START_DATE, and then to each date that it is sent.
+
+const realNow = Date.now;
+let offset = Number(process.env.START_DATE) - realNow();
+
+Date.now = () => realNow() + offset;
+globalThis.Date = new Proxy(Date, {
+  construct: (RealDate, given) => new RealDate(...(given.length > 0 ? given : [Date.now()])),
+});
+
+process.on('message', (date) => {
+  offset = date - realNow();
+  process.send('moved');
+});
+process.channel.unref();

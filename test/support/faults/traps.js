@@ -1,0 +1,60 @@
+// Loaded before the program. Adds components that crash the process on one trace, or that score slowly.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { concatMap, identity } from 'rxjs';
+import { z } from 'zod';
+import {
+  builtIn,
+  defineEvaluator,
+  defineExporter,
+  defineProcessor,
+  defineSlowEvaluator,
+  exporterSettings,
+} from '../../../dist/index.js';
+
+function crashOn(text) {
+  if (text?.includes('poison')) process.abort();
+  return { value: true, passed: true };
+}
+
+const about = (type, shape = {}) => ({ type, summary: type, config: z.strictObject(shape), examples: [{}] });
+const evaluate = (row) => crashOn(row.output);
+
+builtIn.processors.push(
+  defineEvaluator({ ...about('trap'), scoreType: 'boolean', evaluate }),
+  defineSlowEvaluator({
+    ...about('slow_trap'),
+    scoreType: 'boolean',
+    slowWork: () => ({ concurrency: 4, quota: 2 ** 30, judge: async (row) => [evaluate(row)], close: async () => {} }),
+  }),
+  defineProcessor({
+    ...about('budget_trap'),
+    role: 'monitor',
+    create: (_, { name }) => ({
+      stage: 'process',
+      operator: () => identity,
+      budget: {
+        ...{ name, unit: 'usd', limit: 1, warnAt: [], expireAfter: 1e9, covers: () => true, labelOf: () => 'all' },
+        keyOf: ({ user_id }) => crashOn(user_id) && 'all',
+      },
+    }),
+  }),
+  defineProcessor({
+    ...about('drag', { per_second: z.number() }),
+    role: 'transform',
+    create: ({ per_second }) => ({
+      stage: 'process',
+      operator: () => concatMap((runs) => sleep((1000 * runs.length) / per_second, runs)),
+    }),
+  }),
+);
+
+builtIn.exporters.push(
+  defineExporter({
+    ...about('export_trap', exporterSettings),
+    create: () => ({
+      select: ({ isNew, row }) => (isNew ? [row.output] : []),
+      send: async ({ lines }) => crashOn(String(lines)) && { status: 'delivered' },
+    }),
+  }),
+);

@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readLines } from '../files.js';
+import { itemsOf } from '../otlp.js';
+import { judgeAt, promptOf, startServer, verdict } from '../servers.js';
+import { dice } from './scale.js';
+import { TENANTS } from './workload.js';
+
+export const JUDGE_CONCURRENCY = 4;
+
+/** The scores that an `otlp` exporter has posted to a server as JSON, with any repeats. */
+export function deliveredScores({ requests }) {
+  return requests
+    .flatMap(({ url, body }) => (url === '/v1/logs' ? itemsOf(body) : []))
+    .map(({ traceId, attributes }) => {
+      const textOf = (wanted) => attributes.find(({ key }) => key === wanted).value.stringValue;
+      return { id: textOf('evalcol.score.id'), name: textOf('gen_ai.evaluation.name'), trace_id: traceId };
+    });
+}
+
+/**
+ * A judge and a backend on loopback, the config that uses them, and what they and the files saw. The judge's key is the
+ * variable LIFE, so that it can tell which process made each call.
+ */
+export async function startWitnesses(judgeSettings = {}) {
+  const { below } = dice('latency');
+  const judge = await startServer(() => sleep(below(8), verdict(true)));
+  const backend = await startServer(() => sleep(below(8)));
+  return {
+    judge,
+    backend,
+    sections: {
+      judges: {
+        main: judgeAt(judge, { api_key: '${env:LIFE:-0}', concurrency: JUDGE_CONCURRENCY, ...judgeSettings }),
+      },
+      processors: {
+        no_errors: {},
+        llm_judge: { criteria: 'Is good.' },
+        'budget/run': { key: 'trace_id', limit_usd: 0.012 },
+        'budget/tenant': { key: 'attributes["tenant.id"]', limit_usd: 0.2, warn_at: [0.5] },
+        'budget/all': { limit_usd: 1e6 },
+      },
+      exporters: {
+        jsonl: { path: 'scores.jsonl' },
+        'jsonl/rows': { path: 'rows.jsonl', records: 'rows' },
+        'jsonl/alerts': { path: 'alerts.jsonl', records: 'alerts' },
+        otlp: { endpoint: backend.url, encoding: 'json' },
+      },
+      service: { assembly: { quiet: '50ms' } },
+    },
+
+    /** For `audit`, once the service is idle. `get` asks its admin port. */
+    async evidence(directories, { get }) {
+      const lines = (file) => [directories].flat().flatMap((directory) => readLines(join(directory, file)));
+      const spent = async (budget, key) => [
+        key,
+        Math.round((await get(`/budgets/${budget}?key=${key}`)).spent_usd * 1e9),
+      ];
+      return {
+        rows: lines('rows.jsonl'),
+        scores: lines('scores.jsonl'),
+        alerts: lines('alerts.jsonl'),
+        delivered: deliveredScores(backend),
+        spent: Object.fromEntries(
+          await Promise.all([spent('all', 'all'), ...TENANTS.map((key) => spent('tenant', key))]),
+        ),
+        judgeCalls: judge.requests.map((call) => ({
+          life: call.headers.authorization,
+          about: /Refunded A-\d+/.exec(promptOf(call))[0],
+        })),
+      };
+    },
+  };
+}
