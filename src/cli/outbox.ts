@@ -29,7 +29,9 @@ export async function outbox(
   const office = await openOffice(resolve(directory, storage.directory));
   try {
     if (config.isReplica && !office.isRunning)
-      throw new SetupError("A cluster's queues are in NATS, and only a running replica can reach them. Run this beside one");
+      throw new SetupError(
+        "A cluster's queues are in NATS, and only a running replica can reach them. Run this beside one",
+      );
     const queues = await office.list(exporter);
     if (exporter !== undefined && queues.length === 0) {
       const known = new Set([...config.exporterIds, ...(await office.list()).map((each) => each.exporter)]);

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { Clock } from '../model/host.js';
 import { pause } from '../model/pause.js';
@@ -34,6 +35,12 @@ const KEEP_SHARE_MS = 3_600_000;
 
 const keyOf = (judge: string) => `cap/${encodeURIComponent(judge)}`;
 
+function forAnyNumber(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
 /** A clock that is set back does not open an earlier window again. */
 function inWindowOf(now: number, { window }: CapSettings, stored: Ledger | undefined): Ledger {
   const { start } = windowAt(now, window);
@@ -60,7 +67,7 @@ export class Cap {
   /** This process's figures, and their sum as it was last stored. */
   #own = { windowStart: 0, settled: 0, reserved: 0, stored: 0 };
   /** Aborts when one of this process's calls is settled, or it stops. */
-  #settling = new AbortController();
+  #settling = forAnyNumber();
 
   constructor(
     judge: string,
@@ -116,7 +123,7 @@ export class Cap {
       // If this fails, the larger figure stands.
       await this.#use(() => this.#store((stored) => ({ value: this.#withOwn(stored, 0) }))).catch(() => {});
       this.#settling.abort();
-      this.#settling = new AbortController();
+      this.#settling = forAnyNumber();
     };
   }
 

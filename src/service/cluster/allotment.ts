@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Config } from '../../config/load.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
@@ -94,6 +95,7 @@ export class Allotment {
     const inTurn = this.#turnsAt(lane, lane.concurrency);
     const ending = new AbortController();
     const { signal } = ending;
+    setMaxListeners(0, signal);
     return {
       concurrency: lane.concurrency,
       quota: this.share(lane.quota),

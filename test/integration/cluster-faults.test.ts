@@ -1,0 +1,150 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fleetOf, withoutRepeats } from '../support/cluster.js';
+import { audit, outcomeOf } from '../support/faults/audit.js';
+import { configured, eventually, start } from '../support/faults/child.js';
+import { JUDGE_CONCURRENCY, startWitnesses } from '../support/faults/witnesses.js';
+import { startSenders } from '../support/faults/workload.js';
+import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
+import { refundRun, traceId } from '../support/spans.js';
+
+/** A shared budget's score is the total at the moment when its run closes, which differs even between two single runs. */
+const valuesOf = ({ scores }) =>
+  scores
+    .map(({ id, name, value, passed }) => (['tenant', 'all'].includes(name) ? id : `${id} ${value} ${passed}`))
+    .sort();
+
+async function inOneProcess(runs) {
+  const witnesses = await startWitnesses();
+  const directory = configured(witnesses.sections);
+  const running = await start(directory);
+  await startSenders(() => running.urls.http, { runs }).done;
+  await running.idle();
+  return witnesses.evidence(directory, running);
+}
+
+async function startFleet(servers, cluster) {
+  const witnesses = await startWitnesses({ cap: { limit_usd: 1e6 } });
+  const fleet = fleetOf(servers, { ...witnesses.sections, service: { assembly: { quiet: '500ms' } } }, cluster);
+  return {
+    fleet,
+    /** Each request goes to the next replica, so no trace stays on one. */
+    spray(among = fleet.living) {
+      let turn = 0;
+      const senders = startSenders(() => among()[turn++ % among().length].urls.http, { pause: 250 });
+      const more = (requests, goal = senders.replies.taken + requests) =>
+        eventually(() => expect(senders.replies.taken).toBeGreaterThanOrEqual(goal));
+      return { ...senders, more };
+    },
+    async expectSameAsOneProcess(runs, inFlight) {
+      await fleet.idle();
+      const evidence = await eventually(async () => {
+        const found = await witnesses.evidence(fleet.directories(), fleet.living().at(-1));
+        for (const kind of ['rows', 'scores', 'alerts']) found[kind] = withoutRepeats(found[kind]);
+        expect(audit(runs, found, { inFlight })).toEqual([]);
+        return found;
+      });
+      const alone = await inOneProcess(runs.length);
+      await eventually(() => expect(withoutRepeats(fleet.lines('alerts.jsonl'))).toHaveLength(alone.alerts.length));
+      expect(outcomeOf({ ...evidence, alerts: withoutRepeats(fleet.lines('alerts.jsonl')) })).toEqual(outcomeOf(alone));
+      expect(valuesOf(evidence)).toEqual(valuesOf(alone));
+    },
+  };
+}
+
+test('three replicas on three servers give what one process gives, though one of each dies for good', async () => {
+  const servers = await startNatsCluster();
+  const { fleet, spray, expectSameAsOneProcess } = await startFleet(servers, { partitions: 6, lease: '5s' });
+  const [doomed] = [await fleet.add(), await fleet.add(), await fleet.add()];
+  await fleet.balanced();
+  const senders = spray();
+  await senders.more(40);
+
+  await doomed.end('SIGKILL');
+  rmSync(join(doomed.directory, '.evalcol'), { recursive: true });
+  await senders.more(20);
+  const streams = await streamsOf(servers);
+  expect(new Set(streams.map(({ config }) => config.num_replicas))).toEqual(new Set([3]));
+  const leading = ({ name }) => streams.filter(({ cluster }) => cluster.leader === name).length;
+  await servers.toSorted((a, b) => leading(b) - leading(a))[0].kill();
+  await senders.more(20);
+
+  await fleet.add();
+  await fleet.balanced();
+  await senders.more(20);
+  await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
+});
+
+test('replicas that come and go in good order repeat nothing', async () => {
+  const { fleet, spray, expectSameAsOneProcess } = await startFleet(await startNats(), { lease: '10s' });
+  let current = await fleet.add();
+  const senders = spray(() => [current]);
+  for (let round = 0; round < 2; round++) {
+    await senders.more(20);
+    const former = current;
+    current = await fleet.add();
+    await fleet.balanced();
+    await senders.more(10);
+    expect([await former.end('SIGTERM'), former.log.filter((line) => /"error"/.test(line))]).toEqual([0, []]);
+  }
+  await expectSameAsOneProcess(await senders.finish(), 0);
+  expect(fleet.lines()).toHaveLength(withoutRepeats(fleet.lines()).length);
+});
+
+test('a replica that stalls past its lease does no harm when it wakes, and gets partitions again', async () => {
+  const { fleet, spray, expectSameAsOneProcess } = await startFleet(await startNats());
+  const [stalled, other] = [await fleet.add(), await fleet.add()];
+  await fleet.balanced();
+  const senders = spray(() => [other]);
+  await senders.more(30);
+  process.kill(stalled.pid, 'SIGSTOP');
+  await fleet.balanced([other]);
+  await senders.more(30);
+  process.kill(stalled.pid, 'SIGCONT');
+  await eventually(() => expect(stalled.log.join()).toMatch(/Stopped work on partition/));
+  await fleet.balanced();
+  await senders.more(10);
+  await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
+});
+
+test('while NATS is away senders get 503, no open trace is cut short, and it all goes on by itself', async () => {
+  const server = await startNats();
+  await server.kill();
+  const fleet = fleetOf(server, { service: { assembly: { quiet: '100ms', rootless_quiet: '8s', tool_quiet: '8s' } } });
+  const replica = await fleet.add();
+  const [first, ...rest] = refundRun();
+  await expect(replica.send([first])).rejects.toThrow(/^503.*NATS/s);
+  await server.start();
+  await fleet.balanced();
+  await replica.send([first]);
+  await eventually(async () => expect((await replica.metrics())('open_traces')).toBe(1));
+
+  await server.kill();
+  const refusals = Date.now() + 9000;
+  await eventually(async () => {
+    await expect(replica.send(rest)).rejects.toThrow(/^503.*NATS/s);
+    expect(Date.now()).toBeGreaterThan(refusals);
+  });
+  await server.start();
+  await eventually(() => replica.send(rest));
+  await eventually(() =>
+    expect(fleet.lines('rows.jsonl')).toMatchObject([{ id: traceId(1), llm_calls: 2, flags: [] }]),
+  );
+});
+
+test('a server that comes back empty is set up again', async () => {
+  const server = await startNats();
+  const fleet = fleetOf(server, { service: { assembly: { quiet: '100ms' } } });
+  const replica = await fleet.add();
+  for (const trace of [1, 2]) {
+    await eventually(() => replica.send(refundRun(trace)));
+    await eventually(() => expect(fleet.lines()).toHaveLength(trace));
+    await replica.idle();
+    await server.kill();
+    server.wipe();
+    await server.start();
+  }
+  await server.kill();
+  expect(await replica.end('SIGTERM')).toBe(0);
+});

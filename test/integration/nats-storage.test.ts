@@ -1,0 +1,195 @@
+import { randomBytes } from 'node:crypto';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../src/model/system-clock.js';
+import { Bucket } from '../../src/nats/bucket.js';
+import { answer, call } from '../../src/nats/calls.js';
+import { Link } from '../../src/nats/link.js';
+import { Stream } from '../../src/nats/stream.js';
+import { StreamLog } from '../../src/nats/stream-log.js';
+import { StreamState } from '../../src/nats/stream-state.js';
+import { MemoryState } from '../../src/store/memory-state.js';
+import { intakeLogContract, record, replayed, sharedStateContract, stateContract } from '../store/contract.js';
+import { testHost } from '../support/host.js';
+import { startNats, streamsOf } from '../support/nats.js';
+
+const put = (key, text) => ({ key, value: Buffer.from(text) });
+const textOf = async (state, ...keys) => (await state.get(keys)).map((value) => value?.toString());
+
+/** A server with a small message limit, so that much goes in parts. `skip` moves the link's clock on. */
+async function connected() {
+  const server = await startNats({ max_payload: 200_000 });
+  let skipped = 0;
+  const clock = { ...systemClock, now: () => systemClock.now() + skipped };
+  const link = new Link({ servers: [server.url] }, String, { ...testHost(), clock });
+  const ending = new AbortController();
+  onTestFinished(() => {
+    ending.abort();
+    return link.close();
+  });
+  return {
+    server,
+    link,
+    skip: (ms) => {
+      skipped += ms;
+    },
+    state: () => StreamState.open(link, 'test.state', new MemoryState(), ending.signal),
+    log: (maxBytes = 2 ** 26) => new StreamLog(link, 'test.intake', maxBytes),
+    bucket: () => new Bucket(link, 'test'),
+  };
+}
+
+const over = (part) => async () => (await connected())[part];
+
+/** Changes what the next publishes do. `publish` is the real thing. */
+function tamper(instead) {
+  const real = Stream.prototype.publish;
+  const spy = vi.spyOn(Stream.prototype, 'publish');
+  onTestFinished(() => spy.mockRestore());
+  return spy.mockImplementation(function (...given) {
+    return instead(() => real.apply(this, given), ...given);
+  });
+}
+
+describe('a bucket', () => sharedStateContract(over('bucket')));
+
+describe('state in a stream', () => {
+  stateContract(over('state'));
+
+  test('takes no commit from a former owner, once another has opened it', async () => {
+    const { state: open } = await connected();
+    const former = await open();
+    await former.commit([put('a', 'first')]);
+    await open();
+    await expect(former.commit([put('a', 'stale')])).rejects.toThrow('another process has written its state');
+    expect([former.ended.aborted, await textOf(await open(), 'a')]).toEqual([true, ['first']]);
+  });
+
+  test('has none of a commit whose owner died between its parts', async () => {
+    const { state: open } = await connected();
+    const dying = await open();
+    const spy = tamper((publish, { index }) => (index < 2 ? publish() : new Promise(() => {})));
+    void dying.commit([put('a', 'lost'), put('b', 'x'.repeat(900_000))]);
+    await vi.waitFor(() => expect(spy).toHaveBeenCalledTimes(3));
+    await (await open()).commit([put('c', 'kept')]);
+    expect(await textOf(await open(), 'a', 'b', 'c')).toEqual([undefined, undefined, 'kept']);
+  });
+
+  test('makes a commit once when its acknowledgement is lost', async () => {
+    const { state: open, server } = await connected();
+    const state = await open();
+    let losses = 1;
+    tamper((publish) => publish().then((sequence) => (losses-- > 0 ? Promise.reject(new Error('timeout')) : sequence)));
+    await state.commit([put('a', '1')]);
+    await state.commit([put('b', '2')]);
+    expect((await streamsOf(server))[0].state.messages).toBe(3);
+    expect(await textOf(await open(), 'a', 'b')).toEqual(['1', '2']);
+  });
+
+  test('waits out a server that is restarted', async () => {
+    const { state: open, server } = await connected();
+    const state = await open();
+    await server.kill();
+    const committed = state.commit([put('a', '1')]);
+    await server.start();
+    await committed;
+    expect(await textOf(await open(), 'a')).toEqual(['1']);
+  });
+
+  test('stays small however much passes through it, and loses nothing on the way', async () => {
+    const { state: open, server } = await connected();
+    const state = await open();
+    await state.commit([put('old', 'kept'), put('gone', 'soon')]);
+    for (let round = 0; round < 400; round++)
+      await state.commit([
+        put(`queue/${round}`, randomBytes(75_000).toString('hex')),
+        { key: `queue/${round - 2}` },
+        put('round', `${round}`),
+      ]);
+    await state.commit([{ key: 'gone' }]);
+    await vi.waitFor(async () => expect((await streamsOf(server))[0].state.bytes).toBeLessThan(12e6), 30_000);
+    const reopened = await open();
+    const keys = [];
+    for await (const { key } of reopened.scan('')) keys.push(key);
+    expect([keys, await textOf(reopened, 'old', 'round')]).toEqual([
+      ['old', 'queue/398', 'queue/399', 'round'],
+      ['kept', '399'],
+    ]);
+  });
+});
+
+describe('an intake log in a stream', () => {
+  intakeLogContract(over('log'));
+
+  test('gives its reader what others have appended since', async () => {
+    const { log } = await connected();
+    const [reader, writer] = [log(), log()];
+    const { end } = await writer.append(record('one'));
+    expect((await replayed(reader)).bodies).toEqual(['one']);
+    await writer.append(record('two'));
+    expect((await replayed(reader, end)).bodies).toEqual(['two']);
+  });
+
+  test("keeps a slow writer's parts through a release and a change of owner", async () => {
+    const { log, skip } = await connected();
+    const large = 'x'.repeat(500_000);
+    let goOn = null;
+    tamper(async (publish, label) => {
+      if (label.parts) await new Promise((resolve) => (goOn = resolve));
+      return publish();
+    });
+    const slow = log().append(record(large));
+    await vi.waitUntil(() => goOn);
+    const { end } = await log().append(record('small'));
+    for (const from of [0, end]) {
+      skip(2000);
+      await (await replayed(log(), from)).log.release(end);
+    }
+    goOn();
+    await slow;
+    expect((await replayed(log(), end)).bodies.map((body) => body === large)).toEqual([true]);
+  });
+
+  test('frees the parts of a writer that died, and does not acknowledge one that took too long', async () => {
+    const { log, skip, server } = await connected();
+    let goOn = null;
+    tamper(async (publish, label) => {
+      if (label.parts) await new Promise((resolve) => (goOn = resolve));
+      return publish();
+    });
+    const slow = log().append(record('x'.repeat(500_000)));
+    await vi.waitUntil(() => goOn);
+    const { log: owner } = await replayed(log());
+    skip(600_000);
+    await replayed(owner);
+    expect((await streamsOf(server))[0].state.messages).toBe(0);
+    goOn();
+    await expect(slow).rejects.toThrow('took too long');
+  });
+
+  test('refuses a record when it is full, and drops none', async () => {
+    const log = (await connected()).log(2 ** 20);
+    const append = () => log.append(record('x'.repeat(150_000)));
+    for (let count = 0; count < 6; count++) await append();
+    await expect(append()).rejects.toThrow('maximum bytes');
+    expect((await replayed(log)).bodies).toHaveLength(6);
+  });
+
+  test('is not read on from a position that it has never reached', async () => {
+    await expect(replayed((await connected()).log(), 50)).rejects.toThrow('NATS has lost messages');
+  });
+});
+
+test('a call between replicas carries more than a message holds, and says when nobody answers', async () => {
+  const { link } = await connected();
+  const stop = await answer(
+    link,
+    'test.ask',
+    () => true,
+    async (text) => (text ? text + text : Promise.reject(new Error('empty'))),
+  );
+  const question = 'é'.repeat(400_000);
+  expect((await call(link, 'test.ask', question)) === question + question).toBe(true);
+  await expect(call(link, 'test.ask', '')).rejects.toThrow('empty');
+  stop();
+  await expect(call(link, 'test.ask', 'a')).rejects.toThrow('moving to another replica');
+});
