@@ -1,8 +1,9 @@
 import { type KV, Kvm } from '@nats-io/kv';
 import { nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
+import { publishAfter } from './fence.js';
 import { asBuffer, type Client, type Link } from './link.js';
-import { isOvertaken, provisioned } from './provision.js';
+import { provisioned } from './provision.js';
 
 /** Shared keys in JetStream's key-value store. Every read is answered by the leader, so none is stale. */
 export class Bucket implements SharedState {
@@ -32,18 +33,15 @@ export class Bucket implements SharedState {
 
   compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
     return this.#use(async (client) => {
-      const store = await this.#open(client);
-      const known = expected && !this.#revisions.has(expected) ? await this.#read(store, key) : expected;
-      if (expected && !known?.equals(expected)) return false;
-      try {
-        await (known
-          ? store.update(encode(key), value, this.#revisions.get(known) ?? 0)
-          : store.create(encode(key), value));
-        return true;
-      } catch (error) {
-        if (isOvertaken(error)) return false;
-        throw error;
-      }
+      const swapAt = async (revision: number) =>
+        (await publishAfter(client, `$KV.${this.#name}.${encode(key)}`, revision, value)) !== undefined;
+      const known = expected && this.#revisions.get(expected);
+      if (known) return swapAt(known);
+      if (!expected && (await swapAt(0))) return true;
+      // A key that someone has deleted by hand is absent, but has a revision.
+      const entry = await (await this.#open(client)).get(encode(key));
+      if (!entry) return false;
+      return (entry.operation === 'PUT' ? expected?.equals(entry.value) : !expected) ? swapAt(entry.revision) : false;
     });
   }
 

@@ -17,14 +17,6 @@ export function apiCodeOf(error: unknown): number | undefined {
   return error instanceof Error && error.cause ? apiCodeOf(error.cause) : undefined;
 }
 
-/** Whether a write was refused because the last one was not the one that it expected. */
-export function isOvertaken(error: unknown): boolean {
-  const code = apiCodeOf(error);
-  return (
-    code === JetStreamApiCodes.StreamWrongLastSequence || code === JetStreamApiCodes.StreamWrongLastSequenceUnknown
-  );
-}
-
 /** `Link.use` for one stream, which is made when first needed, and again if it has gone. */
 export function provisioned(link: Link, provision: Provision): Link['use'] {
   let isThere: Promise<void> | undefined;
@@ -35,7 +27,7 @@ export function provisioned(link: Link, provision: Provision): Link['use'] {
         await isThere;
         return await work(client);
       } catch (error) {
-        if (!isOvertaken(error)) isThere = undefined;
+        isThere = undefined;
         throw error;
       }
     });

@@ -5,7 +5,6 @@ import { pause } from '../model/pause.js';
 import { patiently } from '../store/shared.js';
 import type { Entry, State, Write } from '../store/state.js';
 import type { Link } from './link.js';
-import { isOvertaken } from './provision.js';
 import { Stream } from './stream.js';
 import { decodeWrites, encodeWrites } from './writes.js';
 
@@ -157,21 +156,22 @@ export class StreamState implements State {
     for (;;) {
       this.ended.throwIfAborted();
       try {
-        const sequence = await this.#stream.publish(label, part, this.#last).catch(async (error) => {
-          if (!isOvertaken(error)) throw error;
-          // An earlier try may have been stored without our hearing of it.
-          const last = await this.#stream.last();
-          if (last?.label.id === label.id) return last.sequence;
-          if ((last?.sequence ?? 0) !== this.#last) this.#end('another process has written its state');
-          throw error;
-        });
+        const sequence = (await this.#stream.publishAfter(label, part, this.#last)) ?? (await this.#findOwn(label));
         this.fault = undefined;
-        return sequence;
+        if (sequence !== undefined) return sequence;
       } catch (error) {
         this.fault = messageOf(error);
-        await pause(this.#link.host.clock, RETRY_AFTER_MS, this.ended);
       }
+      await pause(this.#link.host.clock, RETRY_AFTER_MS, this.ended);
     }
+  }
+
+  /** An earlier try may have been stored without our hearing of it. */
+  async #findOwn({ id }: Label): Promise<number | undefined> {
+    const last = await this.#stream.last();
+    if (last?.label.id === id) return last.sequence;
+    if ((last?.sequence ?? 0) !== this.#last) this.#end('another process has written its state');
+    return undefined;
   }
 
   async #rewrite(): Promise<void> {

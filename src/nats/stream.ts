@@ -9,7 +9,8 @@ import {
   StorageType,
   type StreamState,
 } from '@nats-io/jetstream';
-import { headers, nanos } from '@nats-io/transport-node';
+import { headers, type MsgHdrs, nanos } from '@nats-io/transport-node';
+import { publishAfter } from './fence.js';
 import { asBuffer, type Client, inParts, type Link, TIMEOUT_MS } from './link.js';
 import { provisioned } from './provision.js';
 
@@ -66,14 +67,15 @@ export class Stream<Label> {
     return this.#use(async (client) => inParts(client, bytes));
   }
 
-  /** Resolves with its sequence number once a majority of the copies has it. With `after`, only if that is the last. */
-  publish(label: Label, data: Buffer, after?: number): Promise<number> {
-    return this.#use(async ({ jetStream }) => {
-      const header = headers();
-      header.set(LABEL, encodeURIComponent(JSON.stringify(label)));
-      const expect = after === undefined ? {} : { lastSubjectSequence: after };
-      return (await jetStream.publish(this.#subject, data, { headers: header, expect, timeout: TIMEOUT_MS })).seq;
-    });
+  /** Resolves with its sequence number once a majority of the copies has it. */
+  publish(label: Label, data: Buffer): Promise<number> {
+    const options = { headers: headersWith(label), timeout: TIMEOUT_MS };
+    return this.#use(async ({ jetStream }) => (await jetStream.publish(this.#subject, data, options)).seq);
+  }
+
+  /** The same, only if the last message is the one numbered `after`. */
+  publishAfter(label: Label, data: Buffer, after: number): Promise<number | undefined> {
+    return this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)));
   }
 
   at(sequence: number): Promise<Message<Label> | undefined> {
@@ -112,7 +114,9 @@ export class Stream<Label> {
   async #fetch(client: Client, next: number, { last_seq, bytes, messages }: StreamState): Promise<JsMsg[]> {
     const now = this.#link.host.clock.now();
     if (this.#cursor?.next !== next || now - this.#cursor.usedAt > CONSUMER_IDLE_MS / 2) void this.close();
-    const cursor = this.#cursor ?? (await this.#startAt(client, next));
+    const start = () => this.#startAt(client, next);
+    // A consumer may be placed on a server that is down.
+    const cursor = this.#cursor ?? (await start().catch(start).catch(start));
     this.#cursor = cursor;
     const fitting = Math.ceil((FETCH_BYTES * messages) / bytes);
     const max_messages = Math.min(last_seq - next + 1, fitting || 1, MOST_FETCHED);
@@ -150,6 +154,12 @@ export class Stream<Label> {
       return message ? toMessage(message.seq, message.header.get(LABEL), message.data) : undefined;
     });
   }
+}
+
+function headersWith(label: unknown): MsgHdrs {
+  const all = headers();
+  all.set(LABEL, encodeURIComponent(JSON.stringify(label)));
+  return all;
 }
 
 /** Trusts the type: only evalcol writes its streams, and their format is checked on joining. */

@@ -4,7 +4,7 @@ import { directoryWith } from '../support/files.js';
 import { startLangfuse } from '../support/platforms/langfuse.js';
 import { evalcol } from '../support/process.js';
 import { refundRun } from '../support/spans.js';
-import { CONFIGS, read, startShipped, workload } from './shipped.js';
+import { CONFIGS, clusterManifests, read, startShipped, workload } from './shipped.js';
 
 const TOKEN = 'a-token-for-these-tests-only';
 const SECRETS = { EVALCOL_ADMIN_TOKEN: TOKEN, LANGFUSE_PUBLIC_KEY: 'pk', LANGFUSE_SECRET_KEY: 'sk' };
@@ -78,4 +78,19 @@ test('a dead backend fails no probe, and gets everything when it is back', async
   await langfuse.comeBack();
   await eventually(() => expect(langfuse.spans).toHaveLength(4));
   await eventually(() => expect(langfuse.scores().map(({ name }) => name)).toContain('pii'));
+});
+
+test("the cluster's config is valid, and its ports, volume and servers match its manifests", async () => {
+  const find = (kind, name) => clusterManifests.find((each) => each.kind === kind && each.metadata.name === name);
+  const text = find('ConfigMap', 'evalcol-cluster').data['evalcol.yaml'];
+  const env = { ...SECRETS, EVALCOL_OTLP_TOKEN: TOKEN, NATS_TOKEN: TOKEN };
+  expect(await evalcol(['validate'], { cwd: directoryWith({ 'evalcol.yaml': text }), env })).toMatchObject({ code: 0 });
+
+  const { receivers, service } = parse(text);
+  const ports = [...Object.values(receivers.otlp.protocols), service.admin].map(portOf).sort();
+  expect(find('Service', 'evalcol').spec.ports.map(({ port }) => String(port))).toEqual(ports);
+  const [{ volumeMounts }] = find('Deployment', 'evalcol').spec.template.spec.containers;
+  expect(service.storage.directory).toMatch(`${volumeMounts.find(({ name }) => name === 'copies').mountPath}/`);
+  const { replicas, serviceName } = find('StatefulSet', 'nats').spec;
+  expect(service.cluster.nats.servers).toEqual([...Array(replicas).keys()].map((n) => `nats://nats-${n}.${serviceName}:4222`));
 });

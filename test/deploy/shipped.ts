@@ -8,6 +8,8 @@ export const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 
 export const [configMap, workload] = parseAllDocuments(read('deploy/kubernetes.yaml')).map((each) => each.toJS());
 
+export const clusterManifests = parseAllDocuments(read('deploy/cluster.yaml')).map((each) => each.toJS());
+
 const filesIn = (folder) => readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`);
 
 /** The text of every evalcol config in the repository, by file. */

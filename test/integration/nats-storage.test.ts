@@ -8,9 +8,10 @@ import { Stream } from '../../src/nats/stream.js';
 import { StreamLog } from '../../src/nats/stream-log.js';
 import { StreamState } from '../../src/nats/stream-state.js';
 import { MemoryState } from '../../src/store/memory-state.js';
+import { patiently, readJson, update } from '../../src/store/shared.js';
 import { intakeLogContract, record, replayed, sharedStateContract, stateContract } from '../store/contract.js';
 import { testHost } from '../support/host.js';
-import { startNats, streamsOf } from '../support/nats.js';
+import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
 
 const put = (key, text) => ({ key, value: Buffer.from(text) });
 const textOf = async (state, ...keys) => (await state.get(keys)).map((value) => value?.toString());
@@ -41,9 +42,9 @@ async function connected() {
 const over = (part) => async () => (await connected())[part];
 
 /** Changes what the next publishes do. `publish` is the real thing. */
-function tamper(instead) {
-  const real = Stream.prototype.publish;
-  const spy = vi.spyOn(Stream.prototype, 'publish');
+function tamper(instead, method = 'publish') {
+  const real = Stream.prototype[method];
+  const spy = vi.spyOn(Stream.prototype, method);
   onTestFinished(() => spy.mockRestore());
   return spy.mockImplementation(function (...given) {
     return instead(() => real.apply(this, given), ...given);
@@ -67,7 +68,7 @@ describe('state in a stream', () => {
   test('has none of a commit whose owner died between its parts', async () => {
     const { state: open } = await connected();
     const dying = await open();
-    const spy = tamper((publish, { index }) => (index < 2 ? publish() : new Promise(() => {})));
+    const spy = tamper((publish, { index }) => (index < 2 ? publish() : new Promise(() => {})), 'publishAfter');
     void dying.commit([put('a', 'lost'), put('b', 'x'.repeat(900_000))]);
     await vi.waitFor(() => expect(spy).toHaveBeenCalledTimes(3));
     await (await open()).commit([put('c', 'kept')]);
@@ -78,7 +79,10 @@ describe('state in a stream', () => {
     const { state: open, server } = await connected();
     const state = await open();
     let losses = 1;
-    tamper((publish) => publish().then((sequence) => (losses-- > 0 ? Promise.reject(new Error('timeout')) : sequence)));
+    tamper(
+      (publish) => publish().then((sequence) => (losses-- > 0 ? Promise.reject(new Error('timeout')) : sequence)),
+      'publishAfter',
+    );
     await state.commit([put('a', '1')]);
     await state.commit([put('b', '2')]);
     expect((await streamsOf(server))[0].state.messages).toBe(3);
@@ -176,6 +180,43 @@ describe('an intake log in a stream', () => {
 
   test('is not read on from a position that it has never reached', async () => {
     await expect(replayed((await connected()).log(), 50)).rejects.toThrow('NATS has lost messages');
+  });
+});
+
+describe('on three servers', () => {
+  const linksTo = (servers) =>
+    servers.map(({ url }) => {
+      const link = new Link({ servers: [url] }, String, { ...testHost(), clock: systemClock });
+      onTestFinished(() => link.close());
+      return link;
+    });
+
+  test('no swap is lost among rivals, though the leader dies', async () => {
+    const servers = await startNatsCluster();
+    const buckets = linksTo(servers).map((link) => new Bucket(link, 'test'));
+    const patient = (use) => patiently(systemClock, new AbortController().signal, use);
+    const addAll = (from, to) =>
+      Promise.all(
+        [...buckets, ...buckets].map(async (bucket, rival) => {
+          for (let turn = from; turn < to; turn++)
+            await patient(() =>
+              update(bucket, 'key', (marks) => ({ value: { ...marks, [`${rival} ${turn}`]: true } })),
+            );
+        }),
+      );
+    await addAll(0, 20);
+    const [{ cluster }] = await streamsOf(servers);
+    await Promise.all([addAll(20, 40), servers.find(({ name }) => name === cluster.leader).kill()]);
+    expect(Object.keys(await patient(() => readJson(buckets[0], 'key')))).toHaveLength(240);
+  });
+
+  test('of commits that race from one place in a stream, one is stored', async () => {
+    const streams = linksTo(await startNatsCluster()).map((link) => new Stream(link, 'test.state'));
+    for (const stream of streams) await stream.last();
+    for (let last = 0; last < 30; last++) {
+      const stored = await Promise.all(streams.map((stream) => stream.publishAfter({}, Buffer.alloc(1), last)));
+      expect(stored.filter(Boolean)).toEqual([last + 1]);
+    }
   });
 });
 

@@ -1,0 +1,96 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Leases } from '../../src/service/cluster/leases.js';
+import { MemoryState } from '../../src/store/memory-state.js';
+import { putJson } from '../../src/store/state.js';
+import { FakeClock } from '../support/host.js';
+
+const LEASE = 10_000;
+
+function cluster(partitions) {
+  const [state, clock] = [new MemoryState(), new FakeClock()];
+  const join = () => {
+    const leases = new Leases(state, { name: 'test', partitions, lease: LEASE }, clock);
+    const member = {
+      leases,
+      owned: [],
+      excess: [],
+      /** As a replica does, it releases at one renewal what it was told to at the last. */
+      async renew({ isLeaving = false, refusals = {} } = {}) {
+        const { owned, share } = await leases.renew({ released: new Set(member.excess), isLeaving, refusals });
+        Object.assign(member, { owned, excess: owned.slice(share) });
+      },
+    };
+    return member;
+  };
+  const rounds = async (count, members) => {
+    for (let round = 0; round < count; round++) {
+      clock.advance(LEASE / 5);
+      await Promise.all(members.map((member) => member.renew()));
+    }
+  };
+  return { state, clock, join, rounds };
+}
+
+test('however replicas come and die, no two with a lease own one partition, and all end evenly shared', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.integer({ min: 1, max: 20 }),
+      fc.array(fc.constantFrom('join', 'join', 'die', 'round', 'round'), { maxLength: 20 }),
+      async (partitions, steps) => {
+        const { join, rounds } = cluster(partitions);
+        const [living, dead] = [[join()], []];
+        for (const step of steps) {
+          if (step === 'join') living.push(join());
+          if (step === 'die' && living.length > 1) dead.push(living.shift());
+          await rounds(1, living);
+          const held = [...living, ...dead].flatMap(({ leases, owned }) => (leases.areValid ? owned : []));
+          expect(held).toHaveLength(new Set(held).size);
+        }
+        await rounds(10, living);
+        const sizes = living.map(({ owned }) => owned.length);
+        expect(new Set(living.flatMap(({ owned }) => owned)).size).toBe(partitions);
+        expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);
+      },
+    ),
+  ));
+
+test('a newcomer moves only the partitions that it gets', async () => {
+  const { join, rounds } = cluster(16);
+  const members = [join(), join(), join()];
+  await rounds(4, members);
+  const before = members.map(({ owned }) => owned);
+  await rounds(4, [...members, join()]);
+  expect(members.map(({ owned }, index) => owned.filter((each) => before[index].includes(each)).length)).toEqual([
+    4, 4, 4,
+  ]);
+});
+
+test('an outage that silences everyone costs nobody a partition', async () => {
+  const { join, rounds, clock } = cluster(4);
+  const [first, second] = [join(), join()];
+  await rounds(4, [second, first]);
+  await rounds(1, [first]);
+  clock.advance(10 * LEASE);
+  expect(first.leases.areValid).toBe(false);
+  await rounds(2, [first]);
+  expect([first.leases.areValid, first.owned.length]).toEqual([true, 2]);
+});
+
+test('one that leaves frees its partitions at once, and takes its refusals with it', async () => {
+  const { join, rounds } = cluster(4);
+  const [stays, leaves] = [join(), join()];
+  await rounds(4, [stays, leaves]);
+  await leaves.renew({ isLeaving: true, refusals: { 3: 'full' } });
+  await stays.renew();
+  expect([stays.owned.length, stays.leases.refusals]).toEqual([2, { 3: 'full' }]);
+  await leaves.renew({ isLeaving: true });
+  await stays.renew();
+  expect([stays.owned.length, stays.leases.refusals]).toEqual([4, {}]);
+});
+
+test('a cluster of a newer format is not joined', async () => {
+  const { join, state } = cluster(4);
+  await state.commit([putJson('table', { format: 2 })]);
+  await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 2/);
+});
