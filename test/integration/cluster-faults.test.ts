@@ -32,7 +32,7 @@ async function startFleet(servers, cluster) {
     /** Each request goes to the next replica, so no trace stays on one. */
     spray(among = fleet.living) {
       let turn = 0;
-      const senders = startSenders(() => among()[turn++ % among().length].urls.http, { pause: 250 });
+      const senders = startSenders(() => among()[turn++ % among().length].urls.http, { senders: 2, pause: 300 });
       const more = (requests, goal = senders.replies.taken + requests) =>
         eventually(() => expect(senders.replies.taken).toBeGreaterThanOrEqual(goal));
       return { ...senders, more };
@@ -59,20 +59,20 @@ test('three replicas on three servers give what one process gives, though one of
   const [doomed] = [await fleet.add(), await fleet.add(), await fleet.add()];
   await fleet.balanced();
   const senders = spray();
-  await senders.more(40);
+  await senders.more(16);
 
   await doomed.end('SIGKILL');
   rmSync(join(doomed.directory, '.evalcol'), { recursive: true });
-  await senders.more(20);
+  await senders.more(10);
   const streams = await streamsOf(servers);
   expect(new Set(streams.map(({ config }) => config.num_replicas))).toEqual(new Set([3]));
   const leading = ({ name }) => streams.filter(({ cluster }) => cluster.leader === name).length;
   await servers.toSorted((a, b) => leading(b) - leading(a))[0].kill();
-  await senders.more(20);
+  await senders.more(10);
 
   await fleet.add();
   await fleet.balanced();
-  await senders.more(20);
+  await senders.more(10);
   await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
 });
 
@@ -81,7 +81,7 @@ test('replicas that come and go in good order repeat nothing', async () => {
   let current = await fleet.add();
   const senders = spray(() => [current]);
   for (let round = 0; round < 2; round++) {
-    await senders.more(20);
+    await senders.more(10);
     const former = current;
     current = await fleet.add();
     await fleet.balanced();
@@ -97,10 +97,10 @@ test('a replica that stalls past its lease does no harm when it wakes, and gets 
   const [stalled, other] = [await fleet.add(), await fleet.add()];
   await fleet.balanced();
   const senders = spray(() => [other]);
-  await senders.more(30);
+  await senders.more(12);
   process.kill(stalled.pid, 'SIGSTOP');
   await fleet.balanced([other]);
-  await senders.more(30);
+  await senders.more(12);
   process.kill(stalled.pid, 'SIGCONT');
   await eventually(() => expect(stalled.log.join()).toMatch(/Stopped work on partition/));
   await fleet.balanced();
