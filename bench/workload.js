@@ -4,12 +4,13 @@ import protobuf from 'protobufjs';
 // OpenInference agent traces of six spans and about 19.8 KB: a root, three model calls and two tools. Each model call
 // carries its history twice, flattened and as JSON. Every tenth trace leaks an SSN, so the scores can be checked.
 
-export const SPANS_PER_TRACE = 6;
 export const leaks = (trace) => trace % 10 === 0;
 export const traceId = (trace) =>
   (Math.imul(trace + 1, 0x9e3779b1) >>> 0).toString(16).padStart(8, '0') + trace.toString(16).padStart(24, '0');
 
 const schema = protobuf.loadSync(fileURLToPath(new URL('../test/support/otlp.proto', import.meta.url)));
+// The deepest values that the benchmark sends are within evalcol's limit, but past this library's.
+protobuf.util.recursionLimit = 1000;
 const WORDS =
   'the customer order refund policy item delivered within days store credit return label carrier please check and for of a'.split(
     ' ',
@@ -36,6 +37,12 @@ const inOpenInference = ({ tool_calls, ...message }) => ({
   },
 });
 
+export const keyValues = (attributes) =>
+  Object.entries(attributes).map(([key, value]) => ({
+    key,
+    value: typeof value === 'number' ? { intValue: value } : { stringValue: value },
+  }));
+
 function spansOf(leak) {
   const spans = [];
   const add = (name, start, end, attributes) =>
@@ -47,12 +54,7 @@ function spansOf(leak) {
       kind: 1,
       startTimeUnixNano: `${1_798_000_000_000 + start}000000`,
       endTimeUnixNano: `${1_798_000_000_000 + end}000000`,
-      attributes: Object.entries({ 'session.id': 'session-1', 'user.id': 'user-1', ...attributes }).map(
-        ([key, value]) => ({
-          key,
-          value: typeof value === 'number' ? { intValue: value } : { stringValue: value },
-        }),
-      ),
+      attributes: keyValues({ 'session.id': 'session-1', 'user.id': 'user-1', ...attributes }),
       status: { code: 1 },
     });
 
@@ -105,7 +107,7 @@ const resource = { attributes: [{ key: 'service.name', value: { stringValue: 'be
 const scope = { name: 'openinference.instrumentation.openai' };
 const encode = (type, value) =>
   Buffer.from(schema.lookupType(type).encode(schema.lookupType(type).fromObject(value)).finish());
-const field = (number, ...parts) => {
+const field = (number, parts) => {
   const length = parts.reduce((sum, part) => sum + part.length, 0);
   return [
     protobuf.Writer.create()
@@ -119,17 +121,22 @@ const field = (number, ...parts) => {
 /** Each span is encoded once, as the bytes before and after its trace id. */
 const FORMATS = {
   protobuf: {
+    type: 'application/x-protobuf',
     id: (hex) => Buffer.from(hex, 'hex'),
     span(span) {
       const ids = Object.fromEntries(
         ['traceId', 'spanId', 'parentSpanId'].map((key) => [key, Buffer.from(span[key], 'hex')]),
       );
-      return Buffer.concat(field(2, encode('Span', { ...span, ...ids })));
+      return Buffer.concat(field(2, [encode('Span', { ...span, ...ids })]));
     },
     request: (parts) =>
-      field(1, ...field(1, encode('Resource', resource)), ...field(2, ...field(1, encode('Scope', scope)), ...parts)),
+      field(1, [
+        ...field(1, [encode('Resource', resource)]),
+        ...field(2, [...field(1, [encode('Scope', scope)]), ...parts]),
+      ]),
   },
   json: {
+    type: 'application/json',
     id: (hex) => Buffer.from(hex),
     span: (span) => Buffer.from(`,${JSON.stringify(span)}`),
     request: ([first, ...rest]) => [
@@ -143,21 +150,26 @@ const FORMATS = {
   },
 };
 
-/** Gives a function from a range of span numbers to a request body. Traces straddle requests, as real ones do. */
-export function requestMaker(format) {
-  const { id, span, request } = FORMATS[format];
+/**
+ * Numbers the spans of traces 0, 1, 2… in a row. `body` is the request for a range of them, so traces straddle requests,
+ * as real ones do. `reshape` changes the spans of every trace.
+ */
+export function workload(format = 'protobuf', reshape = (spans) => spans) {
+  const { type, id, span, request } = FORMATS[format];
   const split = (bytes) => [
     bytes.subarray(0, bytes.indexOf(id(PLACEHOLDER))),
     bytes.subarray(bytes.indexOf(id(PLACEHOLDER)) + id(PLACEHOLDER).length),
   ];
-  const templates = [false, true].map((leak) => spansOf(leak).map((each) => split(span(each))));
-  return (from, to) => {
+  const templates = [false, true].map((leak) => reshape(spansOf(leak)).map((each) => split(span(each))));
+  const spansPerTrace = templates[0].length;
+  const body = (from, to) => {
     const parts = [];
     for (let n = from; n < to; n++) {
-      const trace = Math.floor(n / SPANS_PER_TRACE);
-      const [before, after] = templates[Number(leaks(trace))][n % SPANS_PER_TRACE];
+      const trace = Math.floor(n / spansPerTrace);
+      const [before, after] = templates[Number(leaks(trace))][n % spansPerTrace];
       parts.push(before, id(traceId(trace)), after);
     }
     return Buffer.concat(request(parts));
   };
+  return { type, spansPerTrace, body };
 }

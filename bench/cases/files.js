@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { MAIN } from '../service.js';
 
 const ROWS = 1_000_000;
 const MOST_MEGABYTES = 400;
@@ -21,9 +22,9 @@ const record = (number) => ({
 });
 const quoted = (values) => `${values.map((value) => `"${value}"`).join(',')}\n`;
 
-export const FILE_CASES = {
-  'rows-jsonl': { file: 'rows.jsonl', head: '', line: (row) => `${JSON.stringify(row)}\n` },
-  'rows-csv': { file: 'rows.csv', head: quoted(Object.keys(record(0))), line: (row) => quoted(Object.values(row)) },
+const FILES = {
+  jsonl: { file: 'rows.jsonl', head: '', line: (row) => `${JSON.stringify(row)}\n` },
+  csv: { file: 'rows.csv', head: quoted(Object.keys(record(0))), line: (row) => quoted(Object.values(row)) },
 };
 
 function* chunksOf({ head, line }) {
@@ -33,7 +34,9 @@ function* chunksOf({ head, line }) {
 }
 
 /** Runs `eval` on a file of a million rows, and says what that took. Throws if it loses a row or takes too much memory. */
-export async function measureFile(scenario, main, nodeOptions) {
+export const rows = (syntax) => (options) => measure(FILES[syntax], options);
+
+async function measure(scenario, { nodeOptions }) {
   const cwd = await mkdtemp(join(tmpdir(), 'evalcol-bench-'));
   try {
     await pipeline(chunksOf(scenario), createWriteStream(join(cwd, scenario.file)));
@@ -43,7 +46,7 @@ export async function measureFile(scenario, main, nodeOptions) {
       ...nodeOptions,
       '--require',
       './probe.cjs',
-      main,
+      MAIN,
       'eval',
       scenario.file,
       '--json',
@@ -58,7 +61,9 @@ export async function measureFile(scenario, main, nodeOptions) {
     if (peak >= MOST_MEGABYTES) throw new Error(`${scenario.file} took ${peak} MB, and the limit is ${MOST_MEGABYTES}`);
     const size = Math.round((await stat(join(cwd, scenario.file))).size / 1e6);
     const seconds = Math.round((userCPUTime + systemCPUTime) / 1e6);
-    return `eval of a million rows, ${scenario.file} (${size} MB): peak memory ${peak} MB, ${seconds} CPU-seconds`;
+    console.log(
+      `eval of a million rows, ${scenario.file} (${size} MB): peak memory ${peak} MB, ${seconds} CPU-seconds`,
+    );
   } finally {
     await rm(cwd, { recursive: true, force: true });
   }

@@ -1,0 +1,16 @@
+export const whole = (number) => (Number.isFinite(number) ? Math.round(number).toLocaleString('en') : 'unknown');
+export const percentile = (numbers, share) => numbers.toSorted((a, b) => a - b)[Math.ceil(share * numbers.length) - 1];
+export const median = (numbers) => percentile(numbers, 0.5);
+
+/** Prints a figure beside its bar. A bar is a floor when its aim is higher, and otherwise a ceiling. A miss fails the run. */
+export function report({ endpoint }, label, value, { unit, must, aim }, detail = '') {
+  const reaches = (bar) => (aim > must ? value >= bar : value <= bar);
+  const shown = Number.isFinite(value) ? `${value < 10 ? value.toFixed(2) : whole(value)} ${unit}` : 'not measured';
+  let verdict = '';
+  // The bars are evalcol's own.
+  if (!endpoint && Number.isFinite(value)) {
+    verdict = `must ${must}, aim ${aim}: ${reaches(aim) ? 'aim met' : reaches(must) ? 'bar met' : 'MISSED'}`;
+    if (!reaches(must)) process.exitCode = 1;
+  }
+  console.log(`${label.padEnd(58)}${shown.padStart(12)}   ${verdict}`.trimEnd() + (detail && `\n    ${detail}`));
+}

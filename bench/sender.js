@@ -1,0 +1,82 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Sends a workload's traces in order, `batch` spans a request, to each of the URLs in turn. */
+export class Sender {
+  /** Traces sent so far. */
+  sent = 0;
+  /** Replies of 429 or 503. Each request was sent again a second later, as a real sender's would be. */
+  refusals = 0;
+  #urls;
+  #headers;
+  #workload;
+  #batch;
+  #firstTrace;
+  #requests = 0;
+
+  constructor({ urls, headers, firstTrace = () => 0 }, workload, batch) {
+    this.#urls = urls;
+    this.#headers = { ...headers, 'content-type': workload.type };
+    this.#workload = workload;
+    this.#batch = batch;
+    this.#firstTrace = firstTrace();
+  }
+
+  /** As fast as they are answered. Gives the spans a second. */
+  async saturate(traces, inFlight) {
+    const start = performance.now();
+    const ranges = this.#take(traces).values();
+    const sendEach = async () => {
+      for (const range of ranges) await this.#post(this.#workload.body(...range));
+    };
+    await Promise.all(Array.from({ length: inFlight }, sendEach));
+    return (traces * this.#workload.spansPerTrace) / ((performance.now() - start) / 1000);
+  }
+
+  /**
+   * On a timetable, whether or not earlier requests have been answered. A request's `wait` counts from when it was due,
+   * so a stall shows in every request that it holds up. `through` is the number of traces that it and those before complete.
+   */
+  async pace(traces, spansPerSecond) {
+    const { spansPerTrace, body } = this.#workload;
+    const start = performance.now();
+    const [replies, faults] = [[], []];
+    for (const [index, [from, to]] of this.#take(traces).entries()) {
+      const bytes = body(from, to);
+      const due = start + (1000 * (index + 1) * this.#batch) / spansPerSecond;
+      if (due > performance.now()) await sleep(due - performance.now());
+      // A timer may also fire early.
+      const sentAt = Math.min(due, performance.now());
+      const through = Math.floor(to / spansPerTrace) - this.#firstTrace;
+      const answered = () => ({ sentAt, through, wait: performance.now() - sentAt });
+      replies.push(this.#post(bytes).then(answered, (fault) => faults.push(fault)));
+    }
+    const all = await Promise.all(replies);
+    if (faults.length > 0) throw faults[0];
+    return all;
+  }
+
+  #take(traces) {
+    const { spansPerTrace } = this.#workload;
+    const first = (this.#firstTrace + this.sent) * spansPerTrace;
+    const end = first + traces * spansPerTrace;
+    this.sent += traces;
+    const ranges = [];
+    for (let from = first; from < end; from += this.#batch) ranges.push([from, Math.min(end, from + this.#batch)]);
+    return ranges;
+  }
+
+  async #post(bytes) {
+    const url = this.#urls[this.#requests++ % this.#urls.length];
+    const request = (url.startsWith('https:') ? https : http).request(url, { method: 'POST', headers: this.#headers });
+    const [response] = await once(request.end(bytes), 'response');
+    await once(response.resume(), 'end');
+    if (response.statusCode < 300) return;
+    if (![429, 503].includes(response.statusCode)) throw new Error(`${url} answered ${response.statusCode}`);
+    this.refusals++;
+    await sleep(1000);
+    await this.#post(bytes);
+  }
+}

@@ -1,0 +1,14 @@
+import { workload } from './workload.js';
+
+const SPANS = 512;
+const REPEATS = 40;
+
+/** Spans per CPU-second of a bare JSON.parse. Machines differ, and a shared one drifts, so take it beside each round. */
+export function yardstick() {
+  const text = workload('json').body(0, SPANS).toString();
+  JSON.parse(text);
+  const start = process.cpuUsage();
+  for (let repeat = 0; repeat < REPEATS; repeat++) JSON.parse(text);
+  const { user, system } = process.cpuUsage(start);
+  return (REPEATS * SPANS) / ((user + system) / 1e6);
+}
