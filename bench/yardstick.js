@@ -3,12 +3,12 @@ import { workload } from './workload.js';
 const SPANS = 512;
 const REPEATS = 40;
 
-/** Spans per CPU-second of a bare JSON.parse. Machines differ, and a shared one drifts, so take it beside each round. */
+/** Spans per CPU-second of a bare JSON.parse of a request's body. Machines differ, and a shared one drifts, so take it beside each round. */
 export function yardstick() {
-  const text = workload('json').body(0, SPANS).toString();
-  JSON.parse(text);
+  const body = workload('json').body(0, SPANS);
+  JSON.parse(body.toString());
   const start = process.cpuUsage();
-  for (let repeat = 0; repeat < REPEATS; repeat++) JSON.parse(text);
+  for (let repeat = 0; repeat < REPEATS; repeat++) JSON.parse(body.toString());
   const { user, system } = process.cpuUsage(start);
   return (REPEATS * SPANS) / ((user + system) / 1e6);
 }

@@ -20,22 +20,36 @@ interface Series {
   readonly labels: Readonly<Record<string, string>>;
 }
 
+/** A level for each label's value. Joining the values into one key would cost more than all the look-ups. */
+interface Branch {
+  readonly next: Map<string, Branch>;
+  series: Series | undefined;
+}
+
+function branchOf({ next }: Branch, value: string): Branch {
+  let branch = next.get(value);
+  if (!branch) {
+    branch = { next: new Map(), series: undefined };
+    next.set(value, branch);
+  }
+  return branch;
+}
+
 /** Counts in plain maps, which is all that the hot path pays. The Prometheus client is loaded by the first scrape. */
 export class Metrics implements Counters {
-  readonly #series = new Map<CounterName, Map<string, Series>>();
+  readonly #series = new Map<CounterName, Series[]>();
+  readonly #root: Branch = { next: new Map(), series: undefined };
   readonly #inOrder: Series[] = [];
 
   add<Name extends CounterName>(name: Name, labels: Labels<Name>, amount = 1): void {
-    const all = this.#series.get(name) ?? new Map<string, Series>();
-    let key = '';
-    for (const label in labels) key += `${labels[label as keyof typeof labels]}\n`;
-    const series = all.get(key);
-    if (series) series.value += amount;
-    else {
-      const added = { index: this.#inOrder.length, value: amount, labels };
-      this.#inOrder.push(added);
-      this.#series.set(name, all.set(key, added));
+    let branch = branchOf(this.#root, name);
+    for (const label in labels) branch = branchOf(branch, labels[label as keyof typeof labels]);
+    if (!branch.series) {
+      branch.series = { index: this.#inOrder.length, value: 0, labels };
+      this.#inOrder.push(branch.series);
+      if (!this.#series.get(name)?.push(branch.series)) this.#series.set(name, [branch.series]);
     }
+    branch.series.value += amount;
   }
 
   /** Every series as it is now, for `between`. */
@@ -45,7 +59,7 @@ export class Metrics implements Counters {
 
   between(earlier: readonly number[], later: readonly number[]): Reading {
     const growth = (name: CounterName, wanted: object) =>
-      [...(this.#series.get(name)?.values() ?? [])]
+      (this.#series.get(name) ?? [])
         .filter(({ labels }) => Object.entries(wanted).every(([label, value]) => labels[label] === value))
         .map(({ index, labels }) => ({ labels, amount: (later[index] ?? 0) - (earlier[index] ?? 0) }));
     return {
@@ -72,7 +86,7 @@ export class Metrics implements Counters {
     const registers = [registry];
     for (const [name, { help, labels: labelNames }] of Object.entries(COUNTERS)) {
       const counter = new Counter<string>({ name: `evalcol_${name}_total`, help, labelNames, registers });
-      for (const { labels, value } of this.#series.get(name as CounterName)?.values() ?? []) counter.inc(labels, value);
+      for (const { labels, value } of this.#series.get(name as CounterName) ?? []) counter.inc(labels, value);
     }
     const gauge = (name: string, help: string, labelNames: string[] = []) =>
       new Gauge({ name, help, labelNames, registers });

@@ -22,9 +22,11 @@ export async function appendOnce(
   { lines, bookmark, saveBookmark }: Pick<Shipment, 'lines' | 'bookmark' | 'saveBookmark'>,
 ): Promise<Bookmark | undefined> {
   const offset = dig(bookmark, 'path') === path ? Number(dig(bookmark, 'offset')) : undefined;
-  await mkdir(dirname(path), { recursive: true });
   // Opened afresh each time, so that log rotation needs no signal.
-  const file = await open(path, 'a+');
+  const file = await open(path, 'a+').catch(async () => {
+    await mkdir(dirname(path), { recursive: true });
+    return open(path, 'a+');
+  });
   try {
     const stats = await file.stat();
     if (!stats.isFile()) return void (await file.appendFile(lines));

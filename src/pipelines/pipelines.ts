@@ -261,11 +261,10 @@ export class Pipelines {
     }
 
     const updates = new Map<string, Update[]>();
-    for (const [id, runs] of results)
-      updates.set(
-        id,
-        runs.flatMap((run) => progressOf(run).updateFor(id, run) ?? []),
-      );
+    for (const [id, runs] of results) {
+      const unsent = runs.map((run) => progressOf(run).updateFor(id, run)).filter((update) => update !== undefined);
+      updates.set(id, unsent);
+    }
     const progress = [...byRow.values()];
     for (const each of progress) if (each.isWaiting) each.forgetPassed();
     return { updates, progress, passed: progress, turns: batch.turns, tallies: batch.tallies };

@@ -11,9 +11,12 @@ import type { IntakeRecord } from './intake-log.js';
 export const MARK = Buffer.from('ECOL');
 const HEADER_BYTES = 24;
 
+type Meta = Omit<IntakeRecord, 'body'>;
+
 /** What goes before the record's body. */
-export function encodeHeader({ body, ...meta }: IntakeRecord, position: number): Buffer {
-  const text = JSON.stringify(meta);
+export function encodeHeader(record: IntakeRecord, position: number): Buffer {
+  const { signal, format, compression, receiver, receivedAt, body } = record;
+  const text = JSON.stringify({ signal, format, compression, receiver, receivedAt } satisfies Meta);
   const header = Buffer.allocUnsafe(HEADER_BYTES + Buffer.byteLength(text));
   MARK.copy(header);
   header.writeDoubleLE(position, 8);
@@ -30,6 +33,6 @@ export function decodeRecord(bytes: Buffer, position: number): { record: IntakeR
   const bodyStart = HEADER_BYTES + bytes.readUInt32LE(16);
   const length = bodyStart + bytes.readUInt32LE(20);
   if (length > bytes.length || crc32(bytes.subarray(8, length)) !== bytes.readUInt32LE(4)) return undefined;
-  const meta = JSON.parse(bytes.toString('utf8', HEADER_BYTES, bodyStart)) as Omit<IntakeRecord, 'body'>;
-  return { record: { ...meta, body: bytes.subarray(bodyStart, length) }, length };
+  const meta = JSON.parse(bytes.toString('utf8', HEADER_BYTES, bodyStart)) as Meta;
+  return { record: Object.assign(meta, { body: bytes.subarray(bodyStart, length) }), length };
 }

@@ -1,16 +1,23 @@
 import { type FileHandle, open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { syncDirectory } from './files.js';
 import type { IntakeLog, IntakeRecord, Place } from './intake-log.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
+import { readRecords } from './segment-reader.js';
 import { sortable } from './state.js';
 
 const SEGMENT_BYTES = 16 * 2 ** 20;
+/** A sync costs as much CPU as several small requests do. While those come together, it waits this long for more. */
+const LINGER_MS = 2;
+const SMALL_REQUEST_BYTES = 128 * 1024;
 
 /** A file named after the position of its first byte. */
 interface Segment {
   readonly start: number;
   end: number;
+  /** The reads asked for in this turn, which are made together. */
+  reading?: { readonly places: Place[]; readonly records: ReturnType<typeof readRecords> } | undefined;
 }
 
 interface Append {
@@ -34,6 +41,9 @@ export class SegmentLog implements IntakeLog {
   #active: { readonly segment: Segment; readonly file: FileHandle } | undefined;
   #nextPosition: number;
   #waiting: Append[] = [];
+  /** Whether small requests overlapped at the last sync. A lone sender is never kept waiting. */
+  #isCrowded = false;
+  #size: number;
   /** Writes and releases take turns. */
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -41,6 +51,7 @@ export class SegmentLog implements IntakeLog {
     this.#directory = directory;
     this.#segments = segments;
     this.#nextPosition = segments.at(-1)?.end ?? 0;
+    this.#size = segments.reduce((bytes, { start, end }) => bytes + end - start, 0);
   }
 
   static async open(directory: string): Promise<SegmentLog> {
@@ -56,7 +67,7 @@ export class SegmentLog implements IntakeLog {
   }
 
   get size(): number {
-    return this.#segments.reduce((bytes, { start, end }) => bytes + end - start, 0);
+    return this.#size;
   }
 
   append(record: IntakeRecord): Promise<Place> {
@@ -65,17 +76,19 @@ export class SegmentLog implements IntakeLog {
     });
   }
 
-  async read({ position, end }: Place): Promise<IntakeRecord | undefined> {
-    const segment = this.#segments.findLast(({ start }) => start <= position);
+  async read(place: Place): Promise<IntakeRecord | undefined> {
+    const segment = this.#segments.findLast(({ start }) => start <= place.position);
     if (!segment) return undefined;
-    const file = await open(this.#pathOf(segment), 'r');
-    try {
-      const bytes = Buffer.allocUnsafe(end - position);
-      const { bytesRead } = await file.read(bytes, 0, bytes.length, position - segment.start);
-      return decodeRecord(bytes.subarray(0, bytesRead), position)?.record;
-    } finally {
-      await file.close();
+    if (!segment.reading) {
+      const places: Place[] = [];
+      const records = Promise.resolve().then(() => {
+        segment.reading = undefined;
+        return readRecords(this.#pathOf(segment), segment.start, places);
+      });
+      segment.reading = { places, records };
     }
+    segment.reading.places.push(place);
+    return (await segment.reading.records).get(place.position);
   }
 
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
@@ -106,6 +119,7 @@ export class SegmentLog implements IntakeLog {
       for (let oldest = this.#segments[0]; oldest && oldest.end <= position; oldest = this.#segments[0]) {
         await rm(this.#pathOf(oldest), { force: true });
         this.#segments.shift();
+        this.#size -= oldest.end - oldest.start;
       }
     });
   }
@@ -121,10 +135,13 @@ export class SegmentLog implements IntakeLog {
   }
 
   async #writeWaiting(): Promise<void> {
+    if (this.#isCrowded) await sleep(LINGER_MS);
     const group = this.#waiting;
     this.#waiting = [];
     try {
       const places = await this.#write(group.map(({ record }) => record));
+      const overlapping = [...group, ...this.#waiting];
+      this.#isCrowded = overlapping.filter(({ record }) => record.body.length < SMALL_REQUEST_BYTES).length > 1;
       for (const [index, place] of places.entries()) group[index]?.resolve(place);
     } catch (error) {
       await this.#abandonActive();
@@ -146,6 +163,7 @@ export class SegmentLog implements IntakeLog {
     const { bytesWritten } = await file.writev(buffers);
     if (bytesWritten < this.#nextPosition - segment.end) throw new Error('a write was cut short: the disk is full');
     await file.datasync();
+    this.#size += this.#nextPosition - segment.end;
     segment.end = this.#nextPosition;
     return places;
   }

@@ -31,7 +31,7 @@ export class BodyReader {
         if (length > this.#limit) settle('too_large');
         else if (this.#room < 0) settle('no_room');
       };
-      const finish = () => settle(Buffer.concat(chunks, length));
+      const finish = () => settle(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length));
       const abort = () => settle('cut_off');
       if (request.destroyed) abort();
       else request.on('data', take).on('end', finish).on('close', abort);

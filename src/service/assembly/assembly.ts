@@ -67,10 +67,11 @@ export class Assembly {
   }
 
   add(traceId: string, { spans, logs, receiver, receivedAt, bytes }: Arrival, now: number): Admission {
-    const trace = this.#open.get(traceId) ?? new OpenTrace(traceId, receivedAt);
-    const isNew = !this.#open.has(traceId);
+    const known = this.#open.get(traceId);
+    const trace = known ?? new OpenTrace(traceId, receivedAt);
+    const isNew = !known;
     if (isNew) this.#open.set(traceId, trace);
-    if (!trace.receivers.includes(receiver)) trace.receivers.push(receiver);
+    if (!trace.receivers.includes(receiver)) trace.receivers = trace.receivers.concat(receiver);
 
     const { max_spans_per_trace: maxSpans, max_trace_size: maxBytes } = this.#limits;
     const isFull = trace.bytes >= maxBytes;

@@ -5,7 +5,7 @@ export class OpenTrace {
   readonly id: string;
   readonly firstSeen: number;
   lastSeen: number;
-  readonly receivers: string[] = [];
+  receivers: readonly string[] = [];
   readonly spanIds = new Set<string>();
   logRecords = 0;
   bytes = 0;
@@ -13,9 +13,11 @@ export class OpenTrace {
   overLimit = false;
   /** The span that matched `root_when`. */
   chosenRoot: string | undefined;
-  #hasTrueRoot = false;
-  /** For each parent that has not come: whether exactly one span names it, and that span says it is remote. */
-  readonly #missingParents = new Map<string, boolean>();
+  /**
+   * For each parent that has not come: whether exactly one span names it, and that span says it is remote.
+   * Undefined once a span with no parent is in.
+   */
+  #missingParents: Map<string, boolean> | undefined = new Map();
 
   constructor(id: string, firstSeen: number) {
     this.id = id;
@@ -25,8 +27,8 @@ export class OpenTrace {
   add(span: Span): void {
     const { spanId, parentSpanId } = span;
     this.spanIds.add(spanId);
-    this.#hasTrueRoot ||= parentSpanId === '';
-    if (this.#hasTrueRoot) return;
+    if (parentSpanId === '') this.#missingParents = undefined;
+    if (!this.#missingParents) return;
     this.#missingParents.delete(spanId);
     if (!this.spanIds.has(parentSpanId)) {
       this.#missingParents.set(parentSpanId, hasRemoteParent(span) && !this.#missingParents.has(parentSpanId));
@@ -35,9 +37,8 @@ export class OpenTrace {
 
   /** A span with a remote parent is the root when no other span lacks its parent. */
   get hasRoot(): boolean {
-    return (
-      this.#hasTrueRoot || (this.#missingParents.size === 1 && this.#missingParents.values().next().value === true)
-    );
+    const missing = this.#missingParents;
+    return !missing || (missing.size === 1 && missing.values().next().value === true);
   }
 }
 

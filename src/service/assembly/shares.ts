@@ -30,8 +30,10 @@ export function joinShares(trace: OpenTrace, shares: readonly Telemetry[]): Tele
   const [only] = shares;
   if (only && shares.length === 1 && only.spans.length === trace.spanIds.size && only.logs.length === 0) return only;
   const wanted = new Set(trace.spanIds);
+  const spans: Span[] = [];
+  for (const share of shares) for (const span of share.spans) if (wanted.delete(span.spanId)) spans.push(span);
   return {
-    spans: shares.flatMap(({ spans }) => spans.filter(({ spanId }) => wanted.delete(spanId))),
+    spans,
     logs: trace.logRecords === 0 ? [] : withoutResends(shares.map(({ logs }) => logs)).slice(0, trace.logRecords),
   };
 }

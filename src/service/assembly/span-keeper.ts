@@ -15,16 +15,20 @@ export interface KeptRequest extends Place {
   readonly bytes: number;
 }
 
+type Shares = ReadonlyMap<string, Telemetry>;
+
 interface Kept extends KeptRequest {
-  readonly traces: Set<OpenTrace>;
+  /** Those that it has spans of, and how many of them are still held. */
+  readonly traces: readonly OpenTrace[];
+  held: number;
   /** Absent when memory was tight: the request is then read from the log again. */
-  readonly shares: ReadonlyMap<string, Telemetry> | undefined;
+  readonly shares: Shares | undefined;
 }
 
 interface Holdings {
   /** Oldest first, and all older than `requests`. */
-  readonly parked: { readonly key: string; readonly bytes: number }[];
-  readonly requests: Kept[];
+  parked: { readonly key: string; readonly bytes: number }[];
+  requests: Kept[];
 }
 
 export interface KeeperChange extends Change {
@@ -34,6 +38,15 @@ export interface KeeperChange extends Change {
 
 /** The most that one pass reads back from disk. */
 const READ_BUDGET_BYTES = 32 * 2 ** 20;
+/** Parking makes several copies of what it takes. */
+const PARK_BUDGET_BYTES = 4 * 2 ** 20;
+
+/** The first `push` reserves room for seventeen, and most of these lists stay at one. */
+function appended<Item>(list: Item[], item: Item): Item[] {
+  if (list.length === 0) return [item];
+  list.push(item);
+  return list;
+}
 
 /**
  * Where the spans of open traces are. A request stays decoded in memory while there is room, and otherwise only in the
@@ -46,6 +59,8 @@ export class SpanKeeper {
   /** In log order. */
   readonly #requests = new Set<Kept>();
   readonly #holdings = new Map<OpenTrace, Holdings>();
+  /** What the last pass read back. Traces straddle requests, so the next is likely to want some of it. */
+  #lastRead = new Map<Kept, Shares>();
   memoryBytes = 0;
   parkedBytes = 0;
 
@@ -55,17 +70,23 @@ export class SpanKeeper {
     this.#memoryLimit = memoryLimit;
   }
 
-  keep(request: KeptRequest, shares: ReadonlyMap<string, Telemetry>, traces: readonly OpenTrace[]): void {
+  keep(request: KeptRequest, shares: Shares, traces: readonly OpenTrace[]): void {
     if (traces.length === 0) return;
-    const fits = this.memoryBytes + request.bytes <= this.#memoryLimit();
-    const kept: Kept = { ...request, traces: new Set(traces), shares: fits ? shares : undefined };
+    const { position, end, receiver, receivedAt, bytes } = request;
+    const fits = this.memoryBytes + bytes <= this.#memoryLimit();
+    const held = traces.length;
+    const kept: Kept = { position, end, receiver, receivedAt, bytes, traces, held, shares: fits ? shares : undefined };
     if (fits) this.memoryBytes += request.bytes;
     this.#requests.add(kept);
-    for (const trace of traces) this.#holdingsOf(trace).requests.push(kept);
+    for (const trace of traces) {
+      const holdings = this.#hold(trace);
+      holdings.requests = appended(holdings.requests, kept);
+    }
   }
 
   keepParked(trace: OpenTrace, key: string, bytes: number): void {
-    this.#holdingsOf(trace).parked.push({ key, bytes });
+    const holdings = this.#hold(trace);
+    holdings.parked = appended(holdings.parked, { key, bytes });
     this.parkedBytes += bytes;
   }
 
@@ -85,15 +106,16 @@ export class SpanKeeper {
 
   /** Each trace's spans and log records, less any whose record on disk is damaged. */
   async gather(traces: readonly OpenTrace[]): Promise<Telemetry[]> {
-    const reread = new Map<Kept, ReadonlyMap<string, Telemetry>>();
+    const reread = await this.#readBack(traces);
     const gathered: Telemetry[] = [];
     for (const trace of traces) {
       const { parked, requests } = this.#holdingsOf(trace);
       const stored = parked.length === 0 ? [] : await this.#storage.state.get(parked.map(({ key }) => key));
-      const shares: Telemetry[] = stored.flatMap((value) => (value ? [decodeParked(value)] : []));
+      const shares: Telemetry[] = [];
+      for (const value of stored) if (value) shares.push(decodeParked(value));
       for (const request of requests) {
-        if (!request.shares && !reread.has(request)) reread.set(request, await this.reread(request));
-        const share = (request.shares ?? reread.get(request))?.get(trace.id);
+        const all = request.shares ?? reread.get(request) ?? (await this.reread(request));
+        const share = all.get(trace.id);
         if (share) shares.push(share);
       }
       gathered.push(joinShares(trace, shares));
@@ -106,7 +128,8 @@ export class SpanKeeper {
     for (const trace of traces) for (const share of this.#holdingsOf(trace).parked) parked.push(share);
     const released = new Set(traces);
     return {
-      oldestLeft: () => this.#oldest((request) => [...request.traces].some((trace) => !released.has(trace))),
+      oldestLeft: () =>
+        this.#oldest((request) => request.traces.some((trace) => this.#holdings.has(trace) && !released.has(trace))),
       writes: parked.map(({ key }) => ({ key })),
       apply: () => {
         for (const { bytes } of parked) this.parkedBytes -= bytes;
@@ -118,12 +141,15 @@ export class SpanKeeper {
   /** Copies out the oldest requests received before `time`. */
   async park(time: number): Promise<KeeperChange> {
     const parked: { request: Kept; trace: OpenTrace; key: string; value: Buffer }[] = [];
+    const old: Kept[] = [];
     let bytes = 0;
     for (const request of this.#requests) {
-      if (request.receivedAt >= time || bytes >= READ_BUDGET_BYTES) break;
+      if (request.receivedAt >= time || bytes >= PARK_BUDGET_BYTES) break;
       bytes += request.bytes;
-      const shares = request.shares ?? (await this.reread(request));
-      for (const trace of request.traces) {
+      old.push(request);
+    }
+    for (const [request, shares] of await this.#sharesOf(old)) {
+      for (const trace of request.traces.filter((each) => this.#holdings.has(each))) {
         const { spans = [], logs = [] } = shares.get(trace.id) ?? {};
         const share = { spans: spans.filter(({ spanId }) => trace.spanIds.has(spanId)), logs };
         const value = encodeParked({ ...request, traceId: trace.id, overLimit: trace.overLimit }, share);
@@ -135,7 +161,8 @@ export class SpanKeeper {
       writes: parked.map(({ key, value }) => ({ key, value })),
       apply: () => {
         for (const { request, trace, key, value } of parked) {
-          this.#holdingsOf(trace).requests.shift();
+          const holdings = this.#hold(trace);
+          holdings.requests = holdings.requests.slice(1);
           this.keepParked(trace, key, value.length);
           this.#drop(request);
         }
@@ -149,24 +176,44 @@ export class SpanKeeper {
   }
 
   /** A request's shares, from the log. None if it is damaged. */
-  async reread(request: Place): Promise<ReadonlyMap<string, Telemetry>> {
+  async reread(request: Place): Promise<Shares> {
     const record = await this.#storage.log.read(request);
     return record ? sharesOf(await decode(record)) : new Map();
   }
 
+  /** The shares of those requests of the traces that are only on disk. */
+  async #readBack(traces: readonly OpenTrace[]): Promise<ReadonlyMap<Kept, Shares>> {
+    const wanted = new Set<Kept>();
+    for (const trace of traces)
+      for (const request of this.#holdingsOf(trace).requests) if (!request.shares) wanted.add(request);
+    const read = await this.#sharesOf([...wanted]);
+    this.#lastRead = new Map(read);
+    return read;
+  }
+
+  /** Asks for all at once, so that the log can join the reads. */
+  async #sharesOf(requests: readonly Kept[]): Promise<ReadonlyMap<Kept, Shares>> {
+    const withShares = async (request: Kept) =>
+      [request, request.shares ?? this.#lastRead.get(request) ?? (await this.reread(request))] as const;
+    return new Map(await Promise.all(requests.map(withShares)));
+  }
+
   #forget(trace: OpenTrace): void {
-    for (const request of this.#holdingsOf(trace).requests) {
-      request.traces.delete(trace);
-      if (request.traces.size === 0) this.#drop(request);
-    }
+    for (const request of this.#holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
     this.#holdings.delete(trace);
   }
 
   #drop(request: Kept): void {
+    this.#lastRead.delete(request);
     if (this.#requests.delete(request) && request.shares) this.memoryBytes -= request.bytes;
   }
 
-  #holdingsOf(trace: OpenTrace): Holdings {
+  /** Looking must not make a finished trace held again. */
+  #holdingsOf(trace: OpenTrace): Readonly<Holdings> {
+    return this.#holdings.get(trace) ?? { parked: [], requests: [] };
+  }
+
+  #hold(trace: OpenTrace): Holdings {
     let holdings = this.#holdings.get(trace);
     if (!holdings) {
       holdings = { parked: [], requests: [] };

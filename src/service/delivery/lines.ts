@@ -1,7 +1,9 @@
 // Records wait on disk as JSON lines.
 
+const NEWLINE = 10;
+
 export function joinLines(lines: readonly string[]): Buffer {
-  return Buffer.from(`${lines.join('\n')}\n`);
+  return Buffer.from([...lines, ''].join('\n'));
 }
 
 export function splitLines(lines: Buffer): string[] {
@@ -10,7 +12,7 @@ export function splitLines(lines: Buffer): string[] {
 
 export function countLines(lines: Buffer): number {
   let count = 0;
-  for (let at = lines.indexOf('\n'); at >= 0; at = lines.indexOf('\n', at + 1)) count++;
+  for (let at = lines.indexOf(NEWLINE); at >= 0; at = lines.indexOf(NEWLINE, at + 1)) count++;
   return count;
 }
 

@@ -116,7 +116,7 @@ export class Outbox {
     for (const lines of inRuns(records, Math.min(CHUNK_CHARACTERS, quota), this.#settings.batch)) {
       if (room <= 0) dropped += lines.length;
       else {
-        const stored = this.#chunkOf(joinLines(lines));
+        const stored = this.#chunkOf(joinLines(lines), lines.length);
         added.push(stored);
         room -= stored.chunk.bytes;
       }
@@ -167,7 +167,7 @@ export class Outbox {
     const having = (status: Fate['status'] | undefined) => lines.filter(({ fate }) => fate?.status === status);
 
     const kept = groups(having(undefined), ({ chunk }) => chunk).map(([{ chunk }, texts]) =>
-      this.#chunkOf(joinLines(texts), chunk.waited, chunk.sequence),
+      this.#chunkOf(joinLines(texts), texts.length, chunk.waited, chunk.sequence),
     );
     const postponed = groups(having('postponed'), ({ chunk }) => chunk.waited).map(([{ chunk, fate }, texts]) => {
       const { reason } = fate as Extract<Fate, { status: 'postponed' }>;
@@ -176,7 +176,7 @@ export class Outbox {
         this.#warn('postponed', `Exporter ${this.id} has been trying records for over a minute: ${reason}`);
       const { initial_interval, max_interval } = this.#settings.retry;
       const delay = Math.ceil(Math.min(chunk.waited + initial_interval, max_interval));
-      return { ...this.#chunkOf(joinLines(texts), chunk.waited + delay), delay };
+      return { ...this.#chunkOf(joinLines(texts), texts.length, chunk.waited + delay), delay };
     });
     const burial = this.#bury(having('rejected'));
     await this.saveBookmark(bookmark, [
@@ -201,7 +201,7 @@ export class Outbox {
 
   /** Takes a dead letter out, and puts its records at the back of the queue unless they are to be `discarded`. */
   async revive({ key, bytes, lines }: DeadLetter, isDiscarded: boolean): Promise<void> {
-    const { chunk, write } = this.#chunkOf(lines, REVIVED_WAIT_MS);
+    const { chunk, write } = this.#chunkOf(lines, countLines(lines), REVIVED_WAIT_MS);
     await this.#state.commit([{ key }, isDiscarded ? this.#loss() : write]);
     this.rejected -= chunk.records;
     this.#deadBytes -= bytes;
@@ -270,8 +270,8 @@ export class Outbox {
     return sequence.next++;
   }
 
-  #chunkOf(value: Buffer, waited = 0, sequence = this.#nextSequence()): Stored {
-    const chunk = { sequence, waited, bytes: value.length, records: countLines(value) };
+  #chunkOf(value: Buffer, records: number, waited = 0, sequence = this.#nextSequence()): Stored {
+    const chunk = { sequence, waited, bytes: value.length, records };
     return { chunk, write: { key: this.#keyOf(chunk), value } };
   }
 

@@ -28,7 +28,7 @@ export class Parcel {
 
   constructor(chunks: readonly Chunk[], values: readonly Buffer[]) {
     this.chunks = chunks;
-    this.bytes = Buffer.concat(values);
+    this.bytes = values.length === 1 ? (values[0] as Buffer) : Buffer.concat(values);
     this.lines = lazy(() =>
       chunks.flatMap((chunk, index) => splitLines(values[index] as Buffer).map((text) => ({ text, chunk }))),
     );
