@@ -4,10 +4,10 @@ import { type KeyList, perKeyList, sharedKeyList } from './key-lists.js';
 export type AttributeValue =
   string | number | boolean | null | readonly AttributeValue[] | { readonly [key: string]: AttributeValue };
 
-/** Where the strings not yet read lie: attribute `i` is `bytes[ranges[2i]..ranges[2i + 1]]`. */
-export interface UnreadText {
-  readonly bytes: Buffer;
-  readonly ranges: readonly number[];
+/** Values that still lie in a request's bytes, by their number in it. */
+export interface EncodedValues {
+  at(number: number): AttributeValue;
+  isUnclosed(number: number): boolean;
 }
 
 /** Of two equal keys, the first counts. */
@@ -19,22 +19,23 @@ const indexesOf = perKeyList((keys) => {
 
 /**
  * The attributes of a span, event or resource. Most of a span's bytes are prompts that nobody reads,
- * so a string is made only when it is asked for.
+ * so a value may stay encoded until it is asked for.
  */
 export class Attributes {
   static readonly none = new Attributes([], []);
 
   readonly keys: KeyList;
-  readonly #indexes: ReadonlyMap<string, number>;
-  readonly #values: readonly (AttributeValue | undefined)[];
-  readonly #unread: UnreadText | undefined;
+  readonly #values: readonly AttributeValue[] | EncodedValues;
+  readonly #first: number;
+  #indexes: ReadonlyMap<string, number> | undefined;
 
-  /** A value that is undefined is a string in `unread`. */
-  constructor(keys: KeyList, values: readonly (AttributeValue | undefined)[], unread?: UnreadText) {
-    this.keys = sharedKeyList(keys);
-    this.#indexes = indexesOf(this.keys);
+  constructor(keys: KeyList, values: readonly AttributeValue[]);
+  /** `keys` must be a shared list. `first` is the number of the first key's value. */
+  constructor(keys: KeyList, values: EncodedValues, first: number);
+  constructor(keys: KeyList, values: readonly AttributeValue[] | EncodedValues, first?: number) {
+    this.keys = first === undefined ? sharedKeyList(keys) : keys;
     this.#values = values;
-    this.#unread = unread;
+    this.#first = first ?? 0;
   }
 
   static from(values: Readonly<Record<string, AttributeValue>>): Attributes {
@@ -42,38 +43,37 @@ export class Attributes {
   }
 
   at(index: number): AttributeValue {
-    const value = this.#values[index];
-    if (value !== undefined || !this.#unread) return value ?? null;
-    const { bytes, ranges } = this.#unread;
-    return bytes.toString(undefined, ranges[2 * index], ranges[2 * index + 1]);
+    return this.#values.at(this.#first + index) ?? null;
   }
 
   /** Whether a string value opens with a bracket and does not end on one. Answered without making the string. */
   isUnclosed(index: number): boolean {
-    const value = this.#values[index];
-    if (typeof value === 'string') return unclosed(value.charCodeAt(0), value.charCodeAt(value.length - 1));
-    if (value !== undefined || !this.#unread) return false;
-    const { bytes, ranges } = this.#unread;
-    const start = ranges[2 * index] ?? 0;
-    const end = ranges[2 * index + 1] ?? 0;
-    return start < end && unclosed(bytes[start], bytes[end - 1]);
+    const values = this.#values;
+    if ('isUnclosed' in values) return values.isUnclosed(this.#first + index);
+    const value = values[index];
+    return typeof value === 'string' && value !== '' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
   }
 
   has(key: string): boolean {
-    return this.#indexes.has(key);
+    return this.#indexesByKey().has(key);
   }
 
   /** An attribute with no value counts as absent. */
   get(key: string): AttributeValue | undefined {
-    const index = this.#indexes.get(key);
+    const index = this.#indexesByKey().get(key);
     return index === undefined ? undefined : (this.at(index) ?? undefined);
   }
 
   /** The first of the keys that holds non-empty text or a number. */
   text(...keys: readonly string[]): string | undefined {
+    return this.firstText(keys);
+  }
+
+  firstText(keys: readonly string[]): string | undefined {
     for (const key of keys) {
       const value = this.get(key);
-      if (typeof value === 'number' || (typeof value === 'string' && value !== '')) return String(value);
+      if (typeof value === 'string' && value !== '') return value;
+      if (typeof value === 'number') return String(value);
     }
     return undefined;
   }
@@ -86,12 +86,18 @@ export class Attributes {
   }
 
   toJSON(): Record<string, AttributeValue> {
-    return Object.fromEntries([...this.#indexes].map(([key, index]) => [key, this.at(index)]));
+    return Object.fromEntries([...this.#indexesByKey()].map(([key, index]) => [key, this.at(index)]));
+  }
+
+  #indexesByKey(): ReadonlyMap<string, number> {
+    this.#indexes ??= indexesOf(this.keys);
+    return this.#indexes;
   }
 }
 
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('[]{}');
 
-function unclosed(first: number | undefined, last: number | undefined): boolean {
+/** Whether the first character of a text is a bracket that the last does not close. */
+export function areUnmatched(first: number | undefined, last: number | undefined): boolean {
   return (first === OPEN_LIST && last !== CLOSE_LIST) || (first === OPEN_OBJECT && last !== CLOSE_OBJECT);
 }

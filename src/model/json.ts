@@ -48,7 +48,16 @@ export function parseJson(text: string): unknown {
 
 /** Parses text that holds a JSON object or list. Anything else, `5752` included, stays as it is. */
 export function structured(value: unknown): unknown {
-  return typeof value === 'string' && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
+  return typeof value === 'string' && opensBracket(value) ? (parseJson(value) ?? value) : value;
+}
+
+const [SPACE = 0, OPEN_LIST, OPEN_OBJECT] = [' ', '[', '{'].map((character) => character.charCodeAt(0));
+
+/** Whether text begins with `[` or `{`, perhaps after white space. The first character nearly always tells. */
+function opensBracket(text: string): boolean {
+  if (text === '') return false;
+  const first = text.charCodeAt(0);
+  return first === OPEN_LIST || first === OPEN_OBJECT || (first <= SPACE && /^\s*[[{]/.test(text));
 }
 
 /** Text as it is, anything else as JSON. */
@@ -65,7 +74,7 @@ function exceedsDepth(value: unknown, depth: number): boolean {
 
 /** Whether text begins as JSON and stops before its brackets close, as a value does that a size limit has cut. */
 export function isCutJson(text: string): boolean {
-  if (!/^(?:\[\s*)*(?:\{\s*"|\[\s*")/.test(text.slice(0, 64))) return false;
+  if (!opensBracket(text) || !/^(?:\[\s*)*(?:\{\s*"|\[\s*")/.test(text.slice(0, 64))) return false;
   let depth = 0;
   let inString = false;
   for (let at = 0; at < text.length; at++) {

@@ -3,38 +3,36 @@
 
 export type KeyList = readonly string[];
 
-interface Prefix {
-  next: Map<string, Prefix> | undefined;
-  list: KeyList | undefined;
-}
-
-/** Keys come from traffic, so the table starts afresh when it holds about this many. */
+/** Keys come from traffic, so the table starts afresh when its lists hold about this many. */
 const CAPACITY = 100_000;
-const LONGEST_LIST = 1000;
+/** So many lists may have one hash. */
+const LOOK_ALIKES = 8;
 
-let root: Prefix = { next: undefined, list: undefined };
+const byHash = new Map<number, KeyList[]>();
 let size = 0;
 
 /** The shared list that equals `keys`. The argument is not kept. */
 export function sharedKeyList(keys: KeyList): KeyList {
-  if (keys.length > LONGEST_LIST) return [...keys];
+  let hash = 0;
+  for (const key of keys) hash = mix(hash, key === '' ? 0 : (key.length << 16) | key.charCodeAt(key.length - 1));
+  const alike = byHash.get(hash) ?? [];
+  for (const list of alike) if (list.length === keys.length && list.every((key, at) => key === keys[at])) return list;
+
+  const list = [...keys];
+  const weight = list.reduce((sum, key) => sum + 1 + key.length / 100, 1);
+  if (weight > CAPACITY / 10) return list;
   if (size > CAPACITY) {
-    root = { next: undefined, list: undefined };
+    byHash.clear();
     size = 0;
   }
-  let prefix = root;
-  for (const key of keys) {
-    let next = prefix.next?.get(key);
-    if (!next) {
-      next = { next: undefined, list: undefined };
-      prefix.next = (prefix.next ?? new Map()).set(key, next);
-      size += 1 + key.length / 100;
-    }
-    prefix = next;
-  }
-  if (!prefix.list) size += keys.length / 10;
-  prefix.list ??= [...keys];
-  return prefix.list;
+  size += weight;
+  byHash.set(hash, [list, ...alike.slice(0, LOOK_ALIKES - 1)]);
+  return list;
+}
+
+/** Adds a number to a hash. The result is small enough for V8 to keep it off the heap. */
+export function mix(hash: number, number: number): number {
+  return Math.imul(hash ^ (hash >>> 15) ^ number, 0x2c1b3c6d) >> 2;
 }
 
 /** Remembers what `compute` gave for each list, for as long as the list is in use. */

@@ -31,9 +31,9 @@ export interface Span {
   readonly kind: number;
   readonly start: bigint;
   readonly end: bigint;
-  /** These, `events` and `links` may be decoded on each access: read them once. */
   readonly attributes: Attributes;
   readonly droppedAttributes: number;
+  /** These and `links` may be decoded on each access: read them once. */
   readonly events: readonly SpanEvent[];
   /** These two are kept only to be forwarded. */
   readonly links: readonly SpanLink[];

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs/minimal.js';
-import { Attributes, type AttributeValue } from '../model/attributes.js';
-import { internKey } from './key-table.js';
+import type { AttributeValue } from '../model/attributes.js';
+import { internedText } from './interning.js';
 import { BadItem, type Budget, exactInteger, MAX_VALUE_DEPTH } from './request.js';
 
 // A tag is a field's number and its wire type. A known field with another type is skipped like an unknown one.
@@ -11,10 +11,9 @@ export const fixed32 = (field: number) => (field << 3) | 5;
 
 const HEX = Buffer.from('0123456789abcdef');
 
-const KEY = delimited(1);
-const VALUE = delimited(2);
+export const PAIR = { key: delimited(1), value: delimited(2) };
 const ELEMENT = delimited(1);
-const ANY = {
+export const ANY = {
   string: delimited(1),
   bool: varint(2),
   int: varint(3),
@@ -24,49 +23,27 @@ const ANY = {
   bytes: delimited(7),
 };
 
-/** Attributes being read. It can be used again after `finish`, which spares growing three arrays for every span. */
-export class AttributeList {
-  readonly #keys: string[] = [];
-  readonly #values: (AttributeValue | undefined)[] = [];
-  readonly #ranges: number[] = [];
-  #length = 0;
-
-  /** With no value, it is the string at `start..end`. */
-  add(key: string, value: AttributeValue | undefined, start: number, end: number): void {
-    const index = this.#length++;
-    this.#keys[index] = key;
-    this.#values[index] = value;
-    this.#ranges[2 * index] = start;
-    this.#ranges[2 * index + 1] = end;
-  }
-
-  finish(bytes: Buffer): Attributes {
-    const length = this.#length;
-    this.#length = 0;
-    if (length === 0) return Attributes.none;
-    const unread = { bytes, ranges: this.#ranges.slice(0, 2 * length) };
-    return new Attributes(this.#keys.slice(0, length), this.#values.slice(0, length), unread);
-  }
-}
-
 /** protobufjs's `Reader`, held inside one message at a time, with the OTLP types that every signal shares. */
 export class MessageReader {
   readonly bytes: Buffer;
   readonly wire: protobuf.Reader;
   readonly budget: Budget;
-  readonly #view: DataView;
+  readonly view: DataView;
 
   constructor(bytes: Buffer, budget: Budget) {
     this.bytes = bytes;
     this.wire = protobuf.Reader.create(bytes);
     this.budget = budget;
-    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   /** The next field's tag, or 0 at the end of the current message. */
   next(): number {
-    if (this.wire.pos >= this.wire.len) return 0;
-    const tag = this.wire.tag();
+    const { wire } = this;
+    if (wire.pos >= wire.len) return 0;
+    let tag = this.bytes[wire.pos] as number;
+    if (tag < 128) wire.pos++;
+    else tag = wire.tag();
     if (tag >>> 3 === 0) throw new RangeError('a field has the number 0');
     return tag;
   }
@@ -75,10 +52,22 @@ export class MessageReader {
     this.wire.skipType(tag & 7);
   }
 
+  /** The length that comes next. The library's reading of it is too large for V8 to inline, and most have two bytes. */
+  length(): number {
+    const { wire, bytes } = this;
+    const at = wire.pos;
+    if (at + 2 > wire.len) return wire.uint32();
+    const low = bytes[at] as number;
+    const high = low < 128 ? 0 : (bytes[at + 1] as number);
+    if (high >= 128) return wire.uint32();
+    wire.pos = at + 1 + (low >> 7);
+    return (high << 7) | (low & 127);
+  }
+
   /** Steps over a length-delimited value, and gives where it began. */
   pass(): number {
     const { wire } = this;
-    const length = wire.uint32();
+    const length = this.length();
     if (length > wire.len - wire.pos) throw new RangeError('a field runs past the end of its message');
     wire.pos += length;
     return wire.pos - length;
@@ -120,7 +109,7 @@ export class MessageReader {
 
   time(): bigint {
     this.wire.skip(8);
-    return this.#view.getBigUint64(this.wire.pos - 8, true);
+    return this.view.getBigUint64(this.wire.pos - 8, true);
   }
 
   /** An id as hex. When it equals `likely`, that string is given back and no new one is made. */
@@ -138,41 +127,13 @@ export class MessageReader {
 
   /** Text that repeats from span to span, such as a name. */
   internedText(): string {
-    return internKey(this.bytes, this.#view, this.pass(), this.wire.pos);
+    return internedText(this.bytes, this.view, this.pass(), this.wire.pos);
   }
 
   /** Moves to a message that was passed earlier. */
   seek(start: number, end: number): void {
     this.wire.pos = start;
     this.wire.len = end;
-  }
-
-  /** Reads the `KeyValue` that comes next into the list, or with no list only checks it. */
-  attribute(list?: AttributeList): void {
-    const { wire, bytes } = this;
-    this.budget.element();
-    const lengthAt = wire.pos;
-    const start = this.pass();
-    const end = wire.pos;
-
-    // The hot path. Nearly every attribute is a short key and then a string, which is found but not decoded.
-    const keyEnd = start + 2 + (bytes[start + 1] as number);
-    if (keyEnd + 4 <= end && bytes[start] === KEY && keyEnd - start < 130 && bytes[keyEnd] === VALUE) {
-      wire.pos = keyEnd + 1;
-      if (
-        wire.uint32() + wire.pos === end &&
-        wire.pos < end &&
-        bytes[wire.pos++] === ANY.string &&
-        wire.uint32() + wire.pos === end
-      ) {
-        list?.add(internKey(bytes, this.#view, start + 2, keyEnd), undefined, wire.pos, end);
-        wire.pos = end;
-        return;
-      }
-    }
-    wire.pos = lengthAt;
-    const [key, value] = this.#pair(0);
-    list?.add(key, value, 0, 0);
   }
 
   /** Reads the whole of the `AnyValue` that comes next. */
@@ -229,8 +190,8 @@ export class MessageReader {
     const outerEnd = this.enter();
     const pair: [string, AttributeValue] = ['', null];
     for (let tag = this.next(); tag !== 0; tag = this.next()) {
-      if (tag === KEY) pair[0] = this.internedText();
-      else if (tag === VALUE) pair[1] = this.value(depth);
+      if (tag === PAIR.key) pair[0] = this.internedText();
+      else if (tag === PAIR.value) pair[1] = this.value(depth);
       else this.skip(tag);
     }
     this.leave(outerEnd);

@@ -1,6 +1,7 @@
 import type { Attributes } from '../model/attributes.js';
 import type { Origin, Span, SpanEvent, SpanLink } from '../model/span.js';
-import { AttributeList, delimited, fixed32, fixed64, type MessageReader, varint } from './protobuf-reader.js';
+import type { AttributeSink, AttributeTable } from './protobuf-attributes.js';
+import { delimited, fixed32, fixed64, type MessageReader, varint } from './protobuf-reader.js';
 import { checkedId, isWholeLink } from './request.js';
 
 const SPAN = {
@@ -23,12 +24,11 @@ const EVENT = { time: fixed64(1), name: delimited(2), attribute: delimited(3) };
 const LINK = { traceId: delimited(1), spanId: delimited(2), attribute: delimited(4) };
 const STATUS = { message: delimited(2), code: varint(3) };
 
-const list = new AttributeList();
 const NO_EVENTS: readonly SpanEvent[] = [];
 
 /**
- * A span that stays in its request's bytes. Its attributes and events are checked when it arrives, but built only
- * when its trace is scored: objects that lived through the wait would cost the garbage collector more than that.
+ * A span that stays in its request's bytes. Its values, events and links are checked when it arrives, but built only
+ * when they are read: objects that lived through the wait would cost the garbage collector more than that.
  */
 export class ProtobufSpan implements Span {
   traceId = '';
@@ -43,19 +43,21 @@ export class ProtobufSpan implements Span {
   statusMessage = '';
   flags = 0;
   readonly origin: Origin;
-  readonly #rereader: MessageReader;
+  readonly attributes: Attributes;
+  readonly #table: AttributeTable;
   readonly #from: number;
   readonly #to: number;
   #hasEvents = false;
 
   /** Reads the message that `reader` is inside. Neighbours mostly share a trace and a parent, and so those strings. */
-  constructor(reader: MessageReader, rereader: MessageReader, origin: Origin, previous: Span | undefined) {
+  constructor(reader: MessageReader, table: AttributeTable, origin: Origin, previous: Span | undefined) {
     this.origin = origin;
-    this.#rereader = rereader;
+    this.#table = table;
     this.#from = reader.wire.pos;
     this.#to = reader.wire.len;
+    table.begin();
     for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-      if (tag === SPAN.attribute) reader.attribute();
+      if (tag === SPAN.attribute) table.read(reader);
       else if (tag === SPAN.traceId) this.traceId = reader.id(previous?.traceId);
       else if (tag === SPAN.spanId) this.spanId = reader.id(previous?.parentSpanId);
       else if (tag === SPAN.parentSpanId) this.parentSpanId = reader.id(previous?.parentSpanId);
@@ -64,32 +66,30 @@ export class ProtobufSpan implements Span {
       else if (tag === SPAN.start) this.start = reader.time();
       else if (tag === SPAN.end) this.end = reader.time();
       else if (tag === SPAN.droppedAttributes) this.droppedAttributes = reader.wire.uint32();
-      else if (tag === SPAN.event) this.#hasEvents = Boolean(readEvent(reader));
+      else if (tag === SPAN.event) this.#hasEvents = Boolean(readEvent(reader, table.checker));
       else if (tag === SPAN.status) this.#readStatus(reader);
       else if (tag === SPAN.flags) this.flags = reader.wire.fixed32();
-      else if (tag === SPAN.link) readLink(reader);
+      else if (tag === SPAN.link) readLink(reader, table.checker);
       else reader.skip(tag);
     }
     checkedId(this.traceId, 16, 'trace_id', true);
     checkedId(this.spanId, 8, 'span_id', true);
     this.parentSpanId = checkedId(this.parentSpanId, 8, 'parent_span_id', false);
-  }
-
-  get attributes(): Attributes {
-    this.#reread(SPAN.attribute, (reader) => reader.attribute(list));
-    return list.finish(this.#rereader.bytes);
+    this.attributes = table.finish();
   }
 
   get events(): readonly SpanEvent[] {
     if (!this.#hasEvents) return NO_EVENTS;
     const events: SpanEvent[] = [];
-    this.#reread(SPAN.event, (reader) => events.push(readEvent(reader)));
+    const table = this.#table.forParts();
+    this.#reread(SPAN.event, (reader) => events.push(readEvent(reader, table)));
     return events;
   }
 
   get links(): readonly SpanLink[] {
     const links: SpanLink[] = [];
-    this.#reread(SPAN.link, (reader) => links.push(readLink(reader)));
+    const table = this.#table.forParts();
+    this.#reread(SPAN.link, (reader) => links.push(readLink(reader, table)));
     return links.filter(isWholeLink);
   }
 
@@ -102,7 +102,7 @@ export class ProtobufSpan implements Span {
   }
 
   #reread(field: number, read: (reader: MessageReader) => void): void {
-    const reader = this.#rereader;
+    const reader = this.#table.rereader;
     reader.seek(this.#from, this.#to);
     for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
       if (tag === field) read(reader);
@@ -121,33 +121,31 @@ export class ProtobufSpan implements Span {
   }
 }
 
-function readEvent(reader: MessageReader): SpanEvent {
+function readEvent(reader: MessageReader, table: AttributeSink): SpanEvent {
   reader.budget.element(4);
   const outerEnd = reader.enter();
-  const attributes = new AttributeList();
   let name = '';
   let time = 0n;
   for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-    if (tag === EVENT.attribute) reader.attribute(attributes);
+    if (tag === EVENT.attribute) table.read(reader);
     else if (tag === EVENT.name) name = reader.internedText();
     else if (tag === EVENT.time) time = reader.time();
     else reader.skip(tag);
   }
   reader.leave(outerEnd);
-  return { name, time, attributes: attributes.finish(reader.bytes) };
+  return { name, time, attributes: table.finish() };
 }
 
-function readLink(reader: MessageReader): SpanLink {
+function readLink(reader: MessageReader, table: AttributeSink): SpanLink {
   reader.budget.element(4);
   const outerEnd = reader.enter();
-  const attributes = new AttributeList();
   const ids = { traceId: '', spanId: '' };
   for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-    if (tag === LINK.attribute) reader.attribute(attributes);
+    if (tag === LINK.attribute) table.read(reader);
     else if (tag === LINK.traceId) ids.traceId = reader.id();
     else if (tag === LINK.spanId) ids.spanId = reader.id();
     else reader.skip(tag);
   }
   reader.leave(outerEnd);
-  return { ...ids, attributes: attributes.finish(reader.bytes) };
+  return { ...ids, attributes: table.finish() };
 }

@@ -2,7 +2,8 @@ import type { AttributeValue } from '../model/attributes.js';
 import { messageOf } from '../model/errors.js';
 import type { Payload } from '../model/receiver.js';
 import type { LogRecord, Origin } from '../model/span.js';
-import { AttributeList, delimited, fixed64, MessageReader } from './protobuf-reader.js';
+import { AttributeTable } from './protobuf-attributes.js';
+import { delimited, fixed64, MessageReader } from './protobuf-reader.js';
 import { ProtobufSpan } from './protobuf-span.js';
 import { BadRequest, checkedId, type ParsedRequest, RequestBuilder } from './request.js';
 
@@ -23,20 +24,23 @@ const LOG = {
   eventName: delimited(12),
 };
 
+const USUAL_ATTRIBUTE_BYTES = 128;
+
 /** Walks a request once, reading what rows need and noting where the rest lies. The result keeps `bytes` alive. */
 export function parseProtobuf(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
   const request = new RequestBuilder();
   const reader = new MessageReader(bytes, request);
   const rereader = new MessageReader(bytes, { element() {} });
+  const table = new AttributeTable(rereader, Math.ceil(bytes.length / USUAL_ATTRIBUTE_BYTES));
   try {
     reader.each(REQUEST.resources, () => {
-      const resource = readResource(reader);
+      const resource = readResource(reader, table);
       reader.each(RESOURCE_GROUP.scopes, () => {
-        const origin: Origin = { resource, ...readScope(reader) };
+        const origin: Origin = { resource, ...readScope(reader, table) };
         const readItem =
           signal === 'traces'
-            ? () => request.spans.push(new ProtobufSpan(reader, rereader, origin, request.spans.at(-1)))
-            : () => request.logs.push(readLog(reader, origin));
+            ? () => request.spans.push(new ProtobufSpan(reader, table, origin, request.spans.at(-1)))
+            : () => request.logs.push(readLog(reader, table, origin));
         reader.each(SCOPE_GROUP.items, () => request.item(readItem));
       });
     });
@@ -47,35 +51,35 @@ export function parseProtobuf(bytes: Buffer, signal: Payload['signal']): ParsedR
   return request;
 }
 
-function readResource(reader: MessageReader): Origin['resource'] {
-  const attributes = new AttributeList();
+function readResource(reader: MessageReader, table: AttributeTable): Origin['resource'] {
+  table.begin();
   reader.budget.element();
   reader.each(RESOURCE_GROUP.resource, () => {
     for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-      if (tag === RESOURCE.attribute) reader.attribute(attributes);
+      if (tag === RESOURCE.attribute) table.read(reader);
       else reader.skip(tag);
     }
   });
-  return attributes.finish(reader.bytes);
+  return table.finish();
 }
 
-function readScope(reader: MessageReader): Omit<Origin, 'resource'> {
+function readScope(reader: MessageReader, table: AttributeTable): Omit<Origin, 'resource'> {
   const found = { scope: '', scopeVersion: '' };
-  const attributes = new AttributeList();
+  table.begin();
   reader.budget.element();
   reader.each(SCOPE_GROUP.scope, () => {
     for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
       if (tag === SCOPE.name) found.scope = reader.text();
       else if (tag === SCOPE.version) found.scopeVersion = reader.text();
-      else if (tag === SCOPE.attribute) reader.attribute(attributes);
+      else if (tag === SCOPE.attribute) table.read(reader);
       else reader.skip(tag);
     }
   });
-  return { ...found, scopeAttributes: attributes.finish(reader.bytes) };
+  return { ...found, scopeAttributes: table.finish() };
 }
 
-function readLog(reader: MessageReader, origin: Origin): LogRecord {
-  const list = new AttributeList();
+function readLog(reader: MessageReader, table: AttributeTable, origin: Origin): LogRecord {
+  table.begin();
   let traceId = '';
   let spanId = '';
   let name = '';
@@ -83,7 +87,7 @@ function readLog(reader: MessageReader, origin: Origin): LogRecord {
   let observedTime = 0n;
   let body: AttributeValue = null;
   for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-    if (tag === LOG.attribute) reader.attribute(list);
+    if (tag === LOG.attribute) table.read(reader);
     else if (tag === LOG.traceId) traceId = reader.id();
     else if (tag === LOG.spanId) spanId = reader.id();
     else if (tag === LOG.eventName) name = reader.text();
@@ -92,7 +96,7 @@ function readLog(reader: MessageReader, origin: Origin): LogRecord {
     else if (tag === LOG.body) body = reader.value();
     else reader.skip(tag);
   }
-  const attributes = list.finish(reader.bytes);
+  const attributes = table.finish();
   return {
     traceId: checkedId(traceId, 16, 'trace_id', false),
     spanId: checkedId(spanId, 8, 'span_id', false),

@@ -26,6 +26,8 @@ export const noErrors = defineEvaluator({
 });
 
 function findFailures({ error, errors, span_id, tool_calls }: Row, strict: boolean): string[] {
+  const failedCalls = tool_calls.filter((call) => call.error !== null);
+  if (!error && errors.length + failedCalls.length === 0) return [];
   const counted = errors.filter(
     (each) => strict || (error && each.span_id === span_id) || (each.kind !== 'other' && !each.recovered),
   );
@@ -34,8 +36,9 @@ function findFailures({ error, errors, span_id, tool_calls }: Row, strict: boole
       `${kind === 'other' ? 'span' : kind} "${excerpt(name)}" failed: ${excerpt(message, 200)}`,
   );
   // A tool can also fail with no failed span: it tells the model so, or the row came from a dataset.
-  for (const call of tool_calls) {
-    if (call.error !== null && !counted.some(({ message }) => message === call.error)) {
+  const told = new Set(counted.map(({ message }) => message));
+  for (const call of failedCalls) {
+    if (call.error !== null && !told.has(call.error)) {
       findings.push(`tool "${excerpt(call.name)}" failed: ${excerpt(call.error, 200)}`);
     }
   }

@@ -12,14 +12,22 @@ export interface Dialect {
   readonly decode: Convention['decode'];
 }
 
+/** What a list of attribute keys tells by itself. */
+interface KeyFacts {
+  /** The conventions that they mark, a bit for each. */
+  readonly set: number;
+  readonly dialect: Dialect;
+  /** The indexes of the content that a length limit may have cut. */
+  readonly cuttable: readonly number[];
+}
+
 /** Tells which conventions a span is written in, and which of its keys hold content. */
 export class Dialects {
   readonly settings: NormalizeSettings;
   readonly isContent: (key: string) => boolean;
+  readonly ofKeys: (keys: KeyList) => KeyFacts;
   readonly #all: readonly Convention[];
-  /** A set of conventions is a bit for each. */
   readonly #markedBy: (key: string) => number;
-  readonly #markedByAny: (keys: KeyList) => { readonly set: number };
   readonly #dialects = new Map<number, Dialect>();
 
   constructor(settings: NormalizeSettings) {
@@ -30,12 +38,21 @@ export class Dialects {
     this.#markedBy = memoize((key) =>
       all.reduce((set, { marks }, bit) => (marks.test(key) ? set | (1 << bit) : set), 0),
     );
-    this.#markedByAny = perKeyList((keys) => ({ set: keys.reduce((set, key) => set | this.#markedBy(key), 0) }));
+    this.ofKeys = perKeyList((keys) => {
+      const set = keys.reduce((marked, key) => marked | this.#markedBy(key), 0);
+      // Arguments that stop short are more often the model's own fault, which is for an evaluator to find.
+      const isCuttable = (key: string) => !key.endsWith('.arguments') && this.isContent(key);
+      const cuttable = keys.map((key, index) => (isCuttable(key) ? index : -1)).filter((index) => index >= 0);
+      return { set, dialect: this.#ofSet(set), cuttable };
+    });
   }
 
-  of({ attributes, events }: Evidence): Dialect {
-    let { set } = this.#markedByAny(attributes.keys);
-    for (const { name } of events) set |= this.#markedBy(name);
+  of({ set, dialect }: KeyFacts, events: Evidence['events']): Dialect {
+    if (events.length === 0) return dialect;
+    return this.#ofSet(events.reduce((marked, { name }) => marked | this.#markedBy(name), set));
+  }
+
+  #ofSet(set: number): Dialect {
     let dialect = this.#dialects.get(set);
     if (!dialect) {
       dialect = combine(this.#all.filter((_, bit) => set & (1 << bit)));

@@ -1,7 +1,7 @@
 import { asFields, asNumber, asText, toText } from '../../model/json.js';
 import { unwrap } from '../../payloads/envelope.js';
 import type { Observation } from './observation.js';
-import { type Branch, compareTimes } from './tree.js';
+import { type Branch, compareTimes, withAncestors } from './tree.js';
 
 const START = '__start__';
 const INTERRUPT = '__interrupt__';
@@ -16,7 +16,7 @@ interface Visit {
 
 /** Whether the span paused for a person. Other control flow, such as a jump to a parent graph, is no pause. */
 export function isInterrupted(observation: Observation): boolean {
-  return /interrupt|approval/i.test(observation.signal ?? '');
+  return observation.signal !== undefined && /interrupt|approval/i.test(observation.signal);
 }
 
 /** The LangGraph nodes visited, one list for each run of a graph. A subgraph's nodes are `<outermost parent>:<node>`. */
@@ -29,7 +29,8 @@ export function findSteps(branch: Branch): string[][] {
     runOfTask.set(outermostTask, run);
     if (!runs.get(run)?.push(visit)) runs.set(run, [visit]);
   }
-  return [...runs.values()].map((visits) => stepsOfRun(visits, branch));
+  const pauses = withAncestors(branch, branch.observations.filter(isInterrupted));
+  return [...runs.values()].map((visits) => stepsOfRun(visits, pauses));
 }
 
 /** Every span inside a node carries the node's metadata, so a visit is the outermost span of each task. */
@@ -55,7 +56,7 @@ function findVisits({ observations }: Branch): Visit[] {
   );
 }
 
-function stepsOfRun(visits: readonly Visit[], { observations }: Branch): string[] {
+function stepsOfRun(visits: readonly Visit[], pauses: ReadonlySet<Observation>): string[] {
   const steps: string[] = [];
   const entered = new Set<string>();
   for (const visit of visits) {
@@ -68,9 +69,8 @@ function stepsOfRun(visits: readonly Visit[], { observations }: Branch): string[
     entered.add(graph);
     steps.push(prefix + visit.node);
   }
-  const inRun = (each: Observation) => visits.some(({ observation }) => observation.contains(each));
   const state = asFields(unwrap(visits[0]?.observation.parent?.fact('output')));
-  const paused = state?.[INTERRUPT] !== undefined || observations.some((each) => isInterrupted(each) && inRun(each));
+  const paused = state?.[INTERRUPT] !== undefined || visits.some(({ observation }) => pauses.has(observation));
   return paused ? [...steps, INTERRUPT] : steps;
 }
 

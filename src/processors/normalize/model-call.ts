@@ -4,6 +4,9 @@ import type { ToolRequest } from '../../payloads/tool-call.js';
 import type { Observation } from './observation.js';
 import type { Timed } from './tree.js';
 
+/** More spans than this never record one call. The limit keeps a chain of thousands linear. */
+const MOST_VIEWS = 32;
+
 /** One request to a model, and every span that recorded it. Each fact comes from the span that knows it best. */
 export class ModelCall implements Timed {
   /** Innermost first: the nearer to the wire, the less a framework has touched the figures. */
@@ -11,13 +14,17 @@ export class ModelCall implements Timed {
   readonly outermost: Observation;
   readonly start: bigint;
   readonly end: bigint;
+  readonly failed: boolean;
   #completion: readonly Message[] | undefined;
+  #tokens: Tokens | undefined;
+  #responseId: string | null | undefined;
 
-  constructor(outermost: Observation, inner: readonly Observation[] = []) {
-    this.views = [...inner, outermost];
+  constructor(outermost: Observation, inner?: readonly Observation[]) {
+    this.views = inner ? [...inner.slice(0, MOST_VIEWS - 1), outermost] : [outermost];
     this.outermost = outermost;
     this.start = outermost.span.start;
     this.end = outermost.span.end;
+    this.failed = this.views.every(({ failure }) => failure !== undefined);
   }
 
   first<Value>(read: (view: Observation) => Value | undefined): Value | undefined {
@@ -26,10 +33,6 @@ export class ModelCall implements Timed {
       if (value !== undefined) return value;
     }
     return undefined;
-  }
-
-  get failed(): boolean {
-    return this.views.every((view) => view.failure !== undefined);
   }
 
   get model(): string | undefined {
@@ -46,12 +49,17 @@ export class ModelCall implements Timed {
   }
 
   get responseId(): string | undefined {
-    return this.first((view) => view.responseId);
+    if (this.#responseId === undefined) this.#responseId = this.first((view) => view.responseId) ?? null;
+    return this.#responseId ?? undefined;
   }
 
   get tokens(): Tokens | undefined {
-    if (this.views.length === 1) return this.outermost.tokens;
-    const reports = this.views.flatMap((view) => view.tokens ?? []);
+    this.#tokens ??= this.views.length === 1 ? this.outermost.tokens : this.#jointTokens();
+    return this.#tokens;
+  }
+
+  #jointTokens(): Tokens | undefined {
+    const reports = this.views.map((view) => view.tokens).filter((tokens) => tokens !== undefined);
     if (reports.length === 0) return undefined;
     // A span with no cache counts may have left the cache out of its input as well.
     const input =
@@ -79,7 +87,7 @@ export class ModelCall implements Timed {
   }
 
   get completion(): readonly Message[] {
-    this.#completion ??= fullest(this.views.map((view) => view.completion));
+    this.#completion ??= this.views.length === 1 ? this.outermost.completion : fullest(this.views.map((view) => view.completion));
     return this.#completion;
   }
 
@@ -91,12 +99,14 @@ export class ModelCall implements Timed {
   }
 
   get text(): string {
-    return this.completion.map((message) => (message.role === 'assistant' ? message.text : '')).join('');
+    return this.completion.reduce((said, { role, text }) => (role === 'assistant' ? said + text : said), '');
   }
 
   /** Also true when the producer recorded only that the model stopped for a tool. */
   get askedForTool(): boolean {
-    return this.requests.length > 0 || /tool|function/i.test(this.first((view) => view.fact('finishReason')) ?? '');
+    if (this.requests.length > 0) return true;
+    const reason = this.first((view) => view.fact('finishReason'));
+    return reason !== undefined && /tool|function/i.test(reason);
   }
 }
 

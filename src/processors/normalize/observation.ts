@@ -19,13 +19,21 @@ export class Observation implements Evidence {
   readonly attributes: Attributes;
   readonly events: Evidence['events'];
   readonly role: SpanRole;
-  /** Set by `observe`. Its descendants are the observations after `index`, up to and including `lastIndex`. */
-  parent: Observation | undefined;
-  index = 0;
-  lastIndex = 0;
+  /** The control-flow exception that ended the span, such as a pause for approval. */
+  readonly signal: string | undefined;
+  /** Why the span failed, if it did. */
+  readonly failure: string | undefined;
+  readonly parent: Observation | undefined;
+  /** The nearest span above that is a call's boundary, and the nearest that is an aside. */
+  readonly boundary: Observation | undefined;
+  readonly aside: Observation | undefined;
+  /** Its descendants are the observations after `index`, up to and including `lastIndex`, which `observe` sets. */
+  readonly index: number;
+  lastIndex: number;
 
   readonly #dialects: Dialects;
   readonly #dialect: Dialect;
+  readonly #cuttable: readonly number[];
   /** By slot. Null is a fact that no convention could tell. */
   readonly #facts: unknown[];
   #response: ResponseFacts | undefined;
@@ -33,15 +41,32 @@ export class Observation implements Evidence {
   #completion: readonly Message[] | undefined;
   #tokens: Tokens | null | undefined;
 
-  constructor(span: Span, logs: readonly LogRecord[] | undefined, dialects: Dialects) {
+  constructor(
+    span: Span,
+    logs: readonly LogRecord[] | undefined,
+    parent: Observation | undefined,
+    index: number,
+    dialects: Dialects,
+  ) {
+    const { attributes } = span;
+    const keyFacts = dialects.ofKeys(attributes.keys);
     this.span = span;
-    this.attributes = span.attributes;
     this.events = logs ? [...span.events, ...logs] : span.events;
+    this.parent = parent;
+    this.boundary = parent?.isCallBoundary ? parent : parent?.boundary;
+    this.aside = parent?.isAside ? parent : parent?.aside;
+    this.index = this.lastIndex = index;
     this.#dialects = dialects;
-    this.#dialect = dialects.of(this);
-    if (this.#dialect.decode) this.attributes = this.attributes.map(this.#dialect.decode);
+    this.#dialect = dialects.of(keyFacts, this.events);
+    this.#cuttable = keyFacts.cuttable;
+    this.attributes = this.#dialect.decode ? attributes.map(this.#dialect.decode) : attributes;
     this.#facts = new Array(this.#dialect.facts.size);
     this.role = this.fact('role') ?? this.#likelyRole();
+
+    const recorded = this.fact('failure');
+    const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);
+    this.signal = hasFailed || this.events.length > 0 ? this.#findSignal(recorded) : undefined;
+    this.failure = hasFailed && !this.signal ? this.#describeFailure(recorded) : undefined;
   }
 
   fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
@@ -53,6 +78,16 @@ export class Observation implements Evidence {
       this.#facts[source.slot] = fact ?? null;
     }
     return (fact ?? undefined) as Facts[Name] | undefined;
+  }
+
+  /** A tool or a sub-agent may run inside the span of the call that asked for it. Its model calls are its own. */
+  get isCallBoundary(): boolean {
+    return this.role === 'llm' || this.role === 'tool' || this.role === 'agent';
+  }
+
+  /** What happens inside it is done for the turn, and is not the turn itself. */
+  get isAside(): boolean {
+    return this.role === 'tool' || this.role === 'retriever' || this.role === 'guardrail';
   }
 
   contains(other: Observation): boolean {
@@ -89,16 +124,11 @@ export class Observation implements Evidence {
 
   get tokens(): Tokens | undefined {
     if (this.#tokens === undefined) {
-      const includesCache = this.#inputIncludesCache();
-      const settle = (recorded: ReportedUsage | undefined) => {
-        const usage = withProviderUsage(recorded, this.response.usage);
-        return usage && settleTokens(usage, includesCache);
-      };
-      let tokens = settle(this.fact('usage'));
+      let tokens = this.#settle(this.fact('usage'));
       // A processor that translates one convention into another may leave the details behind.
       const readers = this.#dialect.facts.get('usage')?.readers ?? [];
-      for (const read of readers.length > 1 ? readers : []) {
-        tokens &&= withDetails(tokens, settle(read(this) as ReportedUsage | undefined));
+      if (readers.length > 1) {
+        for (const read of readers) tokens &&= withDetails(tokens, this.#settle(read(this) as ReportedUsage | undefined));
       }
       this.#tokens = tokens ?? null;
     }
@@ -115,25 +145,28 @@ export class Observation implements Evidence {
     return this.fact('responseId') ?? this.response.id;
   }
 
-  /** The control-flow exception that ended the span, such as a pause for approval. */
-  get signal(): string | undefined {
-    if (this.events.length === 0 && this.span.statusCode !== STATUS_ERROR && !this.fact('failure')) return undefined;
+  /** Whether a limit on the number or length of attributes has cost the span some of its content. */
+  get isTruncated(): boolean {
+    if (this.role === 'other') return false;
+    if (this.span.droppedAttributes > 0) return true;
+    const { attributes } = this;
+    return this.#cuttable.some((index) => attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index))));
+  }
+
+  #findSignal(recordedFailure: string | undefined): string | undefined {
     const types = this.events.map(({ attributes }) => attributes.text('exception.type'));
-    const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, this.fact('failure')];
-    const names = named.map((name) => /^(?:\w+\.)*(\w+)/.exec(name?.slice(0, 200) ?? '')?.[1]);
+    const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, recordedFailure];
+    const names = named.map((name) => (name ? /^(?:\w+\.)*(\w+)/.exec(name.slice(0, 200))?.[1] : undefined));
     // Where the type is not recorded, LangGraph's interrupt is known by its message.
     if (named.some((name) => name?.startsWith('(Interrupt('))) names.push('GraphInterrupt');
+    if (!names.some(Boolean)) return undefined;
     return this.#dialects.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
   }
 
-  /** Why the span failed, if it did. */
-  get failure(): string | undefined {
-    const { statusCode, statusMessage } = this.span;
-    const recorded = this.fact('failure');
-    if ((statusCode !== STATUS_ERROR && !recorded) || this.signal) return undefined;
+  #describeFailure(recorded: string | undefined): string {
     const exception = this.events.find(({ name }) => name === 'exception')?.attributes;
     return (
-      statusMessage ||
+      this.span.statusMessage ||
       (exception?.text('exception.message', 'exception.type') ??
         recorded ??
         this.attributes.text('error.type') ??
@@ -141,19 +174,9 @@ export class Observation implements Evidence {
     );
   }
 
-  /** Whether a limit on the number or length of attributes has cost the span some of its content. */
-  get isTruncated(): boolean {
-    if (this.role === 'other') return false;
-    if (this.span.droppedAttributes > 0) return true;
-    const { attributes } = this;
-    // Arguments that stop short are more often the model's own fault, which is for an evaluator to find.
-    return attributes.keys.some(
-      (key, index) =>
-        attributes.isUnclosed(index) &&
-        !key.endsWith('.arguments') &&
-        this.#dialects.isContent(key) &&
-        isCutJson(toText(attributes.at(index))),
-    );
+  #settle(recorded: ReportedUsage | undefined): Tokens | undefined {
+    const usage = withProviderUsage(recorded, this.response.usage);
+    return usage && settleTokens(usage, this.#inputIncludesCache());
   }
 
   /** For a span that does not say what it is. */

@@ -1,6 +1,7 @@
 import type { Attributes } from '../../model/attributes.js';
 import { asList, type Fields, parseJson, structured, toText } from '../../model/json.js';
 import { keyFinder } from '../../model/key-lists.js';
+import { memoize } from '../../model/memo.js';
 import type { SpanRole } from '../../model/row.js';
 import { ifCounted, noteCount, noUsage, type ReportedUsage } from '../../payloads/usage.js';
 import type { Reader } from './convention.js';
@@ -11,7 +12,7 @@ import type { Reader } from './convention.js';
 export const HIDDEN = '__REDACTED__';
 
 export function text(...keys: readonly string[]): Reader<string> {
-  return ({ attributes }) => attributes.text(...keys);
+  return ({ attributes }) => attributes.firstText(keys);
 }
 
 /** The first of the keys that is present. Text that holds a JSON object or list is parsed. */
@@ -51,9 +52,10 @@ export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
 /** A span's role by the value of one key, in any letter case. Values that are not listed are steps of a chain. */
 export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): Reader<SpanRole> {
   const known = new Map(Object.entries(roles));
+  const roleOf = memoize((kind) => known.get(kind.toLowerCase()) ?? 'chain', 256);
   return ({ attributes }) => {
     const kind = attributes.text(key);
-    return kind === undefined ? undefined : (known.get(kind.toLowerCase()) ?? 'chain');
+    return kind === undefined ? undefined : roleOf(kind);
   };
 }
 
@@ -87,8 +89,10 @@ export function fieldsUnder(...prefixes: readonly string[]): Reader<Fields> {
 export function usageUnder(...prefixes: readonly string[]): Reader<ReportedUsage> {
   const find = keysUnder(prefixes);
   return ({ attributes }) => {
+    const counts = find(attributes.keys);
+    if (counts.length === 0) return undefined;
     const usage = noUsage();
-    for (const { index, meaning } of find(attributes.keys)) noteCount(usage, meaning, attributes.at(index));
+    for (const { index, meaning } of counts) noteCount(usage, meaning, attributes.at(index));
     return ifCounted(usage);
   };
 }

@@ -13,7 +13,7 @@ import type { Observation } from './observation.js';
 import { findSpend } from './spend.js';
 import { findToolUses, lacksToolCalls } from './tool-calls.js';
 import { transcribe } from './transcript.js';
-import { type Branch, bySpanTime, nearestAbove } from './tree.js';
+import { type Branch, bySpanTime, nearestAbove, withAncestors } from './tree.js';
 import { findInput, findOutput, mainCalls, topValue } from './turn.js';
 import { findModelCalls } from './twins.js';
 
@@ -133,11 +133,12 @@ function findContext(branch: Branch): string[] {
     .flatMap(documentsOf);
 }
 
-function findErrors({ observations, top }: Branch, calls: readonly ModelCall[]): SpanError[] {
+function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
+  const { observations, top } = branch;
   const failed = observations.filter((each) => each.failure !== undefined);
   if (failed.length === 0) return [];
   const lastSuccess = calls.findLast((call) => !call.failed);
-  const failedCalls = calls.filter((call) => call.failed);
+  const aroundFailedCall = withAncestors(branch, calls.flatMap((call) => (call.failed ? call.views : [])));
   return failed.map((each) => ({
     span_id: each.span.spanId,
     name: each.span.name,
@@ -148,6 +149,6 @@ function findErrors({ observations, top }: Branch, calls: readonly ModelCall[]):
       each.role !== 'tool' &&
       lastSuccess !== undefined &&
       lastSuccess.end >= each.span.end &&
-      failedCalls.some(({ views }) => views.some((view) => each.contains(view))),
+      aroundFailedCall.has(each),
   }));
 }

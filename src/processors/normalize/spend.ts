@@ -3,8 +3,8 @@ import type { Flag, Usage } from '../../model/row.js';
 import { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import type { NormalizeSettings } from './settings.js';
-import { type Branch, encloses, nearestAbove } from './tree.js';
-import { isCallBoundary } from './twins.js';
+import { enclosed } from './time-index.js';
+import { type Branch, ifWithin, nearestAbove, withAncestors } from './tree.js';
 
 export interface Spend {
   readonly models: readonly string[];
@@ -34,47 +34,62 @@ export function findCharges(
   withTotals = true,
 ): Charge[] {
   const totals = withTotals ? standInTotals(branch, calls) : [];
-  return [...calls, ...totals].map((call, index) => {
-    const isTotal = index >= calls.length;
-    const model = isTotal ? modelOfTotal(call, calls, aliases) : modelOf(call, aliases);
-    const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
-    const stated = call.first((view) => view.fact('nanodollars'));
-    const nanodollars =
-      stated ??
-      (tokens &&
-        prices.nanodollars({
-          model,
-          requestModel: call.requestModel,
-          provider: call.first((view) => view.fact('provider')),
-          serviceTier: call.first((view) => view.fact('serviceTier') ?? view.response.serviceTier),
-          time: Number(call.start / 1_000_000n),
-          tokens,
-        }));
-    // Providers do not charge for a request that they refuse.
-    const isExcused = () =>
-      call.failed || stated !== undefined || totals.some(({ outermost }) => outermost.contains(call.outermost));
-    const lacksUsage = tokens
-      ? tokens.input === undefined || tokens.output === undefined || beyondCounts(tokens) > 0
-      : !isExcused();
-    return { call, isTotal, model, tokens, nanodollars, lacksUsage };
+  if (totals.length === 0) return calls.map((call) => chargeFor(call, modelOf(call, aliases), 'call', prices));
+
+  const covered = new Map(totals.map(({ outermost }) => [outermost, [] as ModelCall[]]));
+  const totalAbove = nearestAbove(branch, (each) => covered.has(each));
+  const charges = calls.map((call) => {
+    const total = totalAbove(call.outermost);
+    if (total) covered.get(total)?.push(call);
+    return chargeFor(call, modelOf(call, aliases), total ? 'covered' : 'call', prices);
   });
+  const modelOfTotal = (total: ModelCall) => {
+    const under = covered.get(total.outermost) ?? [];
+    const models = new Set((under.length > 0 ? under : [total]).map((call) => modelOf(call, aliases)));
+    // A total over several models cannot be priced.
+    return models.size === 1 ? [...models][0] : undefined;
+  };
+  return [...charges, ...totals.map((total) => chargeFor(total, modelOfTotal(total), 'total', prices))];
+}
+
+/** A `covered` call is under a total. */
+function chargeFor(call: ModelCall, model: string | undefined, kind: 'call' | 'covered' | 'total', prices: Prices): Charge {
+  const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
+  const stated = call.first((view) => view.fact('nanodollars'));
+  const nanodollars =
+    stated ??
+    (tokens &&
+      prices.nanodollars({
+        model,
+        requestModel: call.requestModel,
+        provider: call.first((view) => view.fact('provider')),
+        serviceTier: call.first((view) => view.fact('serviceTier') ?? view.response.serviceTier),
+        time: Number(call.start / 1_000_000n),
+        tokens,
+      }));
+  // Providers do not charge for a request that they refuse.
+  const isExcused = call.failed || stated !== undefined || kind !== 'call';
+  const lacksUsage = tokens
+    ? tokens.input === undefined || tokens.output === undefined || beyondCounts(tokens) > 0
+    : !isExcused;
+  return { call, isTotal: kind === 'total', model, tokens, nanodollars, lacksUsage };
 }
 
 /** What a branch used and cost. */
 export function findSpend(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): Spend {
   const charges = findCharges(branch, calls, prices, aliases);
-  const models = new Set<string>();
+  const models: string[] = [];
   let usage: Usage | null = null;
   let total: number | null = null;
   for (const { model, tokens, nanodollars } of charges) {
-    if (model !== undefined) models.add(model);
+    if (model !== undefined && model !== models[0]) models.push(model);
     if (tokens) usage = addUsage(usage, tokens);
     total = addKnown(total, nanodollars);
   }
   const flags: Flag[] = [];
   if (charges.some(({ lacksUsage }) => lacksUsage)) flags.push('missing_usage');
   if (charges.some(({ tokens, nanodollars }) => tokens && nanodollars === undefined)) flags.push('unpriced_model');
-  return { models: [...models], usage, cost_usd: total === null ? null : total / 1e9, flags };
+  return { models: models.length > 2 ? [...new Set(models)] : models, usage, cost_usd: total === null ? null : total / 1e9, flags };
 }
 
 function beyondCounts({ total = 0, input = total, output = total }: Tokens): number {
@@ -95,35 +110,30 @@ function modelOf(call: ModelCall, aliases: Aliases): string | undefined {
   return aliases.size === 0 ? model : (aliases.get(model ?? '') ?? aliases.get(call.requestModel ?? '') ?? model);
 }
 
-/** A total over several models cannot be priced. */
-function modelOfTotal(total: ModelCall, calls: readonly ModelCall[], aliases: Aliases): string | undefined {
-  const covered = calls.filter(({ outermost }) => total.outermost.contains(outermost));
-  const [model, ...others] = new Set((covered.length > 0 ? covered : [total]).map((call) => modelOf(call, aliases)));
-  return others.length === 0 ? model : undefined;
-}
-
 /** Parents repeat their children's usage, so a parent's figure counts only where no call under it has one. */
 function standInTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[] {
-  const views = new Set<Observation>();
-  for (const call of calls) for (const view of call.views) views.add(view);
-  const candidates = branch.observations.filter(
-    (each) => each.role !== 'embedding' && each.role !== 'retriever' && !views.has(each) && each.fact('usage'),
+  const reporting = branch.observations.filter(
+    (each) => each.role !== 'embedding' && each.role !== 'retriever' && each.fact('usage'),
   );
+  // Usually the spans that report usage are the calls' own.
+  if (reporting.every((each, index) => calls[index]?.outermost === each)) return [];
+  const views = new Set(calls.flatMap((call) => call.views));
+  const counted = new Set(calls.flatMap((call) => (call.tokens ? call.views : [])));
+  const holdsCounted = withAncestors(branch, counted);
+  // The usage of a call's own inner workings is the call's again.
+  const isPartOfCall = (each: Observation) =>
+    !each.isCallBoundary && counted.has(ifWithin(branch, each.boundary) as Observation);
+  const candidates = reporting.filter((each) => !views.has(each) && !holdsCounted.has(each) && !isPartOfCall(each));
   if (candidates.length === 0) return [];
 
-  const counted = calls.filter((call) => call.tokens).flatMap((call) => call.views);
-  const treeOf = nearestAbove(branch, ({ parent }) => !parent);
   // A call whose own parent never came may belong under any span that was running at the time.
-  const mayBeUnder = (parent: Observation, view: Observation) =>
-    parent.contains(view) ||
-    ((treeOf(view) ?? view) !== (treeOf(parent) ?? parent) && encloses(parent.span, view.span));
-  // The usage of a call's own inner workings is the call's again.
-  const holderOf = nearestAbove(branch, isCallBoundary);
-  const isPartOfCall = (each: Observation) => !isCallBoundary(each) && counted.includes(holderOf(each) as Observation);
+  const topAbove = nearestAbove(branch, ({ parent }) => !parent);
+  const treeOf = (each: Observation) => topAbove(each) ?? each;
+  const ranDuring = enclosed([...counted].map((view) => ({ start: view.span.start, end: view.span.end, group: treeOf(view) })));
   const totals: ModelCall[] = [];
   for (const candidate of candidates) {
-    if (totals.at(-1)?.outermost.contains(candidate) || counted.some((view) => mayBeUnder(candidate, view))) continue;
-    if (!isPartOfCall(candidate)) totals.push(new ModelCall(candidate));
+    if (totals.at(-1)?.outermost.contains(candidate)) continue;
+    if (!ranDuring(candidate.span, ({ group }) => group !== treeOf(candidate))) totals.push(new ModelCall(candidate));
   }
   return totals;
 }

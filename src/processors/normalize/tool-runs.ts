@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
-import { asText, dig, isFields, structured } from '../../model/json.js';
+import { asFields, asText, isFields, sameJson, structured } from '../../model/json.js';
 import { readToolArguments, unwrap } from '../../payloads/envelope.js';
 import { readMessage } from '../../payloads/message.js';
 import type { Observation } from './observation.js';
@@ -27,14 +26,13 @@ export function findToolRuns({ observations }: Branch): ToolRun[] {
     observations.filter(({ role }) => role === 'tool'),
     bySpanTime,
   );
-  for (const run of spans.map(readToolRun)) {
-    const twin = runs
-      .slice(-NEIGHBOURS)
-      .reverse()
-      .find((other) => areTwins(other, run));
-    if (!twin) runs.push(run);
+  for (const span of spans) {
+    const run = readToolRun(span);
+    const place = placeOfTwin(run, runs);
+    if (place === undefined) runs.push(run);
     else {
-      runs[runs.lastIndexOf(twin)] = {
+      const twin = runs[place] as ToolRun;
+      runs[place] = {
         ...twin,
         id: twin.id ?? run.id,
         arguments: isFields(twin.arguments) ? twin.arguments : (run.arguments ?? twin.arguments),
@@ -46,24 +44,30 @@ export function findToolRuns({ observations }: Branch): ToolRun[] {
   return runs;
 }
 
+function placeOfTwin(run: ToolRun, earlier: readonly ToolRun[]): number | undefined {
+  for (let place = earlier.length - 1; place >= Math.max(0, earlier.length - NEIGHBOURS); place--)
+    if (areTwins(earlier[place] as ToolRun, run)) return place;
+  return undefined;
+}
+
 function readToolRun(observation: Observation): ToolRun {
   const input = observation.fact('input');
   const output = observation.fact('output');
   // LangChain's tools return a message, which knows the tool's real name and the call's id.
   const returned = unwrap(output);
-  const isMessage =
-    dig(returned, 'tool_call_id') ?? dig(returned, 'kwargs', 'tool_call_id') ?? dig(returned, 'data', 'tool_call_id');
+  const fields = asFields(returned);
+  const isMessage = fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
   const message = isMessage === undefined ? undefined : readMessage(returned)?.[0]?.result;
   const name = message?.name ?? observation.fact('toolName');
   const result = message ? structured(message.text) : output;
   const reportedError = message?.failed
     ? message.text || 'error'
-    : dig(result, 'isError') === true
+    : asFields(result)?.isError === true
       ? 'the tool reported an error'
       : undefined;
   return {
     observation,
-    id: observation.fact('toolCallId') ?? message?.id ?? asText(dig(input, 'kwargs', 'tool_call_id')),
+    id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
     name: name ?? observation.span.name.replace(/^execute_tool /, ''),
     isNamed: name !== undefined,
     arguments: readToolArguments(input),
@@ -73,11 +77,12 @@ function readToolRun(observation: Observation): ToolRun {
 }
 
 function areTwins(a: ToolRun, b: ToolRun): boolean {
-  const [x, y] = [a.observation, b.observation];
+  const x = a.observation;
+  const y = b.observation;
   const nested = x.contains(y) || y.contains(x);
   if (!nested && (x.span.origin.scope === y.span.origin.scope || !overlap(x.span, y.span))) return false;
   if (a.id && b.id) return a.id === b.id;
   // A bare value, or a list by position, cannot be compared with named arguments.
   const comparable = [a, b].every((run) => isFields(run.arguments) && !('args' in run.arguments));
-  return a.name === b.name && (!comparable || isDeepStrictEqual(a.arguments, b.arguments));
+  return a.name === b.name && (!comparable || sameJson(a.arguments, b.arguments));
 }

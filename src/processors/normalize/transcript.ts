@@ -5,7 +5,8 @@ import { lastUserText } from '../../payloads/conversation.js';
 import { isEmpty } from '../../payloads/message.js';
 import type { ModelCall } from './model-call.js';
 import type { ToolUse } from './tool-calls.js';
-import { type Branch, compareTimes, encloses, nearestAbove } from './tree.js';
+import { enclosing } from './time-index.js';
+import { type Branch, compareTimes, nearestAbove } from './tree.js';
 
 export interface Turn {
   readonly main: readonly ModelCall[];
@@ -59,9 +60,10 @@ function withoutSubAgents(branch: Branch, main: readonly ModelCall[], uses: read
   const agents = new Set(main.map(({ outermost }) => agentOf(outermost)));
   if (agents.size < 2) return main;
   const tools = uses.flatMap(({ ranIn }) => ranIn ?? []);
+  const isInTool = enclosing(tools.map((tool) => ({ start: tool.span.start, end: tool.span.end, group: agentOf(tool) })));
   return main.filter(({ outermost }) => {
     const agent = agentOf(outermost);
-    return !agent || !tools.some((tool) => !agent.contains(tool) && encloses(tool.span, agent.span));
+    return !agent || !isInTool(agent.span, ({ group }) => !group || !agent.contains(group));
   });
 }
 

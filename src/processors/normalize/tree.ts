@@ -18,10 +18,19 @@ export function inTimeOrder(a: Span, b: Span): number {
 
 export const bySpanTime = (a: Observation, b: Observation) => inTimeOrder(a.span, b.span);
 
-/** Most lists are in order already, and `sort` allocates about a kilobyte even for those. */
+const SHORT_LIST = 16;
+
+/** Most lists are short and nearly in order already, and `sort` allocates about a kilobyte even for those. */
 export function sorted<Item>(items: readonly Item[], compare: (a: Item, b: Item) => number): readonly Item[] {
-  const inOrder = items.every((item, index) => index === 0 || compare(items[index - 1] as Item, item) <= 0);
-  return inOrder ? items : items.toSorted(compare);
+  if (items.length > SHORT_LIST) return items.toSorted(compare);
+  const inOrder = items.slice();
+  for (let next = 1; next < inOrder.length; next++) {
+    const item = inOrder[next] as Item;
+    let place = next;
+    for (; place > 0 && compare(item, inOrder[place - 1] as Item) < 0; place--) inOrder[place] = inOrder[place - 1] as Item;
+    inOrder[place] = item;
+  }
+  return inOrder;
 }
 
 export function overlap(a: Timed, b: Timed): boolean {
@@ -29,52 +38,51 @@ export function overlap(a: Timed, b: Timed): boolean {
 }
 
 /** Rounded start times let a child overrun its parent a little. */
-const ROUNDING = 5_000_000n;
+export const ROUNDING = 5_000_000n;
 
 export function encloses(outer: Timed, inner: Timed): boolean {
   return outer.start <= inner.start + ROUNDING && inner.end <= outer.end + ROUNDING;
 }
 
-function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
+function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
+  const groups = new Map<string, LogRecord[]>();
+  for (const record of sorted(logs, (a, b) => compareTimes(a.time, b.time)))
+    if (!groups.get(record.spanId)?.push(record)) groups.set(record.spanId, [record]);
   return groups;
 }
 
-const NO_LOGS = new Map<string, LogRecord[]>();
+/** The spans that name one id as their parent, and the observation of that id once it is made. */
+interface Family {
+  readonly children: Span[];
+  observation: Observation | undefined;
+}
 
 /** A trace's spans, each followed by its descendants, with siblings in time order. */
 export function observe(trace: Trace, dialects: Dialects): Observation[] {
   const spans = sorted(trace.spans, inTimeOrder);
-  const ids = new Set(spans.map(({ spanId }) => spanId));
-  const children = groupBy(spans, ({ parentSpanId }) => (ids.has(parentSpanId) ? parentSpanId : ''));
-  const logs =
-    trace.logs.length === 0
-      ? NO_LOGS
-      : groupBy(
-          trace.logs.toSorted((a, b) => compareTimes(a.time, b.time)),
-          ({ spanId }) => spanId,
-        );
+  const logs = trace.logs.length === 0 ? undefined : logsBySpan(trace.logs);
+  const families = new Map<string, Family>();
+  for (const { spanId } of spans) families.set(spanId, { children: [], observation: undefined });
+  const tops: Span[] = [];
+  for (const span of spans) (families.get(span.parentSpanId)?.children ?? tops).push(span);
 
   const observations: Observation[] = [];
-  // Spans that are each other's parents hang from nothing, so every span is tried as a top after the real ones.
-  for (const top of (children.get('') ?? []).concat(spans)) {
-    if (ids.size === 0) break;
-    const stack: [Span, Observation | undefined][] = [[top, undefined]];
-    for (let next = stack.pop(); next; next = stack.pop()) {
-      const [span, parent] = next;
-      if (!ids.delete(span.spanId)) continue;
-      const observation = new Observation(span, logs.get(span.spanId), dialects);
-      observation.parent = parent;
-      observation.index = observation.lastIndex = observations.push(observation) - 1;
-      for (const child of children.get(span.spanId)?.toReversed() ?? []) stack.push([child, observation]);
+  const descend = (stack: Span[]) => {
+    for (let span = stack.pop(); span; span = stack.pop()) {
+      const family = families.get(span.spanId) as Family;
+      if (family.observation) continue;
+      const parent = families.get(span.parentSpanId)?.observation;
+      family.observation = new Observation(span, logs?.get(span.spanId), parent, observations.length, dialects);
+      observations.push(family.observation);
+      for (let child = family.children.pop(); child; child = family.children.pop()) stack.push(child);
     }
-  }
-  for (const { parent, lastIndex } of observations.toReversed()) {
+  };
+  descend(tops.reverse());
+  // Spans that are each other's parents hang from nothing, so every span is tried as a top after the real ones.
+  if (observations.length < families.size) descend(spans.toReversed());
+
+  for (let index = observations.length - 1; index > 0; index--) {
+    const { parent, lastIndex } = observations[index] as Observation;
     if (parent) parent.lastIndex = Math.max(parent.lastIndex, lastIndex);
   }
   return observations;
@@ -96,7 +104,7 @@ export function wholeTrace(trace: Trace, observations: readonly Observation[]): 
   const [first] = tops;
   if (!first) throw new Error('a trace has no spans');
   const root =
-    observations.find(({ span }) => span.spanId === trace.rootId) ??
+    (trace.rootId === undefined ? undefined : observations.find(({ span }) => span.spanId === trace.rootId)) ??
     tops.find(({ span }) => span.parentSpanId === '') ??
     (tops.length === 1 && hasRemoteParent(first.span) ? first : undefined);
   if (root) return { observations, top: root, hasRoot: true, isWhole: true };
@@ -125,4 +133,24 @@ export function nearestAbove(
     nearest.push(inBranch ? (matches(parent) ? parent : nearest[parent.index - offset]) : undefined);
   }
   return ({ index }) => nearest[index - offset];
+}
+
+/** A span above one of the branch, unless it is outside the branch. */
+export function ifWithin({ observations }: Branch, above: Observation | undefined): Observation | undefined {
+  return above && above.index >= (observations[0] as Observation).index ? above : undefined;
+}
+
+/** Whether a span is inside a tool, a retriever or a guardrail, other than the one that the branch is about. */
+export function isInAside(branch: Branch, { aside }: Observation): boolean {
+  return ifWithin(branch, aside === branch.top ? aside.aside : aside) !== undefined;
+}
+
+/** The given spans of a branch, and all of it that contain one of them. */
+export function withAncestors(branch: Branch, observations: Iterable<Observation>): Set<Observation> {
+  const found = new Set<Observation>();
+  for (const observation of observations) {
+    for (let each: Observation | undefined = observation; each && !found.has(each); each = ifWithin(branch, each.parent))
+      found.add(each);
+  }
+  return found;
 }

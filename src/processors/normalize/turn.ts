@@ -6,7 +6,7 @@ import { ANSWER_KEYS, QUESTION_KEYS, unwrap } from '../../payloads/envelope.js';
 import { isPythonAddress } from '../../payloads/python-literal.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { type Branch, encloses, nearestAbove } from './tree.js';
+import { type Branch, encloses, isInAside } from './tree.js';
 
 // What the user asked and what the agent answered. The outermost span around the model calls knows best, since a
 // prompt may wrap the question and an application may rework the answer. The calls are the fallback, and the means of
@@ -14,23 +14,17 @@ import { type Branch, encloses, nearestAbove } from './tree.js';
 
 /** Calls made for the turn itself, not by a tool, a retriever or a guardrail. */
 export function mainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
-  const asideIn = nearestAbove(branch, (each) => each !== branch.top && isAside(each));
-  const main = calls.filter(({ views }) => !views.some(asideIn));
+  const main = calls.filter(({ views }) => !views.some((view) => isInAside(branch, view)));
   return main.length > 0 ? main : calls;
-}
-
-function isAside({ role }: Observation): boolean {
-  return role === 'tool' || role === 'retriever' || role === 'guardrail';
 }
 
 /** The spans that may speak for the turn, outermost first. With a call, only those that were open around it. */
 function wrappers(branch: Branch, call: ModelCall | undefined): Observation[] {
   const { top } = branch;
-  const asideIn = nearestAbove(branch, (each) => each !== top && isAside(each));
   return branch.observations.filter((each) => {
     const isWrapper =
       each.role === 'agent' || each.role === 'chain' || each.role === 'llm' || (each === top && branch.isWhole);
-    if (!isWrapper || asideIn(each) || call?.views.includes(each)) return false;
+    if (!isWrapper || isInAside(branch, each) || call?.views.includes(each)) return false;
     if (!call) return true;
     return (
       call.views.some((view) => each.contains(view)) ||
@@ -145,7 +139,7 @@ function heldAnswer(result: unknown): string | undefined {
 
 /** Cut JSON, or an object printed by Python: a record of the text, not the text. */
 function isCode(text: string): boolean {
-  return /^(\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text);
+  return /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text);
 }
 
 function jsonUnlessEmpty(value: unknown): string | undefined {

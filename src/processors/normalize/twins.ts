@@ -4,10 +4,15 @@ import type { Tokens } from '../../model/prices.js';
 import { nameForms } from '../../pricing/model-names.js';
 import { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { type Branch, compareTimes, encloses, inTimeOrder, nearestAbove, overlap, sorted } from './tree.js';
+import { type Branch, encloses, ifWithin, inTimeOrder, overlap, sorted } from './tree.js';
 
-/** How many neighbours in start order a call is compared with, which keeps a huge trace's cost linear. */
+// These keep a huge trace's cost linear.
+/** How many neighbours in start order a call is compared with. */
 const NEIGHBOURS = 512;
+/** How many of those that look like it may be its twin. */
+const LOOK_ALIKES = 32;
+/** How many of a model span's calls, the earliest, are shown to the model span around it. */
+const PASSED_UP = 16;
 
 /**
  * The real model calls of a branch, in time order. One call is often several spans: nested, when a framework wraps an
@@ -15,22 +20,25 @@ const NEIGHBOURS = 512;
  * A model span around several calls is no call at all.
  */
 export function findModelCalls(branch: Branch): readonly ModelCall[] {
-  const boundary = nearestAbove(branch, isCallBoundary);
-  const within = new Map<Observation | undefined, ModelCall[]>();
-  for (const span of branch.observations.toReversed()) {
+  const { observations } = branch;
+  const outermost: ModelCall[] = [];
+  let held: Map<Observation, ModelCall[]> | undefined;
+  for (let index = observations.length - 1; index >= 0; index--) {
+    const span = observations[index] as Observation;
     if (span.role !== 'llm' || onlyPrepares(span)) continue;
-    const above = boundary(span);
-    const holder = above?.role === 'llm' ? above : undefined;
-    const calls = within.get(holder) ?? [];
-    for (const call of withOuterSpan(span, joinSideBySide(within.get(span) ?? []))) calls.push(call);
-    within.set(holder, calls);
+    const inner = held?.get(span);
+    const calls = inner ? withOuterSpan(span, joinSideBySide(inner)) : [new ModelCall(span)];
+    const holder = ifWithin(branch, span.boundary);
+    if (holder?.role !== 'llm') {
+      for (const call of calls) outermost.push(call);
+      continue;
+    }
+    held ??= new Map();
+    const siblings = held.get(holder) ?? [];
+    held.set(holder, siblings);
+    for (const [place, call] of sorted(calls, byStart).entries()) (place < PASSED_UP ? siblings : outermost).push(call);
   }
-  return joinSideBySide(within.get(undefined) ?? []);
-}
-
-/** A tool or a sub-agent may run inside the span of the call that asked for it. Its model calls are its own. */
-export function isCallBoundary({ role }: Observation): boolean {
-  return role === 'llm' || role === 'tool' || role === 'agent';
+  return joinSideBySide(outermost);
 }
 
 /** LlamaIndex marks every method of a model's class as a model span, even one that only returns the request to send. */
@@ -41,7 +49,6 @@ function onlyPrepares(span: Observation): boolean {
 
 function withOuterSpan(span: Observation, inner: readonly ModelCall[]): readonly ModelCall[] {
   const outer = new ModelCall(span);
-  if (inner.length === 0) return [outer];
   // A context that outlives its span makes the next call look like a child.
   const during = inner.filter((call) => call.start < outer.end || encloses(outer, call));
   const succeeded = during.filter((call) => !call.failed);
@@ -66,36 +73,54 @@ const byStart = (a: ModelCall, b: ModelCall) => inTimeOrder(a.outermost.span, b.
 function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[] {
   if (latestFirst.length < 2) return latestFirst;
   const calls = sorted(latestFirst.toReversed(), byStart);
-  if (calls.every((call, index) => call.end < (calls[index + 1]?.start ?? call.end + 1n))) return calls;
+  if (calls.every((call, index) => index === 0 || (calls[index - 1] as ModelCall).end < call.start)) return calls;
 
-  const pairs: { a: ModelCall; b: ModelCall; strength: number; distance: bigint }[] = [];
-  for (const [index, a] of calls.entries()) {
-    for (const b of calls.slice(index + 1, index + 1 + NEIGHBOURS)) {
-      if (b.start > a.end) break;
-      const strength = overlap(a, b) && mayBeOne(a, b) ? likeness(a, b) : 0;
-      if (strength > 0)
-        pairs.push({ a, b, strength, distance: b.start - a.start + (a.end > b.end ? a.end - b.end : b.end - a.end) });
-    }
-  }
-  // Parallel calls can look alike, so the surest and closest pairs are joined first.
-  pairs.sort((x, y) => y.strength - x.strength || compareTimes(x.distance, y.distance));
-
-  const callOf = new Map(calls.map((call) => [call.outermost, call]));
-  for (const pair of pairs) {
-    const a = callOf.get(pair.a.outermost);
-    const b = callOf.get(pair.b.outermost);
-    if (!a || !b || a === b || !mayBeOne(a, b)) continue;
+  const joinedInto = new Map<ModelCall, ModelCall>();
+  const current = (call: ModelCall) => {
+    let latest = call;
+    for (let next = joinedInto.get(latest); next; next = joinedInto.get(latest)) latest = next;
+    if (latest !== call) joinedInto.set(call, latest);
+    return latest;
+  };
+  for (const pair of calls.flatMap(pairsOf).sort(surestFirst)) {
+    const a = current(pair.a);
+    const b = current(pair.b);
+    if (a === b || !mayBeOne(a, b)) continue;
     const [outer, inner] = a.end - a.start >= b.end - b.start ? [a, b] : [b, a];
     const joined = new ModelCall(outer.outermost, [...inner.views, ...outer.views.slice(0, -1)]);
-    for (const view of joined.views) if (callOf.has(view)) callOf.set(view, joined);
+    joinedInto.set(a, joined).set(b, joined);
   }
-  return [...new Set(callOf.values())];
+  return [...new Set(calls.map(current))];
 }
+
+interface Pair {
+  readonly a: ModelCall;
+  readonly b: ModelCall;
+  readonly strength: number;
+  readonly distance: number;
+}
+
+/** Parallel calls can look alike, so the surest and closest pairs are joined first. */
+const surestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance - y.distance;
+
+/** The later calls that may be one with `a`. */
+function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
+  const pairs: Pair[] = [];
+  const beyond = Math.min(calls.length, index + 1 + NEIGHBOURS);
+  for (let next = index + 1; next < beyond; next++) {
+    const b = calls[next] as ModelCall;
+    if (b.start > a.end) break;
+    const strength = mayBeOne(a, b) && overlap(a, b) ? likeness(a, b) : 0;
+    if (strength > 0) pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
+  }
+  return pairs.length > LOOK_ALIKES ? pairs.sort(surestFirst).slice(0, LOOK_ALIKES) : pairs;
+}
+
+const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
 
 /** Spans of one instrumentation are separate calls, unless it was installed twice and they show the very same response. */
 function mayBeOne(a: ModelCall, b: ModelCall): boolean {
   if (!a.views.some((x) => b.views.some((y) => x.span.origin.scope === y.span.origin.scope))) return true;
-  const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
   return (
     idOf(a) !== undefined &&
     idOf(a) === idOf(b) &&
@@ -117,7 +142,7 @@ function likeness(a: ModelCall, b: ModelCall): number {
 }
 
 function sameModel(a: string | undefined, b: string | undefined): boolean {
-  if (a === undefined || b === undefined) return true;
+  if (a === undefined || b === undefined || a === b) return true;
   const forms = nameForms(a);
   return nameForms(b).some((form) => forms.includes(form));
 }
