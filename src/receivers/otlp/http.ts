@@ -1,5 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import fastify, { type FastifyReply, type FastifyRequest } from 'fastify';
+import { NO_SCHEMAS } from '../../http/no-schemas.js';
 import { codeOf } from '../../model/errors.js';
 import { dig } from '../../model/json.js';
 import type { Payload } from '../../model/receiver.js';
@@ -54,6 +55,7 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
   const wrongPath = (request: FastifyRequest, reply: FastifyReply) =>
     answer(reply, 'unknown', refusePath(gate, request.url));
   const app = fastify({
+    ...NO_SCHEMAS,
     https: tls ?? null,
     requestTimeout: UPLOAD_TIMEOUT_MS,
     // Fastify's own reply while closing is not in OTLP's format. The intake's is.

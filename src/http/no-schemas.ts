@@ -1,0 +1,8 @@
+const absent = (): never => {
+  throw new Error('routes check their own input: no schema compiler is loaded');
+};
+
+/** Options for a Fastify server with no schemas. Its compilers would take a tenth of the start to load. */
+export const NO_SCHEMAS = {
+  schemaController: { compilersFactory: { buildValidator: absent, buildSerializer: absent } },
+};
