@@ -1,8 +1,8 @@
 import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js';
-import { RE2JS } from 're2js';
 import { z } from 'zod';
 import { messageOf } from '../model/errors.js';
 import { dig, parseJson } from '../model/json.js';
+import { onDemand } from '../model/libraries.js';
 import { memoize } from '../model/memo.js';
 import { suggest } from '../model/suggest.js';
 
@@ -83,7 +83,8 @@ const ARITHMETIC: Readonly<Record<string, (a: number, b: number) => number>> = {
   '/': (a, b) => a / b,
 };
 const OPTIONS = { enableOptionalTypes: true, homogeneousAggregateLiterals: false };
-const compilePattern = memoize((pattern) => RE2JS.compile(pattern), 256);
+const re2 = onDemand<typeof import('re2js')>('re2js');
+const compilePattern = memoize((pattern) => re2().RE2JS.compile(pattern), 256);
 
 function compile<Subject>(
   source: string,

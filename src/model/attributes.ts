@@ -51,7 +51,9 @@ export class Attributes {
     const values = this.#values;
     if ('isUnclosed' in values) return values.isUnclosed(this.#first + index);
     const value = values[index];
-    return typeof value === 'string' && value !== '' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
+    return (
+      typeof value === 'string' && value !== '' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1))
+    );
   }
 
   has(key: string): boolean {

@@ -11,7 +11,8 @@ export function internedText(bytes: Buffer, view: DataView, start: number, end: 
   const length = end - start;
   if (length > LONGEST_TEXT || end < 4) return bytes.toString(undefined, start, end);
   if (length === 0) return '';
-  const ends = length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : mix(view.getInt32(start), view.getInt32(end - 4));
+  const ends =
+    length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : mix(view.getInt32(start), view.getInt32(end - 4));
   const slot = mix(ends, (length << 8) | (bytes[start + (length >> 1)] as number)) >>> 20;
   const known = texts[slot] as string;
   if (known.length === length) {

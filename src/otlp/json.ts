@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import { Attributes, type AttributeValue } from '../model/attributes.js';
 import { messageOf } from '../model/errors.js';
 import { asNumber, type Fields, isFields } from '../model/json.js';
@@ -32,7 +33,7 @@ const STATUSES = ['UNSET', 'OK', 'ERROR'].map((status) => `STATUS_CODE_${status}
 const LONG_INTEGER = /((?:UnixNano|"intValue)"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
 
 export function parseJsonRequest(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
-  const text = new TextDecoder().decode(bytes);
+  const text = isAscii(bytes) ? bytes.toString('latin1') : new TextDecoder().decode(bytes);
   const first = new JsonReader().read(parseDocument(text), signal);
   // JSON.parse rounds integers beyond 2^53. Few senders write them bare, so only those pay for a second reading.
   return first.rounded ? readJsonRequest(parseDocument(quoteLongIntegers(text)), signal) : first.request;
@@ -100,7 +101,7 @@ class JsonReader {
       start: this.#time(span.startTimeUnixNano, 'startTimeUnixNano'),
       end: this.#time(span.endTimeUnixNano, 'endTimeUnixNano'),
       attributes: this.attributes(span.attributes),
-      droppedAttributes: Number(this.#integer(span.droppedAttributesCount, 'droppedAttributesCount')),
+      droppedAttributes: Number(this.#count(span.droppedAttributesCount, 'droppedAttributesCount')),
       events: list(span.events, 'events').map((entry) => {
         this.request.element(4);
         const event = object(entry, 'an event');
@@ -124,7 +125,7 @@ class JsonReader {
       traceState: string(span.traceState, 'traceState'),
       statusCode: enumeration(status.code, STATUSES, 'status.code'),
       statusMessage: string(status.message, 'status.message'),
-      flags: Number(this.#integer(span.flags, 'flags')),
+      flags: Number(this.#count(span.flags, 'flags')),
       origin,
     };
   }
@@ -145,13 +146,14 @@ class JsonReader {
   }
 
   attributes(pairs: unknown, depth = 0): Attributes {
-    const keys: string[] = [];
-    const values: AttributeValue[] = [];
-    for (const entry of list(pairs, 'attributes')) {
+    const entries = list(pairs, 'attributes');
+    if (entries.length === 0) return Attributes.none;
+    const keys: string[] = new Array(entries.length);
+    const values = entries.map((entry, index) => {
       const pair = object(entry, 'an attribute');
-      keys.push(string(pair.key, "an attribute's key"));
-      values.push(this.#value(pair.value, depth));
-    }
+      keys[index] = string(pair.key, "an attribute's key");
+      return this.#value(pair.value, depth);
+    });
     return new Attributes(keys, values);
   }
 
@@ -160,7 +162,7 @@ class JsonReader {
     this.request.element();
     const value = object(entry, 'a value (such as {"stringValue": "…"})');
     if (value.stringValue != null) return string(value.stringValue, 'stringValue');
-    if (value.intValue != null) return exactInteger(this.#integer(value.intValue, 'intValue'));
+    if (value.intValue != null) return this.#count(value.intValue, 'intValue');
     if (value.doubleValue != null) return asNumber(value.doubleValue) ?? Number.NaN;
     if (value.boolValue != null) return value.boolValue === true || value.boolValue === 'true';
     if (value.bytesValue != null) return typeof value.bytesValue === 'string' ? value.bytesValue : null;
@@ -170,6 +172,14 @@ class JsonReader {
     if (value.kvlistValue == null) return null;
     const pairs = this.attributes(object(value.kvlistValue, 'kvlistValue').values, depth + 1);
     return Object.fromEntries(pairs.keys.map((key, index) => [key, pairs.at(index)]));
+  }
+
+  /** An integer that is nearly always small, and then needs no `bigint`. */
+  #count(value: unknown, field: string): number | string {
+    if (value == null) return 0;
+    return typeof value === 'number' && value > 0 && Number.isSafeInteger(value)
+      ? value
+      : exactInteger(this.#integer(value, field));
   }
 
   #integer(value: unknown, field: string): bigint {

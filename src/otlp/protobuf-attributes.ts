@@ -66,7 +66,8 @@ export class AttributeTable implements EncodedValues {
       if (reader.length() + wire.pos === end && wire.pos < end) {
         const type = bytes[wire.pos++];
         if (type === STRING && reader.length() + wire.pos === end) {
-          if (wire.pos < end && areUnmatched(bytes[wire.pos], bytes[end - 1])) this.#add(start + 2, keyEnd, keyEnd + 1, UNCLOSED);
+          if (wire.pos < end && areUnmatched(bytes[wire.pos], bytes[end - 1]))
+            this.#add(start + 2, keyEnd, keyEnd + 1, UNCLOSED);
           else this.#add(start + 2, keyEnd, wire.pos, end);
           wire.pos = end;
           return;
@@ -120,7 +121,8 @@ export class AttributeTable implements EncodedValues {
       } else if (tag === VALUE) {
         valueAt = wire.pos;
         const value = reader.value();
-        const isUnclosed = typeof value === 'string' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
+        const isUnclosed =
+          typeof value === 'string' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
         kind = isUnclosed ? UNCLOSED : ENCODED;
       } else reader.skip(tag);
     }

@@ -30,12 +30,13 @@ export function toChatMessage({ role, text, requests, result }: Message): ChatMe
 /** The calls that messages ask for, each with the result that follows it. */
 export function callsIn(messages: readonly ChatMessage[]): ToolCall[] {
   return messages.flatMap(({ tool_calls = [] }, index) => {
+    if (tool_calls.length === 0) return [];
     const results: ChatMessage[] = [];
-    for (let next = index + 1; tool_calls.length > 0 && messages[next]?.role === 'tool'; next++)
-      results.push(messages[next] as ChatMessage);
+    for (let next = index + 1; messages[next]?.role === 'tool'; next++) results.push(messages[next] as ChatMessage);
+    const resultsById = new Map(results.toReversed().map((result) => [result.tool_call_id, result]));
     return tool_calls.map(({ id = null, function: { name, arguments: given } }, position) => {
       const told =
-        results.find(({ tool_call_id }) => id !== null && tool_call_id === id) ??
+        (id === null ? undefined : resultsById.get(id)) ??
         (id !== null && results[position]?.tool_call_id ? undefined : results[position]);
       return {
         id,

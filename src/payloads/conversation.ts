@@ -14,25 +14,26 @@ export function readConversation(value: unknown, fallbackRole?: Role): Message[]
 
 function readList(items: readonly unknown[], fallbackRole: Role | undefined): Message[] | undefined {
   let messages: Message[] | undefined;
+  let requested: ReadonlySet<string> | undefined;
+  /** Langfuse's LangChain handler writes a tool's name where its role belongs. */
+  const withToolRole = (message: unknown): unknown => {
+    if (!isFields(message) || typeof message.role !== 'string' || readRole(message.role)) return message;
+    requested ??= new Set(messages?.findLast(({ role }) => role !== 'tool')?.requests.map(({ name }) => name));
+    return requested.has(message.role) ? { ...message, role: 'tool', name: message.role } : message;
+  };
   for (const item of items) {
     // LangChain nests one list per prompt. OpenInference and the `gen_ai.choice` event wrap each message.
     const read = Array.isArray(item)
       ? readConversation(item, fallbackRole)
-      : readMessage(withToolRole(asFields(dig(item, 'message')) ?? structured(item), messages), fallbackRole);
+      : readMessage(withToolRole(asFields(asFields(item)?.message) ?? structured(item)), fallbackRole);
     if (!read) continue;
     messages ??= [];
-    for (const message of read) messages.push(message);
+    for (const message of read) {
+      messages.push(message);
+      if (message.role !== 'tool') requested = undefined;
+    }
   }
   return messages;
-}
-
-/** Langfuse's LangChain handler writes a tool's name where its role belongs. */
-function withToolRole(message: unknown, earlier: readonly Message[] = []): unknown {
-  if (!isFields(message) || typeof message.role !== 'string' || readRole(message.role)) return message;
-  const requests = earlier.findLast(({ role }) => role !== 'tool')?.requests ?? [];
-  return requests.some(({ name }) => name === message.role)
-    ? { ...message, role: 'tool', name: message.role }
-    : message;
 }
 
 function readResponse(response: Fields): Message[] | undefined {
@@ -81,7 +82,8 @@ export function lastUserText(messages: readonly Message[]): string | undefined {
 
 /** The text that ends a conversation, unless that is a tool's result or comes with a request for one. */
 export function finalAnswer(messages: readonly Message[]): string | undefined {
-  for (const message of messages.toReversed()) {
+  for (let at = messages.length - 1; at >= 0; at--) {
+    const message = messages[at] as Message;
     if (message.role !== 'assistant' || message.requests.length > 0) break;
     if (message.text !== '') return message.text;
   }

@@ -1,4 +1,5 @@
 import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../model/json.js';
+import { memoize } from '../model/memo.js';
 import { readPart, resultText, type ToolResult } from './parts.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
@@ -26,10 +27,15 @@ const ROLES = new Map<string, Role>([
   ['function', 'tool'],
 ]);
 
+const roleOfClass = memoize(
+  (name) => ROLES.get(name.toLowerCase().replace(/^messagerole\.|message(chunk)?$/g, '')),
+  256,
+);
+
 /** Takes `user`, `HumanMessage`, `AIMessageChunk` and `MessageRole.USER` alike. */
 export function readRole(name: unknown): Role | undefined {
   if (typeof name !== 'string') return undefined;
-  return ROLES.get(name) ?? ROLES.get(name.toLowerCase().replace(/^messagerole\.|message(chunk)?$/g, ''));
+  return ROLES.get(name) ?? roleOfClass(name);
 }
 
 export function textMessage(role: Role, text: string): Message {
@@ -80,17 +86,16 @@ function readBody(role: Role, body: Fields): Message[] {
   const listed = listedRequests(body);
   if (listed.length === 0) return messages;
   // Some producers give each call twice, as a part and in this list. The list has the parsed, complete form.
-  const last = messages.at(-1);
-  const own = last?.role === role ? last : undefined;
-  return [...(own ? messages.slice(0, -1) : messages), { role, text: own?.text ?? '', requests: listed }];
+  const own = messages[messages.length - 1]?.role === role ? messages.pop() : undefined;
+  messages.push({ role, text: own?.text ?? '', requests: listed });
+  return messages;
 }
 
 function listedRequests(body: Fields): ToolRequest[] {
   const extra = asFields(body.additional_kwargs);
-  const parsed = [
-    ...(asList(structured(body.tool_calls ?? body.toolCalls)) ?? []),
-    ...(asList(body.invalid_tool_calls) ?? []),
-  ];
+  const valid = asList(structured(body.tool_calls ?? body.toolCalls)) ?? [];
+  const invalid = asList(body.invalid_tool_calls);
+  const parsed = invalid ? [...valid, ...invalid] : valid;
   const single = body.function_call ?? extra?.function_call;
   const calls = parsed.length > 0 ? parsed : (asList(extra?.tool_calls) ?? (single ? [single] : []));
   return calls.map(readToolRequest).filter((request) => request !== undefined);
@@ -100,7 +105,10 @@ function listedRequests(body: Fields): ToolRequest[] {
 export function readContent(role: Role, content: unknown): Message[] {
   if (typeof content === 'string' || content == null) return [textMessage(role, content ?? '')];
   if (!Array.isArray(content) && !readPart(content)) return [textMessage(role, toText(content))];
+  return readParts(role, asList(content) ?? [content]);
+}
 
+function readParts(role: Role, parts: readonly unknown[]): Message[] {
   const messages: Message[] = [];
   let texts: string[] = [];
   let requests: ToolRequest[] = [];
@@ -111,7 +119,7 @@ export function readContent(role: Role, content: unknown): Message[] {
     texts = [];
     requests = [];
   };
-  for (const item of asList(content) ?? [content]) {
+  for (const item of parts) {
     const part = readPart(item);
     if (part?.kind === 'text') texts.push(part.text);
     else if (part?.kind === 'request') requests.push(part.request);

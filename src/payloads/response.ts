@@ -18,13 +18,13 @@ export function readResponseFacts(response: unknown): ResponseFacts {
   // LlamaIndex and Genkit keep the provider's response inside their own.
   const kept = readResponseFacts(response.raw ?? response.custom);
   if (kept !== NOTHING) return kept;
-  const generated = dig(response, 'generations', 0, 0, 'message') ?? (response.lc === undefined ? undefined : response);
+  const generated = dig(response.generations, 0, 0, 'message') ?? (response.lc === undefined ? undefined : response);
   if (generated || response.response_metadata) return readLangChainFacts(generated ?? response, response);
   if (!RESPONSE_KEYS.some((key) => key in response)) return NOTHING;
   return {
     id: asText(response.id ?? response.responseId ?? response.response_id ?? awsRequestId(response)),
     model: asText(response.model ?? response.modelVersion ?? response.model_version),
-    serviceTier: asText(response.service_tier ?? dig(response, 'usage', 'service_tier')),
+    serviceTier: asText(response.service_tier ?? asFields(response.usage)?.service_tier),
     usage: readUsage(response.usage ?? response.usageMetadata ?? response.usage_metadata),
   };
 }

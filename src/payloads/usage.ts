@@ -37,6 +37,14 @@ const COUNT_NAMES: readonly (readonly [RegExp, Count | undefined])[] = [
 const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&').toLowerCase());
 const countNamed = memoize((name) => COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1]);
 
+/** Whose way of counting a name shows. Bedrock's is Anthropic's. */
+const spellingOf = memoize((written) => {
+  const name = snakeCase(written);
+  if (name === 'prompt_tokens') return 'openai';
+  if (name === 'candidates_token_count') return 'gemini';
+  return /^cache_\w+_input_tokens$/.test(name) ? 'anthropic' : undefined;
+});
+
 /** Notes one named count, or each count in an object of them. One number under two names is never added up. */
 export function noteCount(usage: ReportedUsage, name: string, value: unknown): void {
   const parsed = structured(value);
@@ -62,12 +70,10 @@ export function readUsage(value: unknown): ReportedUsage | undefined {
   if (!isFields(fields)) return undefined;
   const usage = noUsage();
   noteCount(usage, '', fields);
-  const names = Object.keys(fields).map(snakeCase);
-  // Anthropic's and Bedrock's spelling. Gateways that copy it beside `prompt_tokens` count the OpenAI way.
-  if (!names.includes('prompt_tokens') && names.some((name) => /^cache_\w+_input_tokens$/.test(name))) {
-    usage.cacheOutsideInput = true;
-  }
-  if (names.includes('candidates_token_count')) usage.reasoningOutsideOutput = true;
+  const spellings = Object.keys(fields).map(spellingOf);
+  // Gateways that copy Anthropic's spelling beside `prompt_tokens` count the OpenAI way.
+  if (spellings.includes('anthropic') && !spellings.includes('openai')) usage.cacheOutsideInput = true;
+  if (spellings.includes('gemini')) usage.reasoningOutsideOutput = true;
   return ifCounted(usage);
 }
 

@@ -1,6 +1,9 @@
-import { calcPrice, findProvider, type PriceCalculation } from '@pydantic/genai-prices';
+import type { PriceCalculation } from '@pydantic/genai-prices';
+import { onDemand } from '../model/libraries.js';
 import { isBedrockId, nameForms, routeOf } from './model-names.js';
 import type { Rates } from './rates.js';
+
+const catalogue = onDemand<typeof import('@pydantic/genai-prices')>('@pydantic/genai-prices');
 
 /** Producers' names for providers that the catalogue would miss or mistake. */
 const PROVIDER_IDS: readonly (readonly [RegExp, string])[] = [
@@ -33,7 +36,8 @@ export function findInCatalogue(model: string, provider = '', serviceTier = ''):
   const priceContext = serviceTier ? { service_tier: serviceTier } : undefined;
   for (const providerId of providers) {
     for (const form of forms) {
-      const at = (time: number) => calcPrice({}, form, { providerId, priceContext, timestamp: new Date(time) });
+      const at = (time: number) =>
+        catalogue().calcPrice({}, form, { providerId, priceContext, timestamp: new Date(time) });
       const found = at(0);
       if (found) return history(found, at);
     }
@@ -43,7 +47,7 @@ export function findInCatalogue(model: string, provider = '', serviceTier = ''):
 
 function catalogueId(name: string): string | undefined {
   const id = PROVIDER_IDS.find(([pattern]) => pattern.test(name))?.[1] ?? name.split('.')[0];
-  return id ? findProvider({ providerId: id })?.id : undefined;
+  return id ? catalogue().findProvider({ providerId: id })?.id : undefined;
 }
 
 function history(found: PriceCalculation, at: (time: number) => PriceCalculation | null): RateHistory {

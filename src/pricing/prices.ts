@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { memoize } from '../model/memo.js';
-import type { Prices } from '../model/prices.js';
+import type { PricedCall, Prices } from '../model/prices.js';
 import { findInCatalogue, type RateHistory } from './catalogue.js';
 import { nameForms } from './model-names.js';
 import { nanodollarsAt, type Rates } from './rates.js';
@@ -51,13 +51,32 @@ export function createPrices(list: PriceList = {}): Prices {
     );
   });
 
+  // Calls in a row mostly go to one model, and comparing names is much cheaper than joining and hashing them.
+  let last:
+    | { readonly call: Omit<PricedCall, 'time' | 'tokens'>; readonly history: RateHistory | undefined }
+    | undefined;
+  const historyOf = ({ model, requestModel, provider, serviceTier }: PricedCall) => {
+    const before = last?.call;
+    if (
+      !last ||
+      before?.model !== model ||
+      before?.requestModel !== requestModel ||
+      before?.provider !== provider ||
+      before?.serviceTier !== serviceTier
+    ) {
+      const key = [model, requestModel, provider, serviceTier === 'batch' ? '' : serviceTier].join('\n');
+      last = { call: { model, requestModel, provider, serviceTier }, history: find(key) };
+    }
+    return last.history;
+  };
+
   return {
-    nanodollars({ model = '', requestModel = '', provider = '', serviceTier = '', time, tokens }) {
-      const isBatch = serviceTier === 'batch';
-      const history = find(`${model}\n${requestModel}\n${provider}\n${isBatch ? '' : serviceTier}`);
+    nanodollars(call) {
+      const { serviceTier, time, tokens } = call;
+      const history = historyOf(call);
       const full = history && nanodollarsAt(history(time), tokens);
       // OpenAI and Anthropic both charge half for a batch. The catalogue has no such rates.
-      return isBatch && full !== undefined ? Math.round(full / 2) : full;
+      return serviceTier === 'batch' && full !== undefined ? Math.round(full / 2) : full;
     },
   };
 }

@@ -1,12 +1,15 @@
-import { RE2JS } from 're2js';
+import type { RE2JS } from 're2js';
 import { z } from 'zod';
 import { messageOf } from '../model/errors.js';
+import { onDemand } from '../model/libraries.js';
 
 // Users' patterns run on text that anyone can send, so they get an engine that takes linear time.
 
+export const re2 = onDemand<typeof import('re2js')>('re2js');
+
 export function compilePattern(source: string): RE2JS {
   try {
-    return RE2JS.compile(source);
+    return re2().RE2JS.compile(source);
   } catch (error) {
     const isUnsupported = /\(\?<?[=!]|\\[1-9]/.test(source);
     throw new Error(
@@ -33,7 +36,7 @@ export const pattern = z
 const caseless = new WeakMap<RE2JS, RE2JS>();
 
 export function withIgnoredCase(compiled: RE2JS): RE2JS {
-  const found = caseless.get(compiled) ?? RE2JS.compile(compiled.pattern(), RE2JS.CASE_INSENSITIVE);
+  const found = caseless.get(compiled) ?? re2().RE2JS.compile(compiled.pattern(), re2().RE2JS.CASE_INSENSITIVE);
   caseless.set(compiled, found);
   return found;
 }

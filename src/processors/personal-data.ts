@@ -18,6 +18,8 @@ interface Detector {
 }
 
 const NEAR_CHARACTERS = 40;
+/** Every kind but an e-mail address holds eight digits close together, or the start of an IBAN. Most text has neither. */
+const LONG_NUMBER = /\d(?:(?:[-. ()]{0,2}\d){7}|\d(?<=[A-Z]{2}\d\d))/;
 
 const DETECTORS: readonly Detector[] = [
   {
@@ -55,10 +57,10 @@ export function findPersonalData(written: string): Sighting[] {
   // Typesetting groups digits with spaces and hyphens that do not break.
   const text = written.replace(/[\u00a0\u2009\u202f\u2011]/g, (found) => (found === '\u2011' ? '-' : ' '));
   const hasAt = text.includes('@');
-  const hasDigits = /\d{2}/.test(text);
+  const hasLongNumber = LONG_NUMBER.test(text) && /\d{2}/.test(text);
   const sightings: Sighting[] = [];
   for (const { entity, pattern, confirm, near } of DETECTORS) {
-    if (!(entity === 'email' ? hasAt : hasDigits)) continue;
+    if (!(entity === 'email' ? hasAt : hasLongNumber)) continue;
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
       const start = match.index;

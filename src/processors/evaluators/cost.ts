@@ -25,7 +25,10 @@ export const cost = defineEvaluator({
   evaluate({ cost_usd: spent, flags, expected }, { max_usd }) {
     const limit = typeof expected?.cost_budget_usd === 'number' ? expected.cost_budget_usd : max_usd;
     if (limit === undefined) return { skipped: 'there is no limit to check: set max_usd' };
-    const gaps = flags.flatMap((flag) => GAPS[flag] ?? []).join(', and ');
+    const gaps = flags
+      .map((flag) => GAPS[flag])
+      .filter(Boolean)
+      .join(', and ');
     if (spent === null) return { skipped: `the cost is unknown: ${gaps || 'no model call recorded any usage'}` };
     if (spent > limit) {
       const comment = `${gaps ? 'at least ' : ''}${dollars(spent)} is over ${dollars(limit)}`;

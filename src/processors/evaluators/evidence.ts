@@ -51,7 +51,8 @@ export function callGap({ flags, tool_calls }: Row): string | undefined {
 export function answersOf(row: Row): string[] {
   const { output } = row;
   // A trace's messages are built only when read, and that would double the cost of a cheap evaluator.
-  const turns = row.kind === 'session' ? row.messages.slice(row.turn_start) : [];
+  if (row.kind !== 'session') return output ? [output] : [];
+  const turns = row.messages.slice(row.turn_start);
   const said = turns.flatMap(({ role, content }) => (role === 'assistant' && content ? [content] : []));
   return output && said.at(-1) !== output ? [...said, output] : said;
 }

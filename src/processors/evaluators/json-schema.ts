@@ -1,12 +1,11 @@
 import { createRequire } from 'node:module';
 import type { Ajv, ValidateFunction } from 'ajv';
-import { RE2JS } from 're2js';
 import { z } from 'zod';
 import { valueOrFile } from '../../datasets/file-setting.js';
 import { messageOf } from '../../model/errors.js';
 import { asText, dig, isCutJson, isFields, parseJson, toText } from '../../model/json.js';
 import { memoize } from '../../model/memo.js';
-import { compilePattern } from '../pattern.js';
+import { compilePattern, re2 } from '../pattern.js';
 import { defineEvaluator } from './define.js';
 import { readAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
@@ -18,7 +17,7 @@ const HARMLESS = /unknown keyword: "(x-.*|example|discriminator|externalDocs|xml
 /** Ajv looks patterns up by their text, and `code` is only for generated source. */
 const linearRegExp = Object.assign(
   (source: string) => {
-    const compiled = compilePattern(RE2JS.translateRegExp(source));
+    const compiled = compilePattern(re2().RE2JS.translateRegExp(source));
     return { test: (text: string) => compiled.matcher(text).find(), toString: () => source };
   },
   { code: 'linearRegExp' },

@@ -120,7 +120,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     if (!added) return { ...run, awaited: [...run.awaited, name] };
     pass.remember(run, added);
     const { row, spanRows, scores, alerts, awaited, revision } = run;
-    return { row, spanRows, scores: [...scores, ...added], alerts, awaited, revision };
+    return { row, spanRows, scores: scores.concat(added), alerts, awaited, revision };
   };
 
   const toLane = ({ judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {

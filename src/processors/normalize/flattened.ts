@@ -6,8 +6,8 @@ import { HIDDEN } from './readers.js';
 
 const MAX_DEPTH = 16;
 
-/** The shape of a nested value, with the index of an attribute at each leaf. */
-type Plan = number | { readonly items: readonly Plan[] } | { readonly fields: readonly (readonly [string, Plan])[] };
+/** The shape of a nested value, with the index of an attribute at each leaf. A list's parts have no names. */
+type Plan = number | { readonly parts: readonly Plan[]; readonly names: readonly string[] | undefined };
 type Branch = Map<string, Branch | number>;
 
 /** Rebuilds a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and gaps close. */
@@ -39,8 +39,9 @@ function planFor(keys: KeyList, prefix: string): Plan | undefined {
 function toPlan(node: Branch | number): Plan {
   if (typeof node === 'number') return node;
   const fields = [...node].map(([step, child]) => [step, toPlan(child)] as const);
-  if (!fields.every(([step]) => isIndex(step))) return { fields };
-  return { items: fields.sort(([a], [b]) => Number(a) - Number(b)).map(([, plan]) => plan) };
+  if (!fields.every(([step]) => isIndex(step)))
+    return { parts: fields.map(([, plan]) => plan), names: fields.map(([name]) => name) };
+  return { parts: fields.sort(([a], [b]) => Number(a) - Number(b)).map(([, plan]) => plan), names: undefined };
 }
 
 function isIndex(step: string): boolean {
@@ -52,8 +53,9 @@ function build(plan: Plan, attributes: Attributes): unknown {
     const value = attributes.at(plan);
     return value === HIDDEN ? undefined : value;
   }
-  if ('items' in plan) return plan.items.map((item) => build(item, attributes));
+  const { parts, names } = plan;
+  if (!names) return parts.map((part) => build(part, attributes));
   const fields: Record<string, unknown> = {};
-  for (const [name, field] of plan.fields) fields[name] = build(field, attributes);
+  for (let at = 0; at < parts.length; at++) fields[names[at] as string] = build(parts[at] as Plan, attributes);
   return fields;
 }

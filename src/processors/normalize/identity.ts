@@ -9,7 +9,7 @@ import type { FieldKeys } from './settings.js';
 
 const FIELDS = ['session_id', 'user_id', 'environment', 'case_id'] as const;
 type Field = (typeof FIELDS)[number];
-type Meaning = { readonly field: Field; readonly rank: number };
+type Meaning = { readonly field: Field; readonly place: number; readonly rank: number };
 export type Identity = Record<Field, string | null>;
 
 /** Best first: the standard key, then an application's key that ends in such a name. */
@@ -32,11 +32,13 @@ const FALSE_FRIENDS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.tr
 export function identityFinder(house: FieldKeys): (observations: readonly Observation[]) => Identity {
   const meaningOf = memoize((key): Meaning | undefined => {
     const chosen = FIELDS.find((field) => house[field]?.includes(key));
-    if (chosen) return { field: chosen, rank: -1 };
+    if (chosen) return { field: chosen, place: FIELDS.indexOf(chosen), rank: -1 };
     if (FALSE_FRIENDS.test(key)) return undefined;
-    return FIELDS.map((field) => ({ field, rank: KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key)) })).find(
-      ({ rank }) => rank >= 0,
-    );
+    return FIELDS.map((field, place) => ({
+      field,
+      place,
+      rank: KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key)),
+    })).find(({ rank }) => rank >= 0);
   });
 
   const findKeys = keyFinder(meaningOf);
@@ -46,7 +48,7 @@ export function identityFinder(house: FieldKeys): (observations: readonly Observ
     for (const { attributes } of observations) best.considerAll(attributes, findKeys(attributes.keys));
     for (const observation of observations) {
       const metadata = observation.fact('metadata');
-      for (const key in metadata) best.consider(meaningOf(`metadata.${key}`), metadata[key]);
+      if (metadata) for (const key in metadata) best.consider(meaningOf(`metadata.${key}`), metadata[key]);
     }
     for (const resource of resourcesOf(observations)) best.considerAll(resource, findKeys(resource.keys));
     return best.identity;
@@ -55,22 +57,27 @@ export function identityFinder(house: FieldKeys): (observations: readonly Observ
 
 class BestValues {
   readonly identity: Identity = { session_id: null, user_id: null, environment: null, case_id: null };
-  readonly #ranks = { session_id: Infinity, user_id: Infinity, environment: Infinity, case_id: Infinity };
+  /** By the field's place. */
+  readonly #ranks = FIELDS.map(() => Infinity);
 
   consider(meaning: Meaning | undefined, value: unknown): void {
-    if (!meaning || meaning.rank >= this.#ranks[meaning.field] || (typeof value !== 'number' && !asText(value))) return;
+    if (!meaning || !this.#improves(meaning) || (typeof value !== 'number' && !asText(value))) return;
     this.identity[meaning.field] = String(value);
-    this.#ranks[meaning.field] = meaning.rank;
+    this.#ranks[meaning.place] = meaning.rank;
   }
 
   considerAll(attributes: Attributes, keys: readonly { index: number; meaning: Meaning }[]): void {
-    for (const { index, meaning } of keys) {
-      if (meaning.rank < this.#ranks[meaning.field]) this.consider(meaning, attributes.at(index));
-    }
+    for (const { index, meaning } of keys) if (this.#improves(meaning)) this.consider(meaning, attributes.at(index));
+  }
+
+  #improves({ place, rank }: Meaning): boolean {
+    return rank < (this.#ranks[place] as number);
   }
 }
 
-function resourcesOf(observations: readonly Observation[]): Set<Attributes> {
+function resourcesOf(observations: readonly Observation[]): Iterable<Attributes> {
+  const first = observations[0]?.span.origin.resource;
+  if (first && observations.every(({ span }) => span.origin.resource === first)) return [first];
   return new Set(observations.map(({ span }) => span.origin.resource));
 }
 

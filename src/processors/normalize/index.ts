@@ -41,13 +41,14 @@ export const normalize = defineProcessor({
     ): Result => {
       try {
         const observations = observe(trace, dialects);
+        const expected = attributeObject(observations, 'evalcol.expected');
         return read(wholeTrace(trace, observations), {
           trace,
           identity: findIdentity(observations),
           identityOf: findIdentity,
           attributes: lazy(() => mergeAttributes(observations, dialects)),
           isJudgeCall: isJudgeCall(trace.id, observations),
-          expected: readExpected(attributeObject(observations, 'evalcol.expected') ?? undefined),
+          expected: expected && readExpected(expected),
           stateDiff: attributeObject(observations, 'evalcol.state_diff'),
           dialects,
           prices: context.prices,

@@ -87,7 +87,8 @@ export class ModelCall implements Timed {
   }
 
   get completion(): readonly Message[] {
-    this.#completion ??= this.views.length === 1 ? this.outermost.completion : fullest(this.views.map((view) => view.completion));
+    this.#completion ??=
+      this.views.length === 1 ? this.outermost.completion : fullest(this.views.map((view) => view.completion));
     return this.#completion;
   }
 

@@ -128,7 +128,8 @@ export class Observation implements Evidence {
       // A processor that translates one convention into another may leave the details behind.
       const readers = this.#dialect.facts.get('usage')?.readers ?? [];
       if (readers.length > 1) {
-        for (const read of readers) tokens &&= withDetails(tokens, this.#settle(read(this) as ReportedUsage | undefined));
+        for (const read of readers)
+          tokens &&= withDetails(tokens, this.#settle(read(this) as ReportedUsage | undefined));
       }
       this.#tokens = tokens ?? null;
     }

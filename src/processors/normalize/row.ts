@@ -43,7 +43,7 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
   const input = stated(observations, settings.fields.input) ?? findInput(branch, main, context) ?? null;
   const output = stated(observations, settings.fields.output) ?? findOutput(branch, main) ?? null;
 
-  const flags: Flag[] = [...(trace.cutBy ?? []), ...spend.flags];
+  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...spend.flags] : spend.flags.slice();
   if (!branch.hasRoot) flags.push('missing_root');
   if (!branch.isWhole || trace.cutBy?.length) flags.push('incomplete');
   if (observations.every(({ role }) => role === 'other')) flags.push('not_llm');
@@ -98,7 +98,8 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
 }
 
 /** The value of an attribute that the user's settings name, from the outermost span that has it. */
-function stated(observations: readonly Observation[], keys: readonly string[] = []): string | undefined {
+function stated(observations: readonly Observation[], keys: readonly string[] | undefined): string | undefined {
+  if (!keys) return undefined;
   for (const key of keys) {
     const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);
     if (value !== undefined) return toText(value);
@@ -138,7 +139,10 @@ function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
   const failed = observations.filter((each) => each.failure !== undefined);
   if (failed.length === 0) return [];
   const lastSuccess = calls.findLast((call) => !call.failed);
-  const aroundFailedCall = withAncestors(branch, calls.flatMap((call) => (call.failed ? call.views : [])));
+  const aroundFailedCall = withAncestors(
+    branch,
+    calls.flatMap((call) => (call.failed ? call.views : [])),
+  );
   return failed.map((each) => ({
     span_id: each.span.spanId,
     name: each.span.name,

@@ -53,7 +53,12 @@ export function findCharges(
 }
 
 /** A `covered` call is under a total. */
-function chargeFor(call: ModelCall, model: string | undefined, kind: 'call' | 'covered' | 'total', prices: Prices): Charge {
+function chargeFor(
+  call: ModelCall,
+  model: string | undefined,
+  kind: 'call' | 'covered' | 'total',
+  prices: Prices,
+): Charge {
   const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
   const stated = call.first((view) => view.fact('nanodollars'));
   const nanodollars =
@@ -89,7 +94,12 @@ export function findSpend(branch: Branch, calls: readonly ModelCall[], prices: P
   const flags: Flag[] = [];
   if (charges.some(({ lacksUsage }) => lacksUsage)) flags.push('missing_usage');
   if (charges.some(({ tokens, nanodollars }) => tokens && nanodollars === undefined)) flags.push('unpriced_model');
-  return { models: models.length > 2 ? [...new Set(models)] : models, usage, cost_usd: total === null ? null : total / 1e9, flags };
+  return {
+    models: models.length > 2 ? [...new Set(models)] : models,
+    usage,
+    cost_usd: total === null ? null : total / 1e9,
+    flags,
+  };
 }
 
 function beyondCounts({ total = 0, input = total, output = total }: Tokens): number {
@@ -129,7 +139,9 @@ function standInTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[]
   // A call whose own parent never came may belong under any span that was running at the time.
   const topAbove = nearestAbove(branch, ({ parent }) => !parent);
   const treeOf = (each: Observation) => topAbove(each) ?? each;
-  const ranDuring = enclosed([...counted].map((view) => ({ start: view.span.start, end: view.span.end, group: treeOf(view) })));
+  const ranDuring = enclosed(
+    [...counted].map((view) => ({ start: view.span.start, end: view.span.end, group: treeOf(view) })),
+  );
   const totals: ModelCall[] = [];
   for (const candidate of candidates) {
     if (totals.at(-1)?.outermost.contains(candidate)) continue;

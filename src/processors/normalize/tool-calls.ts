@@ -70,7 +70,8 @@ export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolU
 
 /** A second run of a request that failed or was paused is a retry, not a repeat. */
 const isRetry = ({ request, run: earlier }: Asked, run: ToolRun) =>
-  SAME_ID.holds(request, run) || (Boolean(earlier?.error ?? earlier?.observation.signal) && SAME_CALL.holds(request, run));
+  SAME_ID.holds(request, run) ||
+  (Boolean(earlier?.error ?? earlier?.observation.signal) && SAME_CALL.holds(request, run));
 
 /** Gives each run to the request that it answers, and returns the runs that answer none. */
 function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] {
@@ -109,7 +110,9 @@ function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefin
   if (!firstCall) return runs;
   const earlier = lazy(() => {
     const { prompt } = firstCall;
-    const requests = prompt.slice(prompt.findLastIndex(({ role }) => role === 'user') + 1).flatMap((each) => each.requests);
+    const requests = prompt
+      .slice(prompt.findLastIndex(({ role }) => role === 'user') + 1)
+      .flatMap((each) => each.requests);
     return {
       ids: new Set(requests.map(({ id }) => id)),
       names: new Set(requests.map(({ name }) => name)),

@@ -56,7 +56,8 @@ function readToolRun(observation: Observation): ToolRun {
   // LangChain's tools return a message, which knows the tool's real name and the call's id.
   const returned = unwrap(output);
   const fields = asFields(returned);
-  const isMessage = fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
+  const isMessage =
+    fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
   const message = isMessage === undefined ? undefined : readMessage(returned)?.[0]?.result;
   const name = message?.name ?? observation.fact('toolName');
   const result = message ? structured(message.text) : output;

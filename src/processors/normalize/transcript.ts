@@ -4,8 +4,8 @@ import { assistantMessage, toChatMessage } from '../../payloads/chat-message.js'
 import { lastUserText } from '../../payloads/conversation.js';
 import { isEmpty } from '../../payloads/message.js';
 import type { ModelCall } from './model-call.js';
-import type { ToolUse } from './tool-calls.js';
 import { enclosing } from './time-index.js';
+import type { ToolUse } from './tool-calls.js';
 import { type Branch, compareTimes, nearestAbove } from './tree.js';
 
 export interface Turn {
@@ -60,7 +60,9 @@ function withoutSubAgents(branch: Branch, main: readonly ModelCall[], uses: read
   const agents = new Set(main.map(({ outermost }) => agentOf(outermost)));
   if (agents.size < 2) return main;
   const tools = uses.flatMap(({ ranIn }) => ranIn ?? []);
-  const isInTool = enclosing(tools.map((tool) => ({ start: tool.span.start, end: tool.span.end, group: agentOf(tool) })));
+  const isInTool = enclosing(
+    tools.map((tool) => ({ start: tool.span.start, end: tool.span.end, group: agentOf(tool) })),
+  );
   return main.filter(({ outermost }) => {
     const agent = agentOf(outermost);
     return !agent || !isInTool(agent.span, ({ group }) => !group || !agent.contains(group));

@@ -27,7 +27,8 @@ export function sorted<Item>(items: readonly Item[], compare: (a: Item, b: Item)
   for (let next = 1; next < inOrder.length; next++) {
     const item = inOrder[next] as Item;
     let place = next;
-    for (; place > 0 && compare(item, inOrder[place - 1] as Item) < 0; place--) inOrder[place] = inOrder[place - 1] as Item;
+    for (; place > 0 && compare(item, inOrder[place - 1] as Item) < 0; place--)
+      inOrder[place] = inOrder[place - 1] as Item;
     inOrder[place] = item;
   }
   return inOrder;
@@ -149,7 +150,11 @@ export function isInAside(branch: Branch, { aside }: Observation): boolean {
 export function withAncestors(branch: Branch, observations: Iterable<Observation>): Set<Observation> {
   const found = new Set<Observation>();
   for (const observation of observations) {
-    for (let each: Observation | undefined = observation; each && !found.has(each); each = ifWithin(branch, each.parent))
+    for (
+      let each: Observation | undefined = observation;
+      each && !found.has(each);
+      each = ifWithin(branch, each.parent)
+    )
       found.add(each);
   }
   return found;

@@ -12,6 +12,9 @@ import { type Branch, encloses, isInAside } from './tree.js';
 // prompt may wrap the question and an application may rework the answer. The calls are the fallback, and the means of
 // telling which part of a structured value is the question or the answer.
 
+/** How many texts are looked for in a prompt, each of which takes a pass over it. */
+const MOST_SOUGHT = 256;
+
 /** Calls made for the turn itself, not by a tool, a retriever or a guardrail. */
 export function mainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
   const main = calls.filter(({ views }) => !views.some((view) => isInAside(branch, view)));
@@ -67,18 +70,21 @@ function questionIn(
   if (prompt === undefined)
     return lastUserText(nested) ?? (leaves.length === 1 ? leaves[0]?.text : jsonUnlessEmpty(given));
   // An argument that the prompt was built around. One word, such as an id, is not a question.
-  const quoted = leaves.filter(
-    ({ text }) => prompt.includes(text) && /\s|\P{ASCII}/u.test(text) && !context.some((each) => text.includes(each)),
+  const phrases = leaves.map(({ text }) => text).filter((text) => /\s|\P{ASCII}/u.test(text));
+  const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MOST_SOUGHT);
+  return (
+    lastUserText(nested) ??
+    longest.find((text) => prompt.includes(text) && !context.some((each) => text.includes(each)))
   );
-  return lastUserText(nested) ?? quoted.sort((a, b) => b.text.length - a.text.length)[0]?.text;
 }
 
 /** A prompt that holds both a retriever's query and its documents was built around that query. */
 function retrievalQuery({ observations }: Branch, prompt: string | undefined, context: readonly string[]) {
-  if (prompt === undefined || !context.some((document) => prompt.includes(document))) return undefined;
+  if (prompt === undefined || !context.slice(0, MOST_SOUGHT).some((document) => prompt.includes(document)))
+    return undefined;
   const query = unwrap(observations.find(({ role }) => role === 'retriever')?.fact('input'));
-  return textLeaves(query).find(({ key, text }) => (key === '' || QUESTION_KEYS.test(key)) && prompt.includes(text))
-    ?.text;
+  const questions = textLeaves(query).filter(({ key }) => key === '' || QUESTION_KEYS.test(key));
+  return questions.slice(0, MOST_SOUGHT).find(({ text }) => prompt.includes(text))?.text;
 }
 
 export function findOutput(branch: Branch, main: readonly ModelCall[]): string | undefined {
@@ -139,7 +145,9 @@ function heldAnswer(result: unknown): string | undefined {
 
 /** Cut JSON, or an object printed by Python: a record of the text, not the text. */
 function isCode(text: string): boolean {
-  return /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text);
+  return (
+    /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text)
+  );
 }
 
 function jsonUnlessEmpty(value: unknown): string | undefined {

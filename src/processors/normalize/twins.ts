@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
-import { asFields } from '../../model/json.js';
+import { asFields, sameJson } from '../../model/json.js';
 import type { Tokens } from '../../model/prices.js';
 import { nameForms } from '../../pricing/model-names.js';
 import { ModelCall } from './model-call.js';
@@ -93,6 +92,9 @@ function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[]
   return [...new Set(calls.map(current))];
 }
 
+/** The greatest `likeness`. */
+const CERTAIN = 5;
+
 interface Pair {
   readonly a: ModelCall;
   readonly b: ModelCall;
@@ -107,11 +109,13 @@ const surestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance 
 function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
   const pairs: Pair[] = [];
   const beyond = Math.min(calls.length, index + 1 + NEIGHBOURS);
-  for (let next = index + 1; next < beyond; next++) {
+  for (let next = index + 1, certain = 0; next < beyond && certain < LOOK_ALIKES; next++) {
     const b = calls[next] as ModelCall;
     if (b.start > a.end) break;
     const strength = mayBeOne(a, b) && overlap(a, b) ? likeness(a, b) : 0;
-    if (strength > 0) pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
+    if (strength === CERTAIN) certain++;
+    if (strength > 0)
+      pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
   }
   return pairs.length > LOOK_ALIKES ? pairs.sort(surestFirst).slice(0, LOOK_ALIKES) : pairs;
 }
@@ -124,13 +128,15 @@ function mayBeOne(a: ModelCall, b: ModelCall): boolean {
   return (
     idOf(a) !== undefined &&
     idOf(a) === idOf(b) &&
-    isDeepStrictEqual([a.tokens, a.completion, a.prompt], [b.tokens, b.completion, b.prompt])
+    sameJson(a.completion, b.completion) &&
+    sameJson(a.tokens, b.tokens) &&
+    sameJson(a.prompt, b.prompt)
   );
 }
 
 /** How sure it is that two overlapping calls are one, by the best evidence that both have. Zero means they are not. */
 function likeness(a: ModelCall, b: ModelCall): number {
-  if (a.responseId && a.responseId === b.responseId) return 5;
+  if (a.responseId && a.responseId === b.responseId) return CERTAIN;
   if (a.failed !== b.failed) return 0;
   const [requestA, requestB] = [a.requests[0]?.id, b.requests[0]?.id];
   if (requestA && requestB) return requestA === requestB ? 4 : 0;

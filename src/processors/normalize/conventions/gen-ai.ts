@@ -90,7 +90,7 @@ export const genAi: Convention = {
       'gen_ai.response.service_tier',
     ),
     responseId: text('gen_ai.response.id'),
-    finishReason: ({ attributes }) => toText(attributes.get('gen_ai.response.finish_reasons')) || undefined,
+    finishReason: ({ attributes }) => toText(attributes.get('gen_ai.response.finish_reasons') ?? '') || undefined,
     toolName: text('gen_ai.tool.name'),
     toolCallId: text('gen_ai.tool.call.id'),
     documents(evidence) {

@@ -16,7 +16,8 @@ function payload(side: 'input' | 'output'): Reader<unknown> {
   const asJson = json(`${side}.value`);
   const asWritten = value(`${side}.value`);
   const mimeType = `${side}.mime_type`;
-  return (evidence) => (evidence.attributes.get(mimeType) === 'application/json' ? asJson : asWritten)(evidence);
+  return (evidence) =>
+    evidence.attributes.get(mimeType) === 'application/json' ? asJson(evidence) : asWritten(evidence);
 }
 
 function messages(prefix: string, fallbackRole?: Role): Reader<Message[]> {
@@ -26,7 +27,7 @@ function messages(prefix: string, fallbackRole?: Role): Reader<Message[]> {
 
 /** The single function call of OpenAI's older API has two keys of its own. */
 function withFunctionCall(item: unknown): unknown {
-  const message: Fields | undefined = asFields(dig(item, 'message'));
+  const message: Fields | undefined = asFields(asFields(item)?.message);
   if (!message?.function_call_name) return item;
   return {
     ...message,

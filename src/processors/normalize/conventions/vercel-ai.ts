@@ -1,4 +1,6 @@
 import { asFields, asList, dig, structured } from '../../../model/json.js';
+import { keyFinder } from '../../../model/key-lists.js';
+import { memoize } from '../../../model/memo.js';
 import type { SpanRole } from '../../../model/row.js';
 import { readConversation } from '../../../payloads/conversation.js';
 import { readMessage } from '../../../payloads/message.js';
@@ -13,6 +15,11 @@ const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
   [/^ai\.(generate|stream)/, 'agent'],
 ];
 
+const operationRole = memoize(
+  (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name))?.[1] ?? 'chain',
+  256,
+);
+const tokenDetails = keyFinder((key) => key.startsWith('ai.usage.inputTokenDetails.') || undefined);
 const usage = usageUnder('ai.usage.', 'gen_ai.usage.');
 const providerMetadata = value('ai.response.providerMetadata');
 const call = value('ai.prompt');
@@ -26,9 +33,7 @@ export const vercelAi: Convention = {
   read: {
     role({ attributes }) {
       const operation = attributes.text('ai.operationId');
-      return operation === undefined
-        ? undefined
-        : (OPERATIONS.find(([pattern]) => pattern.test(operation))?.[1] ?? 'chain');
+      return operation === undefined ? undefined : operationRole(operation);
     },
     input: json('ai.toolCall.args', 'ai.toolCall.input'),
     output: json('ai.toolCall.result', 'ai.toolCall.output'),
@@ -44,8 +49,7 @@ export const vercelAi: Convention = {
     },
     usage(evidence) {
       const recorded = usage(evidence);
-      if (!recorded || evidence.attributes.keys.some((key) => key.startsWith('ai.usage.inputTokenDetails.')))
-        return recorded;
+      if (!recorded || tokenDetails(evidence.attributes.keys).length > 0) return recorded;
       // Before version 6 the counts are the provider's own, and some are only among its metadata.
       const metadata = providerMetadata(evidence);
       const { anthropic, bedrock, openai } = asFields(metadata) ?? {};
