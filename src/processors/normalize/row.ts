@@ -13,7 +13,7 @@ import type { Observation } from './observation.js';
 import { findSpend } from './spend.js';
 import { findToolUses, lacksToolCalls } from './tool-calls.js';
 import { transcribe } from './transcript.js';
-import { type Branch, bySpanTime, nearestAbove } from './tree.js';
+import { type Branch, bySpanTime, nearestAbove, withAncestors } from './tree.js';
 import { findInput, findOutput, mainCalls, topValue } from './turn.js';
 import { findModelCalls } from './twins.js';
 
@@ -43,7 +43,7 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
   const input = stated(observations, settings.fields.input) ?? findInput(branch, main, context) ?? null;
   const output = stated(observations, settings.fields.output) ?? findOutput(branch, main) ?? null;
 
-  const flags: Flag[] = [...(trace.cutBy ?? []), ...spend.flags];
+  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...spend.flags] : spend.flags.slice();
   if (!branch.hasRoot) flags.push('missing_root');
   if (!branch.isWhole || trace.cutBy?.length) flags.push('incomplete');
   if (observations.every(({ role }) => role === 'other')) flags.push('not_llm');
@@ -98,7 +98,8 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
 }
 
 /** The value of an attribute that the user's settings name, from the outermost span that has it. */
-function stated(observations: readonly Observation[], keys: readonly string[] = []): string | undefined {
+function stated(observations: readonly Observation[], keys: readonly string[] | undefined): string | undefined {
+  if (!keys) return undefined;
   for (const key of keys) {
     const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);
     if (value !== undefined) return toText(value);
@@ -133,11 +134,15 @@ function findContext(branch: Branch): string[] {
     .flatMap(documentsOf);
 }
 
-function findErrors({ observations, top }: Branch, calls: readonly ModelCall[]): SpanError[] {
+function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
+  const { observations, top } = branch;
   const failed = observations.filter((each) => each.failure !== undefined);
   if (failed.length === 0) return [];
   const lastSuccess = calls.findLast((call) => !call.failed);
-  const failedCalls = calls.filter((call) => call.failed);
+  const aroundFailedCall = withAncestors(
+    branch,
+    calls.flatMap((call) => (call.failed ? call.views : [])),
+  );
   return failed.map((each) => ({
     span_id: each.span.spanId,
     name: each.span.name,
@@ -148,6 +153,6 @@ function findErrors({ observations, top }: Branch, calls: readonly ModelCall[]):
       each.role !== 'tool' &&
       lastSuccess !== undefined &&
       lastSuccess.end >= each.span.end &&
-      failedCalls.some(({ views }) => views.some((view) => each.contains(view))),
+      aroundFailedCall.has(each),
   }));
 }
