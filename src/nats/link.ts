@@ -1,6 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { type JetStreamClient, type JetStreamManager, jetstream, jetstreamManager } from '@nats-io/jetstream';
-import { AuthorizationError, connect, credsAuthenticator, type NatsConnection } from '@nats-io/transport-node';
+import {
+  type Authenticator,
+  AuthorizationError,
+  connect,
+  credsAuthenticator,
+  type NatsConnection,
+} from '@nats-io/transport-node';
 import { codeOf, messageOf, SetupError } from '../model/errors.js';
 import { type Host, occasionalWarnings } from '../model/host.js';
 import type { Secret } from '../model/secret.js';
@@ -93,9 +99,7 @@ export class Link {
       user,
       pass: password?.reveal(),
       token: token?.reveal(),
-      ...(credentials_file && {
-        authenticator: credsAuthenticator(await readFile(this.#resolvePath(credentials_file))),
-      }),
+      authenticator: credentials_file ? await readCredentials(this.#resolvePath(credentials_file)) : undefined,
       ...(tls && {
         tls: { caFile: pathOf(tls.ca_file), certFile: pathOf(tls.cert_file), keyFile: pathOf(tls.key_file) },
       }),
@@ -134,6 +138,17 @@ export function inParts({ connection }: Client, bytes: Buffer): Buffer[] {
 }
 
 export const asBuffer = ({ buffer, byteOffset, length }: Uint8Array) => Buffer.from(buffer, byteOffset, length);
+
+async function readCredentials(file: string): Promise<Authenticator> {
+  // The client's parser wants each line to end in a bare line feed, the last too.
+  const authenticator = credsAuthenticator(Buffer.from(`${await readFile(file, 'utf8')}\n`.replaceAll('\r', '')));
+  try {
+    authenticator();
+    return authenticator;
+  } catch {
+    throw new SetupError(`${file} (service.cluster.nats.credentials_file) does not hold a JWT and an NKey seed`);
+  }
+}
 
 function asSetupError(error: unknown): SetupError | undefined {
   const cause = error instanceof Error && error.cause ? error.cause : error;

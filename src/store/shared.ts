@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '../model/host.js';
 import { pause } from '../model/pause.js';
 import { fromJson, type State } from './state.js';
 
 const RETRY_AFTER_MS = 500;
+const LONGEST_BACKOFF_MS = 200;
 
 /** Keys that are changed one at a time, which is all that processes can share. Any `State` will do for one alone. */
 export interface SharedState extends Pick<State, 'get' | 'compareAndSwap'> {
@@ -24,12 +26,14 @@ export async function update<Value, Outcome extends { readonly value?: Value | u
   key: string,
   change: (stored: Value | undefined) => Outcome | Promise<Outcome>,
 ): Promise<Outcome> {
-  for (;;) {
+  for (let losses = 1; ; losses++) {
     const [stored] = await state.get([key]);
     const outcome = await change(stored && fromJson<Value>(stored));
     if (outcome.value === undefined) return outcome;
     const value = Buffer.from(JSON.stringify(outcome.value));
     if (stored?.equals(value) || (await state.compareAndSwap(key, stored, value))) return outcome;
+    // At random, or rivals would keep meeting.
+    if (state.isShared) await sleep(Math.random() * Math.min(2 ** losses, LONGEST_BACKOFF_MS));
   }
 }
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { Leases } from '../../src/service/cluster/leases.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { putJson } from '../../src/store/state.js';
@@ -8,17 +8,18 @@ import { FakeClock } from '../support/host.js';
 const LEASE = 10_000;
 
 function cluster(partitions) {
-  const [state, clock] = [new MemoryState(), new FakeClock()];
+  const [state, beats, clock] = [new MemoryState(), new MemoryState(), new FakeClock()];
   const join = () => {
-    const leases = new Leases(state, { name: 'test', partitions, lease: LEASE }, clock);
+    const leases = new Leases({ table: state, beats }, { name: 'test', partitions, lease: LEASE }, clock);
     const member = {
       leases,
       owned: [],
       excess: [],
       /** As a replica does, it releases at one renewal what it was told to at the last. */
       async renew({ isLeaving = false, refusals = {} } = {}) {
-        const { owned, share } = await leases.renew({ released: new Set(member.excess), isLeaving, refusals });
-        Object.assign(member, { owned, excess: owned.slice(share) });
+        const lot = await leases.renew({ released: new Set(member.excess), isLeaving, refusals });
+        if (lot) Object.assign(member, { owned: lot.owned, excess: lot.owned.slice(lot.share) });
+        else await member.renew({ isLeaving, refusals });
       },
     };
     return member;
@@ -47,7 +48,7 @@ test('however replicas come and die, no two with a lease own one partition, and 
           const held = [...living, ...dead].flatMap(({ leases, owned }) => (leases.areValid ? owned : []));
           expect(held).toHaveLength(new Set(held).size);
         }
-        await rounds(10, living);
+        await rounds(30, living);
         const sizes = living.map(({ owned }) => owned.length);
         expect(new Set(living.flatMap(({ owned }) => owned)).size).toBe(partitions);
         expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);
@@ -87,6 +88,26 @@ test('one that leaves frees its partitions at once, and takes its refusals with 
   await leaves.renew({ isLeaving: true });
   await stays.renew();
   expect([stays.owned.length, stays.leases.refusals]).toEqual([4, {}]);
+});
+
+test('a settled cluster leaves its table alone, so renewals never compete', async () => {
+  const { join, rounds, state } = cluster(16);
+  const members = Array.from({ length: 12 }, join);
+  await rounds(6, members);
+  const swaps = vi.spyOn(state, 'compareAndSwap');
+  await rounds(10, members);
+  expect([swaps.mock.calls, members.every(({ leases }) => leases.areValid)]).toEqual([[], true]);
+});
+
+test('a replica that wakes just as it is taken for dead keeps its partitions', async () => {
+  const { join, rounds, state } = cluster(4);
+  const [watcher, sleeper] = [join(), join()];
+  await rounds(4, [watcher, sleeper]);
+  const swap = state.compareAndSwap.bind(state);
+  const verdict = vi.spyOn(state, 'compareAndSwap');
+  verdict.mockImplementationOnce((...given) => sleeper.renew().then(() => swap(...given)));
+  await rounds(7, [watcher]);
+  expect([verdict.mock.calls.length, watcher.owned.length, sleeper.leases.areValid]).toEqual([2, 2, true]);
 });
 
 test('a cluster of a newer format is not joined', async () => {

@@ -92,5 +92,7 @@ test("the cluster's config is valid, and its ports, volume and servers match its
   const [{ volumeMounts }] = find('Deployment', 'evalcol').spec.template.spec.containers;
   expect(service.storage.directory).toMatch(`${volumeMounts.find(({ name }) => name === 'copies').mountPath}/`);
   const { replicas, serviceName } = find('StatefulSet', 'nats').spec;
-  expect(service.cluster.nats.servers).toEqual([...Array(replicas).keys()].map((n) => `nats://nats-${n}.${serviceName}:4222`));
+  expect(service.cluster.nats.servers).toEqual(
+    [...Array(replicas).keys()].map((n) => `nats://nats-${n}.${serviceName}:4222`),
+  );
 });

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { fleetOf } from '../support/cluster.js';
 import { configured, eventually, launch, start } from '../support/faults/child.js';
-import { temporaryDirectory } from '../support/files.js';
-import { startNats } from '../support/nats.js';
+import { directoryWith, temporaryDirectory } from '../support/files.js';
+import { operatorMode, startNats } from '../support/nats.js';
 import { evalcol } from '../support/process.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
 import { agent, llm, logRecord, refundRun, says, span, traceId, user } from '../support/spans.js';
@@ -229,6 +229,24 @@ describe('joining', () => {
     expect(await refusalOf({ nats: { servers: url.replace('nats:', 'tls:'), token: 'open-sesame' } })).toMatch(
       /Cannot use TLS/,
     );
+  });
+
+  test('works with a .creds file however it was saved, and names one that is not', async () => {
+    const { settings, credentials } = operatorMode();
+    const { url } = await startNats(settings);
+    const files = {
+      'windows.creds': `\ufeff${credentials.trim().replaceAll('\n', '\r\n')}`,
+      'other.creds': 'SUASECRET',
+    };
+    const directory = directoryWith(files);
+    const natsWith = (file) => ({ servers: [url], credentials_file: join(directory, file) });
+    const fleet = fleetOf([], { service: QUICK }, { nats: natsWith('windows.creds') });
+    const replica = await fleet.add();
+    await fleet.balanced();
+    await replica.send(refundRun());
+    await eventually(() => expect(fleet.lines()).toHaveLength(1));
+    const refusal = await refusalOf({ nats: natsWith('other.creds') });
+    expect([/credentials_file/.test(refusal), /SECRET/.test(refusal)]).toEqual([true, false]);
   });
 
   test('is refused without JetStream, or with another number of partitions', async () => {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { jetstreamManager } from '@nats-io/jetstream';
-import { connect } from '@nats-io/transport-node';
+import { connect, nkeys } from '@nats-io/transport-node';
 import { onTestFinished, vi } from 'vitest';
 import { temporaryDirectory } from './files.js';
 import { freePort } from './postgres.js';
@@ -68,3 +68,37 @@ export async function managing(servers, use) {
 }
 
 export const streamsOf = (servers) => managing(servers, ({ streams }) => streams.list().next());
+
+/** The settings of a server that takes JWTs, and the text of a `.creds` file for it. */
+export function operatorMode() {
+  const [operator, system, account, user] = [
+    nkeys.createOperator(),
+    nkeys.createAccount(),
+    nkeys.createAccount(),
+    nkeys.createUser(),
+  ];
+  const base64 = (value) => Buffer.from(value).toString('base64url');
+  const jwt = (issuer, subject, nats) => {
+    const claims = { iss: issuer.getPublicKey(), sub: subject.getPublicKey(), iat: 1, nats: { version: 2, ...nats } };
+    const signed = [{ typ: 'JWT', alg: 'ed25519-nkey' }, claims].map((part) => base64(JSON.stringify(part))).join('.');
+    return `${signed}.${base64(issuer.sign(Buffer.from(signed)))}`;
+  };
+  const unlimited = { subs: -1, data: -1, payload: -1 };
+  const limits = { ...unlimited, conn: -1, disk_storage: -1, mem_storage: -1, streams: -1, consumer: -1 };
+  const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n`;
+  return {
+    settings: {
+      operator: jwt(operator, operator, { type: 'operator' }),
+      system_account: system.getPublicKey(),
+      resolver: 'MEMORY',
+      resolver_preload: {
+        [system.getPublicKey()]: jwt(operator, system, { type: 'account' }),
+        [account.getPublicKey()]: jwt(operator, account, { type: 'account', limits }),
+      },
+    },
+    credentials: [
+      block('NATS USER JWT', jwt(account, user, { type: 'user', ...unlimited })),
+      block('USER NKEY SEED', Buffer.from(user.getSeed()).toString()),
+    ].join('\n'),
+  };
+}

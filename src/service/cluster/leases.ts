@@ -2,22 +2,27 @@ import { randomUUID } from 'node:crypto';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
 import { SetupError } from '../../model/errors.js';
 import type { Clock } from '../../model/host.js';
-import { type SharedState, update } from '../../store/shared.js';
+import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';
 /** Of all that a cluster keeps in NATS. Raise it, and migrate, whenever that changes. */
 const FORMAT = 1;
+/** Each member watches the next few, so that the cost of watching does not grow with the cluster. */
+const WATCHED = 3;
+/** A change to the table that keeps losing to rivals must not hold up the next beat. */
+const TRIES_A_RENEWAL = 4;
 
 interface Member {
-  /** Counts its renewals. No date is compared, so the replicas' clocks need not agree. */
-  readonly beat: number;
   readonly lease: number;
+  /** Raised after a long silence, which undoes any verdict of death that is not yet in the table. */
+  readonly returns: number;
   /** By partition: why nothing more should be sent to it. */
   readonly refusals: Readonly<Record<number, string>>;
 }
 
 interface Table {
   readonly format: number;
+  /** The longest-standing first. */
   readonly members: Readonly<Record<string, Member>>;
   /** By partition. */
   readonly owners: readonly (string | null)[];
@@ -30,23 +35,26 @@ export interface Renewal {
   readonly isLeaving: boolean;
 }
 
+type Settings = Pick<ClusterSettings, 'name' | 'partitions' | 'lease'>;
+
 /**
- * Which replica owns which partition: one key, which each replica renews by compare-and-swap. It says only who should
- * be working. What keeps a former owner from doing harm is that its commits are fenced.
+ * Which replica owns which partition. A replica keeps its leases by counting up a key of its own in `beats`, so no date
+ * is compared and no clocks need agree. The one `table` is swapped only when something changes. It says only who should
+ * be working: what keeps a former owner from doing harm is that its commits are fenced.
  */
 export class Leases {
   /** Those of the whole cluster, as of the last renewal. */
   refusals: Member['refusals'] = {};
   readonly #id = randomUUID().slice(0, 13);
-  readonly #state: SharedState;
-  readonly #settings: Pick<ClusterSettings, 'name' | 'partitions' | 'lease'>;
+  readonly #stores: { readonly table: SharedState; readonly beats: SharedState };
+  readonly #settings: Settings;
   readonly #clock: Clock;
-  /** By member: its latest beat, and since when we have seen that one. */
-  #seen = new Map<string, { readonly beat: number; readonly since: number }>();
+  /** By member: its latest sign of life, and since when we have seen that one. */
+  #seen = new Map<string, { readonly sign: string; readonly since: number }>();
   #renewedAt = -Infinity;
 
-  constructor(state: SharedState, settings: Pick<ClusterSettings, 'name' | 'partitions' | 'lease'>, clock: Clock) {
-    this.#state = state;
+  constructor(stores: { readonly table: SharedState; readonly beats: SharedState }, settings: Settings, clock: Clock) {
+    this.#stores = stores;
     this.#settings = settings;
     this.#clock = clock;
   }
@@ -56,45 +64,58 @@ export class Leases {
     return this.#clock.now() - this.#renewedAt < this.#settings.lease;
   }
 
-  /** Takes free partitions up to its fair `share`. Of those that are `owned`, any beyond that are to be released. */
-  async renew(renewal: Renewal): Promise<{ owned: number[]; share: number }> {
-    const began = this.#clock.now();
+  /**
+   * Takes free partitions up to its fair `share`. Of those that are `owned`, any beyond that are to be released.
+   * Undefined if rivals kept it from changing the table.
+   */
+  async renew(renewal: Renewal): Promise<{ owned: number[]; share: number } | undefined> {
+    const [began, { lease, partitions }] = [this.#clock.now(), this.#settings];
+    await update(this.#stores.beats, this.#id, (beat?: number) => ({ value: (beat ?? 0) + 1 }));
+    const wasSilent = this.#clock.now() - this.#renewedAt > lease / 2;
     // Silence counts only while we could have heard, or an outage of NATS would have everyone taken for dead.
-    if (began - this.#renewedAt > this.#settings.lease / 2) this.#seen.clear();
-    const { value, share } = await update(this.#state, KEY, (stored?: Table) => this.#next(stored, renewal));
-    this.#renewedAt = began;
+    if (wasSilent) this.#seen.clear();
+
+    let tries = 0;
+    const { value, share, isMember } = await update(this.#stores.table, KEY, async (stored?: Table) => {
+      const table = this.#checked(stored ?? { format: FORMAT, members: {}, owners: Array(partitions).fill(null) });
+      if (++tries > TRIES_A_RENEWAL) return { value: undefined, share: 0, isMember: this.#id in table.members };
+      return { ...this.#next(table, await this.#deadIn(table), renewal, wasSilent), isMember: true };
+    });
+    if (value || (isMember && !wasSilent)) this.#renewedAt = began;
+    if (!value) return undefined;
     this.refusals = Object.assign({}, ...Object.values(value.members).map(({ refusals }) => refusals));
     return { share, owned: value.owners.flatMap((owner, partition) => (owner === this.#id ? partition : [])) };
   }
 
-  #next(stored: Table | undefined, { refusals, released, isLeaving }: Renewal): { value: Table; share: number } {
+  #next(table: Table, dead: readonly string[], { refusals, released, isLeaving }: Renewal, wasSilent: boolean) {
     const { partitions, lease } = this.#settings;
-    const table = this.#checked(stored ?? { format: FORMAT, members: {}, owners: Array(partitions).fill(null) });
-    const members = this.#living(table.members);
-    members[this.#id] = { beat: (table.members[this.#id]?.beat ?? 0) + 1, lease, refusals };
-    const owners = table.owners.map((owner, partition) =>
+    const members = Object.fromEntries(Object.entries(table.members).filter(([id]) => !dead.includes(id)));
+    members[this.#id] = { lease, returns: (members[this.#id]?.returns ?? 0) + Number(wasSilent), refusals };
+    const kept = table.owners.map((owner, partition) =>
       owner === null || !members[owner] || (owner === this.#id && released.has(partition)) ? null : owner,
     );
-    if (isLeaving && !owners.includes(this.#id)) delete members[this.#id];
+    if (isLeaving && !kept.includes(this.#id)) delete members[this.#id];
 
     // The odd ones go to the longest-standing members, so that a newcomer moves no more than its own share.
     const ids = Object.keys(members);
     const share = isLeaving ? 0 : Math.ceil((partitions - ids.indexOf(this.#id)) / ids.length);
-    let wanted = share - owners.filter((owner) => owner === this.#id).length;
-    return {
-      share,
-      value: { ...table, members, owners: owners.map((owner) => (owner === null && wanted-- > 0 ? this.#id : owner)) },
-    };
+    let wanted = share - kept.filter((owner) => owner === this.#id).length;
+    const owners = kept.map((owner) => (owner === null && wanted-- > 0 ? this.#id : owner));
+    return { share, value: { ...table, members, owners } satisfies Table };
   }
 
-  #living(members: Table['members']): Record<string, Member> {
-    const now = this.#clock.now();
-    const entries = Object.entries(members);
-    const sinceOf = (id: string, beat: number) => (this.#seen.get(id)?.beat === beat ? this.#seen.get(id) : undefined);
-    this.#seen = new Map(entries.map(([id, { beat }]) => [id, sinceOf(id, beat) ?? { beat, since: now }]));
-    return Object.fromEntries(
-      entries.filter(([id, { lease }]) => id === this.#id || now - (this.#seen.get(id)?.since ?? now) < lease),
-    );
+  async #deadIn({ members }: Table): Promise<string[]> {
+    const all = Object.entries(members);
+    const own = all.findIndex(([id]) => id === this.#id);
+    const watched = [...all.slice(own + 1), ...all.slice(0, Math.max(0, own))].slice(0, WATCHED);
+    const askedAt = this.#clock.now();
+    const sightings = watched.map(async ([id, { returns }]) => {
+      const sign = `${returns} ${await readJson<number>(this.#stores.beats, id)}`;
+      const before = this.#seen.get(id);
+      return [id, before?.sign === sign ? before : { sign, since: this.#clock.now() }] as const;
+    });
+    this.#seen = new Map(await Promise.all(sightings));
+    return watched.flatMap(([id, { lease }]) => (askedAt - (this.#seen.get(id)?.since ?? askedAt) >= lease ? id : []));
   }
 
   #checked(table: Table): Table {

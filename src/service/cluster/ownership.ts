@@ -39,7 +39,7 @@ export class Ownership {
 
   /** Without a lease it does not know that it agrees with the others on the partitions, or which of them are full. */
   get refusal(): string | undefined {
-    return this.#leases.areValid ? undefined : (this.#fault ?? 'this replica has not yet joined its cluster');
+    return this.#leases.areValid ? undefined : (this.#fault ?? 'this replica is waiting for NATS to renew its lease');
   }
 
   partition(number: number): Partition | undefined {
@@ -81,15 +81,12 @@ export class Ownership {
     const { log } = this.#terms.host;
     const released = new Set(this.#released);
     try {
-      const { owned, share } = await this.#leases.renew({
-        released,
-        refusals: this.#refusals(),
-        isLeaving: this.#isLeaving,
-      });
-      for (const number of released) this.#released.delete(number);
+      const lot = await this.#leases.renew({ released, refusals: this.#refusals(), isLeaving: this.#isLeaving });
       if (this.#fault) log.info({}, 'NATS works again');
       this.#fault = undefined;
-      this.#follow(owned, share);
+      if (!lot) return this.#wake.abort();
+      for (const number of released) this.#released.delete(number);
+      this.#follow(lot.owned, lot.share);
     } catch (error) {
       if (error instanceof SetupError) throw error;
       if (!this.#fault) log.warn({}, `Cannot renew this replica's lease, and will keep trying. ${messageOf(error)}`);

@@ -25,6 +25,8 @@ import { Ownership } from './ownership.js';
 import { Router } from './router.js';
 import { agesOfAll, reportsOfAll, statusOfAll } from './sums.js';
 
+const KEEP_BEATS_MS = 3_600_000;
+
 /** An engine that takes any span for the cluster, and scores the partitions that it has leased. `local` holds only copies. */
 export async function openReplica(config: Config, host: Host, local: Storage, census: Census): Promise<Engine> {
   const cluster = config.service.cluster as ClusterSettings;
@@ -37,7 +39,9 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
   const settings = allotment.settings(() => Math.max(1, ownership.size));
   const totals = totalsOf(pipelines.budgets);
 
-  const leases = new Leases(new Bucket(link, `${name}_leases`), cluster, host.clock);
+  const table = new Bucket(link, `${name}_leases`);
+  const beats = new Bucket(link, `${name}_beats`, lease + KEEP_BEATS_MS);
+  const leases = new Leases({ table, beats }, cluster, host.clock);
   const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
   const router = new Router(logs, leases, { host, census });
