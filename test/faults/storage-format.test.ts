@@ -50,7 +50,8 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   const scores = readLines(join(cwd, 'scores.jsonl'));
   const ofTraces = (some) => targetsOf(some.filter(({ name }) => name !== 'calls'));
   expect(ofTraces(scores)).toEqual(allScoresOf(TRACES));
-  expect(scores.filter(({ status }) => status !== 'scored')).toEqual([]);
+  // A session that has lost its turns cannot be counted whole.
+  expect(scores.filter(({ status }) => status !== 'scored')).toMatchObject([{ session_id: 'emptied', revision: 2 }]);
   expect(judge.requests).toHaveLength(5);
   expect(
     scores
@@ -60,7 +61,7 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   ).toEqual([
     'active, revision 1: 2',
     'emptied, revision 1: 1',
-    'emptied, revision 2: 1',
+    'emptied, revision 2: null',
     'logged, revision 1: 2',
     'parked, revision 1: 1',
     'scored, revision 1: 1',

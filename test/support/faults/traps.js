@@ -1,4 +1,4 @@
-// Loaded before the program. Adds components that crash the process on one trace, or that score slowly.
+// Loaded before the program. Adds components that crash the process on one trace, or that score slowly until SIGUSR2.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { concatMap, identity } from 'rxjs';
@@ -17,15 +17,25 @@ function crashOn(text) {
   return { value: true, passed: true };
 }
 
+let isLifted = false;
+process.on('SIGUSR2', () => {
+  isLifted = true;
+});
+
 const about = (type, shape = {}) => ({ type, summary: type, config: z.strictObject(shape), examples: [{}] });
 const evaluate = (row) => crashOn(row.output);
 
 builtIn.processors.push(
   defineEvaluator({ ...about('trap'), scoreType: 'boolean', evaluate }),
   defineSlowEvaluator({
-    ...about('slow_trap'),
+    ...about('slow_trap', { is_armed: z.boolean().default(true) }),
     scoreType: 'boolean',
-    slowWork: () => ({ concurrency: 4, quota: 2 ** 30, judge: async (row) => [evaluate(row)], close: async () => {} }),
+    slowWork: ({ is_armed }) => ({
+      concurrency: 4,
+      quota: 2 ** 30,
+      judge: async (row) => [evaluate(is_armed ? row : {})],
+      close: async () => {},
+    }),
   }),
   defineProcessor({
     ...about('budget_trap'),
@@ -44,7 +54,7 @@ builtIn.processors.push(
     role: 'transform',
     create: ({ per_second }) => ({
       stage: 'process',
-      operator: () => concatMap((runs) => sleep((1000 * runs.length) / per_second, runs)),
+      operator: () => concatMap((runs) => sleep(isLifted ? 0 : (1000 * runs.length) / per_second, runs)),
     }),
   }),
 );
