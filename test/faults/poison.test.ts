@@ -19,16 +19,12 @@ async function outlive(processors) {
   const directory = configured({ processors, service: { assembly: { quiet: '50ms' }, sessions: { idle: '50ms' } } });
   const scores = () => readLines(join(directory, 'scores.jsonl'));
   const endings = [];
-  let isTaken = false;
   while (endings.length < MOST_STARTS) {
     const life = launch(directory, { preload: 'traps.js' });
     const running = await life.ready;
-    // The process may die before it has answered, and an exporter would then send again.
+    // Sent to each process, since one may die before it has answered.
     const spans = [...SOUND, POISON].sort().flatMap((trace) => runOf(trace));
-    isTaken ||= await running?.send(spans).then(
-      () => true,
-      () => false,
-    );
+    await running?.send(spans).catch(() => {});
     const count = await vi.waitUntil(
       async () => {
         if (life.hasEnded()) return 'ended';
