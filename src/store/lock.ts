@@ -10,17 +10,16 @@ const heldHere = new Set<string>();
 export async function lock(path: string): Promise<(() => Promise<void>) | undefined> {
   if (heldHere.has(path)) return undefined;
   const database = open({ path, overlappingSync: false });
-  const reader = database.useReadTransaction();
+  // Rivals look and register in turn, so exactly one finds it empty. Ids cannot tell them apart: in containers, each is 1.
+  const { reader } = database.transactionSync(() => {
+    database.readerCheck();
+    return { reader: /^\s*\d+ /m.test(database.readerList()) ? undefined : database.useReadTransaction() };
+  });
+  if (!reader) return database.close().then(() => undefined);
   heldHere.add(path);
-  const release = async () => {
+  return async () => {
     reader.done();
     await database.close();
     heldHere.delete(path);
   };
-
-  database.readerCheck();
-  const readers = [...database.readerList().matchAll(/^\s*(\d+) /gm)].map(([, pid]) => Number(pid));
-  if (readers.every((pid) => pid === process.pid)) return release;
-  await release();
-  return undefined;
 }
