@@ -65,7 +65,7 @@ test('queues keep their order, open traces stay open and history is kept, across
   expect([...new Set(backend.requests.flatMap(({ raw }) => raw.match(/(?<="traceId":")\w+/g)))]).toEqual(inOrder);
 });
 
-test("a budget's window follows its spans, and a cap opens once for each day that the clock reaches", async () => {
+test("a budget's window follows its spans, and a cap opens only for a day later than any that it has seen", async () => {
   const judge = await startServer(() => verdict(true));
   // A call costs $0.002 and could cost $0.01, so each day has room for one.
   const directory = configured({
@@ -75,7 +75,7 @@ test("a budget's window follows its spans, and a cap opens once for each day tha
     service: { assembly: { quiet: '50ms' } },
   });
   const running = await start(directory, { date: NOON });
-  const days = [0, 0, -1, 1, 0, 1, 2];
+  const days = [0, 0, -1, 1, 0, 1, 9, 2];
   for (const [index, day] of days.entries()) {
     const trace = index + 1;
     await running.setDate(NOON + day * DAY);
@@ -86,24 +86,6 @@ test("a budget's window follows its spans, and a cap opens once for each day tha
     await running.idle();
   }
   const scoresOf = (name) => readLines(join(directory, 'scores.jsonl')).filter((score) => score.name === name);
-  expect(scoresOf('llm_judge').map(({ status }) => status === 'scored')).toEqual([1, 0, 0, 1, 0, 0, 1].map(Boolean));
+  expect(scoresOf('llm_judge').map(({ status }) => status === 'scored')).toEqual([1, 0, 0, 1, 0, 0, 1, 0].map(Boolean));
   expect(scoresOf('budget').map(({ value }) => value)).toEqual(days.map((_, index) => (index + 1) / 100));
-});
-
-test("a clock that was wrong by a year does not use up a judge's cap for that year", async () => {
-  const judge = await startServer(() => verdict(true));
-  const directory = configured({
-    prices: { 'test-model': { input_per_mtok: 0, output_per_mtok: 10 } },
-    judges: { main: judgeAt(judge, { max_tokens: 1000, cap: { limit_usd: 0.011, window: '1d' } }) },
-    processors: { llm_judge: { criteria: 'Is good.' } },
-    service: { assembly: { quiet: '50ms' } },
-  });
-  const running = await start(directory, { date: NOON });
-  for (const [index, day] of [365, 0, 1, 2].entries()) {
-    await running.setDate(NOON + day * DAY);
-    await running.send(runsFrom(index + 1, 1)[0].spans);
-    await running.idle();
-  }
-  const statuses = readLines(join(directory, 'scores.jsonl')).map(({ status }) => status);
-  expect(statuses).toEqual(['scored', 'skipped', 'scored', 'scored']);
 });

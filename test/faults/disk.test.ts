@@ -2,6 +2,7 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { audit } from '../support/faults/audit.js';
 import { configured, eventually, launch, start } from '../support/faults/child.js';
@@ -9,6 +10,7 @@ import { dice, IS_LONG, scaled } from '../support/faults/scale.js';
 import { startWitnesses } from '../support/faults/witnesses.js';
 import { runsFrom, startSenders } from '../support/faults/workload.js';
 import { directoryWith, readLines } from '../support/files.js';
+import { judgeAt, startServer, verdict } from '../support/servers.js';
 
 const works = (program, ...args) => spawnSync(program, args).status === 0;
 
@@ -95,23 +97,48 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
     expect(audit(runs, await witnesses.evidence(directory, running))).toEqual([]);
   }
 
-  async function impatientWitnesses(judge) {
-    const witnesses = await startWitnesses(judge);
+  async function impatientWitnesses() {
+    const witnesses = await startWitnesses();
     for (const exporter of Object.values(witnesses.sections.exporters)) exporter.retry = { max_interval: '1s' };
     return witnesses;
   }
 
-  test.skipIf(!works('prlimit', '--version')).each([
-    ['no cap', undefined],
-    ['a cap', { limit_usd: 1e6 }],
-  ])('when no file may grow, with %s on the judge (needs prlimit)', async (_, cap) => {
-    const { below } = dice('file size');
-    const witnesses = await impatientWitnesses({ cap });
-    const directory = configured(witnesses.sections);
-    const running = await start(directory);
-    const limitTo = (bytes) => execFileSync('prlimit', [`--pid=${running.pid}`, `--fsize=${bytes}:`]);
-    const fill = () => limitTo(1000 + below(50_000)) && (() => limitTo('unlimited'));
-    await outlast(witnesses, directory, running, fill, scaled(1, 15));
+  describe.runIf(works('prlimit', '--version'))('when no file may grow (needs prlimit)', () => {
+    function limitFiles({ pid }, bytes) {
+      const limitTo = (size) => execFileSync('prlimit', [`--pid=${pid}`, `--fsize=${size}:`]);
+      limitTo(bytes);
+      return () => limitTo('unlimited');
+    }
+
+    test('under load', async () => {
+      const { below } = dice('file size');
+      const witnesses = await impatientWitnesses();
+      const directory = configured(witnesses.sections);
+      const running = await start(directory);
+      await outlast(witnesses, directory, running, () => limitFiles(running, 1000 + below(50_000)), scaled(1, 15));
+    });
+
+    test('with rows waiting for a judge whose cap cannot be written down', async () => {
+      let release = (_reply) => {};
+      const released = new Promise((resolve) => (release = resolve));
+      const judge = await startServer(() => released);
+      const directory = configured({
+        judges: { main: judgeAt(judge, { concurrency: 1, timeout: '1h', cap: { limit_usd: 100 } }) },
+        processors: { llm_judge: { criteria: 'Is good.' } },
+        service: { assembly: { quiet: '50ms' } },
+      });
+      const running = await start(directory);
+      await running.send(runsFrom(1, 5).flatMap(({ spans }) => spans));
+      await running.idle(['open_traces', 'stored_bytes', 'backlog_records']);
+      await eventually(() => expect(judge.requests).toHaveLength(1));
+      const free = limitFiles(running, 0);
+      release(verdict(true));
+      await expect(running.send(runsFrom(6, 1)[0].spans)).rejects.toThrow(/^503/);
+      await sleep(1500);
+      free();
+      await running.idle();
+      expect(readLines(join(directory, 'scores.jsonl'))).toMatchObject(Array(5).fill({ status: 'scored' }));
+    });
   });
 
   describe.runIf(IS_LONG && works('unshare', '-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt'))(

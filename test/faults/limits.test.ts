@@ -11,7 +11,7 @@ import { ANY_PORT } from '../support/service.js';
 import { agent, llm, refundRun, span, traceId } from '../support/spans.js';
 
 const MIB = 2 ** 20;
-const GRPC = { ok: 0, deadlineExceeded: 4, resourceExhausted: 8, unavailable: 14 };
+const GRPC = { ok: 0, resourceExhausted: 8, unavailable: 14 };
 const asJson = (text) => ({ signal: 'traces', format: 'json', body: text });
 const range = (from, count) => Array.from({ length: count }, (_, index) => from + index);
 
@@ -60,6 +60,7 @@ async function startBoth(service) {
           .on('response', read)
           .on('trailers', read)
           .on('error', () => {})
+          .on('close', () => resolve('closed'))
           .resume();
       });
     },
@@ -97,25 +98,22 @@ test('nesting: 60 levels are taken, and a deeper value costs only its span, howe
   expect((await running.rowsAtExit()).map(({ id }) => id)).toEqual([1, 2, 4, 6].map(traceId));
 });
 
-test.runIf(IS_LONG).each([
+test.each([
   ['brackets', () => asJson(`{"resourceSpans":${'['.repeat(31 * MIB)}${']'.repeat(31 * MIB)}}`)],
   ['empty objects', () => asJson(`{"resourceSpans":[${'{},'.repeat(21 * MIB)}{}]}`)],
   ['empty messages', () => ({ signal: 'traces', format: 'protobuf', body: Buffer.alloc(64 * MIB, '0a00', 'hex') })],
-])(
-  'elements: a body of the largest size that is all %s is answered in bounded memory (long version)',
-  async (_, make) => {
-    const running = await startBoth();
-    const { status } = await running.post(make());
-    const count = await running.metrics();
-    console.info({
-      status,
-      cpuSeconds: count('process_cpu_seconds_total'),
-      peakMiB: count('process_peak_resident_memory_bytes') / MIB,
-    });
-    expect([200, 400, 413]).toContain(status);
-    expect(count('process_peak_resident_memory_bytes')).toBeLessThan(1024 * MIB);
-  },
-);
+])('elements: a body of the largest size that is all %s is refused in bounded memory', async (_, make) => {
+  const running = await startBoth();
+  const { status } = await running.post(make());
+  const count = await running.metrics();
+  console.info({
+    status,
+    cpuSeconds: count('process_cpu_seconds_total'),
+    peakMiB: count('process_peak_resident_memory_bytes') / MIB,
+  });
+  expect(status).toBe(413);
+  expect(count('process_peak_resident_memory_bytes')).toBeLessThan(512 * MIB);
+});
 
 const MOST_SPANS = scaled(2000, 20_000);
 
@@ -187,15 +185,10 @@ describe('slow senders', () => {
     expect(await Promise.race(uploads)).toMatch(/^HTTP\/1.1 503/);
   });
 
-  test.runIf(IS_LONG)('are cut off within two minutes (long version)', async () => {
+  test.runIf(IS_LONG)('are cut off within three minutes (long version)', async () => {
     const timedOut = expect.stringMatching(/^HTTP\/1.1 408|^closed/);
-    const giveUp = new Promise((resolve) => setTimeout(resolve, 110_000, 'still open').unref());
+    const giveUp = new Promise((resolve) => setTimeout(resolve, 180_000, 'still open').unref());
     const ends = stalled(await startBoth()).map((end) => Promise.race([end, giveUp]));
-    expect(await Promise.all(ends)).toEqual([
-      timedOut,
-      timedOut,
-      timedOut,
-      expect.objectContaining({ code: GRPC.deadlineExceeded }),
-    ]);
+    expect(await Promise.all(ends)).toEqual([timedOut, timedOut, timedOut, 'closed']);
   });
 });

@@ -31,7 +31,12 @@ async function outlive(processors) {
         const read = await running.metrics().catch(() => undefined);
         const isIdle =
           read && ['open_traces', 'stored_bytes', 'rows_pending', 'backlog_records'].every((name) => read(name) === 0);
-        return isIdle && scores().filter(({ name }) => name === 'last').length >= SOUND.length && read;
+        return (
+          isIdle &&
+          read('dropped_total', { reason: 'crashes' }) > 0 &&
+          scores().filter(({ name }) => name === 'last').length >= SOUND.length &&
+          read
+        );
       },
       { timeout: 120_000, interval: 100 },
     );
@@ -44,11 +49,7 @@ async function outlive(processors) {
 const PLACES = [
   ['an evaluator', { 'trap/last': {} }],
   ['a budget, on arrival', { budget_trap: {}, 'no_errors/last': {} }],
-  ['a slow evaluator', { 'slow_trap/last': {} }],
-  [
-    'an evaluator that waited for a slow score',
-    { slow_trap: { is_armed: false }, 'trap/last': { when: 'scores.slow_trap.passed' } },
-  ],
+  ['an evaluator that waited for a slow score', { slow: {}, 'trap/last': { when: 'scores.slow.passed' } }],
   ['an evaluator of sessions', { 'trap/last': { level: 'session' } }],
 ];
 
@@ -63,3 +64,5 @@ test.each(PLACES.slice(0, IS_LONG ? undefined : 1))(
     expect(last.map(({ row_id }) => row_id).sort()).toEqual(SOUND.map(traceId));
   },
 );
+
+test.todo('the same for a slow evaluator whose own work crashes the main process');

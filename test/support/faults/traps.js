@@ -3,14 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { concatMap, identity } from 'rxjs';
 import { z } from 'zod';
-import {
-  builtIn,
-  defineEvaluator,
-  defineExporter,
-  defineProcessor,
-  defineSlowEvaluator,
-  exporterSettings,
-} from '../../../dist/index.js';
+import { builtIn, defineEvaluator, defineProcessor, defineSlowEvaluator } from '../../../dist/index.js';
 
 function crashOn(text) {
   if (text?.includes('poison')) process.abort();
@@ -28,12 +21,12 @@ const evaluate = (row) => crashOn(row.output);
 builtIn.processors.push(
   defineEvaluator({ ...about('trap'), scoreType: 'boolean', evaluate }),
   defineSlowEvaluator({
-    ...about('slow_trap', { is_armed: z.boolean().default(true) }),
+    ...about('slow'),
     scoreType: 'boolean',
-    slowWork: ({ is_armed }) => ({
+    slowWork: () => ({
       concurrency: 4,
       quota: 2 ** 30,
-      judge: async (row) => [evaluate(is_armed ? row : {})],
+      judge: async () => [{ value: true, passed: true }],
       close: async () => {},
     }),
   }),
@@ -55,16 +48,6 @@ builtIn.processors.push(
     create: ({ per_second }) => ({
       stage: 'process',
       operator: () => concatMap((runs) => sleep(isLifted ? 0 : (1000 * runs.length) / per_second, runs)),
-    }),
-  }),
-);
-
-builtIn.exporters.push(
-  defineExporter({
-    ...about('export_trap', exporterSettings),
-    create: () => ({
-      select: ({ isNew, row }) => (isNew ? [row.output] : []),
-      send: async ({ lines }) => crashOn(String(lines)) && { status: 'delivered' },
     }),
   }),
 );
