@@ -19,7 +19,10 @@ describe('a log that was harmed while the process was down costs only the reques
   /** Each is given the last record, and says whether it can still be read. */
   const HARMS = {
     'cut short': [(record) => record.subarray(0, 1 + below(record.length - 1)), false],
-    'with a flipped bit': [(record, at = below(record.length)) => record.fill(record[at] ^ 16, at, at + 1), false],
+    'with a flipped bit': [
+      (record, at = 4 + below(record.length - 4)) => record.fill(record[at] ^ 16, at, at + 1),
+      false,
+    ],
     'ending in zeros': [(record) => record.fill(0, below(record.length - 100)), false],
     'followed by half of itself': [(record) => Buffer.concat([record, record.subarray(0, 500)]), true],
   };

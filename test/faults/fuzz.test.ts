@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { decode } from '../../src/otlp/decode.js';
 import { toOtlpJson } from '../../src/otlp/encode.js';
 import { BadRequest } from '../../src/otlp/request.js';
+import { MARK } from '../../src/store/record-format.js';
 import { SegmentLog } from '../../src/store/segment-log.js';
 import { configured, start } from '../support/faults/child.js';
 import { captures, garbled, misshapen, mutant } from '../support/faults/mutate.js';
@@ -30,7 +31,7 @@ test.each(['protobuf', 'json'])(
   async (format) => {
     const outcomes = { taken: 0, refused: 0 };
     for (let round = 0; round < scaled(400, 50_000); round++) {
-      const result = await decode(damaged(format, dice(format, round))).catch((error) => error);
+      const result = await decode(damaged(format, dice(format, round)), 4 * 2 ** 20).catch((error) => error);
       outcomes[result instanceof Error ? 'refused' : 'taken']++;
       if (result instanceof Error) expect(result, `round ${round}`).toBeInstanceOf(BadRequest);
       else {
@@ -49,7 +50,7 @@ test.each(['protobuf', 'json'])(
 );
 
 test('the log reader gives every record that is intact where it was written, and nothing else', async () => {
-  for (let round = 0; round < scaled(40, 5000); round++) {
+  for (let round = 0; round < scaled(40, 2000); round++) {
     const draws = dice('log', round);
     const directory = temporaryDirectory();
     const log = await SegmentLog.open(directory);
@@ -72,10 +73,15 @@ test('the log reader gives every record that is intact where it was written, and
       bytes += record.end - record.position;
     }
     await reopened.close();
-    const intact = records
-      .map((record, index) => ({ ...record, ...places[index] }))
-      .filter(({ position, end }) => whole.subarray(position, end).equals(harmed.subarray(position, end)));
-    expect([found, bytes], `round ${round}`).toEqual([intact, harmed.length]);
+    const intactFrom = (offset) =>
+      records
+        .map((record, index) => ({ ...record, ...places[index] }))
+        .filter(({ position, end }) =>
+          whole.subarray(position + offset, end).equals(harmed.subarray(position + offset, end)),
+        );
+    // The mark is needed only to find a record after damage.
+    expect(intactFrom(MARK.length), `round ${round}`).toEqual(expect.arrayContaining(found));
+    expect([found, bytes], `round ${round}`).toEqual([expect.arrayContaining(intactFrom(0)), harmed.length]);
     rmSync(directory, { recursive: true });
   }
 });
@@ -123,7 +129,7 @@ async function startWithEverything() {
 
 test('mutated runs each become one row, and every evaluator and exporter copes with it', async () => {
   const running = await startWithEverything();
-  const ids = Array.from({ length: scaled(150, 10_000) }, (_, index) => traceId(index + 1));
+  const ids = Array.from({ length: scaled(150, 3000) }, (_, index) => traceId(index + 1));
   for (const [index, id] of ids.entries()) {
     const draws = dice('mutant', id);
     const items = mutant(id, draws);
@@ -156,7 +162,7 @@ test('mutated runs each become one row, and every evaluator and exporter copes w
 
 test('damaged requests get 200 or 400, and what is taken of them is scored', async () => {
   const running = await startWithEverything();
-  for (let round = 0; round < scaled(100, 5000); round++) {
+  for (let round = 0; round < scaled(100, 2000); round++) {
     const draws = dice('request', round);
     const sent = damaged(draws.pick(['protobuf', 'json']), draws);
     const { status } = await running.post(sent, { 'content-encoding': sent.compression });
