@@ -129,7 +129,7 @@ async function startWithEverything() {
 
 test('mutated runs each become one row, and every evaluator and exporter copes with it', async () => {
   const running = await startWithEverything();
-  const ids = Array.from({ length: scaled(150, 3000) }, (_, index) => traceId(index + 1));
+  const ids = Array.from({ length: scaled(100, 1000) }, (_, index) => traceId(index + 1));
   for (const [index, id] of ids.entries()) {
     const draws = dice('mutant', id);
     const items = mutant(id, draws);

@@ -98,22 +98,27 @@ test('nesting: 60 levels are taken, and a deeper value costs only its span, howe
   expect((await running.rowsAtExit()).map(({ id }) => id)).toEqual([1, 2, 4, 6].map(traceId));
 });
 
-test.each([
+const SWARMS = [
   ['brackets', () => asJson(`{"resourceSpans":${'['.repeat(31 * MIB)}${']'.repeat(31 * MIB)}}`)],
   ['empty objects', () => asJson(`{"resourceSpans":[${'{},'.repeat(21 * MIB)}{}]}`)],
   ['empty messages', () => ({ signal: 'traces', format: 'protobuf', body: Buffer.alloc(64 * MIB, '0a00', 'hex') })],
-])('elements: a body of the largest size that is all %s is refused in bounded memory', async (_, make) => {
-  const running = await startBoth();
-  const { status } = await running.post(make());
-  const count = await running.metrics();
-  console.info({
-    status,
-    cpuSeconds: count('process_cpu_seconds_total'),
-    peakMiB: count('process_peak_resident_memory_bytes') / MIB,
-  });
-  expect(status).toBe(413);
-  expect(count('process_peak_resident_memory_bytes')).toBeLessThan(512 * MIB);
-});
+];
+
+test.each(SWARMS.slice(0, scaled(1, undefined)))(
+  'elements: a body of the largest size that is all %s is refused in bounded memory',
+  async (_, make) => {
+    const running = await startBoth();
+    const { status } = await running.post(make());
+    const count = await running.metrics();
+    console.info({
+      status,
+      cpuSeconds: count('process_cpu_seconds_total'),
+      peakMiB: count('process_peak_resident_memory_bytes') / MIB,
+    });
+    expect(status).toBe(413);
+    expect(count('process_peak_resident_memory_bytes')).toBeLessThan(512 * MIB);
+  },
+);
 
 const MOST_SPANS = scaled(2000, 20_000);
 

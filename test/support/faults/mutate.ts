@@ -70,8 +70,9 @@ const MUTATIONS = [
   ofText((text) => JSON.stringify(text)),
   (item, _, { pick }) => item.attributes?.push({ key: pick(['session.id', 'user.id']), value: anyValue(pick(TEXTS)) }),
   (item, _, { pick }) => item.attributes?.push(...structuredClone(pick(pick(recorded)).attributes ?? [])),
-  (item, items, { pick }) => Object.assign(item, { parentSpanId: pick([pick(items).spanId, '', 'f'.repeat(16)]) }),
-  (item, items, { pick }) => Object.assign(item, { spanId: pick(items).spanId || item.spanId }),
+  (item, items, { pick }) =>
+    Object.assign(item, { parentSpanId: pick([pick(items).spanId ?? '', '', 'f'.repeat(16)]) }),
+  (item, items, { pick }) => Object.assign(item, { spanId: pick(items).spanId || item.spanId || '' }),
   (item, _, { pick }) => Object.assign(item, { [pick(['startTimeUnixNano', 'endTimeUnixNano'])]: pick(TIMES) }),
   (item, _, { pick }) => Object.assign(item, { name: pick(TEXTS), status: { code: 2, message: pick(TEXTS) } }),
   (item, _, { pick }) => Object.assign(item, { scope: pick(pick(recorded)).scope }),
