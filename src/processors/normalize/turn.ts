@@ -6,31 +6,28 @@ import { ANSWER_KEYS, QUESTION_KEYS, unwrap } from '../../payloads/envelope.js';
 import { isPythonAddress } from '../../payloads/python-literal.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { type Branch, encloses, nearestAbove } from './tree.js';
+import { type Branch, encloses, isInAside } from './tree.js';
 
 // What the user asked and what the agent answered. The outermost span around the model calls knows best, since a
 // prompt may wrap the question and an application may rework the answer. The calls are the fallback, and the means of
 // telling which part of a structured value is the question or the answer.
 
+/** How many texts are looked for in a prompt, each of which takes a pass over it. */
+const MOST_SOUGHT = 256;
+
 /** Calls made for the turn itself, not by a tool, a retriever or a guardrail. */
 export function mainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
-  const asideIn = nearestAbove(branch, (each) => each !== branch.top && isAside(each));
-  const main = calls.filter(({ views }) => !views.some(asideIn));
+  const main = calls.filter(({ views }) => !views.some((view) => isInAside(branch, view)));
   return main.length > 0 ? main : calls;
-}
-
-function isAside({ role }: Observation): boolean {
-  return role === 'tool' || role === 'retriever' || role === 'guardrail';
 }
 
 /** The spans that may speak for the turn, outermost first. With a call, only those that were open around it. */
 function wrappers(branch: Branch, call: ModelCall | undefined): Observation[] {
   const { top } = branch;
-  const asideIn = nearestAbove(branch, (each) => each !== top && isAside(each));
   return branch.observations.filter((each) => {
     const isWrapper =
       each.role === 'agent' || each.role === 'chain' || each.role === 'llm' || (each === top && branch.isWhole);
-    if (!isWrapper || asideIn(each) || call?.views.includes(each)) return false;
+    if (!isWrapper || isInAside(branch, each) || call?.views.includes(each)) return false;
     if (!call) return true;
     return (
       call.views.some((view) => each.contains(view)) ||
@@ -73,18 +70,21 @@ function questionIn(
   if (prompt === undefined)
     return lastUserText(nested) ?? (leaves.length === 1 ? leaves[0]?.text : jsonUnlessEmpty(given));
   // An argument that the prompt was built around. One word, such as an id, is not a question.
-  const quoted = leaves.filter(
-    ({ text }) => prompt.includes(text) && /\s|\P{ASCII}/u.test(text) && !context.some((each) => text.includes(each)),
+  const phrases = leaves.map(({ text }) => text).filter((text) => /\s|\P{ASCII}/u.test(text));
+  const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MOST_SOUGHT);
+  return (
+    lastUserText(nested) ??
+    longest.find((text) => prompt.includes(text) && !context.some((each) => text.includes(each)))
   );
-  return lastUserText(nested) ?? quoted.sort((a, b) => b.text.length - a.text.length)[0]?.text;
 }
 
 /** A prompt that holds both a retriever's query and its documents was built around that query. */
 function retrievalQuery({ observations }: Branch, prompt: string | undefined, context: readonly string[]) {
-  if (prompt === undefined || !context.some((document) => prompt.includes(document))) return undefined;
+  if (prompt === undefined || !context.slice(0, MOST_SOUGHT).some((document) => prompt.includes(document)))
+    return undefined;
   const query = unwrap(observations.find(({ role }) => role === 'retriever')?.fact('input'));
-  return textLeaves(query).find(({ key, text }) => (key === '' || QUESTION_KEYS.test(key)) && prompt.includes(text))
-    ?.text;
+  const questions = textLeaves(query).filter(({ key }) => key === '' || QUESTION_KEYS.test(key));
+  return questions.slice(0, MOST_SOUGHT).find(({ text }) => prompt.includes(text))?.text;
 }
 
 export function findOutput(branch: Branch, main: readonly ModelCall[]): string | undefined {
@@ -145,7 +145,9 @@ function heldAnswer(result: unknown): string | undefined {
 
 /** Cut JSON, or an object printed by Python: a record of the text, not the text. */
 function isCode(text: string): boolean {
-  return /^(\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text);
+  return (
+    /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text)
+  );
 }
 
 function jsonUnlessEmpty(value: unknown): string | undefined {
