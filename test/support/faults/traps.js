@@ -1,21 +1,19 @@
-// Loaded before the program. Adds components that crash the process on one trace, or that score slowly.
+// Loaded before the program. Adds components that crash the process on one trace, or that score slowly until SIGUSR2.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { concatMap, identity } from 'rxjs';
 import { z } from 'zod';
-import {
-  builtIn,
-  defineEvaluator,
-  defineExporter,
-  defineProcessor,
-  defineSlowEvaluator,
-  exporterSettings,
-} from '../../../dist/index.js';
+import { builtIn, defineEvaluator, defineProcessor, defineSlowEvaluator } from '../../../dist/index.js';
 
 function crashOn(text) {
   if (text?.includes('poison')) process.abort();
   return { value: true, passed: true };
 }
+
+let isLifted = false;
+process.on('SIGUSR2', () => {
+  isLifted = true;
+});
 
 const about = (type, shape = {}) => ({ type, summary: type, config: z.strictObject(shape), examples: [{}] });
 const evaluate = (row) => crashOn(row.output);
@@ -23,9 +21,14 @@ const evaluate = (row) => crashOn(row.output);
 builtIn.processors.push(
   defineEvaluator({ ...about('trap'), scoreType: 'boolean', evaluate }),
   defineSlowEvaluator({
-    ...about('slow_trap'),
+    ...about('slow'),
     scoreType: 'boolean',
-    slowWork: () => ({ concurrency: 4, quota: 2 ** 30, judge: async (row) => [evaluate(row)], close: async () => {} }),
+    slowWork: () => ({
+      concurrency: 4,
+      quota: 2 ** 30,
+      judge: async () => [{ value: true, passed: true }],
+      close: async () => {},
+    }),
   }),
   defineProcessor({
     ...about('budget_trap'),
@@ -44,17 +47,7 @@ builtIn.processors.push(
     role: 'transform',
     create: ({ per_second }) => ({
       stage: 'process',
-      operator: () => concatMap((runs) => sleep((1000 * runs.length) / per_second, runs)),
-    }),
-  }),
-);
-
-builtIn.exporters.push(
-  defineExporter({
-    ...about('export_trap', exporterSettings),
-    create: () => ({
-      select: ({ isNew, row }) => (isNew ? [row.output] : []),
-      send: async ({ lines }) => crashOn(String(lines)) && { status: 'delivered' },
+      operator: () => concatMap((runs) => sleep(isLifted ? 0 : (1000 * runs.length) / per_second, runs)),
     }),
   }),
 );
