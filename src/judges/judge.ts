@@ -116,12 +116,15 @@ export class ModelJudge implements Judge {
     const lookUp = () => cachedRuling(this.#verdicts, key, clock.date() - cache);
     const cached = cache > 0 && (await patiently(clock, this.#stopping.signal, lookUp));
     if (cached) return this.#fromCache(cached);
-    const answer = await this.#limit(() => this.#call(question, request, since));
-    if (cache > 0 && 'value' in answer)
-      await cacheRuling(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
-        () => {},
-      );
-    return answer;
+    // A call keeps its place until its verdict is stored, so that a crash repeats no more than `concurrency` calls.
+    return this.#limit(async () => {
+      const answer = await this.#call(question, request, since);
+      if (cache > 0 && 'value' in answer)
+        await cacheRuling(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
+          () => {},
+        );
+      return answer;
+    });
   }
 
   #fromCache({ value, reasoning }: Ruling): Answer {

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import { messageOf } from '../model/errors.js';
 import { traced } from '../model/own-spans.js';
 import { pause } from '../model/pause.js';
 import type { Telemetry, Trace } from '../model/span.js';
@@ -46,12 +45,14 @@ export class Finisher {
   #working: Promise<void> | undefined;
   #lastUpkeep = -Infinity;
   #checkpointed = 0;
+  /** The traces that were first seen by then are an earlier process's. */
+  #recoveredAt = -1;
 
   constructor(space: Workspace, intake: IntakeDesk, destinations: Destinations) {
     this.#space = space;
     this.#intake = intake;
     this.#to = destinations;
-    this.#suspects = new Suspects(space);
+    this.#suspects = new Suspects('trace', space);
   }
 
   async recover(): Promise<void> {
@@ -59,8 +60,10 @@ export class Finisher {
     await this.#to.waiting.recover();
     this.#space.census.countRecovered(this.#to.waiting.size);
     await this.#to.sessions.recover();
-    for (const { trace, isReadable } of await this.#suspects.recover())
-      await this.#suspects.watch([trace], () => this.#setAside(trace, isReadable));
+    const { assembly, uptime } = this.#space;
+    if (assembly.size > 0) this.#recoveredAt = uptime.now();
+    await this.#suspects.recover((id) => assembly.has(id));
+    for (const id of this.#suspects.condemned) await this.#setAside(assembly.find(id)?.trace as OpenTrace);
     // A crash may have come between a commit and the freeing of the log.
     await this.#space.storage.log.release(this.#checkpointed);
   }
@@ -143,7 +146,7 @@ export class Finisher {
     const now = uptime.now();
     const traces = this.#take(uncharged.grown(now), itself, (trace) => uncharged.take(trace, now));
     if (traces.length === 0) return false;
-    await this.#suspects.watch(traces, async () => {
+    await this.#watching(traces, async () => {
       const record = startRecord(this.#to, this.#space);
       await chargeArrivals(this.#space, traces, record.books);
       await this.#commit(await record.finish());
@@ -164,7 +167,7 @@ export class Finisher {
   async #decideWaits(): Promise<boolean> {
     const traces = this.#take(this.#space.assembly.undecided(this.#intake.heardUntil()), itself);
     if (traces.length === 0) return false;
-    await this.#suspects.watch(traces, () => this.#decide(traces));
+    await this.#watching(traces, () => this.#decide(traces));
     return true;
   }
 
@@ -189,14 +192,27 @@ export class Finisher {
     if (batch.length === 0) return false;
     const traces = batch.map(([trace]) => trace);
     const marks = this.#markFinished(traces);
-    await this.#suspects.watch(traces, () =>
+    await this.#watching(traces, () =>
       traced(this.#space.host, 'score traces', { 'evalcol.traces': batch.length }, () => this.#score(batch, marks)),
     );
     return true;
   }
 
   #take<Item>(items: Iterable<Item>, traceOf: (item: Item) => OpenTrace, onTaken?: (trace: OpenTrace) => void): Item[] {
-    return takeBatch(this.#space.keeper, this.#suspects.apart(items, traceOf), traceOf, onTaken);
+    return takeBatch(
+      this.#space.keeper,
+      this.#suspects.apart(items, (item) => traceOf(item).id),
+      traceOf,
+      onTaken,
+    );
+  }
+
+  /** `traces` are all still open, or all closed. */
+  async #watching(traces: readonly OpenTrace[], work: () => Promise<void>): Promise<void> {
+    const ids = traces.flatMap(({ id, firstSeen }) => (firstSeen <= this.#recoveredAt ? id : []));
+    const done = await this.#suspects.watch(ids, !ids.some((id) => this.#space.assembly.has(id)));
+    await work();
+    if (done.length > 0) await this.#space.committer.commit(done);
   }
 
   #close(trace: OpenTrace): void {
@@ -210,24 +226,18 @@ export class Finisher {
     return this.#space.finished.add(ids, this.#space.uptime.now(), this.#intake.readThrough);
   }
 
-  async #setAside(trace: OpenTrace, isReadable: boolean): Promise<void> {
-    const { keeper, storage, host } = this.#space;
-    const save = async () => {
-      if (!isReadable) throw new Error('reading them crashed it too');
-      const [telemetry] = await keeper.gather([trace]);
-      return storage.setAside(`${trace.id}.json`, JSON.stringify(toOtlpJson(telemetry as Telemetry)));
-    };
-    const whereabouts = await save().then(
-      (path) => `Its spans are in ${path}, which "evalcol eval" reads`,
-      (error) => `Its spans could not be kept: ${messageOf(error)}`,
-    );
+  async #setAside(trace: OpenTrace): Promise<void> {
+    const { keeper, storage } = this.#space;
     this.#close(trace);
-    await this.#commit([this.#markFinished([trace]), keeper.release([trace])]);
-    host.counters.add('dropped', { item: 'trace', reason: 'crashes' });
-    host.log.error(
-      { trace_id: trace.id },
-      `Trace ${trace.id} is set aside unscored, since evalcol crashed each time that it worked on it. ${whereabouts}`,
-    );
+    const marks = this.#markFinished([trace]);
+    await this.#watching([trace], async () => {
+      await this.#suspects.report(trace.id, async () => {
+        const [telemetry] = await keeper.gather([trace]);
+        const path = await storage.setAside(`${trace.id}.json`, JSON.stringify(toOtlpJson(telemetry as Telemetry)));
+        return `Its spans are in ${path}, which "evalcol eval" reads`;
+      });
+      await this.#commit([marks, keeper.release([trace])]);
+    });
   }
 
   async #score(batch: readonly [OpenTrace, Ending][], marks: Change): Promise<void> {
@@ -261,11 +271,11 @@ export class Finisher {
   }
 
   async #closeSessions(idle: number): Promise<boolean> {
-    const { closed, change } = await this.#to.sessions.close(idle, this.#to.pipelines.names);
-    if (closed.length === 0) return false;
+    const { closed, changes } = await this.#to.sessions.close(idle, this.#to.pipelines.names);
+    if (changes.length === 0) return false;
     const record = startRecord(this.#to, this.#space);
     for (const progress of closed) await record.add(await this.#to.pipelines.resume(progress));
-    await this.#commit([change, ...(await record.finish())]);
+    await this.#commit([...changes, ...(await record.finish())]);
     return true;
   }
 

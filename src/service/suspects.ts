@@ -1,64 +1,80 @@
-import { fromJson, putJson } from '../store/state.js';
-import type { OpenTrace } from './assembly/open-trace.js';
+import { messageOf } from '../model/errors.js';
+import { readJson } from '../store/shared.js';
+import { type Change, putJson } from '../store/state.js';
 import type { Workspace } from './workspace.js';
 
-const KEY = 'suspects';
-/** One in a batch and three alone. Fewer would let kills from outside condemn a sound trace. */
+/** One in a batch and three alone. Fewer would let kills from outside condemn a sound one. */
 const MOST_CRASHES = 4;
 
+type Crashes = ReadonlyMap<string, number>;
+
 /**
- * Finds a trace that crashes the process each time. Work on traces that were recovered at the start is noted on disk
- * before it begins, so that the next start knows which were in hand. Those are then taken one at a time.
+ * Finds the trace, row or session that crashes the process each time. Work on what an earlier process left is noted on
+ * disk before it begins, so that the next start knows what was in hand. Those are then taken one at a time.
  */
 export class Suspects {
+  readonly #item: 'trace' | 'row' | 'session';
   readonly #space: Workspace;
-  /** By trace id: how many processes died with it in hand. */
-  readonly #crashes = new Map<string, number>();
-  #recoveredAt = -1;
+  /** By id: how many processes died with it in hand. */
+  #crashes: Crashes = new Map();
 
-  constructor(space: Workspace) {
+  constructor(item: 'trace' | 'row' | 'session', space: Workspace) {
+    this.#item = item;
     this.#space = space;
   }
 
-  /** Gives the open traces that have had their last chance. Reading one may itself be what crashes. */
-  async recover(): Promise<{ trace: OpenTrace; isReadable: boolean }[]> {
-    const { storage, assembly, uptime } = this.#space;
-    if (assembly.size > 0) this.#recoveredAt = uptime.now();
-    const [stored] = await storage.state.get([KEY]);
-    return (stored ? fromJson<[string, number][]>(stored) : []).flatMap(([id, crashes]) => {
-      const trace = assembly.find(id)?.trace;
-      if (trace) this.#crashes.set(id, crashes);
-      return trace && crashes >= MOST_CRASHES ? { trace, isReadable: crashes === MOST_CRASHES } : [];
-    });
+  /** The ids that have had their last chance. */
+  get condemned(): string[] {
+    return [...this.#crashes].flatMap(([id, crashes]) => (crashes >= MOST_CRASHES ? id : []));
+  }
+
+  async recover(isStillThere = (_id: string) => true): Promise<void> {
+    const stored = await readJson<[string, number][]>(this.#space.storage.state, `suspects/${this.#item}`);
+    this.#crashes = new Map(stored?.filter(([id]) => isStillThere(id)));
   }
 
   /** The items up to the first suspect, or that one alone. */
-  *apart<Item>(items: Iterable<Item>, traceOf: (item: Item) => OpenTrace): Iterable<Item> {
+  *apart<Item>(items: Iterable<Item>, idOf: (item: Item) => string): Iterable<Item> {
     let isFirst = true;
     for (const item of items) {
-      const isSuspect = this.#crashes.size > 0 && this.#crashes.has(traceOf(item).id);
+      const isSuspect = this.#crashes.size > 0 && this.#crashes.has(idOf(item));
       if (isFirst || !isSuspect) yield item;
       if (isSuspect) return;
       isFirst = false;
     }
   }
 
-  /** A crash during `work` counts against the traces. */
-  async watch(traces: readonly OpenTrace[], work: () => Promise<void>): Promise<void> {
-    const recovered = traces.filter(({ firstSeen }) => firstSeen <= this.#recoveredAt);
-    if (recovered.length === 0) return work();
-    await this.#save(new Map([...this.#crashes, ...recovered.map(({ id }) => this.#oneMore(id))]));
-    await work();
-    for (const { id } of recovered) if (!this.#space.assembly.has(id)) this.#crashes.delete(id);
-    await this.#save(this.#crashes);
+  /** A crash counts against the ids until the changes are committed. Only their last piece of work clears them. */
+  async watch(ids: readonly string[], isLast = true): Promise<Change[]> {
+    if (ids.length === 0) return [];
+    const more = ids.map((id): [string, number] => [id, (this.#crashes.get(id) ?? 0) + 1]);
+    await this.#space.committer.commit([{ ...this.#store(new Map([...this.#crashes, ...more])), apply() {} }]);
+    const left = new Map(this.#crashes);
+    if (isLast) for (const id of ids) left.delete(id);
+    return [this.#store(left)];
   }
 
-  #oneMore(id: string): [string, number] {
-    return [id, (this.#crashes.get(id) ?? 0) + 1];
+  /** Counts and logs one that is condemned. `tell` gives more to say, and is not asked again if that crashes too. */
+  async report(id: string, tell: () => Promise<string>): Promise<void> {
+    const { counters, log } = this.#space.host;
+    const more =
+      this.#crashes.get(id) === MOST_CRASHES
+        ? await tell().catch((error) => `Nothing of it could be kept: ${messageOf(error)}`)
+        : 'Even reading it did';
+    counters.add('dropped', { item: this.#item, reason: 'crashes' });
+    log.error(
+      {},
+      `The ${this.#item} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
+    );
   }
 
-  #save(crashes: ReadonlyMap<string, number>): Promise<void> {
-    const writes = [crashes.size > 0 ? putJson(KEY, [...crashes]) : { key: KEY }];
-    return this.#space.committer.commit([{ writes, apply() {} }]);
+  #store(crashes: Crashes): Change {
+    const key = `suspects/${this.#item}`;
+    return {
+      writes: [crashes.size > 0 ? putJson(key, [...crashes]) : { key }],
+      apply: () => {
+        this.#crashes = crashes;
+      },
+    };
   }
 }

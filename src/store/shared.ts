@@ -12,7 +12,7 @@ export interface SharedState extends Pick<State, 'get' | 'compareAndSwap'> {
   readonly isShared?: boolean;
 }
 
-/** A store that is elsewhere cannot be used just now. A write that ends so may have been made all the same. */
+/** A store cannot be used just now. A write that ends so may have been made all the same. */
 export class Unavailable extends Error {}
 
 export async function readJson<Value>(state: SharedState, key: string): Promise<Value | undefined> {

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { configured, launch } from '../support/faults/child.js';
-import { IS_LONG } from '../support/faults/scale.js';
 import { readLines } from '../support/files.js';
 import { agent, llm, traceId } from '../support/spans.js';
 
@@ -53,7 +52,7 @@ const PLACES = [
   ['an evaluator of sessions', { 'trap/last': { level: 'session' } }],
 ];
 
-test.each(PLACES.slice(0, IS_LONG ? undefined : 1))(
+test.each(PLACES)(
   'a trace that crashes the process in %s is set aside, and the others are scored once',
   async (_, processors) => {
     const { endings, count, log, scores } = await outlive(processors);
@@ -64,5 +63,3 @@ test.each(PLACES.slice(0, IS_LONG ? undefined : 1))(
     expect(last.map(({ row_id }) => row_id).sort()).toEqual(SOUND.map(traceId));
   },
 );
-
-test.todo('the same for a slow evaluator whose own work crashes the main process');

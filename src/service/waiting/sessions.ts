@@ -3,6 +3,7 @@ import { formatSize } from '../../model/settings.js';
 import type { Progress } from '../../pipelines/progress.js';
 import { closeSession, type Turn } from '../../pipelines/session.js';
 import { type Change, fromJson, putJson, sortable, type Write } from '../../store/state.js';
+import { Suspects } from '../suspects.js';
 import type { Workspace } from '../workspace.js';
 
 const SESSION = 'session/';
@@ -32,15 +33,20 @@ interface Session {
 /** The turns of sessions, on disk. Each method reads what the last change wrote, so commit it before the next call. */
 export class Sessions {
   readonly #space: Workspace;
+  readonly #suspects: Suspects;
   #bytes = 0;
+  #recoveredAt = 0;
 
   constructor(space: Workspace) {
     this.#space = space;
+    this.#suspects = new Suspects('session', space);
   }
 
   async recover(): Promise<void> {
     const [total] = await this.#space.storage.state.get([TOTAL]);
     this.#bytes = total ? fromJson(total) : 0;
+    this.#recoveredAt = this.#space.uptime.now();
+    await this.#suspects.recover();
   }
 
   /** Keeps the turns, and starts each of their sessions' idle time afresh. */
@@ -76,10 +82,20 @@ export class Sessions {
   }
 
   /** Some of the sessions that have had no turn for `idle` milliseconds, each ready to be scored. */
-  async close(idle: number, pipelines: readonly string[]): Promise<{ closed: Progress[]; change: Change }> {
+  async close(idle: number, pipelines: readonly string[]): Promise<{ closed: Progress[]; changes: Change[] }> {
     const closed: Progress[] = [];
     const writes: Write[] = [];
-    for (const [id, session] of await this.#oldest('active', idle)) {
+    const due = [...this.#suspects.apart(await this.#oldest('active', idle), ([id]) => id)];
+    const done = await this.#suspects.watch(due.flatMap(([id, { since }]) => (since <= this.#recoveredAt ? id : [])));
+    for (const [id, session] of due) {
+      if (this.#suspects.condemned.includes(id)) {
+        await this.#suspects.report(id, async () => {
+          const [first] = await this.#get(turnKeys(id, session).slice(0, 1));
+          return `Its first turn is trace ${first && fromJson<Turn>(first).row.id}`;
+        });
+        writes.push(...this.#move(id, session, session, 'scored'));
+        continue;
+      }
       const stored = await this.#get(turnKeys(id, session));
       const turns = stored.flatMap((value) => (value ? [fromJson<Turn>(value)] : []));
       const revision = session.revision + 1;
@@ -87,7 +103,7 @@ export class Sessions {
       closed.push(progress);
       writes.push(...this.#move(id, session, { ...session, revision, startTime }, 'scored'));
     }
-    return { closed, change: this.#change(writes, this.#bytes) };
+    return { closed, changes: due.length > 0 ? [...done, this.#change(writes, this.#bytes)] : [] };
   }
 
   /** Frees the turns of scored sessions: after `remember`, or sooner when active ones will need the room. */

@@ -1,7 +1,9 @@
 import { formatSize } from '../../model/settings.js';
+import { thaw } from '../../pipelines/frozen-run.js';
 import type { Outcome, Pipelines } from '../../pipelines/pipelines.js';
 import { Progress } from '../../pipelines/progress.js';
 import { type Change, sortable } from '../../store/state.js';
+import { Suspects } from '../suspects.js';
 import type { Workspace } from '../workspace.js';
 import { LANE, LaneQueue, type Result } from './lane-queue.js';
 
@@ -17,12 +19,15 @@ export class WaitingRows {
   readonly #space: Workspace;
   readonly #pipelines: Pipelines;
   readonly #queues = new Map<string, LaneQueue>();
-  readonly #results: Result[] = [];
+  readonly #suspects: Suspects;
+  #results: Result[] = [];
   #nextTicket = 0;
+  #firstOwnTicket = 0;
 
   constructor(space: Workspace, pipelines: Pipelines) {
     this.#space = space;
     this.#pipelines = pipelines;
+    this.#suspects = new Suspects('row', space);
     for (const id of pipelines.lanes.keys()) this.#queueOf(id);
     pipelines.admit = (id) => {
       if (!this.#queueOf(id).isFull) return undefined;
@@ -62,6 +67,8 @@ export class WaitingRows {
       this.size = tickets.add(ticket).size;
       this.#nextTicket = Math.max(this.#nextTicket, Number(ticket) + 1);
     }
+    this.#firstOwnTicket = this.#nextTicket;
+    await this.#suspects.recover();
     for (const { id, length } of this.#queues.values()) {
       if (this.#pipelines.lanes.has(id)) continue;
       this.#space.host.counters.add('dropped', { item: 'job', reason: 'no_evaluator' }, length);
@@ -98,13 +105,21 @@ export class WaitingRows {
   /** Passes the rows that have new scores through the rest of their pipelines. Commit the changes with the outcomes. */
   async collect(): Promise<{ outcomes: Outcome[]; changes: Change[] }> {
     const { storage, committer } = this.#space;
-    const results = this.#results.splice(0, RESULTS_AT_ONCE);
+    const due = new Set(this.#results.slice(0, RESULTS_AT_ONCE).map(({ ticket }) => ticket));
+    const tickets = new Set(this.#suspects.apart(due, String));
+    const done = await this.#suspects.watch([...tickets].filter((each) => each < this.#firstOwnTicket).map(String));
+    const results = this.#results.filter(({ ticket }) => tickets.has(ticket));
+    this.#results = this.#results.filter(({ ticket }) => !tickets.has(ticket));
     const outcomes: Outcome[] = [];
-    const changes = results.map(({ lane, ticket }) => this.#queueOf(lane).remove(ticket));
-    for (const ticket of new Set(results.map((result) => result.ticket))) {
+    const changes = [...done, ...results.map(({ lane, ticket }) => this.#queueOf(lane).remove(ticket))];
+    for (const ticket of tickets) {
       const key = WAITING + sortable(ticket);
       const [value] = await committer.persist(() => storage.state.get([key]));
       if (!value) continue;
+      if (this.#suspects.condemned.includes(String(ticket))) {
+        changes.push(await this.#setAside(ticket, value));
+        continue;
+      }
       const progress = Progress.decode(value.toString());
       for (const result of results) if (result.ticket === ticket) progress.settle(result.lane, result.scores);
       outcomes.push({ ...(await this.#pipelines.resume(progress)), progress: [] });
@@ -113,6 +128,20 @@ export class WaitingRows {
       );
     }
     return { outcomes, changes };
+  }
+
+  async #setAside(ticket: number, value: Buffer): Promise<Change> {
+    await this.#suspects.report(String(ticket), async () => {
+      const [place] = Progress.decode(value.toString()).places;
+      return `Its id is ${place && thaw(place.run).row.id}, and it gets no further scores`;
+    });
+    return {
+      writes: [{ key: WAITING + sortable(ticket) }],
+      apply: () => {
+        this.#resize(-1);
+        this.#space.host.counters.add('rows_done', { outcome: 'failed' });
+      },
+    };
   }
 
   #resize(rows: number): void {
