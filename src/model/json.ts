@@ -40,7 +40,7 @@ export function dig(value: unknown, ...path: readonly (string | number)[]): unkn
 export function parseJson(text: string): unknown {
   try {
     const value: unknown = JSON.parse(text);
-    return text.length > 2 * MAX_DEPTH && exceedsDepth(value, MAX_DEPTH) ? undefined : value;
+    return mayBeDeep(text) && exceedsDepth(value, MAX_DEPTH) ? undefined : value;
   } catch {
     return undefined;
   }
@@ -63,6 +63,15 @@ function opensBracket(text: string): boolean {
 /** Text as it is, anything else as JSON. */
 export function toText(value: unknown): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+}
+
+/** Counting brackets is quicker than walking the value. */
+function mayBeDeep(text: string): boolean {
+  let left = MAX_DEPTH;
+  if (text.length <= 2 * left) return false;
+  for (const bracket of ['[', '{'])
+    for (let at = text.indexOf(bracket); at >= 0 && left >= 0; at = text.indexOf(bracket, at + 1)) left--;
+  return left < 0;
 }
 
 function exceedsDepth(value: unknown, depth: number): boolean {

@@ -51,7 +51,15 @@ const descriptorOf = memoize(
 
 /** Adds fields that are computed when read. They are own and enumerable, so spreading and JSON both see them. */
 export function withLazyFields<Eager extends object, Lazy>(fields: Eager, sources: Sources<Lazy>): Eager & Lazy {
-  Object.defineProperty(fields, SOURCES, { value: sources });
-  for (const name in sources) Object.defineProperty(fields, name, descriptorOf(name));
-  return fields as Eager & Lazy;
+  return lazyFields<Lazy>(Object.keys(sources) as (keyof Lazy & string)[])(fields, sources);
+}
+
+/** The same for objects made by the thousand, whose sources can be methods of a class and so need no closures. */
+export function lazyFields<Lazy>(names: readonly (keyof Lazy & string)[]) {
+  const descriptors = names.map((name) => ({ name, descriptor: descriptorOf(name) }));
+  return <Eager extends object>(fields: Eager, sources: Sources<Lazy>): Eager & Lazy => {
+    Object.defineProperty(fields, SOURCES, { value: sources });
+    for (const { name, descriptor } of descriptors) Object.defineProperty(fields, name, descriptor);
+    return fields as Eager & Lazy;
+  };
 }

@@ -1,5 +1,6 @@
 import type { PriceCalculation } from '@pydantic/genai-prices';
 import { onDemand } from '../model/libraries.js';
+import { memoize } from '../model/memo.js';
 import { isBedrockId, nameForms, routeOf } from './model-names.js';
 import type { Rates } from './rates.js';
 
@@ -55,11 +56,13 @@ function history(found: PriceCalculation, at: (time: number) => PriceCalculation
   let rates = ratesOf(found);
   if (!Array.isArray(prices) && variants.every(({ constraint }) => !constraint)) return () => rates;
   // Prices change on a date or at a time of day, always on the minute.
+  // Traces finish out of order, so a few minutes are in use at a time.
+  const ofMinute = memoize((minute) => ratesOf(at(Number(minute) * MINUTE) ?? found), 16);
   let minute = 0;
   return (time) => {
     if (Math.floor(time / MINUTE) !== minute) {
       minute = Math.floor(time / MINUTE);
-      rates = ratesOf(at(time) ?? found);
+      rates = ofMinute(String(minute));
     }
     return rates;
   };

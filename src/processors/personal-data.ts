@@ -21,6 +21,14 @@ const NEAR_CHARACTERS = 40;
 /** Every kind but an e-mail address holds eight digits close together, or the start of an IBAN. Most text has neither. */
 const LONG_NUMBER = /\d(?:(?:[-. ()]{0,2}\d){7}|\d(?<=[A-Z]{2}\d\d))/;
 
+/** Typesetting groups digits with spaces and hyphens that do not break. */
+const UNBREAKING = [
+  ['\u00a0', ' '],
+  ['\u2009', ' '],
+  ['\u202f', ' '],
+  ['\u2011', '-'],
+] as const;
+
 const DETECTORS: readonly Detector[] = [
   {
     entity: 'email',
@@ -54,8 +62,10 @@ const DETECTORS: readonly Detector[] = [
 
 /** Personal data in text, in order of appearance. Numbers with a checksum must pass it. */
 export function findPersonalData(written: string): Sighting[] {
-  // Typesetting groups digits with spaces and hyphens that do not break.
-  const text = written.replace(/[\u00a0\u2009\u202f\u2011]/g, (found) => (found === '\u2011' ? '-' : ' '));
+  const text = UNBREAKING.reduce(
+    (plain, [mark, usual]) => (plain.includes(mark) ? plain.replaceAll(mark, usual) : plain),
+    written,
+  );
   const hasAt = text.includes('@');
   const hasLongNumber = LONG_NUMBER.test(text) && /\d{2}/.test(text);
   const sightings: Sighting[] = [];

@@ -324,3 +324,11 @@ describe.each([
     }
   });
 });
+
+test.each(['protobuf', 'json'])('in %s, keys and values that differ in one letter are told apart', async (format) => {
+  const word = 'abcdefghijklmnopqrstuvw';
+  const variants = [...word].flatMap((letter) => [word.replace(letter, '_'), word.replace(letter, 'é'), letter]);
+  const written = [...variants, ...variants].map((each, index) => ({ [each]: each, count: 7 ** (index % 12) }));
+  const { spans } = await decode(payload(request(written.map((each, index) => span(index + 1, {}, each))), format));
+  expect(spans.map((each) => each.attributes.toJSON())).toEqual(written);
+});

@@ -37,6 +37,14 @@ export interface Scorer {
   readonly work: SlowWork | QuickWork;
 }
 
+/** Several times quicker than spreading, which also leaves room to spare in each copy. */
+function appended(scores: readonly Score[], score: Score): Score[] {
+  const all = new Array<Score>(scores.length + 1);
+  for (let at = 0; at < scores.length; at++) all[at] = scores[at] as Score;
+  all[scores.length] = score;
+  return all;
+}
+
 const unreadable: QuickWork = () => ({ skipped: 'the trace could not be read' });
 
 /** The processor of an evaluator: it chooses rows, has them judged now or in a lane, and makes scores of the verdicts. */
@@ -120,7 +128,14 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     if (!added) return { ...run, awaited: [...run.awaited, name] };
     pass.remember(run, added);
     const { row, spanRows, scores, alerts, awaited, revision } = run;
-    return { row, spanRows, scores: scores.concat(added), alerts, awaited, revision };
+    return {
+      row,
+      spanRows,
+      scores: added.length === 1 ? appended(scores, added[0] as Score) : [...scores, ...added],
+      alerts,
+      awaited,
+      revision,
+    };
   };
 
   const toLane = ({ judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {

@@ -1,5 +1,6 @@
+import { isoTime } from '../../model/iso-time.js';
 import { type Fields, toText } from '../../model/json.js';
-import { lazy, withLazyFields } from '../../model/memo.js';
+import { lazyFields } from '../../model/memo.js';
 import type { Prices } from '../../model/prices.js';
 import type { Flag, Row, SpanError } from '../../model/row.js';
 import type { Trace } from '../../model/span.js';
@@ -12,7 +13,7 @@ import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { findSpend } from './spend.js';
 import { findToolUses, lacksToolCalls } from './tool-calls.js';
-import { transcribe } from './transcript.js';
+import { type Turn, transcribe } from './transcript.js';
 import { type Branch, bySpanTime, nearestAbove, withAncestors } from './tree.js';
 import { findInput, findOutput, mainCalls, topValue } from './turn.js';
 import { findModelCalls } from './twins.js';
@@ -53,7 +54,6 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
   if (facts.isJudgeCall) flags.push('judge_call');
   if (observations.some(isInterrupted)) flags.push('interrupted');
 
-  const transcript = lazy(() => transcribe(branch, { main, uses, input, output }));
   const { start, end } = extent(branch);
   const fields = {
     id: trace.id,
@@ -66,7 +66,7 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
     service: top.span.origin.resource.text('service.name') ?? null,
     environment: identity.environment,
     case_id: identity.case_id,
-    start_time: start === 0n ? null : new Date(Number(start / 1_000_000n)).toISOString(),
+    start_time: start === 0n ? null : isoTime(Number(start / 1_000_000n)),
     latency_ms: start === 0n || end < start ? null : Number((end - start) / 1000n) / 1000,
     error: (branch.isWhole || observations.length === 1) && top.failure !== undefined,
     errors: findErrors(branch, calls),
@@ -84,18 +84,70 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
     dimension: null,
     spans: observations.map(({ span }) => span),
   };
-  return withLazyFields(fields, {
-    inputs: () => topValue(branch, 'input', input),
-    outputs: () => topValue(branch, 'output', output),
-    messages: () => transcript().messages,
-    turn_start: () => transcript().start,
-    steps: lazy(() => findSteps(branch)),
-    // At level span too, a filter can use what only the root carries.
-    attributes: lazy(() => ({ ...facts.attributes(), ...mergeAttributes([top], dialects, []) })),
-    metadata: () => observations.map((each) => each.fact('metadata')).find(Boolean) ?? {},
-    tags: () => observations.map((each) => each.fact('tags')).find((tags) => tags?.length) ?? [],
-  });
+  return withDetails(fields, new Details(branch, facts, { main, uses, input, output }));
 }
+
+/** The fields of a row that are worked out when first read. */
+class Details {
+  readonly #branch: Branch;
+  readonly #facts: TraceFacts;
+  readonly #turn: Turn;
+  #transcript: ReturnType<typeof transcribe> | undefined;
+  #steps: Row['steps'] | undefined;
+  #attributes: Fields | undefined;
+
+  constructor(branch: Branch, facts: TraceFacts, turn: Turn) {
+    this.#branch = branch;
+    this.#facts = facts;
+    this.#turn = turn;
+  }
+
+  inputs(): Row['inputs'] {
+    return topValue(this.#branch, 'input', this.#turn.input);
+  }
+
+  outputs(): Row['outputs'] {
+    return topValue(this.#branch, 'output', this.#turn.output);
+  }
+
+  messages(): Row['messages'] {
+    return this.#transcribe().messages;
+  }
+
+  turn_start(): number {
+    return this.#transcribe().start;
+  }
+
+  steps(): Row['steps'] {
+    this.#steps ??= findSteps(this.#branch);
+    return this.#steps;
+  }
+
+  /** At level span too, a filter can use what only the root carries. */
+  attributes(): Fields {
+    this.#attributes ??= {
+      ...this.#facts.attributes(),
+      ...mergeAttributes([this.#branch.top], this.#facts.dialects, []),
+    };
+    return this.#attributes;
+  }
+
+  metadata(): Fields {
+    return this.#branch.observations.map((each) => each.fact('metadata')).find(Boolean) ?? {};
+  }
+
+  tags(): Row['tags'] {
+    return this.#branch.observations.map((each) => each.fact('tags')).find((tags) => tags?.length) ?? [];
+  }
+
+  #transcribe() {
+    this.#transcript ??= transcribe(this.#branch, this.#turn);
+    return this.#transcript;
+  }
+}
+
+const DETAILS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
+const withDetails = lazyFields<Pick<Row, (typeof DETAILS)[number]>>(DETAILS);
 
 /** The value of an attribute that the user's settings name, from the outermost span that has it. */
 function stated(observations: readonly Observation[], keys: readonly string[] | undefined): string | undefined {
