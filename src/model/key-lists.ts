@@ -4,7 +4,7 @@
 export type KeyList = readonly string[];
 
 /** Keys come from traffic, so the table starts afresh when its lists hold about this many. */
-const CAPACITY = 100_000;
+const CAPACITY = 200_000;
 /** So many lists may have one hash. */
 const LOOK_ALIKES = 8;
 

@@ -33,7 +33,7 @@ interface SpeltList {
 }
 
 /** In words of spelling. The table starts afresh when it is full. */
-const CAPACITY = 500_000;
+const CAPACITY = 1_000_000;
 const lists = new Map<number, SpeltList>();
 let size = 0;
 

@@ -11,6 +11,8 @@ const ENCODED = -2;
 const UNCLOSED = -3;
 const ABSENT = -4;
 
+const SPARE_NOTES = 256;
+
 // The tags are read on the hot path, where a constant is quicker than a field.
 const { key: KEY, value: VALUE } = PAIR;
 const { string: STRING, int: INTEGER } = ANY;
@@ -89,6 +91,11 @@ export class AttributeTable implements EncodedValues {
     this.#first = this.#count;
     const { bytes, view } = this.rereader;
     return new Attributes(internedKeys(bytes, view, this.#keyRanges, this.#count - first), this, first);
+  }
+
+  /** Gives back the room that was not needed, since the table lasts as long as its spans wait. Nothing is read after. */
+  close(): void {
+    if (this.#notes.length - 2 * this.#count > SPARE_NOTES) this.#notes = this.#notes.slice(0, 2 * this.#count);
   }
 
   at(number: number): AttributeValue {

@@ -48,6 +48,7 @@ export function parseProtobuf(bytes: Buffer, signal: Payload['signal']): ParsedR
     if (error instanceof BadRequest) throw error;
     throw new BadRequest(`the body is not an OTLP protobuf request, or is cut off (${messageOf(error)})`);
   }
+  table.close();
   return request;
 }
 
