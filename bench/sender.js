@@ -71,7 +71,12 @@ export class Sender {
   async #post(bytes) {
     const url = this.#urls[this.#requests++ % this.#urls.length];
     const request = (url.startsWith('https:') ? https : http).request(url, { method: 'POST', headers: this.#headers });
-    const [response] = await once(request.end(bytes), 'response');
+    const [response] = await once(request.end(bytes), 'response').catch((error) => {
+      if (!request.reusedSocket) throw error;
+      return [];
+    });
+    // The server had closed that connection as idle.
+    if (!response) return this.#post(bytes);
     await once(response.resume(), 'end');
     if (response.statusCode < 300) return;
     if (![429, 503].includes(response.statusCode)) throw new Error(`${url} answered ${response.statusCode}`);

@@ -40,6 +40,18 @@ test('records come back in order, from any position, and one by one', async () =
   expect(await log.read(places[2])).toEqual(record('three'));
 });
 
+test('reads made together each get their own record, whatever their order and however far apart', async () => {
+  const bodies = ['zero', 'one', 'two', 'three', 'four'];
+  const { directory, places, file } = await logWith(bodies);
+  writeFileSync(file, readFileSync(file).fill(0, places[1].end - 1, places[1].end));
+  const { log } = await reopen(directory);
+  const later = await log.append(record('in the next file'));
+  const records = await Promise.all([places[4], later, places[0], places[1], places[2], places[0]].map((place) => log.read(place)));
+  expect(records.map((each) => each && String(each.body))).toEqual(['four', 'in the next file', 'zero', undefined, 'two', 'zero']);
+  expect(log.size).toBe(later.end);
+  await log.close();
+});
+
 test('a tail torn at any byte costs only the record that it tears, and the log goes on', async () => {
   const { places, file } = await logWith(['one', 'two']);
   const whole = readFileSync(file);
