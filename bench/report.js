@@ -5,7 +5,9 @@ export const median = (numbers) => percentile(numbers, 0.5);
 /** Prints a figure beside its bar. A bar is a floor when its aim is higher, and otherwise a ceiling. A miss fails the run. */
 export function report({ endpoint }, label, value, { unit, must, aim }, detail = '') {
   const reaches = (bar) => (aim > must ? value >= bar : value <= bar);
-  const shown = Number.isFinite(value) ? `${value < 10 ? value.toFixed(2) : whole(value)} ${unit}` : 'not measured';
+  const shown = Number.isFinite(value)
+    ? `${value < 10 ? value.toPrecision(value < 1 ? 2 : 3) : whole(value)} ${unit}`
+    : 'not measured';
   let verdict = '';
   // The bars are evalcol's own.
   if (!endpoint && Number.isFinite(value)) {

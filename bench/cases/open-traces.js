@@ -11,7 +11,7 @@ const TRACES = 100_000;
 const PATIENCE_SECONDS = 240;
 /** A run under way: its first model call and its first tool are in. */
 export const beginnings = workload('protobuf', (spans) => spans.slice(0, 2));
-export const endings = workload('protobuf', (spans) => spans.slice(2));
+export const endings = workload('protobuf', (spans) => spans.slice(-1));
 
 /** The peak includes the copying of the traces out of the intake log, which a long wait brings. */
 export const openTraces = (options) =>
@@ -26,8 +26,8 @@ export const openTraces = (options) =>
     const { unmapped } = await service.usage();
     const open = (await service.metrics())('evalcol_open_traces');
     if (open !== TRACES) throw new Error(`${open} traces are open, of ${TRACES}`);
-    await new Sender(service, endings, 512).saturate(TRACES, 4);
-    await service.check(TRACES);
     const detail = `${whole(unmapped)} MB once they are copied out of the log`;
     report(options, `Memory, ${whole(TRACES)} open traces`, peak, { unit: 'MB', must: 400, aim: 200 }, detail);
+    await new Sender(service, endings, 512).saturate(TRACES, 4);
+    await service.check(TRACES);
   });

@@ -1,8 +1,8 @@
 import type { OpenTrace } from './assembly/open-trace.js';
 import type { SpanKeeper } from './assembly/span-keeper.js';
 
-/** Only a backlog makes a batch this large, and then fewer commits are cheaper. */
-const BATCH_SPANS = 4096;
+/** Only a backlog makes a batch this large. Fewer commits are cheaper, until a batch outlives the young generation. */
+const BATCH_SPANS = 2048;
 
 /** Takes items from the front for as long as their traces fit one batch. */
 export function takeBatch<Item>(

@@ -46,8 +46,17 @@ test('reads made together each get their own record, whatever their order and ho
   writeFileSync(file, readFileSync(file).fill(0, places[1].end - 1, places[1].end));
   const { log } = await reopen(directory);
   const later = await log.append(record('in the next file'));
-  const records = await Promise.all([places[4], later, places[0], places[1], places[2], places[0]].map((place) => log.read(place)));
-  expect(records.map((each) => each && String(each.body))).toEqual(['four', 'in the next file', 'zero', undefined, 'two', 'zero']);
+  const records = await Promise.all(
+    [places[4], later, places[0], places[1], places[2], places[0]].map((place) => log.read(place)),
+  );
+  expect(records.map((each) => each && String(each.body))).toEqual([
+    'four',
+    'in the next file',
+    'zero',
+    undefined,
+    'two',
+    'zero',
+  ]);
   expect(log.size).toBe(later.end);
   await log.close();
 });

@@ -1,4 +1,5 @@
 import { hasRemoteParent, type Span, type Telemetry, type Trace, type TraceLimit } from '../../model/span.js';
+import { IdSet } from './id-set.js';
 
 /** What assembly must know of a trace to tell when it is done. Its spans are kept apart, in a `SpanKeeper`. */
 export class OpenTrace {
@@ -6,18 +7,17 @@ export class OpenTrace {
   readonly firstSeen: number;
   lastSeen: number;
   receivers: readonly string[] = [];
-  readonly spanIds = new Set<string>();
+  readonly spanIds = new IdSet();
   logRecords = 0;
   bytes = 0;
   /** Whether anything was turned away for passing a limit. */
   overLimit = false;
   /** The span that matched `root_when`. */
   chosenRoot: string | undefined;
-  /**
-   * For each parent that has not come: whether exactly one span names it, and that span says it is remote.
-   * Undefined once a span with no parent is in.
-   */
-  #missingParents: Map<string, boolean> | undefined = new Map();
+  /** The parents that have not come. Undefined once a span with no parent is in. */
+  #missingParents: IdSet | undefined = new IdSet();
+  /** Parents that exactly one span names, which says that they are remote. */
+  #remoteParents: IdSet | undefined;
 
   constructor(id: string, firstSeen: number) {
     this.id = id;
@@ -30,15 +30,21 @@ export class OpenTrace {
     if (parentSpanId === '') this.#missingParents = undefined;
     if (!this.#missingParents) return;
     this.#missingParents.delete(spanId);
-    if (!this.spanIds.has(parentSpanId)) {
-      this.#missingParents.set(parentSpanId, hasRemoteParent(span) && !this.#missingParents.has(parentSpanId));
+    if (this.spanIds.has(parentSpanId)) return;
+    if (this.#missingParents.has(parentSpanId)) this.#remoteParents?.delete(parentSpanId);
+    else if (hasRemoteParent(span)) {
+      this.#remoteParents ??= new IdSet();
+      this.#remoteParents.add(parentSpanId);
     }
+    this.#missingParents.add(parentSpanId);
   }
 
   /** A span with a remote parent is the root when no other span lacks its parent. */
   get hasRoot(): boolean {
-    const missing = this.#missingParents;
-    return !missing || (missing.size === 1 && missing.values().next().value === true);
+    if (!this.#missingParents) return true;
+    if (!this.#remoteParents || this.#missingParents.size !== 1) return false;
+    const [parent = ''] = this.#missingParents;
+    return this.#remoteParents.has(parent);
   }
 }
 

@@ -18,6 +18,10 @@ export function parkedKey(position: number, traceId: string): string {
   return `${PARKED}${sortable(position)}/${traceId}`;
 }
 
+export function positionIn(key: string): number {
+  return Number.parseInt(key.slice(PARKED.length), 10);
+}
+
 export function encodeParked(
   { traceId, receiver, receivedAt, overLimit }: Omit<ParkedShare, keyof Telemetry | 'bytes'>,
   share: Telemetry,

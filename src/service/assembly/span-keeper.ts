@@ -4,7 +4,7 @@ import type { Place } from '../../store/intake-log.js';
 import type { Change } from '../../store/state.js';
 import type { Storage } from '../../store/storage.js';
 import type { OpenTrace } from './open-trace.js';
-import { decodeParked, encodeParked, parkedKey } from './parked.js';
+import { decodeParked, encodeParked, parkedKey, positionIn } from './parked.js';
 import { joinShares, sharesOf } from './shares.js';
 
 /** A request in the intake log that open traces still need. */
@@ -27,7 +27,7 @@ interface Kept extends KeptRequest {
 
 interface Holdings {
   /** Oldest first, and all older than `requests`. */
-  parked: { readonly key: string; readonly bytes: number }[];
+  parked: { readonly position: number; readonly bytes: number }[];
   requests: Kept[];
 }
 
@@ -37,7 +37,7 @@ export interface KeeperChange extends Change {
 }
 
 /** The most that one pass reads back from disk. */
-const READ_BUDGET_BYTES = 32 * 2 ** 20;
+const READ_BUDGET_BYTES = 16 * 2 ** 20;
 /** Parking makes several copies of what it takes. */
 const PARK_BUDGET_BYTES = 4 * 2 ** 20;
 
@@ -86,7 +86,7 @@ export class SpanKeeper {
 
   keepParked(trace: OpenTrace, key: string, bytes: number): void {
     const holdings = this.#hold(trace);
-    holdings.parked = appended(holdings.parked, { key, bytes });
+    holdings.parked = appended(holdings.parked, { position: positionIn(key), bytes });
     this.parkedBytes += bytes;
   }
 
@@ -110,7 +110,8 @@ export class SpanKeeper {
     const gathered: Telemetry[] = [];
     for (const trace of traces) {
       const { parked, requests } = this.#holdingsOf(trace);
-      const stored = parked.length === 0 ? [] : await this.#storage.state.get(parked.map(({ key }) => key));
+      const keys = parked.map(({ position }) => parkedKey(position, trace.id));
+      const stored = keys.length === 0 ? [] : await this.#storage.state.get(keys);
       const shares: Telemetry[] = [];
       for (const value of stored) if (value) shares.push(decodeParked(value));
       for (const request of requests) {
@@ -124,8 +125,10 @@ export class SpanKeeper {
   }
 
   release(traces: readonly OpenTrace[]): KeeperChange {
-    const parked: Holdings['parked'] = [];
-    for (const trace of traces) for (const share of this.#holdingsOf(trace).parked) parked.push(share);
+    const parked: { key: string; bytes: number }[] = [];
+    for (const trace of traces)
+      for (const { position, bytes } of this.#holdingsOf(trace).parked)
+        parked.push({ key: parkedKey(position, trace.id), bytes });
     const released = new Set(traces);
     return {
       oldestLeft: () =>
@@ -149,10 +152,11 @@ export class SpanKeeper {
       old.push(request);
     }
     for (const [request, shares] of await this.#sharesOf(old)) {
+      const { receiver, receivedAt } = request;
       for (const trace of request.traces.filter((each) => this.#holdings.has(each))) {
         const { spans = [], logs = [] } = shares.get(trace.id) ?? {};
         const share = { spans: spans.filter(({ spanId }) => trace.spanIds.has(spanId)), logs };
-        const value = encodeParked({ ...request, traceId: trace.id, overLimit: trace.overLimit }, share);
+        const value = encodeParked({ traceId: trace.id, receiver, receivedAt, overLimit: trace.overLimit }, share);
         parked.push({ request, trace, key: parkedKey(request.position, trace.id), value });
       }
     }
