@@ -26,6 +26,7 @@ const { values, positionals } = parseArgs({
     quiet: { type: 'string', default: '6s' },
     traces: { type: 'string' },
     minutes: { type: 'string', default: '10' },
+    rate: { type: 'string', default: '1000' },
     'node-option': { type: 'string', multiple: true, default: [] },
     endpoint: { type: 'string' },
     header: { type: 'string', multiple: true, default: [] },
@@ -52,6 +53,7 @@ const options = {
   quietMs,
   traces: positive('traces'),
   minutes: positive('minutes'),
+  rate: positive('rate'),
   nodeOptions: values['node-option'],
   endpoint: values.endpoint && endpointAt(values.endpoint, headers, positive('pid'), quietMs),
 };

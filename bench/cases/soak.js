@@ -5,7 +5,6 @@ import { Sender } from '../sender.js';
 import { withTarget } from '../service.js';
 import { workload } from '../workload.js';
 
-const TRACES_PER_SECOND = 1000;
 const PERIODS = 10;
 const SAMPLE_EVERY_MS = 250;
 const FLAT = { unit: 'x', must: 1.15, aim: 1.05 };
@@ -18,7 +17,7 @@ async function megabytesIn(directory) {
   return bytes / 1e6;
 }
 
-/** A steady load, with everything kept for one period. The fourth to sixth periods are compared with the last three. */
+/** A steady `rate` of traces a second, with everything kept for one period. The fourth to sixth periods are compared with the last three. */
 export function soak(options) {
   const seconds = (options.minutes * 60) / PERIODS;
   const settings = { assembly: { remember: `${seconds}s` }, history: { max_age: `${Math.ceil(seconds)}s` } };
@@ -39,7 +38,7 @@ export function soak(options) {
       periods.push([]);
       const sampling = setInterval(sample, SAMPLE_EVERY_MS);
       await sender
-        .pace(Math.ceil(TRACES_PER_SECOND * seconds), TRACES_PER_SECOND * spans.spansPerTrace)
+        .pace(Math.ceil(options.rate * seconds), options.rate * spans.spansPerTrace)
         .finally(() => clearInterval(sampling));
       const levels = names.map((name, index) => `${name} ${whole(level(periods.slice(-1), index))} MB`);
       console.log(`    after ${whole(periods.length * seconds)} s: ${levels.join(', ')}`);
