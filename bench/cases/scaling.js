@@ -14,12 +14,12 @@ const idOf = (index) => `e${index.toString(16).padStart(15, '0')}`;
 const nested = (depth) =>
   depth === 0 ? { intValue: 1 } : { kvlistValue: { values: [{ key: 'in', value: nested(depth - 1) }] } };
 
-/** Adds copies of the first model call and the first tool, one after another. `parentOf` may hang one under another. */
+/** Adds a model call and nine tools, again and again. `parentOf` may hang one under another. */
 const withSpans =
   (count, parentOf = () => undefined) =>
   (spans) => [
     ...times(count, (index) => {
-      const { startTimeUnixNano, parentSpanId, ...span } = spans[index % 2];
+      const { startTimeUnixNano, parentSpanId, ...span } = spans[index % 10 === 0 ? 0 : 1];
       const at = (offset) => String(BigInt(startTimeUnixNano) + BigInt(1000 * index + offset));
       return {
         ...span,
