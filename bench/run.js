@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { cluster } from './cases/cluster.js';
 import { rows } from './cases/files.js';
 import { latency } from './cases/latency.js';
 import { openTraces } from './cases/open-traces.js';
@@ -18,7 +19,7 @@ const FOR_ANY_ENDPOINT = {
   latency,
 };
 const USUAL = { ...FOR_ANY_ENDPOINT, open: openTraces };
-const ALL = { ...USUAL, scaling, soak, 'rows-jsonl': rows('jsonl'), 'rows-csv': rows('csv') };
+const ALL = { ...USUAL, scaling, soak, cluster, 'rows-jsonl': rows('jsonl'), 'rows-csv': rows('csv') };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

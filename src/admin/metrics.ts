@@ -98,6 +98,8 @@ export class Metrics implements Counters {
       age.set({ queue: 'assembly', id: '' }, ages.assembly / 1000);
       for (const [id, ms] of Object.entries(ages.lanes)) age.set({ queue: 'lane', id }, ms / 1000);
       for (const [id, ms] of Object.entries(ages.exporters)) age.set({ queue: 'exporter', id }, ms / 1000);
+      if (status.partitions)
+        gauge('evalcol_partitions', 'Partitions that this replica scores.').set(status.partitions.length);
       gauge('evalcol_open_traces', 'Traces waiting for more spans.').set(status.openTraces);
       gauge('evalcol_stored_bytes', 'Disk held by the spans of open traces.').set(status.storedBytes);
       const backlog = gauge('evalcol_backlog_records', 'Records not yet delivered.', ['exporter']);

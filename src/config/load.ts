@@ -16,6 +16,7 @@ import { type PriceList, priceList } from '../pricing/prices.js';
 import { processors } from '../processors/index.js';
 import { receivers } from '../receivers/index.js';
 import { check } from './check.js';
+import { filesOf } from './cluster-settings.js';
 import { type Configured, checkResources, readComponents } from './components.js';
 import { readJudges } from './judges.js';
 import { DEFAULT_NORMALIZER, type Pipeline, readPipelines } from './pipelines.js';
@@ -66,7 +67,7 @@ export interface Loaded {
   readonly findings: readonly Finding[];
 }
 
-const SERVICE_ONLY = [['receivers'], ['service', 'admin'], ['service', 'telemetry'], ['service', 'storage']];
+const SERVICE_ONLY = [['receivers'], ...['admin', 'telemetry', 'storage', 'cluster'].map((key) => ['service', key])];
 
 const OTHER_RECORDS = Object.keys(RECORDS).filter((kind) => kind !== 'scores');
 
@@ -143,7 +144,13 @@ function readConfig(
   });
   const { directory: storage } = asFields(dig(file.service, 'storage')) ?? {};
   const settings = offline
-    ? { ...asFields(file.service), admin: null, telemetry: null, storage: { directory: asText(storage) } }
+    ? {
+        ...asFields(file.service),
+        admin: null,
+        telemetry: null,
+        cluster: undefined,
+        storage: { directory: asText(storage) },
+      }
     : file.service;
   const service = check(source, ['service'], serviceSettings, settings);
   if (file.receivers == null && !offline)
@@ -162,6 +169,7 @@ function readConfig(
   );
   if (service?.admin.endpoint)
     resources.push([['service'], { setting: ['admin', 'endpoint'], listens: service.admin.endpoint }]);
+  for (const each of service?.cluster ? filesOf(service.cluster) : []) resources.push([['service', 'cluster'], each]);
   checkResources(source, resources, resolvePath);
 
   if (!components.processors.some(({ id }) => id === DEFAULT_NORMALIZER)) {

@@ -18,6 +18,7 @@ import { tariffOf } from './tariff.js';
 import { cachedRuling, cacheRuling } from './verdict-cache.js';
 
 type Options = Parameters<Judge['ask']>[1];
+type Job = Omit<Options, 'mask'>;
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -110,7 +111,7 @@ export class ModelJudge implements Judge {
     await Promise.all(this.#underWay.values());
   }
 
-  async #answer(question: Question, request: Post, key: string, { since, mask }: Options): Promise<Answer> {
+  async #answer(question: Question, request: Post, key: string, { mask, ...job }: Options): Promise<Answer> {
     const { clock } = this.#host;
     const { cache } = this.#settings;
     const lookUp = () => cachedRuling(this.#verdicts, key, clock.date() - cache);
@@ -118,7 +119,7 @@ export class ModelJudge implements Judge {
     if (cached) return this.#fromCache(cached);
     // A call keeps its place until its verdict is stored, so that a crash repeats no more than `concurrency` calls.
     return this.#limit(async () => {
-      const answer = await this.#call(question, request, since);
+      const answer = await this.#call(question, request, job);
       if (cache > 0 && 'value' in answer)
         await cacheRuling(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
           () => {},
@@ -132,13 +133,13 @@ export class ModelJudge implements Judge {
     return { value, reasoning, nanodollars: 0, isCached: true };
   }
 
-  async #call(question: Question, request: Post, since: number): Promise<Answer> {
+  async #call(question: Question, request: Post, job: Job): Promise<Answer> {
     const { clock } = this.#host;
     const { max_retries } = this.#settings;
     let nanodollars: number | null = 0;
     let failure: string | undefined;
     for (let retries = 0; ; retries++) {
-      const tried = await this.#tryOnce(question, request, since);
+      const tried = await this.#tryOnce(question, request, job);
       if ('skipped' in tried)
         return failure ? { error: `${failure}, and then ${tried.skipped}`, nanodollars } : { ...tried, nanodollars };
       nanodollars = nanodollars === null || tried.nanodollars === undefined ? null : nanodollars + tried.nanodollars;
@@ -165,7 +166,7 @@ export class ModelJudge implements Judge {
   async #tryOnce(
     question: Question,
     request: Post,
-    since: number,
+    { since, proceed }: Job,
   ): Promise<(Attempt & { nanodollars: number | undefined }) | { skipped: string }> {
     const { clock, counters } = this.#host;
     const worst = this.#tariff.worst(Buffer.byteLength(request.body), clock.date()) ?? Infinity;
@@ -177,6 +178,10 @@ export class ModelJudge implements Judge {
     if (late) return late;
     const settle = await this.#cap?.reserve(worst);
     if (typeof settle === 'string') return this.#capped(settle) as { skipped: string };
+    if (proceed && !(await proceed())) {
+      await settle?.(0);
+      return STOPPING;
+    }
     if (this.#isWindingDown) {
       await settle?.(0);
       // An answer before `close` would be recorded. This one is not, so the row stays queued.

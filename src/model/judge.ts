@@ -36,7 +36,10 @@ export interface Judge {
   /** Bytes that may wait on disk, for each evaluator. */
   readonly quota: number;
   /** Never rejects. `since` is when the row was queued, and `mask` is applied to what is cached. */
-  ask(question: Question, options: { readonly since: number; mask(text: string): string }): Promise<Answer>;
+  ask(
+    question: Question,
+    options: { readonly since: number; readonly proceed?: Proceed | undefined; mask(text: string): string },
+  ): Promise<Answer>;
   /** Whether this is the text of a prompt or a reply of a recent call, come back in a span. */
   recognises(text: string): boolean;
   /** Starts no more calls, so that none is paid for and then cut off by `close`. */
@@ -53,3 +56,6 @@ export const JUDGE_HEADER = 'x-evalcol-judge';
 export const JUDGE_ATTRIBUTE = /evalcol[._-]judge$/;
 /** The first line of each call's system prompt. */
 export const JUDGE_PREAMBLE = 'You are a judge in an evalcol evaluation.';
+
+/** Asked just before money is spent. False once the row has become another process's to score. */
+export type Proceed = () => Promise<boolean>;

@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import type { Budget, Spending, Standing, Watch } from './budget.js';
 import type { Definition } from './component.js';
 import { asFields, asList, type Fields } from './json.js';
+import type { Proceed } from './judge.js';
 import type { Row } from './row.js';
 import type { Alert, Score } from './score.js';
 import type { Span, Trace } from './span.js';
@@ -74,7 +75,7 @@ export interface Lane {
   /** Bytes that may wait on disk. */
   readonly quota: number;
   /** Never rejects: a fault is an `error` score. `since` is the date when it was queued. Any number may run at once. */
-  score(run: Run, targets: readonly number[] | undefined, since: number): Promise<readonly Score[]>;
+  score(run: Run, targets: readonly number[] | undefined, since: number, proceed?: Proceed): Promise<readonly Score[]>;
   /** Warns that `close` is near, for work that it would be a waste to begin. */
   readonly windDown?: (() => void) | undefined;
   /** Ends the work under way, whose scores then mean nothing. */

@@ -1,62 +1,95 @@
-import { type KV, Kvm } from '@nats-io/kv';
+import type { MsgRequest, StoredMsg } from '@nats-io/jetstream';
+import { Kvm } from '@nats-io/kv';
 import { nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
-import { publishAfter } from './fence.js';
-import { asBuffer, type Client, type Link } from './link.js';
+import { followed, publishAfter } from './fence.js';
+import { asBuffer, type Client, isClustered, type Link } from './link.js';
 import { provisioned } from './provision.js';
+
+/** In a cluster a key keeps so many versions, that a swap's losers do not push out its winner. See `fence.ts`. */
+const VERSIONS = 64;
 
 /** Shared keys in JetStream's key-value store. Every read is answered by the leader, so none is stale. */
 export class Bucket implements SharedState {
   readonly isShared = true;
   readonly #name: string;
   readonly #use: Link['use'];
-  /** Of the values that `get` gave, which spares a swap its read. */
+  /** For each value that `get` gave, the last message of its key then, which spares a swap its read. */
   readonly #revisions = new WeakMap<Buffer, number>();
+  /** By key. They go one at a time, so that a process is at most one of the rivals. */
+  readonly #swaps = new Map<string, Promise<unknown>>();
 
   /** With `keepMs`, a key goes when it has not been written for that long, or for any longer time asked before. */
   constructor(link: Link, name: string, keepMs = 0) {
     this.#name = name;
     this.#use = provisioned(link, {
       name: `KV_${name}`,
-      create: ({ jetStream }, replicas) =>
-        new Kvm(jetStream).create(name, { replicas, ttl: keepMs, history: 1, allow_direct: false }),
+      create: (client, replicas) =>
+        new Kvm(client.jetStream).create(name, {
+          ...{ replicas, ttl: keepMs, allow_direct: false },
+          history: isClustered(client) ? VERSIONS : 1,
+        }),
       revise: ({ max_age }) => (max_age > 0 && max_age < nanos(keepMs) ? { max_age: nanos(keepMs) } : undefined),
     });
   }
 
   get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
-    return this.#use(async (client) => {
-      const store = await this.#open(client);
-      return Promise.all(keys.map((key) => this.#read(store, key)));
-    });
+    return this.#use((client) => Promise.all(keys.map(async (key) => (await this.#read(client, key)).value)));
   }
 
   compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
-    return this.#use(async (client) => {
-      const swapAt = async (revision: number) =>
-        (await publishAfter(client, `$KV.${this.#name}.${encode(key)}`, revision, value)) !== undefined;
-      const known = expected && this.#revisions.get(expected);
-      if (known) return swapAt(known);
-      if (!expected && (await swapAt(0))) return true;
-      // A key that someone has deleted by hand is absent, but has a revision.
-      const entry = await (await this.#open(client)).get(encode(key));
-      if (!entry) return false;
-      return (entry.operation === 'PUT' ? expected?.equals(entry.value) : !expected) ? swapAt(entry.revision) : false;
-    });
+    const swap = () => this.#use((client) => this.#swap(client, key, expected, value));
+    const mine = (this.#swaps.get(key) ?? Promise.resolve()).then(swap, swap);
+    this.#swaps.set(key, mine);
+    return mine.finally(() => this.#swaps.get(key) === mine && this.#swaps.delete(key));
   }
 
-  #open({ jetStream }: Client): Promise<KV> {
-    return new Kvm(jetStream).open(this.#name, { allow_direct: false });
+  async #swap(client: Client, key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+    const known = expected ? this.#revisions.get(expected) : 0;
+    if (known !== undefined && (await this.#write(client, key, known, value))) return true;
+    if (known) return false;
+    // A key that someone has deleted by hand is absent, but has a revision.
+    const { revision, value: current } = await this.#read(client, key);
+    const unchanged = current && expected ? current.equals(expected) : current === expected;
+    return unchanged && this.#write(client, key, revision, value);
   }
 
-  async #read(store: KV, key: string): Promise<Buffer | undefined> {
-    const entry = await store.get(encode(key));
-    if (entry?.operation !== 'PUT') return undefined;
-    const value = asBuffer(entry.value);
-    this.#revisions.set(value, entry.revision);
-    return value;
+  async #write(client: Client, key: string, after: number, value: Buffer): Promise<boolean> {
+    const sequence = await publishAfter(client, this.#subjectOf(key), after, value);
+    if (sequence === undefined || sequence === after + 1 || !isClustered(client)) return sequence !== undefined;
+    if ((await this.#firstFrom(client, key, after + 1))?.seq !== sequence) return false;
+    if (after === 0 || (await this.#firstFrom(client, key, after))?.seq === after) return true;
+    throw new Error('a key changed too fast to tell who had written it first');
+  }
+
+  async #read(client: Client, key: string): Promise<{ revision: number; value?: Buffer }> {
+    const last = await this.#message(client, { last_by_subj: this.#subjectOf(key) });
+    if (!last) return { revision: 0 };
+    const winner = isClustered(client) ? await this.#winnerOver(client, key, last) : last;
+    if (followed(winner.header) === undefined) return { revision: last.seq };
+    const value = asBuffer(winner.data);
+    this.#revisions.set(value, last.seq);
+    return { revision: last.seq, value };
+  }
+
+  async #winnerOver(client: Client, key: string, message: StoredMsg): Promise<StoredMsg> {
+    const after = followed(message.header);
+    if (after === undefined || message.seq === after + 1) return message;
+    const first = await this.#firstFrom(client, key, after + 1);
+    return first && first.seq < message.seq ? this.#winnerOver(client, key, first) : message;
+  }
+
+  #firstFrom(client: Client, key: string, seq: number): Promise<StoredMsg | null> {
+    const request = { seq, next_by_subj: this.#subjectOf(key) };
+    return this.#message(client, request);
+  }
+
+  #message({ manager }: Client, request: MsgRequest): Promise<StoredMsg | null> {
+    return manager.streams.getMessage(`KV_${this.#name}`, request);
+  }
+
+  /** A key may hold few kinds of character, and `=` is one. */
+  #subjectOf(key: string): string {
+    return `$KV.${this.#name}.${key.replace(/[^\w/-]/gu, (character) => `=${Buffer.from(character).toString('hex')}=`)}`;
   }
 }
-
-/** A key may hold few kinds of character, and `=` is one. */
-const encode = (key: string) => key.replace(/[^\w/-]/gu, (character) => `=${Buffer.from(character).toString('hex')}=`);

@@ -1,31 +1,41 @@
 import { JetStreamApiCodes } from '@nats-io/jetstream';
-import type { MsgHdrs } from '@nats-io/transport-node';
+import { headers as newHeaders } from '@nats-io/transport-node';
 import { type Client, TIMEOUT_MS } from './link.js';
 import { apiCodeOf } from './provision.js';
 
-/** Newer servers have codes of their own for a rival that is still being copied. */
-const OVERTAKEN = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown, 10158];
+// JetStream can refuse a message unless the subject's last is a given one. But before 2.9.20 a cluster checks that only
+// on receipt, so rivals that arrive together are all stored (nats-server issue 4320). Each message therefore names the
+// one that it follows, and counts only if it is the very next on its subject. Readers pass over the others.
+
+const FOLLOWS = 'Evalcol-Follows';
+const OVERTAKEN: readonly unknown[] = [
+  JetStreamApiCodes.StreamWrongLastSequence,
+  JetStreamApiCodes.StreamWrongLastSequenceUnknown,
+];
 
 /**
- * Publishes only if the subject's last message is the one numbered `after`, or with 0, if it has none. Gives the new
- * sequence number, or undefined if another message came first, which may be an earlier try of this one.
- *
- * Before 2.9.20 a cluster checks that only on receipt, so rivals that arrive together all pass (nats-server issue 4320).
- * Message ids are checked in order, so rivals are given the same one, and all but the first are dropped as duplicates.
+ * Gives the message's sequence number, or undefined if the subject's last was not `after` (0 for none). What came first
+ * may be an earlier try of the same message.
  */
 export async function publishAfter(
   { jetStream }: Client,
   subject: string,
   after: number,
   data: Buffer,
-  headers?: MsgHdrs,
+  headers = newHeaders(),
 ): Promise<number | undefined> {
   try {
-    const fence = { expect: { lastSubjectSequence: after }, msgID: `${subject}@${after}` };
-    const { seq, duplicate } = await jetStream.publish(subject, data, { ...fence, headers, timeout: TIMEOUT_MS });
-    return duplicate ? undefined : seq;
+    headers.set(FOLLOWS, String(after));
+    const options = { headers, expect: { lastSubjectSequence: after }, timeout: TIMEOUT_MS };
+    return (await jetStream.publish(subject, data, options)).seq;
   } catch (error) {
-    if (OVERTAKEN.includes(apiCodeOf(error) ?? 0)) return undefined;
+    if (OVERTAKEN.includes(apiCodeOf(error))) return undefined;
     throw error;
   }
+}
+
+/** Undefined for a message that was published with no condition. */
+export function followed(headers: { get(name: string): string } | undefined): number | undefined {
+  const text = headers?.get(FOLLOWS);
+  return text ? Number(text) : undefined;
 }

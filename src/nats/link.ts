@@ -137,6 +137,8 @@ export function inParts({ connection }: Client, bytes: Buffer): Buffer[] {
   return Array.from({ length: count }, (_, index) => bytes.subarray(index * size, (index + 1) * size));
 }
 
+export const isClustered = ({ connection }: Client) => Boolean(connection.info?.cluster);
+
 export const asBuffer = ({ buffer, byteOffset, length }: Uint8Array) => Buffer.from(buffer, byteOffset, length);
 
 async function readCredentials(file: string): Promise<Authenticator> {
@@ -159,7 +161,10 @@ function asSetupError(error: unknown): SetupError | undefined {
   return undefined;
 }
 
-/** The client says "not enabled" of any stream that is without a leader. */
 function describe(error: unknown): string {
-  return /^timeout$|not enabled$|no responders/.test(messageOf(error)) ? 'JetStream does not answer' : messageOf(error);
+  const message = messageOf(error);
+  if (/insufficient|resource limits/.test(message))
+    return `${message}. Give JetStream more room (max_file_store), or lower service.storage.max_size, which it reserves`;
+  // The client says "not enabled" of any stream that is without a leader.
+  return /^timeout$|not enabled$|no responders/.test(message) ? 'JetStream does not answer' : message;
 }

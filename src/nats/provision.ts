@@ -1,5 +1,5 @@
 import { JetStreamApiCodes, JetStreamApiError, type StreamConfig } from '@nats-io/jetstream';
-import type { Client, Link } from './link.js';
+import { type Client, isClustered, type Link } from './link.js';
 
 const COPIES = 3;
 /** Too few servers: there is no cluster, too little room, or no suitable peer. */
@@ -35,7 +35,6 @@ export function provisioned(link: Link, provision: Provision): Link['use'] {
 
 async function provide(link: Link, client: Client, { name, create, revise }: Provision): Promise<void> {
   const { streams } = client.manager;
-  const isClustered = Boolean(client.connection.info?.cluster);
   const found = await streams.info(name).catch((error) => {
     if (apiCodeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
   });
@@ -43,7 +42,7 @@ async function provide(link: Link, client: Client, { name, create, revise }: Pro
   if (revision) await streams.update(name, revision);
 
   const least = found ? found.config.num_replicas + 1 : 1;
-  let copies = isClustered ? COPIES : 1;
+  let copies = isClustered(client) ? COPIES : 1;
   for (; copies >= least; copies--) {
     try {
       await (found ? streams.update(name, { num_replicas: copies }) : create(client, copies));
@@ -52,7 +51,7 @@ async function provide(link: Link, client: Client, { name, create, revise }: Pro
       if (!found && (copies === 1 || !TOO_MANY_COPIES.includes(apiCodeOf(error) ?? 0))) throw error;
     }
   }
-  if (isClustered && copies < COPIES)
+  if (isClustered(client) && copies < COPIES)
     link.warn(
       'copies',
       `NATS has room for only ${copies} of the ${COPIES} copies of ${name}. The next start asks again`,

@@ -25,17 +25,20 @@ interface Spread {
 export class StreamLog implements IntakeLog {
   readonly isShared = true;
   readonly #stream: Stream<Label>;
+  readonly #link: Link;
   readonly #clock: Clock;
   /** By id, oldest first. */
   readonly #spread = new Map<string, Spread>();
   /** The next message that has not been looked at, and the end of the last record among those that have. */
   #read = { next: 0, end: 0 };
   #caughtUpAt = -Infinity;
+  #isRewound = false;
   #released = 0;
   #purged = { before: 0, at: -Infinity };
 
   constructor(link: Link, subject: string, maxBytes: number) {
     this.#stream = new Stream(link, subject, maxBytes);
+    this.#link = link;
     this.#clock = link.host.clock;
   }
 
@@ -63,22 +66,28 @@ export class StreamLog implements IntakeLog {
   /** The first call reads from the stream's start, so as to know of every part that must be kept. */
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
     const began = this.#clock.now();
-    for await (const message of this.#stream.read(from < this.#read.end ? from : this.#read.next)) {
+    const start = this.#isRewound ? 0 : from;
+    for await (const message of this.#stream.read(start < this.#read.end ? start : this.#read.next)) {
       const { sequence: position, label, data } = message;
       if (label.id) this.#notePart(label.id, message);
-      const record = label.record && position >= from ? await this.#whole(message) : undefined;
+      const record = label.record && position >= start ? await this.#whole(message) : undefined;
       this.#read = { next: position + 1, end: label.record ? position + 1 : this.#read.end };
-      if (record) yield { ...record, position, end: position + 1 };
-      else if (label.record && position >= from) onDamage(data.length);
+      if (record) {
+        this.#isRewound = false;
+        yield { ...record, position, end: position + 1 };
+      } else if (label.record && position >= start) onDamage(data.length);
     }
-    // Were this let pass, the next records would be taken for ones that had been read.
-    if (from > this.#stream.end) throw new Unavailable(`NATS has lost messages of the stream ${this.#stream.name}`);
+    if (Math.max(start, this.#read.next) > this.#stream.end) {
+      this.#rewind();
+      return yield* this.replay(0, onDamage);
+    }
     this.#caughtUpAt = began;
     await this.#purge();
   }
 
   async release(position: number): Promise<void> {
-    this.#released = position;
+    // One beyond the end is from before a rewind.
+    if (position <= this.#stream.end) this.#released = position;
     await this.#purge();
   }
 
@@ -97,6 +106,19 @@ export class StreamLog implements IntakeLog {
     }
     // A copy even of one part, which may be a view of much more than itself.
     return record && { ...record, body: Buffer.concat([...bodies, data]) };
+  }
+
+  /** Its next records would otherwise be taken for ones that had been read. Assembly drops those that really were. */
+  #rewind(): void {
+    this.#isRewound = true;
+    this.#read = { next: 0, end: 0 };
+    this.#released = this.#purged.before = 0;
+    this.#spread.clear();
+    const { name } = this.#stream;
+    this.#link.host.log.error(
+      { stream: name },
+      `NATS has lost the end of ${name}, as it can in a power cut. Some acknowledged spans may be gone. What is left is read again`,
+    );
   }
 
   #notePart(id: string, { sequence, label }: Message<Label>): void {

@@ -108,12 +108,13 @@ export class StreamState implements State {
       [writes, held] = [[], 0];
     };
     try {
-      for await (const { sequence, label, data } of this.#stream.read(0)) {
+      for await (const { sequence, label, data, isOvertaken } of this.#stream.read(0)) {
         this.ended.throwIfAborted();
         // The deletions in between would be missed.
         if (this.#last > 0 && sequence !== this.#last + 1) throw new Error('its state was purged while it was read');
         this.#last = sequence;
         this.#bytes += data.length;
+        if (isOvertaken) continue;
         if (label.index === 0) parts = [];
         if (parts.push(data) < label.count) continue;
         const commit = decodeWrites(Buffer.concat(parts));
@@ -125,7 +126,7 @@ export class StreamState implements State {
     } finally {
       void this.#stream.close();
     }
-    this.#rewriteAt = this.#bytes + SLACK_BYTES;
+    for await (const { key, value } of this.#copy.scan('')) this.#rewriteAt += 2 * (key.length + value.length);
   }
 
   async #commit(writes: readonly Write[]): Promise<void> {
@@ -146,19 +147,21 @@ export class StreamState implements State {
   async #publish(writes: readonly Write[]): Promise<number> {
     const bytes = encodeWrites(writes);
     const parts = await patiently(this.#link.host.clock, this.ended, () => this.#stream.inParts(bytes));
-    for (const [index, part] of parts.entries())
-      this.#last = await this.#publishOnce({ id: randomUUID(), index, count: parts.length }, part);
+    for (const [index, part] of parts.entries()) {
+      await this.#publishOnce({ id: randomUUID(), index, count: parts.length }, part);
+      this.#last++;
+    }
     this.#bytes += bytes.length;
     return bytes.length;
   }
 
-  async #publishOnce(label: Label, part: Buffer): Promise<number> {
+  async #publishOnce(label: Label, part: Buffer): Promise<void> {
     for (;;) {
       this.ended.throwIfAborted();
       try {
-        const sequence = (await this.#stream.publishAfter(label, part, this.#last)) ?? (await this.#findOwn(label));
+        const isStored = (await this.#stream.publishAfter(label, part, this.#last)) || (await this.#isNext(label));
         this.fault = undefined;
-        if (sequence !== undefined) return sequence;
+        if (isStored) return;
       } catch (error) {
         this.fault = messageOf(error);
       }
@@ -167,11 +170,11 @@ export class StreamState implements State {
   }
 
   /** An earlier try may have been stored without our hearing of it. */
-  async #findOwn({ id }: Label): Promise<number | undefined> {
+  async #isNext({ id }: Label): Promise<boolean> {
     const last = await this.#stream.last();
-    if (last?.label.id === id) return last.sequence;
+    if (last?.label.id === id && !last.isOvertaken) return true;
     if ((last?.sequence ?? 0) !== this.#last) this.#end('another process has written its state');
-    return undefined;
+    return false;
   }
 
   async #rewrite(): Promise<void> {

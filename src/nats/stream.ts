@@ -10,7 +10,7 @@ import {
   type StreamState,
 } from '@nats-io/jetstream';
 import { headers, type MsgHdrs, nanos } from '@nats-io/transport-node';
-import { publishAfter } from './fence.js';
+import { followed, publishAfter } from './fence.js';
 import { asBuffer, type Client, inParts, type Link, TIMEOUT_MS } from './link.js';
 import { provisioned } from './provision.js';
 
@@ -25,6 +25,8 @@ export interface Message<Label> {
   readonly sequence: number;
   readonly label: Label;
   readonly data: Buffer;
+  /** Whether it was published to follow a message that another had followed first. */
+  readonly isOvertaken: boolean;
 }
 
 /** Where reading has got to. It acknowledges nothing, so a delivery that goes astray shows only in the count. */
@@ -73,9 +75,11 @@ export class Stream<Label> {
     return this.#use(async ({ jetStream }) => (await jetStream.publish(this.#subject, data, options)).seq);
   }
 
-  /** The same, only if the last message is the one numbered `after`. */
-  publishAfter(label: Label, data: Buffer, after: number): Promise<number | undefined> {
-    return this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)));
+  /** Whether the message is stored, as the very next after the one numbered `after`. */
+  async publishAfter(label: Label, data: Buffer, after: number): Promise<boolean> {
+    return (
+      (await this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)))) === after + 1
+    );
   }
 
   at(sequence: number): Promise<Message<Label> | undefined> {
@@ -99,7 +103,7 @@ export class Stream<Label> {
     for (let next = Math.max(from, state.first_seq, 1); next <= state.last_seq; ) {
       for (const message of await this.#use((client) => this.#fetch(client, next, state))) {
         next = message.seq + 1;
-        yield toMessage(message.seq, message.headers?.get(LABEL), message.data);
+        yield toMessage(message.seq, message.headers, message.data);
       }
     }
   }
@@ -151,7 +155,7 @@ export class Stream<Label> {
   #get(request: MsgRequest): Promise<Message<Label> | undefined> {
     return this.#use(async ({ manager }) => {
       const message = await manager.streams.getMessage(this.name, request);
-      return message ? toMessage(message.seq, message.header.get(LABEL), message.data) : undefined;
+      return message ? toMessage(message.seq, message.header, message.data) : undefined;
     });
   }
 }
@@ -163,6 +167,7 @@ function headersWith(label: unknown): MsgHdrs {
 }
 
 /** Trusts the type: only evalcol writes its streams, and their format is checked on joining. */
-function toMessage<Label>(sequence: number, label: string | undefined, data: Uint8Array): Message<Label> {
-  return { sequence, label: JSON.parse(decodeURIComponent(label || '{}')), data: asBuffer(data) };
+function toMessage<Label>(sequence: number, all: MsgHdrs | undefined, data: Uint8Array): Message<Label> {
+  const label = JSON.parse(decodeURIComponent(all?.get(LABEL) || '{}'));
+  return { sequence, label, data: asBuffer(data), isOvertaken: (followed(all) ?? sequence - 1) !== sequence - 1 };
 }

@@ -10,6 +10,7 @@ import {
   checkedId,
   exactInteger,
   isWholeLink,
+  MAX_ELEMENTS,
   MAX_VALUE_DEPTH,
   type ParsedRequest,
   RequestBuilder,
@@ -33,10 +34,26 @@ const STATUSES = ['UNSET', 'OK', 'ERROR'].map((status) => `STATUS_CODE_${status}
 const LONG_INTEGER = /((?:UnixNano|"intValue)"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
 
 export function parseJsonRequest(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
+  if (bytes.length > MAX_ELEMENTS) new RequestBuilder().element(countContainers(bytes));
   const text = isAscii(bytes) ? bytes.toString('latin1') : new TextDecoder().decode(bytes);
   const first = new JsonReader().read(parseDocument(text), signal);
   // JSON.parse rounds integers beyond 2^53. Few senders write them bare, so only those pay for a second reading.
   return first.rounded ? readJsonRequest(parseDocument(quoteLongIntegers(text)), signal) : first.request;
+}
+
+const [QUOTE, BACKSLASH, BRACKET, BRACE] = Buffer.from('"\\[{');
+
+/** JSON.parse makes an object of each before any limit of ours is met: gigabytes, for a body that is all brackets. */
+function countContainers(bytes: Buffer): number {
+  let count = 0;
+  let isInText = false;
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) isInText = !isInText;
+    else if (byte === BACKSLASH) at++;
+    else if (!isInText && (byte === BRACKET || byte === BRACE)) count++;
+  }
+  return count;
 }
 
 export function quoteLongIntegers(text: string): string {

@@ -21,7 +21,7 @@ export interface ParsedRequest extends Telemetry {
 
 export const MAX_VALUE_DEPTH = 64;
 /** A few bytes on the wire make an object in memory, so the size limit alone does not bound a request's cost. */
-const MAX_ELEMENTS = 4_000_000;
+export const MAX_ELEMENTS = 4_000_000;
 const MAX_REJECTED = 50_000;
 
 export interface Budget {

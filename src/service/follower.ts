@@ -24,11 +24,9 @@ export class Follower {
     this.#admission = admission;
   }
 
-  /** Why no more should be appended. It cannot refuse a single request, as the desk does. */
+  /** Why no more should be appended. The number of open traces is no reason, since that would keep their roots out too. */
   refusal(): string | undefined {
-    const { uptime, assembly, settings } = this.#space;
-    if (assembly.size >= settings.limits.max_open_traces)
-      return 'too many traces are open (service.limits.max_open_traces)';
+    const { uptime } = this.#space;
     if (uptime.now() - this.#intake.heardUntil() < REFUSE_AT_LAG_MS) return undefined;
     return this.#fault ?? 'spans are arriving faster than they can be read. Add a replica';
   }

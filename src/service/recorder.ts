@@ -7,6 +7,7 @@ import { Draft } from '../store/draft.js';
 import type { Change, State } from '../store/state.js';
 import type { Deliveries } from './delivery/deliveries.js';
 import { Forwarding } from './delivery/forwarding.js';
+import type { SharedBooks } from './shared-books.js';
 import type { Sessions } from './waiting/sessions.js';
 import type { WaitingRows } from './waiting/waiting-rows.js';
 import type { Workspace } from './workspace.js';
@@ -19,6 +20,9 @@ export interface Destinations {
   readonly forwarders: readonly string[];
   readonly waiting: WaitingRows;
   readonly sessions: Sessions;
+  /** Takes turns to their sessions, wherever those are kept. */
+  readonly turns: { add(turns: readonly Turn[]): Change | Promise<Change> };
+  readonly sharedBooks: SharedBooks | undefined;
 }
 
 export interface ClosedTrace extends ReceivedTrace {
@@ -27,11 +31,12 @@ export interface ClosedTrace extends ReceivedTrace {
 
 /** Turns the outcomes of passes into the changes of one commit. Rows become text as they are added. */
 export function startRecord(
-  { pipelines, deliveries, forwarders, waiting, sessions }: Destinations,
+  { pipelines, deliveries, forwarders, waiting, turns, sharedBooks }: Destinations,
   { storage, committer, settings, host, warn, history, census }: Workspace,
 ) {
   const read: State['get'] = (keys) => committer.persist(() => storage.state.get(keys));
-  const books = new Books(read, pipelines, host);
+  const ledger = sharedBooks?.open();
+  const books = new Books(read, pipelines, host, ledger);
   const outgoing = deliveries.draft();
   const forwarded = new Draft(read);
   const forwarding = new Forwarding(forwarded, {
@@ -85,7 +90,8 @@ export function startRecord(
     async finish(): Promise<Change[]> {
       const { change, outcome: alerts } = books.finish();
       await add(alerts);
-      const kept = allTurns.length > 0 ? [await sessions.add(allTurns)] : [];
+      const kept = allTurns.length > 0 ? [await turns.add(allTurns)] : [];
+      if (ledger) changes.push(ledger.change());
       for (const [budget, key] of books.charged) census.noteCharged(budget, key);
       const { changes: queued, receiptsOf } = outgoing.finish();
       return [...changes, change, forwarded.change(), ...kept, ...queued, ...(journal?.finish(receiptsOf) ?? [])];

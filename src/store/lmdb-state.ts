@@ -1,5 +1,7 @@
 import { open, type RootDatabase } from 'lmdb';
+import { messageOf } from '../model/errors.js';
 import { dig } from '../model/json.js';
+import { Unavailable } from './shared.js';
 import type { Entry, State, Write } from './state.js';
 
 const SCAN_PAGE = 64;
@@ -7,9 +9,10 @@ const SCAN_PAGE = 64;
 export class LmdbState implements State {
   readonly #db: RootDatabase<Buffer, string>;
 
-  constructor(path: string) {
+  /** A copy of state that is safe elsewhere is never synced. */
+  constructor(path: string, { isCopy = false } = {}) {
     // With overlapping syncs a commit would resolve before it is on disk.
-    this.#db = open({ path, encoding: 'binary', overlappingSync: false, eventTurnBatching: false });
+    this.#db = open({ path, encoding: 'binary', overlappingSync: false, eventTurnBatching: false, noSync: isCopy });
   }
 
   async get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
@@ -44,7 +47,7 @@ export class LmdbState implements State {
         if (unchanged) this.#db.putSync(key, value);
         return unchanged;
       }),
-    );
+    ).catch((error) => Promise.reject(new Unavailable(`storage is failing: ${messageOf(error)}`, { cause: error })));
   }
 
   close(): Promise<void> {

@@ -1,6 +1,7 @@
 import { type FileHandle, open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf } from '../model/errors.js';
 import { syncDirectory } from './files.js';
 import type { IntakeLog, IntakeRecord, Place } from './intake-log.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
@@ -88,7 +89,11 @@ export class SegmentLog implements IntakeLog {
       segment.reading = { places, records };
     }
     segment.reading.places.push(place);
-    return (await segment.reading.records).get(place.position);
+    // A file that is gone is damage like any other. Trying again would hold up all scoring for ever.
+    return segment.reading.records.then(
+      (records) => records.get(place.position),
+      (error) => (codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error)),
+    );
   }
 
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {

@@ -3,14 +3,18 @@ import { expect, test, vi } from 'vitest';
 import { Leases } from '../../src/service/cluster/leases.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { putJson } from '../../src/store/state.js';
-import { FakeClock } from '../support/host.js';
+import { FakeClock, testHost } from '../support/host.js';
 
 const LEASE = 10_000;
 
 function cluster(partitions) {
   const [state, beats, clock] = [new MemoryState(), new MemoryState(), new FakeClock()];
   const join = () => {
-    const leases = new Leases({ table: state, beats }, { name: 'test', partitions, lease: LEASE }, clock);
+    const leases = new Leases(
+      { table: state, beats },
+      { name: 'test', partitions, lease: LEASE },
+      { ...testHost(), clock },
+    );
     const member = {
       leases,
       owned: [],

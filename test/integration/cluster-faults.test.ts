@@ -7,6 +7,7 @@ import { configured, eventually, start } from '../support/faults/child.js';
 import { JUDGE_CONCURRENCY, startWitnesses } from '../support/faults/witnesses.js';
 import { startSenders } from '../support/faults/workload.js';
 import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
+import { judgeAt, startServer, verdict } from '../support/servers.js';
 import { refundRun, traceId } from '../support/spans.js';
 
 /** A shared budget's score is the total at the moment when its run closes, which differs even between two single runs. */
@@ -106,6 +107,53 @@ test('a replica that stalls past its lease does no harm when it wakes, and gets 
   await fleet.balanced();
   await senders.more(10);
   await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
+});
+
+test('a replica that wakes from a stall makes none of the judge calls that it had lined up', async () => {
+  const judge = await startServer(() => verdict(true));
+  const fleet = fleetOf(await startNats(), {
+    judges: {
+      main: judgeAt(judge, { api_key: '${env:LIFE}', rate_limit: { requests: 1, per: '2s' }, concurrency: 4 }),
+    },
+    processors: { llm_judge: { criteria: 'Is good.' } },
+    service: { assembly: { quiet: '100ms' } },
+  });
+  const stalled = await fleet.add();
+  await fleet.balanced();
+  await stalled.send([1, 2, 3, 4].flatMap((trace) => refundRun(trace, `Answer ${trace}`)));
+  await eventually(() => expect(fleet.lines()).not.toEqual([]));
+  process.kill(stalled.pid, 'SIGSTOP');
+  await fleet.add();
+  await eventually(() => expect(withoutRepeats(fleet.lines())).toHaveLength(4));
+  const calls = judge.requests.length;
+  process.kill(stalled.pid, 'SIGCONT');
+  await eventually(() => expect(stalled.log.join()).toMatch(/Stopped work on partition/));
+  await fleet.balanced();
+  expect(judge.requests).toHaveLength(calls);
+});
+
+test('a replica with a full disk takes spans, and leaves the scoring to the others', async () => {
+  const fleet = fleetOf(await startNats(), { service: { assembly: { quiet: '100ms' } } });
+  const [full, sound] = [await fleet.add({ storage: { min_free: '1000000GiB' } }), await fleet.add()];
+  await fleet.balanced([sound]);
+  await full.send([1, 2, 3, 4, 5, 6].flatMap((trace) => refundRun(trace)));
+  await eventually(() => expect(fleet.lines()).toHaveLength(6));
+  expect(await full.get('/readyz')).toMatchObject({ partitions: [], refusing: expect.stringMatching(/min_free/) });
+});
+
+test("a backend's Retry-After holds for every partition of a replica", async () => {
+  const backend = await startServer(() => ({ status: 429, headers: { 'retry-after': '600' } }));
+  const exporters = { otlp: { endpoint: backend.url, forward_spans: false } };
+  const fleet = fleetOf(await startNats(), { exporters, service: { assembly: { quiet: '100ms' } } });
+  const replica = await fleet.add();
+  await fleet.balanced();
+  await replica.send([1, 2, 3, 4, 5, 6, 7, 8].flatMap((trace) => refundRun(trace)));
+  await eventually(async () =>
+    expect(
+      (await replica.metrics())('exports_total', { exporter: 'otlp', outcome: 'failed_attempts' }),
+    ).toBeGreaterThan(2),
+  );
+  expect(backend.requests).toHaveLength(1);
 });
 
 test('while NATS is away senders get 503, no open trace is cut short, and it all goes on by itself', async () => {

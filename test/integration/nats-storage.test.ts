@@ -7,6 +7,7 @@ import { Link } from '../../src/nats/link.js';
 import { Stream } from '../../src/nats/stream.js';
 import { StreamLog } from '../../src/nats/stream-log.js';
 import { StreamState } from '../../src/nats/stream-state.js';
+import { encodeWrites } from '../../src/nats/writes.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { patiently, readJson, update } from '../../src/store/shared.js';
 import { intakeLogContract, record, replayed, sharedStateContract, stateContract } from '../store/contract.js';
@@ -99,6 +100,15 @@ describe('state in a stream', () => {
     expect(await textOf(await open(), 'a')).toEqual(['1']);
   });
 
+  test('stays small though no owner writes much', async () => {
+    const { state: open, server } = await connected();
+    for (let owner = 0; owner < 4; owner++) {
+      const state = await open();
+      for (let round = 0; round < 5; round++) await state.commit([put('a', 'x'.repeat(1e6)), { key: 'a' }]);
+      await vi.waitFor(async () => expect((await streamsOf(server))[0].state.bytes).toBeLessThan(9e6), 30_000);
+    }
+  });
+
   test('stays small however much passes through it, and loses nothing on the way', async () => {
     const { state: open, server } = await connected();
     const state = await open();
@@ -178,8 +188,15 @@ describe('an intake log in a stream', () => {
     expect((await replayed(log)).bodies).toHaveLength(6);
   });
 
-  test('is not read on from a position that it has never reached', async () => {
-    await expect(replayed((await connected()).log(), 50)).rejects.toThrow('NATS has lost messages');
+  test('that has lost its end says so, and gives what comes next', async () => {
+    const { log, link } = await connected();
+    const reader = log();
+    await replayed(reader, 50);
+    await reader.release(50);
+    const { end } = await log().append(record('one'));
+    expect((await replayed(reader, 50)).bodies).toEqual(['one']);
+    await log().append(record('two'));
+    expect([(await replayed(reader, end)).bodies, link.host.logged(/lost the end/).length]).toEqual([['two'], 1]);
   });
 });
 
@@ -191,7 +208,7 @@ describe('on three servers', () => {
       return link;
     });
 
-  test('no swap is lost among rivals, though the leader dies', async () => {
+  test('no swap is lost among rivals, though the leader dies, and then all three', async () => {
     const servers = await startNatsCluster();
     const buckets = linksTo(servers).map((link) => new Bucket(link, 'test'));
     const patient = (use) => patiently(systemClock, new AbortController().signal, use);
@@ -206,16 +223,29 @@ describe('on three servers', () => {
       );
     await addAll(0, 20);
     const [{ cluster }] = await streamsOf(servers);
-    await Promise.all([addAll(20, 40), servers.find(({ name }) => name === cluster.leader).kill()]);
-    expect(Object.keys(await patient(() => readJson(buckets[0], 'key')))).toHaveLength(240);
+    const leader = servers.find(({ name }) => name === cluster.leader);
+    await Promise.all([addAll(20, 40), leader.kill()]);
+    await leader.start();
+    for (const from of [40, 60]) {
+      const adding = addAll(from, from + 20);
+      await vi.waitUntil(async () => `0 ${from}` in (await patient(() => readJson(buckets[0], 'key'))), 120_000);
+      await Promise.all(servers.map(({ kill }) => kill()));
+      await Promise.all([adding, ...servers.map(({ start }) => start())]);
+    }
+    expect(Object.keys(await patient(() => readJson(buckets[0], 'key')))).toHaveLength(480);
   });
 
-  test('of commits that race from one place in a stream, one is stored', async () => {
-    const streams = linksTo(await startNatsCluster()).map((link) => new Stream(link, 'test.state'));
-    for (const stream of streams) await stream.last();
-    for (let last = 0; last < 30; last++) {
-      const stored = await Promise.all(streams.map((stream) => stream.publishAfter({}, Buffer.alloc(1), last)));
-      expect(stored.filter(Boolean)).toEqual([last + 1]);
+  test('of owners that commit at once, only one is heard', async () => {
+    const links = linksTo(await startNatsCluster());
+    const open = (link) => StreamState.open(link, 'test.state', new MemoryState(), new AbortController().signal);
+    await open(links[0]);
+    const streams = links.map((link) => new Stream(link, 'test.state'));
+    for (let round = 0; round < 20; round++) {
+      const [{ sequence }] = await Promise.all(streams.map((stream) => stream.last()));
+      const commit = (stream, rival) =>
+        stream.publishAfter({ id: '', index: 0, count: 1 }, encodeWrites([put('winner', `${rival}`)]), sequence);
+      const heard = (await Promise.all(streams.map(commit))).flatMap((isHeard, rival) => (isHeard ? `${rival}` : []));
+      expect(heard).toEqual(await textOf(await open(links[0]), 'winner'));
     }
   });
 });

@@ -19,8 +19,8 @@ export function fleetOf(servers, { service, ...sections } = {}, cluster = {}) {
     directories: () => everyone.map(({ directory }) => directory),
     /** What all of them have written to a file, the dead included. */
     lines: (file = 'scores.jsonl') => everyone.flatMap(({ directory }) => readLines(join(directory, file))),
-    async add() {
-      const directory = configured({ ...sections, service: { ...service, cluster: settings } });
+    async add(own = {}) {
+      const directory = configured({ ...sections, service: { ...service, ...own, cluster: settings } });
       const replica = { ...(await start(directory, { env: { LIFE: everyone.length } })), directory };
       everyone.push(replica);
       return replica;
@@ -30,7 +30,9 @@ export function fleetOf(servers, { service, ...sections } = {}, cluster = {}) {
       eventually(async () => {
         const states = await Promise.all(replicas.map(({ get }) => get('/readyz')));
         const sizes = states.map(({ partitions }) => partitions.length);
-        expect(states.flatMap(({ partitions }) => partitions).sort()).toEqual([...Array(settings.partitions).keys()]);
+        expect(states.flatMap(({ partitions }) => partitions).sort((a, b) => a - b)).toEqual([
+          ...Array(settings.partitions).keys(),
+        ]);
         expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);
         expect(states.flatMap(({ refusing }) => refusing ?? [])).toEqual([]);
       }),

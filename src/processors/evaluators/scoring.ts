@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { map } from 'rxjs';
 import type { ComponentContext } from '../../model/component.js';
+import type { Proceed } from '../../model/judge.js';
 import { awaitsAny, type Lane, type Pass, type Run, type RunProcessor, scoresReadBy } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
 import type { Score, ScoreType } from '../../model/score.js';
@@ -26,6 +27,7 @@ export interface Circumstances {
   readonly scores: readonly Score[];
   /** The date when the row was queued. */
   readonly since: number;
+  readonly proceed?: Proceed | undefined;
 }
 
 type QuickWork = (row: Row, earlierScores: readonly Score[]) => Verdict;
@@ -140,10 +142,15 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   const toLane = ({ judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
     const limit = pLimit(concurrency);
-    const scoreRow = async (run: Run, row: Row, since: number, spanRows: () => readonly Row[]): Promise<Score[]> => {
+    const scoreRow = async (
+      run: Run,
+      row: Row,
+      job: { since: number; proceed: Proceed | undefined },
+      spanRows: () => readonly Row[],
+    ): Promise<Score[]> => {
       try {
         const verdicts = await limit(() =>
-          judge(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, since }),
+          judge(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
         );
         const results = verdicts.map((verdict) => resultOf(verdict, scoreType));
         const names = verdicts.map((verdict) => verdict.name ?? name);
@@ -165,11 +172,11 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       concurrency,
       quota,
       windDown,
-      async score(run, targets, since) {
-        if (!targets) return scoreRow(run, run.row, since, run.spanRows);
+      async score(run, targets, since, proceed) {
+        if (!targets) return scoreRow(run, run.row, { since, proceed }, run.spanRows);
         const scoreSpan = (at: number) => {
           const row = run.spanRows()[at] as Row;
-          return scoreRow(run, row, since, () => run.spanRows().slice(at, at + row.spans.length));
+          return scoreRow(run, row, { since, proceed }, () => run.spanRows().slice(at, at + row.spans.length));
         };
         return (await Promise.all(targets.map(scoreSpan))).flat();
       },

@@ -27,6 +27,8 @@ const CODES: Partial<Record<Fault, number>> = {
 
 /** The library reads a whole message before it calls us, so this is what bounds memory on one connection. */
 const STREAMS_PER_CONNECTION = 16;
+/** The library has no timeout for an upload. Senders move to a new connection after this, and calls get as long again. */
+const CONNECTION_AGE_MS = 60_000;
 
 const asBytes = (bytes: Buffer) => bytes;
 
@@ -36,6 +38,8 @@ export async function serveGrpc(gate: Gate, { endpoint, tls }: TransportOptions)
   const server = new Server({
     'grpc.max_receive_message_length': gate.maxRequestSize,
     'grpc.max_concurrent_streams': STREAMS_PER_CONNECTION,
+    'grpc.max_connection_age_ms': CONNECTION_AGE_MS,
+    'grpc.max_connection_age_grace_ms': CONNECTION_AGE_MS,
   });
   for (const [signal, path] of METHODS) {
     const receive = async (body: Buffer, authorization: string | undefined): Promise<Outcome> =>

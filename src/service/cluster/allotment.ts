@@ -2,12 +2,13 @@ import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Config } from '../../config/load.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import type { Channel } from '../../model/exporter.js';
+import type { Channel, Delivery } from '../../model/exporter.js';
 import type { Clock } from '../../model/host.js';
 import { pause } from '../../model/pause.js';
 import type { Lane } from '../../model/processor.js';
 import type { Components } from '../../pipelines/components.js';
 import { Pipelines } from '../../pipelines/pipelines.js';
+import { LONGEST_RETRY_AFTER_MS, retryFor } from '../delivery/courier.js';
 import type { PartitionTerms } from '../partition.js';
 
 const LOOK_AGAIN_MS = 250;
@@ -24,6 +25,10 @@ export class Allotment {
   readonly #partitions: number;
   readonly #clock: Clock;
   readonly #turns = new Map<Channel | Lane, LimitFunction>();
+  readonly #holds = new Map<
+    Channel,
+    { readonly until: number; readonly retry: Extract<Delivery, { status: 'retry' }> }
+  >();
 
   constructor(config: Config, components: Components, partitions: number, clock: Clock) {
     this.#config = config;
@@ -55,9 +60,6 @@ export class Allotment {
         get span_memory() {
           return limits.span_memory / held();
         },
-        get max_open_traces() {
-          return Math.ceil(limits.max_open_traces / held());
-        },
       },
     };
   }
@@ -82,15 +84,23 @@ export class Allotment {
       select: (update) => channel.select(update),
       selectLate: channel.selectLate?.bind(channel),
       send: (shipment) =>
-        inTurn(() =>
-          isOurs() && !shipment.signal.aborted
-            ? channel.send(shipment)
-            : { status: 'retry', reason: "this replica's lease has run out" },
-        ),
+        inTurn(async (): Promise<Delivery> => {
+          if (!isOurs() || shipment.signal.aborted)
+            return { status: 'retry', reason: "this replica's lease has run out" };
+          // A backend's Retry-After goes for all partitions.
+          const held = this.#holds.get(channel);
+          if (held && held.until > this.#clock.now()) return { ...held.retry, afterMs: held.until - this.#clock.now() };
+          const delivery = await channel.send(shipment).catch(retryFor);
+          if (delivery.status === 'retry' && delivery.afterMs) {
+            const until = this.#clock.now() + Math.min(delivery.afterMs, LONGEST_RETRY_AFTER_MS);
+            this.#holds.set(channel, { until, retry: { status: 'retry', reason: delivery.reason } });
+          }
+          return delivery;
+        }),
     };
   }
 
-  /** Closing it leaves the lane running for the other partitions. A job that is not begun rejects, and stays stored. */
+  /** Closing it leaves the lane running for the other partitions. A job that is halted rejects, and stays stored. */
   #lane(lane: Lane, isOurs: () => boolean): Lane {
     const inTurn = this.#turnsAt(lane, lane.concurrency);
     const ending = new AbortController();
@@ -99,11 +109,17 @@ export class Allotment {
     return {
       concurrency: lane.concurrency,
       quota: this.share(lane.quota),
-      score: (...job) =>
+      score: (run, targets, since) =>
         inTurn(async () => {
-          while (!isOurs() && !signal.aborted) await pause(this.#clock, LOOK_AGAIN_MS, signal);
-          signal.throwIfAborted();
-          return lane.score(...job);
+          const proceed = async () => {
+            while (!isOurs() && !signal.aborted) await pause(this.#clock, LOOK_AGAIN_MS, signal);
+            isHalted ||= signal.aborted;
+            return !isHalted;
+          };
+          let isHalted = false;
+          const scores = (await proceed()) ? await lane.score(run, targets, since, proceed) : [];
+          if (isHalted) throw signal.reason;
+          return scores;
         }),
       windDown: () => ending.abort(),
       close: async () => ending.abort(),

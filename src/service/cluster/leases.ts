@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
 import { SetupError } from '../../model/errors.js';
-import type { Clock } from '../../model/host.js';
+import type { Clock, Host, Logger } from '../../model/host.js';
 import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';
@@ -49,14 +49,20 @@ export class Leases {
   readonly #stores: { readonly table: SharedState; readonly beats: SharedState };
   readonly #settings: Settings;
   readonly #clock: Clock;
+  readonly #log: Logger;
   /** By member: its latest sign of life, and since when we have seen that one. */
   #seen = new Map<string, { readonly sign: string; readonly since: number }>();
   #renewedAt = -Infinity;
 
-  constructor(stores: { readonly table: SharedState; readonly beats: SharedState }, settings: Settings, clock: Clock) {
+  constructor(
+    stores: { readonly table: SharedState; readonly beats: SharedState },
+    settings: Settings,
+    { clock, log }: Pick<Host, 'clock' | 'log'>,
+  ) {
     this.#stores = stores;
     this.#settings = settings;
     this.#clock = clock;
+    this.#log = log;
   }
 
   /** Whether no other replica can yet have taken ours. */
@@ -75,14 +81,20 @@ export class Leases {
     // Silence counts only while we could have heard, or an outage of NATS would have everyone taken for dead.
     if (wasSilent) this.#seen.clear();
 
-    let tries = 0;
+    let [tries, isNew] = [0, false];
     const { value, share, isMember } = await update(this.#stores.table, KEY, async (stored?: Table) => {
       const table = this.#checked(stored ?? { format: FORMAT, members: {}, owners: Array(partitions).fill(null) });
+      isNew = !stored;
       if (++tries > TRIES_A_RENEWAL) return { value: undefined, share: 0, isMember: this.#id in table.members };
       return { ...this.#next(table, await this.#deadIn(table), renewal, wasSilent), isMember: true };
     });
     if (value || (isMember && !wasSilent)) this.#renewedAt = began;
     if (!value) return undefined;
+    if (isNew)
+      this.#log.warn(
+        {},
+        `NATS has no cluster "${this.#settings.name}", so this begins one. Its budgets and caps start from zero`,
+      );
     this.refusals = Object.assign({}, ...Object.values(value.members).map(({ refusals }) => refusals));
     return { share, owned: value.owners.flatMap((owner, partition) => (owner === this.#id ? partition : [])) };
   }

@@ -6,12 +6,19 @@ import { Tenure, type TenureTerms } from './tenure.js';
 
 /** So many renewals in a row may fail before a lease runs out. */
 const RENEWALS_A_LEASE = 5;
+/** Giving up its partitions frees a replica's disk, so it must not take them straight back. */
+const STAND_DOWN_MS = 60_000;
+
+interface OwnershipTerms extends TenureTerms {
+  /** Why this replica should leave the scoring to others, if it should. */
+  unfitness(): Promise<string | undefined>;
+}
 
 /** Keeps this replica's leases, and has a tenure running for each partition that they give it. */
 export class Ownership {
   readonly #leases: Leases;
   readonly #lease: number;
-  readonly #terms: TenureTerms;
+  readonly #terms: OwnershipTerms;
   readonly #tenures = new Map<number, Tenure>();
   /** Why each of these could not be opened the last time. */
   readonly #unopened = new Map<number, string>();
@@ -19,10 +26,11 @@ export class Ownership {
   #wake = new AbortController();
   #renewing: Promise<void> | undefined;
   #isLeaving = false;
+  #unfit = { why: '', until: -Infinity };
   #fault: string | undefined;
   #announced = '';
 
-  constructor(leases: Leases, lease: number, terms: TenureTerms) {
+  constructor(leases: Leases, lease: number, terms: OwnershipTerms) {
     this.#leases = leases;
     this.#lease = lease;
     this.#terms = terms;
@@ -40,6 +48,11 @@ export class Ownership {
   /** Without a lease it does not know that it agrees with the others on the partitions, or which of them are full. */
   get refusal(): string | undefined {
     return this.#leases.areValid ? undefined : (this.#fault ?? 'this replica is waiting for NATS to renew its lease');
+  }
+
+  /** Why it takes no partition, while it does not. */
+  get unfitness(): string | undefined {
+    return this.#terms.host.clock.now() < this.#unfit.until ? this.#unfit.why : undefined;
   }
 
   partition(number: number): Partition | undefined {
@@ -78,10 +91,14 @@ export class Ownership {
   }
 
   async #renew(): Promise<void> {
-    const { log } = this.#terms.host;
+    const { log, clock } = this.#terms.host;
+    const why = await this.#terms.unfitness();
+    if (why && !this.unfitness) log.error({}, `This replica is leaving its partitions to the others: ${why}`);
+    if (why) this.#unfit = { why, until: clock.now() + STAND_DOWN_MS };
+    const isLeaving = this.#isLeaving || this.unfitness !== undefined;
     const released = new Set(this.#released);
     try {
-      const lot = await this.#leases.renew({ released, refusals: this.#refusals(), isLeaving: this.#isLeaving });
+      const lot = await this.#leases.renew({ released, refusals: this.#refusals(), isLeaving });
       if (this.#fault) log.info({}, 'NATS works again');
       this.#fault = undefined;
       if (!lot) return this.#wake.abort();

@@ -5,6 +5,7 @@ import type { Config } from '../../config/load.js';
 import { SetupError } from '../../model/errors.js';
 import type { Host } from '../../model/host.js';
 import type { Observer } from '../../model/processor.js';
+import { formatSize } from '../../model/settings.js';
 import { Bucket } from '../../nats/bucket.js';
 import { StreamLog } from '../../nats/stream-log.js';
 import { createComponents } from '../../pipelines/components.js';
@@ -41,7 +42,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
 
   const table = new Bucket(link, `${name}_leases`);
   const beats = new Bucket(link, `${name}_beats`, lease + KEEP_BEATS_MS);
-  const leases = new Leases({ table, beats }, cluster, host.clock);
+  const leases = new Leases({ table, beats }, cluster, host);
   const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
   const router = new Router(logs, leases, { host, census });
@@ -52,10 +53,15 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
     isLeased: () => leases.areValid,
     directoryOf: (partition) => join(copies, String(partition)),
     fail: (error) => fail(error),
+    async unfitness() {
+      const { min_free } = settings.storage;
+      const isFull = (await local.freeBytes().catch(() => Infinity)) < min_free;
+      return isFull ? `the disk has less than ${formatSize(min_free)} free (service.storage.min_free)` : undefined;
+    },
     open: (log, state, isOurs) =>
       openPartition({
         ...{ settings, host, census, totals, peers: directory },
-        storage: { ...local, log, state },
+        storage: { ...local, log, state, freeBytes: async () => Infinity },
         components: allotment.components(isOurs),
       }),
   });
@@ -91,7 +97,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
     },
     status() {
       const own = statusOfAll(working().map((each) => each.status()));
-      const anywhere = refusal() ?? own.refusal ?? Object.values(leases.refusals)[0];
+      const anywhere = refusal() ?? own.refusal ?? ownership.unfitness ?? Object.values(leases.refusals)[0];
       return { ...own, refusal: anywhere, partitions: [...ownership.working.keys()].sort((a, b) => a - b) };
     },
     ages: () => agesOfAll(working().map((each) => each.ages())),

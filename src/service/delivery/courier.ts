@@ -10,7 +10,7 @@ type Retry = Extract<Delivery, { status: 'retry' }>;
 
 /** How long shutdown waits for a backlog to go out. What is left goes after the next start. */
 const FLUSH_MS = 10_000;
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
+export const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 export interface Round {
   readonly outbox: Outbox;
@@ -58,7 +58,7 @@ export class Courier {
     if (outbox.records > 0)
       this.#host.log.warn(
         { exporter: outbox.id },
-        `Exporter ${outbox.id} has ${outbox.records} undelivered record(s), kept on disk for the next start`,
+        `Exporter ${outbox.id} has ${outbox.records} undelivered record(s), which stay queued`,
       );
   }
 
@@ -146,7 +146,7 @@ export class Courier {
   }
 }
 
-function retryFor(error: unknown): Delivery {
+export function retryFor(error: unknown): Delivery {
   return error instanceof ApiError
     ? { status: 'retry', reason: error.summary, afterMs: error.retryAfter, isLasting: error.kind !== 'passing' }
     : { status: 'retry', reason: messageOf(error) };

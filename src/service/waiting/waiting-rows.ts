@@ -85,8 +85,7 @@ export class WaitingRows {
 
   async close(): Promise<void> {
     for (const { id, length } of this.#queues.values()) {
-      if (length > 0)
-        this.#space.host.log.warn({}, `Evaluator ${id} has ${length} row(s) waiting, kept on disk for the next start`);
+      if (length > 0) this.#space.host.log.warn({}, `Evaluator ${id} has ${length} row(s) waiting, which stay queued`);
     }
     for (const queue of this.#queues.values()) queue.close();
     await this.#pipelines.close();

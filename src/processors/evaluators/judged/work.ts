@@ -70,11 +70,13 @@ export function judgedWork(
       const prepared = prepare(row, scores);
       return 'parts' in prepared ? undefined : prepared;
     },
-    async judge(row, { scores, since }) {
+    async judge(row, { scores, since, proceed }) {
       const inquiry = prepare(row, scores);
       if (!('parts' in inquiry)) return [inquiry];
       const { question, isCut } = render(inquiry, maxInput);
-      const answers = await Promise.all(panel.map((judge) => judge.ask(question, { since, mask: context.mask })));
+      const answers = await Promise.all(
+        panel.map((judge) => judge.ask(question, { since, proceed, mask: context.mask })),
+      );
       return [verdictOf(inquiry, panel, answers, isCut)];
     },
   };
