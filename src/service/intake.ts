@@ -9,7 +9,7 @@ import type { OpenTrace } from './assembly/open-trace.js';
 import { decodeParked, PARKED } from './assembly/parked.js';
 import { sharesOf } from './assembly/shares.js';
 import type { KeptRequest } from './assembly/span-keeper.js';
-import { readCheckpoint } from './checkpoint.js';
+import { readCheckpoint } from './stored-checkpoint.js';
 import type { Workspace } from './workspace.js';
 
 /** Memory for requests that are waiting for the disk. One request is always let in, however large. */
