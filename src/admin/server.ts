@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { AddressInfo } from 'node:net';
 import fastify from 'fastify';
+import { NO_SCHEMAS } from '../http/no-schemas.js';
 import { SetupError } from '../model/errors.js';
 import type { Clock } from '../model/host.js';
 import type { Secret } from '../model/secret.js';
@@ -42,7 +43,7 @@ export async function startAdmin(
 ): Promise<AdminServer> {
   const status = async () => (await running())?.status();
   const working = () => running().then((service) => (service?.status().isShuttingDown ? undefined : service));
-  const app = fastify({ forceCloseConnections: true });
+  const app = fastify({ ...NO_SCHEMAS, forceCloseConnections: true });
   // No route reads a body, and clients differ in what they send with an empty POST.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', async () => undefined);

@@ -83,7 +83,7 @@ export const serviceSettings = section({
       .describe('Further turns are left out, and the row is flagged `incomplete`.'),
   }),
   limits: section({
-    span_memory: size.prefault('128MiB').describe("Memory for open traces' spans. The rest are read back from disk."),
+    span_memory: size.prefault('64MiB').describe("Memory for open traces' spans. The rest are read back from disk."),
     max_open_traces: z.int().positive().default(500_000).describe('Beyond it, a request with a new trace gets 503.'),
     max_spans_per_trace: z
       .int()

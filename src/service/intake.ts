@@ -146,15 +146,18 @@ export class IntakeDesk {
   }
 
   #store(receiver: string, payload: Payload, bytes: number, shares: ReadonlyMap<string, Telemetry>): Promise<Dropped> {
-    const request = { receiver, receivedAt: this.#space.uptime.now() };
+    const receivedAt = this.#space.uptime.now();
+    const request = { receivedAt };
     this.#pending.add(request);
     this.#pendingBytes += bytes;
-    const appended = this.#space.storage.log.append({ ...payload, ...request });
+    const { signal, format, compression, body } = payload;
+    const appended = this.#space.storage.log.append({ signal, format, compression, body, receiver, receivedAt });
     // It is awaited only when its turn comes, which may be after it has failed.
     appended.catch(() => {});
     const stored = this.#turn
       .then(async () => {
-        const { dropped, first } = await this.#assemble({ ...(await appended), ...request, bytes }, shares);
+        const { position, end } = await appended;
+        const { dropped, first } = await this.#assemble({ position, end, receiver, receivedAt, bytes }, shares);
         if (first && !this.#hasGreeted) this.#greet(first);
         return dropped;
       })
