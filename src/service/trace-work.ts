@@ -12,7 +12,7 @@ import { type ClosedTrace, type Destinations, startRecord } from './recorder.js'
 import { Suspects } from './suspects.js';
 import type { Workspace } from './workspace.js';
 
-/** Rows become text a few at a time, so that they die young, and senders are answered in between. */
+/** Traces are read and become text a few at a time, so that they die young, and senders are answered in between. */
 const SLICE_TRACES = 32;
 
 const itself = (trace: OpenTrace) => trace;
@@ -146,19 +146,12 @@ export class TraceWork {
   }
 
   async #score(batch: readonly [OpenTrace, Ending][], marks: Change): Promise<void> {
-    const { keeper, uptime } = this.#space;
+    const { keeper } = this.#space;
     const traces = batch.map(([trace]) => trace);
-    const gathered = await this.#space.committer.persist(() => keeper.gather(traces));
-    const received: ClosedTrace[] = [];
-    for (const [index, [trace, ending]] of batch.entries()) {
-      const whole = this.#toScore(trace, gathered[index] as Telemetry, ending);
-      const closing = { ending, waited: uptime.now() - trace.firstSeen, spans: trace.spanIds.size };
-      if (whole) received.push({ trace: whole, receivers: trace.receivers, closing });
-    }
     const record = startRecord(this.#to, this.#space);
-    for (let from = 0; from < received.length; from += SLICE_TRACES) {
+    for (let from = 0; from < batch.length; from += SLICE_TRACES) {
       if (from > 0) await new Promise(setImmediate);
-      const charged = await record.books.chargeClosed(received.slice(from, from + SLICE_TRACES));
+      const charged = await record.books.chargeClosed(await this.#gather(batch.slice(from, from + SLICE_TRACES)));
       await record.add(await this.#to.pipelines.run(charged), charged);
     }
     const queued = await record.finish();
@@ -167,6 +160,18 @@ export class TraceWork {
       [marks, release, ...queued],
       this.#checkpoints.replayStart(release.oldestLeft()).position,
     );
+  }
+
+  async #gather(closed: readonly [OpenTrace, Ending][]): Promise<ClosedTrace[]> {
+    const { keeper, committer, uptime } = this.#space;
+    const gathered = await committer.persist(() => keeper.gather(closed.map(([trace]) => trace)));
+    const received: ClosedTrace[] = [];
+    for (const [index, [trace, ending]] of closed.entries()) {
+      const whole = this.#toScore(trace, gathered[index] as Telemetry, ending);
+      const closing = { ending, waited: uptime.now() - trace.firstSeen, spans: trace.spanIds.size };
+      if (whole) received.push({ trace: whole, receivers: trace.receivers, closing });
+    }
+    return received;
   }
 
   #toScore(open: OpenTrace, telemetry: Telemetry, ending: Ending): Trace | undefined {
