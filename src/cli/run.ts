@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { leavePass } from '../admin/pass.js';
 import { type AdminServer, startAdmin } from '../admin/server.js';
 import type { Config } from '../config/load.js';
@@ -9,7 +10,6 @@ import { lazy } from '../model/memo.js';
 import { formatEndpoint } from '../model/settings.js';
 import { type Service, startService } from '../service/service.js';
 import { findConfig } from './config-file.js';
-import { tuneHeapForTraffic } from './heap.js';
 import { type ProcessHost, processHost, stopRequested } from './host.js';
 import { reloadOnHangUp } from './reload.js';
 
@@ -17,6 +17,8 @@ import { reloadOnHangUp } from './reload.js';
 const PROBE_PATIENCE_MS = 800;
 
 export async function run(options: { config?: string }): Promise<number> {
+  // The few rows that history builds in full can lead V8 to put every row in the old generation, which costs a fifth more CPU.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const stop = stopRequested();
   const { file, config, findings } = await findConfig(options.config);
   if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
@@ -31,7 +33,6 @@ export async function run(options: { config?: string }): Promise<number> {
   const admin = await openAdmin(config, host, start);
   try {
     const service = await start();
-    tuneHeapForTraffic();
     await leavePass(service.storage, admin).catch((error) =>
       host.log.warn({}, `"evalcol explain" and "evalcol outbox" will not reach this process: ${messageOf(error)}`),
     );

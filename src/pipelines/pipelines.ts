@@ -1,4 +1,4 @@
-import { lastValueFrom, map, type Observable, of, tap } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Pipeline } from '../config/pipelines.js';
 import type { Budget, Spending } from '../model/budget.js';
 import type { Update } from '../model/exporter.js';
@@ -14,6 +14,7 @@ import {
 import { makeRow, type Row } from '../model/row.js';
 import type { Alert } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
+import { lastValueFrom, map, of, tap } from '../model/streams.js';
 import { fromJson, putJson, type State } from '../store/state.js';
 import { thaw } from './frozen-run.js';
 import { type Masks, masksOf } from './masks.js';

@@ -1,8 +1,8 @@
-import { tap } from 'rxjs';
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
 import { awaitsAny, defineProcessor, type Pass, type Run } from '../model/processor.js';
 import { fraction, period } from '../model/settings.js';
+import { tap } from '../model/streams.js';
 
 export const alert = defineProcessor({
   type: 'alert',

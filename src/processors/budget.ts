@@ -1,10 +1,10 @@
-import { map } from 'rxjs';
 import { z } from 'zod';
 import { spenderCondition, spenderExpression } from '../cel/spender-expression.js';
 import type { Budget, Spender, Standing } from '../model/budget.js';
 import { asFields, type Fields, parseJson } from '../model/json.js';
 import { defineProcessor, type Pass, type Run } from '../model/processor.js';
 import { dollars, period } from '../model/settings.js';
+import { map } from '../model/streams.js';
 import { windowFields } from '../model/window.js';
 import { scoreMaker } from './evaluators/scores.js';
 import { resultOf, type Verdict } from './evaluators/verdict.js';

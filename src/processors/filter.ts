@@ -1,7 +1,7 @@
-import { map } from 'rxjs';
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
 import { awaitsAny, defineProcessor, type Pass, type Run } from '../model/processor.js';
+import { map } from '../model/streams.js';
 
 export const filter = defineProcessor({
   type: 'filter',

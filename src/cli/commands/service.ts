@@ -1,11 +1,9 @@
 import { createRequire } from 'node:module';
 import type { Command } from 'commander';
-import { tuneHeapForLoading } from '../heap.js';
 import { CONFIG_OPTION, exitWith } from './common.js';
 
 /** `require` loads these hundreds of modules a quarter sooner than `import`, which reads each on another thread. */
 async function loadService(): Promise<typeof import('../run.js')> {
-  tuneHeapForLoading();
   return process.features.require_module ? createRequire(import.meta.url)('../run.js') : import('../run.js');
 }
 

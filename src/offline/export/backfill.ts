@@ -1,10 +1,10 @@
-import { identity, tap } from 'rxjs';
 import { z } from 'zod';
 import type { Config } from '../../config/load.js';
 import { SetupError } from '../../model/errors.js';
 import type { Update } from '../../model/exporter.js';
 import type { Host } from '../../model/host.js';
 import { defineProcessor, type Run } from '../../model/processor.js';
+import { identity, tap } from '../../model/streams.js';
 import { createComponents } from '../../pipelines/components.js';
 import type { Outlet } from '../../pipelines/outlets.js';
 import { MemoryState } from '../../store/memory-state.js';

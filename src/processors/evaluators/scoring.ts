@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { map } from 'rxjs';
 import type { ComponentContext } from '../../model/component.js';
 import type { Proceed } from '../../model/judge.js';
 import { awaitsAny, type Lane, type Pass, type Run, type RunProcessor, scoresReadBy } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
 import type { Score, ScoreType } from '../../model/score.js';
+import { map } from '../../model/streams.js';
 import { maskingExcerpts } from './findings.js';
 import { scoreMaker } from './scores.js';
 import { type Selection, selector } from './selection.js';

@@ -1,4 +1,3 @@
-import { map } from 'rxjs';
 import { readExpected } from '../../datasets/answer-key.js';
 import { withCost } from '../../datasets/cost.js';
 import { occasionalWarnings } from '../../model/host.js';
@@ -6,6 +5,7 @@ import { lazy, memoize } from '../../model/memo.js';
 import { defineProcessor, type Run, runOf } from '../../model/processor.js';
 import { makeRow } from '../../model/row.js';
 import type { Trace } from '../../model/span.js';
+import { map } from '../../model/streams.js';
 import { Dialects } from './dialects.js';
 import { hintsFor } from './hints.js';
 import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from './identity.js';

@@ -1,7 +1,7 @@
-import { map } from 'rxjs';
 import { z } from 'zod';
 import { lazy } from '../../model/memo.js';
 import { defineProcessor, type Run } from '../../model/processor.js';
+import { map } from '../../model/streams.js';
 import { pattern } from '../pattern.js';
 import { KINDS, Masker } from './masker.js';
 import { maskAlert, maskRow, maskScore, maskSpan } from './records.js';

@@ -1,9 +1,9 @@
-import { map } from 'rxjs';
 import { z } from 'zod';
 import type { Fields } from '../../model/json.js';
 import { lazy } from '../../model/memo.js';
 import { defineProcessor, type Run } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
+import { map } from '../../model/streams.js';
 import { indexBy, KEYS, type Reference } from './answer-keys.js';
 import { fetchReferences, MOST_PROBLEMS, sourceSettings } from './sources.js';
 
