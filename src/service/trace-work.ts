@@ -13,7 +13,7 @@ import { Suspects } from './suspects.js';
 import type { Workspace } from './workspace.js';
 
 /** Traces are read and become text a few at a time, so that they die young, and senders are answered in between. */
-const SLICE_TRACES = 32;
+const SLICE_TRACES = 16;
 
 const itself = (trace: OpenTrace) => trace;
 

@@ -1,4 +1,4 @@
-import { type FileHandle, open, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { constants, type FileHandle, open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../model/errors.js';
@@ -12,6 +12,11 @@ const SEGMENT_BYTES = 16 * 2 ** 20;
 /** A sync costs as much CPU as several small requests do. While those come together, it waits this long for more. */
 const LINGER_MS = 2;
 const SMALL_REQUEST_BYTES = 128 * 1024;
+/** One call in place of two. Only on Linux does the flag promise all that a sync does. */
+const SYNCS_ON_WRITE = process.platform === 'linux';
+const WRITE_FLAGS = SYNCS_ON_WRITE
+  ? constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC | constants.O_DSYNC
+  : 'w';
 
 /** A file named after the position of its first byte. */
 interface Segment {
@@ -45,7 +50,7 @@ export class SegmentLog implements IntakeLog {
   /** Whether small requests overlapped at the last sync. A lone sender is never kept waiting. */
   #isCrowded = false;
   #size: number;
-  /** Writes and releases take turns. */
+  /** Writes and the closing of files take turns. */
   #turn: Promise<unknown> = Promise.resolve();
 
   private constructor(directory: string, segments: Segment[]) {
@@ -118,15 +123,22 @@ export class SegmentLog implements IntakeLog {
     }
   }
 
-  release(position: number): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.#active && this.#active.segment.start < position) await this.#seal();
-      for (let oldest = this.#segments[0]; oldest && oldest.end <= position; oldest = this.#segments[0]) {
-        await rm(this.#pathOf(oldest), { force: true });
-        this.#segments.shift();
-        this.#size -= oldest.end - oldest.start;
-      }
-    });
+  /** Deleting a file takes as long as several appends, so those do not wait for it. Call it once at a time. */
+  async release(position: number): Promise<void> {
+    const isInUse = (segment: Segment) => segment === this.#active?.segment;
+    if (this.#segments.some((segment) => isInUse(segment) && segment.start < position))
+      await this.#inTurn(async () =>
+        this.#active && this.#active.segment.start < position ? this.#seal() : undefined,
+      );
+    for (
+      let oldest = this.#segments[0];
+      oldest && oldest.end <= position && !isInUse(oldest);
+      oldest = this.#segments[0]
+    ) {
+      await rm(this.#pathOf(oldest), { force: true });
+      this.#segments.shift();
+      this.#size -= oldest.end - oldest.start;
+    }
   }
 
   close(): Promise<void> {
@@ -167,7 +179,7 @@ export class SegmentLog implements IntakeLog {
     });
     const { bytesWritten } = await file.writev(buffers);
     if (bytesWritten < this.#nextPosition - segment.end) throw new Error('a write was cut short: the disk is full');
-    await file.datasync();
+    if (!SYNCS_ON_WRITE) await file.datasync();
     this.#size += this.#nextPosition - segment.end;
     segment.end = this.#nextPosition;
     return places;
@@ -175,7 +187,7 @@ export class SegmentLog implements IntakeLog {
 
   async #startSegment(): Promise<{ segment: Segment; file: FileHandle }> {
     const segment = { start: this.#nextPosition, end: this.#nextPosition };
-    this.#active = { segment, file: await open(this.#pathOf(segment), 'w', 0o600) };
+    this.#active = { segment, file: await open(this.#pathOf(segment), WRITE_FLAGS, 0o600) };
     this.#segments.push(segment);
     await syncDirectory(this.#directory);
     return this.#active;
