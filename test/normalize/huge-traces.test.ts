@@ -26,6 +26,13 @@ test('parallel calls that look alike, seen by two instrumentations, each count o
   expect(await rowOf([root, ...calls])).toMatchObject({ llm_calls: 200, cost_usd: 0.6 });
 });
 
+test('the same when nothing at all tells them apart', async () => {
+  const calls = times(400, (n) =>
+    llm(n + 2, { scope: `scope ${n % 2}`, at: [n % 2, 1000], tokens, reply: says('Hi') }),
+  );
+  expect(await rowOf([root, ...calls])).toMatchObject({ llm_calls: 200, cost_usd: 0.6 });
+});
+
 test.each([
   ['their ids', (n) => ({ attributes: { 'tool.id': `call ${n}` } })],
   ['their arguments, in any order of keys', (n) => ({ input: { page: n, query: 'a' } })],

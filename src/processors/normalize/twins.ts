@@ -8,8 +8,9 @@ import { type Branch, encloses, ifWithin, inTimeOrder, overlap, sorted } from '.
 // These keep a huge trace's cost linear.
 /** How many neighbours in start order a call is compared with. */
 const NEIGHBOURS = 512;
-/** How many of those that look like it may be its twin. */
-const LOOK_ALIKES = 32;
+/** How many of those that look like it may be its twin: its share of so many pairs, but never fewer than the least. */
+const MOST_PAIRS = 300_000;
+const LEAST_LOOK_ALIKES = 32;
 /** How many of a model span's calls, the earliest, are shown to the model span around it. */
 const PASSED_UP = 16;
 
@@ -108,8 +109,9 @@ const surestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance 
 /** The later calls that may be one with `a`. */
 function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
   const pairs: Pair[] = [];
+  const most = Math.max(LEAST_LOOK_ALIKES, Math.floor(MOST_PAIRS / calls.length));
   const beyond = Math.min(calls.length, index + 1 + NEIGHBOURS);
-  for (let next = index + 1, certain = 0; next < beyond && certain < LOOK_ALIKES; next++) {
+  for (let next = index + 1, certain = 0; next < beyond && certain < most; next++) {
     const b = calls[next] as ModelCall;
     if (b.start > a.end) break;
     const strength = mayBeOne(a, b) && overlap(a, b) ? likeness(a, b) : 0;
@@ -117,7 +119,7 @@ function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair
     if (strength > 0)
       pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
   }
-  return pairs.length > LOOK_ALIKES ? pairs.sort(surestFirst).slice(0, LOOK_ALIKES) : pairs;
+  return pairs.length > most ? pairs.sort(surestFirst).slice(0, most) : pairs;
 }
 
 const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
