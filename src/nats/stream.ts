@@ -127,7 +127,11 @@ export class Stream<Label> {
     const fetched: JsMsg[] = [];
     // Until it proves sound, it is replaced.
     cursor.next = -1;
-    for await (const message of await cursor.consumer.fetch({ max_messages, expires: TIMEOUT_MS })) {
+    const delivery = await cursor.consumer.fetch({ max_messages, expires: TIMEOUT_MS });
+    // It is the server that ends a fetch, so one that has died would leave it open.
+    const cancel = this.#link.host.clock.after(2 * TIMEOUT_MS, () => delivery.stop());
+    void delivery.closed().then(cancel, cancel);
+    for await (const message of delivery) {
       if (message.info.deliverySequence !== cursor.delivered + 1) break;
       cursor.delivered++;
       fetched.push(message);

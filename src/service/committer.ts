@@ -34,6 +34,7 @@ export class Committer {
         this.fault = undefined;
         return result;
       } catch (error) {
+        if (this.#state.ended?.aborted) throw error;
         if (!this.fault) log.error({}, `Storage failed, and will be tried again each second: ${messageOf(error)}`);
         this.fault = `storage is failing: ${messageOf(error)}`;
         if (this.#stopping.signal.aborted) throw error;

@@ -20,6 +20,8 @@ export interface Change {
  * A key starts with the name of its table, as `docs/storage.md` lists them.
  */
 export interface State {
+  /** For a state that another process can take over: aborts once no commit will ever succeed again. */
+  readonly ended?: AbortSignal;
   get(keys: readonly string[]): Promise<(Buffer | undefined)[]>;
   /** The entries whose keys start with `prefix`, in order. Commits made meanwhile may or may not be seen. */
   scan(prefix: string): AsyncIterable<Entry>;

@@ -180,6 +180,20 @@ describe('an intake log in a stream', () => {
     await expect(slow).rejects.toThrow('took too long');
   });
 
+  test('gives up a read when the server dies in the middle of it', async () => {
+    const { log, server } = await connected();
+    const writer = log();
+    for (let count = 0; count < 200; count++) await writer.append(record('x'));
+    const read = async () => {
+      for await (const { position } of log().replay(0, expect.unreachable)) {
+        if (position !== 96) continue;
+        server.signal('SIGSTOP');
+        setTimeout(server.kill, 200);
+      }
+    };
+    await expect(read()).rejects.toThrow(/^NATS/);
+  }, 30_000);
+
   test('refuses a record when it is full, and drops none', async () => {
     const log = (await connected()).log(2 ** 20);
     const append = () => log.append(record('x'.repeat(150_000)));
