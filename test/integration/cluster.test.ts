@@ -6,9 +6,11 @@ import { fleetOf } from '../support/cluster.js';
 import { configured, eventually, launch, start } from '../support/faults/child.js';
 import { directoryWith, temporaryDirectory } from '../support/files.js';
 import { operatorMode, startNats } from '../support/nats.js';
+import { startLangfuse } from '../support/platforms/langfuse.js';
 import { evalcol } from '../support/process.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
 import { agent, llm, logRecord, refundRun, says, span, traceId, user } from '../support/spans.js';
+import { sqliteWith, writeTo } from '../support/sqlite.js';
 import { writeCertificate } from '../support/tls.js';
 
 const QUICK = { assembly: { quiet: '200ms' } };
@@ -176,6 +178,34 @@ test('any replica lists and retries the dead letters of all, and a stopped one s
   await eventually(async () => expect(await queue()).toMatchObject({ rejected: 0, waiting: 0 }));
   await replicas[0].end('SIGTERM');
   expect(await outbox('list')).toMatchObject({ code: 2, stderr: expect.stringMatching(/only a running replica/) });
+});
+
+test('Langfuse gets the spans and the scores of every partition once', async () => {
+  const langfuse = await startLangfuse();
+  const { LANGFUSE_PUBLIC_KEY: public_key, LANGFUSE_SECRET_KEY: secret_key } = langfuse.variables;
+  const exporters = { langfuse: { endpoint: langfuse.url, public_key, secret_key, forward_spans: true } };
+  const { spray, fleet } = await twoReplicas({ exporters });
+  await spray(numbers(8).map((trace) => refundRun(trace)));
+  await eventually(() => expect(langfuse.scores()).toHaveLength(8));
+  await fleet.idle();
+  expect(langfuse.spans).toHaveLength(32);
+});
+
+test("any replica starts and finishes a run's snapshot, and its owner scores it", async () => {
+  const database = sqliteWith('CREATE TABLE refunds (id INTEGER PRIMARY KEY)');
+  const assertions = [{ diff_type: 'added', entity: 'refunds', expected_count: 1 }];
+  const { replicas, written } = await twoReplicas({
+    processors: { state_diff: { snapshots: { database }, assertions } },
+  });
+  const call = async ({ admin }, trace, action) =>
+    (await fetch(`${admin}/snapshots/${traceId(trace)}/${action}`, { method: 'POST' })).status;
+  for (const trace of numbers(4)) {
+    expect(await call(replicas[0], trace, 'start')).toBe(200);
+    writeTo(database, `INSERT INTO refunds VALUES (${trace})`);
+    expect([await call(replicas[1], trace, 'finish'), await call(replicas[1], trace, 'start')]).toEqual([200, 409]);
+    await replicas[0].send(refundRun(trace));
+  }
+  expect(await written(4)).toMatchObject(Array(4).fill({ passed: true }));
 });
 
 test('a replica that reloads its config keeps its open traces', async () => {
