@@ -29,9 +29,10 @@ export async function openStorage(directory: string): Promise<Storage> {
   let unlock: (() => Promise<void>) | undefined;
   try {
     await mkdir(directory, { recursive: true, mode: 0o700 });
-    await checkVersion(directory);
+    const isNew = await checkVersion(directory);
     unlock = await lock(join(await realpath(directory), 'lock.mdb'));
     if (!unlock) throw new StorageInUse('another evalcol process is using it. Stop that one, or give this one its own');
+    if (isNew) await writeVersion(directory);
     await mkdir(join(directory, 'intake'), { recursive: true, mode: 0o700 });
     await mkdir(join(directory, 'state'), { recursive: true, mode: 0o700 });
     const log = await SegmentLog.open(join(directory, 'intake'));
@@ -58,12 +59,13 @@ export async function openStorage(directory: string): Promise<Storage> {
   }
 }
 
-async function checkVersion(directory: string): Promise<void> {
+/** True if it has no version yet. It comes before the lock, which would leave a file in a directory that is not ours. */
+async function checkVersion(directory: string): Promise<boolean> {
   const file = join(directory, 'VERSION');
   const contents = await readdir(directory);
   if (contents.includes('VERSION')) {
     const version = Number((await readFile(file, 'utf8')).trim());
-    if (version === FORMAT_VERSION) return;
+    if (version === FORMAT_VERSION) return false;
     throw new Error(
       version > FORMAT_VERSION
         ? `a newer evalcol wrote it (format ${version}; this one reads ${FORMAT_VERSION}). Upgrade evalcol`
@@ -72,6 +74,11 @@ async function checkVersion(directory: string): Promise<void> {
   }
   // A directory that holds other things, or a volume that is not ours, keeps its mode: the data has private subfolders.
   if (contents.length === 0) await chmod(directory, 0o700).catch(() => {});
+  return true;
+}
+
+async function writeVersion(directory: string): Promise<void> {
+  const file = join(directory, 'VERSION');
   await writeFile(`${file}.new`, `${FORMAT_VERSION}\n`, { flush: true });
   await rename(`${file}.new`, file);
 }
