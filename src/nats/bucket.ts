@@ -72,11 +72,19 @@ export class Bucket implements SharedState {
     return { revision: last.seq, value };
   }
 
+  /** The latest message that counts, up to this one. A restarted server can store a loser long after its winner. */
   async #winnerOver(client: Client, key: string, message: StoredMsg): Promise<StoredMsg> {
     const after = followed(message.header);
     if (after === undefined || message.seq === after + 1) return message;
     const first = await this.#firstFrom(client, key, after + 1);
-    return first && first.seq < message.seq ? this.#winnerOver(client, key, first) : message;
+    if (!first || first.seq >= message.seq) return message;
+    let winner: StoredMsg | undefined;
+    for (let previous = first; ; ) {
+      const next = await this.#firstFrom(client, key, previous.seq + 1);
+      if (!next || next.seq >= message.seq) return winner ?? this.#winnerOver(client, key, first);
+      if ((followed(next.header) ?? previous.seq) === previous.seq) winner = next;
+      previous = next;
+    }
   }
 
   #firstFrom(client: Client, key: string, seq: number): Promise<StoredMsg | null> {

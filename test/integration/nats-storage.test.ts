@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { headers } from '@nats-io/transport-node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../src/model/system-clock.js';
 import { Bucket } from '../../src/nats/bucket.js';
@@ -247,6 +248,21 @@ describe('on three servers', () => {
       await Promise.all([adding, ...servers.map(({ start }) => start())]);
     }
     expect(Object.keys(await patient(() => readJson(buckets[0], 'key')))).toHaveLength(480);
+  });
+
+  test('a loser that is stored long after its winner undoes nothing', async () => {
+    const [link] = linksTo(await startNatsCluster());
+    const bucket = new Bucket(link, 'test');
+    const countUp = () => update(bucket, 'key', (count = 0) => ({ value: count + 1 }));
+    for (let count = 0; count < 5; count++) await countUp();
+    for (const follows of ['1', '0', '3']) {
+      const stale = headers();
+      stale.set('Evalcol-Follows', follows);
+      await link.use(({ jetStream }) => jetStream.publish('$KV.test.key', '-1', { headers: stale }));
+      expect(await readJson(bucket, 'key')).toBe(5);
+    }
+    await countUp();
+    expect(await readJson(bucket, 'key')).toBe(6);
   });
 
   test('of owners that commit at once, only one is heard', async () => {
