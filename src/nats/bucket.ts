@@ -1,6 +1,6 @@
 import type { MsgRequest, StoredMsg } from '@nats-io/jetstream';
 import { Kvm } from '@nats-io/kv';
-import { nanos } from '@nats-io/transport-node';
+import { headers, nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
 import { followed, publishAfter } from './fence.js';
 import { asBuffer, type Client, isClustered, type Link } from './link.js';
@@ -9,13 +9,24 @@ import { provisioned } from './provision.js';
 /** In a cluster a key keeps so many versions, that a swap's losers do not push out its winner. See `fence.ts`. */
 const VERSIONS = 64;
 
+const VERSION = 'Evalcol-Version';
+
+/** What a swap builds on: the sequence of the key's last message, and the version of its value. */
+interface Revision {
+  readonly after: number;
+  readonly version: number;
+}
+
+const ABSENT: Revision = { after: 0, version: 0 };
+const versionOf = ({ header }: StoredMsg) => Number(header.get(VERSION));
+
 /** Shared keys in JetStream's key-value store. Every read is answered by the leader, so none is stale. */
 export class Bucket implements SharedState {
   readonly isShared = true;
   readonly #name: string;
   readonly #use: Link['use'];
-  /** For each value that `get` gave, the last message of its key then, which spares a swap its read. */
-  readonly #revisions = new WeakMap<Buffer, number>();
+  /** For each value that `get` gave, which spares a swap its read. */
+  readonly #revisions = new WeakMap<Buffer, Revision>();
   /** By key. They go one at a time, so that a process is at most one of the rivals. */
   readonly #swaps = new Map<string, Promise<unknown>>();
 
@@ -45,46 +56,47 @@ export class Bucket implements SharedState {
   }
 
   async #swap(client: Client, key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
-    const known = expected ? this.#revisions.get(expected) : 0;
+    const known = expected ? this.#revisions.get(expected) : ABSENT;
     if (known !== undefined && (await this.#write(client, key, known, value))) return true;
-    if (known) return false;
+    if (known && expected) return false;
     // A key that someone has deleted by hand is absent, but has a revision.
     const { revision, value: current } = await this.#read(client, key);
     const unchanged = current && expected ? current.equals(expected) : current === expected;
     return unchanged && this.#write(client, key, revision, value);
   }
 
-  async #write(client: Client, key: string, after: number, value: Buffer): Promise<boolean> {
-    const sequence = await publishAfter(client, this.#subjectOf(key), after, value);
+  async #write(client: Client, key: string, { after, version }: Revision, value: Buffer): Promise<boolean> {
+    const header = headers();
+    header.set(VERSION, String(version + 1));
+    const sequence = await publishAfter(client, this.#subjectOf(key), after, value, header);
     if (sequence === undefined || sequence === after + 1 || !isClustered(client)) return sequence !== undefined;
     if ((await this.#firstFrom(client, key, after + 1))?.seq !== sequence) return false;
     if (after === 0 || (await this.#firstFrom(client, key, after))?.seq === after) return true;
     throw new Error('a key changed too fast to tell who had written it first');
   }
 
-  async #read(client: Client, key: string): Promise<{ revision: number; value?: Buffer }> {
+  async #read(client: Client, key: string): Promise<{ revision: Revision; value?: Buffer }> {
     const last = await this.#message(client, { last_by_subj: this.#subjectOf(key) });
-    if (!last) return { revision: 0 };
+    if (!last) return { revision: ABSENT };
     const winner = isClustered(client) ? await this.#winnerOver(client, key, last) : last;
-    if (followed(winner.header) === undefined) return { revision: last.seq };
+    const revision = { after: last.seq, version: versionOf(winner) };
+    if (followed(winner.header) === undefined) return { revision };
     const value = asBuffer(winner.data);
-    this.#revisions.set(value, last.seq);
-    return { revision: last.seq, value };
+    this.#revisions.set(value, revision);
+    return { revision, value };
   }
 
-  /** The latest message that counts, up to this one. A restarted server can store a loser long after its winner. */
-  async #winnerOver(client: Client, key: string, message: StoredMsg): Promise<StoredMsg> {
-    const after = followed(message.header);
-    if (after === undefined || message.seq === after + 1) return message;
-    const first = await this.#firstFrom(client, key, after + 1);
-    if (!first || first.seq >= message.seq) return message;
+  /** The first stored of the highest version. Sequence numbers cannot decide, since a restarted server may shift them. */
+  async #winnerOver(client: Client, key: string, last: StoredMsg): Promise<StoredMsg> {
+    const after = followed(last.header);
+    if (after === undefined || last.seq === after + 1) return last;
     let winner: StoredMsg | undefined;
-    for (let previous = first; ; ) {
-      const next = await this.#firstFrom(client, key, previous.seq + 1);
-      if (!next || next.seq >= message.seq) return winner ?? this.#winnerOver(client, key, first);
-      if ((followed(next.header) ?? previous.seq) === previous.seq) winner = next;
-      previous = next;
+    for (let from = after + 1; from <= last.seq; ) {
+      const next = (await this.#firstFrom(client, key, from)) ?? last;
+      if (!winner || versionOf(next) > versionOf(winner)) winner = next;
+      from = next.seq + 1;
     }
+    return winner ?? last;
   }
 
   #firstFrom(client: Client, key: string, seq: number): Promise<StoredMsg | null> {

@@ -5,7 +5,7 @@ import { apiCodeOf } from './provision.js';
 
 // JetStream can refuse a message unless the subject's last is a given one. But before 2.9.20 a cluster checks that only
 // on receipt, so rivals that arrive together are all stored (nats-server issue 4320). Each message therefore names the
-// one that it follows, and counts only if it is the very next on its subject. Readers pass over the others.
+// one that it follows, and its writer has won only if it is the very next on its subject. Readers pass over the others.
 
 const FOLLOWS = 'Evalcol-Follows';
 const OVERTAKEN: readonly unknown[] = [

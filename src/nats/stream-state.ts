@@ -14,9 +14,10 @@ const SLACK_BYTES = 8 * 2 ** 20;
 const PAGE_BYTES = 256 * 1024;
 const LOADED_AT_ONCE = 5000;
 
-/** Part `index` of the `count` that make one commit. `id` is the message's own. */
+/** Part `index` of the `count` that make one commit. `id` is the message's own, and `parent` that of the last that counts. */
 interface Label {
   readonly id: string;
+  readonly parent: string | undefined;
   readonly index: number;
   readonly count: number;
 }
@@ -38,6 +39,7 @@ export class StreamState implements State {
   readonly #ending = new AbortController();
   readonly #inTurn = pLimit(1);
   #last = 0;
+  #lastId: string | undefined;
   #bytes = 0;
   #rewriteAt = SLACK_BYTES;
   #rewriting: Promise<void> | undefined;
@@ -108,13 +110,15 @@ export class StreamState implements State {
       [writes, held] = [[], 0];
     };
     try {
-      for await (const { sequence, label, data, isOvertaken } of this.#stream.read(0)) {
+      for await (const { sequence, label, data } of this.#stream.read(0)) {
         this.ended.throwIfAborted();
         // The deletions in between would be missed.
         if (this.#last > 0 && sequence !== this.#last + 1) throw new Error('its state was purged while it was read');
         this.#last = sequence;
         this.#bytes += data.length;
-        if (isOvertaken) continue;
+        // By id, since a restarted server may shift sequence numbers.
+        if (this.#lastId !== undefined && label.parent !== this.#lastId) continue;
+        this.#lastId = label.id;
         if (label.index === 0) parts = [];
         if (parts.push(data) < label.count) continue;
         const commit = decodeWrites(Buffer.concat(parts));
@@ -148,8 +152,10 @@ export class StreamState implements State {
     const bytes = encodeWrites(writes);
     const parts = await patiently(this.#link.host.clock, this.ended, () => this.#stream.inParts(bytes));
     for (const [index, part] of parts.entries()) {
-      await this.#publishOnce({ id: randomUUID(), index, count: parts.length }, part);
+      const id = randomUUID();
+      await this.#publishOnce({ id, parent: this.#lastId, index, count: parts.length }, part);
       this.#last++;
+      this.#lastId = id;
     }
     this.#bytes += bytes.length;
     return bytes.length;

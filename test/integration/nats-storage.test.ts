@@ -77,6 +77,21 @@ describe('state in a stream', () => {
     expect(await textOf(await open(), 'a', 'b', 'c')).toEqual([undefined, undefined, 'kept']);
   });
 
+  test('is whole after a server has stored one of its commits twice', async () => {
+    const { state: open, link } = await connected();
+    await (await open()).commit([put('a', '1')]);
+    const stream = new Stream(link, 'test.state');
+    const { label, data } = await stream.last();
+    await stream.publish(label, data);
+    for (const [id, parent, key] of [
+      ['x', label.id, 'b'],
+      ['y', 'x', 'c'],
+      ['loser', 'x', 'd'],
+    ])
+      await stream.publish({ id, parent, index: 0, count: 1 }, encodeWrites([put(key, '2')]));
+    expect(await textOf(await open(), 'a', 'b', 'c', 'd')).toEqual(['1', '2', '2', undefined]);
+  });
+
   test('makes a commit once when its acknowledgement is lost', async () => {
     const { state: open, server } = await connected();
     const state = await open();
@@ -258,6 +273,7 @@ describe('on three servers', () => {
     for (const follows of ['1', '0', '3']) {
       const stale = headers();
       stale.set('Evalcol-Follows', follows);
+      stale.set('Evalcol-Version', `${Number(follows) + 1}`);
       await link.use(({ jetStream }) => jetStream.publish('$KV.test.key', '-1', { headers: stale }));
       expect(await readJson(bucket, 'key')).toBe(5);
     }
@@ -271,9 +287,13 @@ describe('on three servers', () => {
     await open(links[0]);
     const streams = links.map((link) => new Stream(link, 'test.state'));
     for (let round = 0; round < 20; round++) {
-      const [{ sequence }] = await Promise.all(streams.map((stream) => stream.last()));
+      const [{ sequence, label }] = await Promise.all(streams.map((stream) => stream.last()));
       const commit = (stream, rival) =>
-        stream.publishAfter({ id: '', index: 0, count: 1 }, encodeWrites([put('winner', `${rival}`)]), sequence);
+        stream.publishAfter(
+          { id: `${round} ${rival}`, parent: label.id, index: 0, count: 1 },
+          encodeWrites([put('winner', `${rival}`)]),
+          sequence,
+        );
       const heard = (await Promise.all(streams.map(commit))).flatMap((isHeard, rival) => (isHeard ? `${rival}` : []));
       expect(heard).toEqual(await textOf(await open(links[0]), 'winner'));
     }
