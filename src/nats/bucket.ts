@@ -2,6 +2,7 @@ import type { MsgRequest, StoredMsg } from '@nats-io/jetstream';
 import { Kvm } from '@nats-io/kv';
 import { headers, nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
+import { isSameValue } from '../store/state.js';
 import { followed, publishAfter } from './fence.js';
 import { asBuffer, type Client, isClustered, type Link } from './link.js';
 import { provisioned } from './provision.js';
@@ -61,7 +62,7 @@ export class Bucket implements SharedState {
     if (known && expected) return false;
     // A key that someone has deleted by hand is absent, but has a revision.
     const { revision, value: current } = await this.#read(client, key);
-    const unchanged = current && expected ? current.equals(expected) : current === expected;
+    const unchanged = isSameValue(current, expected);
     return unchanged && this.#write(client, key, revision, value);
   }
 

@@ -1,5 +1,5 @@
 import { JetStreamApiCodes } from '@nats-io/jetstream';
-import { headers as newHeaders } from '@nats-io/transport-node';
+import type { MsgHdrs } from '@nats-io/transport-node';
 import { type Client, TIMEOUT_MS } from './link.js';
 import { apiCodeOf } from './provision.js';
 
@@ -22,7 +22,7 @@ export async function publishAfter(
   subject: string,
   after: number,
   data: Buffer,
-  headers = newHeaders(),
+  headers: MsgHdrs,
 ): Promise<number | undefined> {
   try {
     headers.set(FOLLOWS, String(after));

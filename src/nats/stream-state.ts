@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { messageOf } from '../model/errors.js';
 import { pause } from '../model/pause.js';
 import { patiently } from '../store/shared.js';
-import type { Entry, State, Write } from '../store/state.js';
+import { type Entry, isSameValue, type State, type Write } from '../store/state.js';
 import type { Link } from './link.js';
 import { Stream } from './stream.js';
 import { decodeWrites, encodeWrites } from './writes.js';
@@ -85,7 +85,7 @@ export class StreamState implements State {
   compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
     return this.#inTurn(async () => {
       const [current] = await this.#copy.get([key]);
-      const unchanged = current && expected ? current.equals(expected) : current === expected;
+      const unchanged = isSameValue(current, expected);
       if (unchanged) await this.#commit([{ key, value }]);
       return unchanged;
     });

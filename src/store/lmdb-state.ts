@@ -2,7 +2,7 @@ import { open, type RootDatabase } from 'lmdb';
 import { messageOf } from '../model/errors.js';
 import { dig } from '../model/json.js';
 import { Unavailable } from './shared.js';
-import type { Entry, State, Write } from './state.js';
+import { type Entry, isSameValue, type State, type Write } from './state.js';
 
 const SCAN_PAGE = 64;
 
@@ -43,7 +43,7 @@ export class LmdbState implements State {
     return withCause(
       this.#db.transaction(() => {
         const current = this.#db.getBinary(key);
-        const unchanged = current && expected ? current.equals(expected) : current === expected;
+        const unchanged = isSameValue(current, expected);
         if (unchanged) this.#db.putSync(key, value);
         return unchanged;
       }),

@@ -1,4 +1,4 @@
-import type { Entry, State, Write } from './state.js';
+import { type Entry, isSameValue, type State, type Write } from './state.js';
 
 /** State that ends with the process, for scoring files. */
 export class MemoryState implements State {
@@ -19,7 +19,7 @@ export class MemoryState implements State {
 
   async compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
     const current = this.#values.get(key);
-    const unchanged = current && expected ? current.equals(expected) : current === expected;
+    const unchanged = isSameValue(current, expected);
     if (unchanged) this.#values.set(key, value);
     return unchanged;
   }

@@ -125,16 +125,10 @@ export class SegmentLog implements IntakeLog {
 
   /** Deleting a file takes as long as several appends, so those do not wait for it. Call it once at a time. */
   async release(position: number): Promise<void> {
-    const isInUse = (segment: Segment) => segment === this.#active?.segment;
-    if (this.#segments.some((segment) => isInUse(segment) && segment.start < position))
-      await this.#inTurn(async () =>
-        this.#active && this.#active.segment.start < position ? this.#seal() : undefined,
-      );
-    for (
-      let oldest = this.#segments[0];
-      oldest && oldest.end <= position && !isInUse(oldest);
-      oldest = this.#segments[0]
-    ) {
+    const isActiveReleased = () => this.#active !== undefined && this.#active.segment.start < position;
+    if (isActiveReleased()) await this.#inTurn(async () => (isActiveReleased() ? this.#seal() : undefined));
+    const isFree = (segment: Segment) => segment.end <= position && segment !== this.#active?.segment;
+    for (let oldest = this.#segments[0]; oldest && isFree(oldest); oldest = this.#segments[0]) {
       await rm(this.#pathOf(oldest), { force: true });
       this.#segments.shift();
       this.#size -= oldest.end - oldest.start;

@@ -32,6 +32,11 @@ export interface State {
   close(): Promise<void>;
 }
 
+/** Undefined is a key that is absent. */
+export function isSameValue(a: Buffer | undefined, b: Buffer | undefined): boolean {
+  return a && b ? a.equals(b) : a === b;
+}
+
 export function putJson(key: string, value: unknown): Write {
   return { key, value: Buffer.from(JSON.stringify(value)) };
 }
