@@ -49,11 +49,7 @@ export class Attributes {
   /** Whether a string value opens with a bracket and does not end on one. Answered without making the string. */
   isUnclosed(index: number): boolean {
     const values = this.#values;
-    if ('isUnclosed' in values) return values.isUnclosed(this.#first + index);
-    const value = values[index];
-    return (
-      typeof value === 'string' && value !== '' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1))
-    );
+    return 'isUnclosed' in values ? values.isUnclosed(this.#first + index) : isUnclosed(values[index]);
   }
 
   has(key: string): boolean {
@@ -102,4 +98,8 @@ const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('[]{}');
 /** Whether the first character of a text is a bracket that the last does not close. */
 export function areUnmatched(first: number | undefined, last: number | undefined): boolean {
   return (first === OPEN_LIST && last !== CLOSE_LIST) || (first === OPEN_OBJECT && last !== CLOSE_OBJECT);
+}
+
+export function isUnclosed(value: AttributeValue | undefined): boolean {
+  return typeof value === 'string' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
 }

@@ -3,27 +3,33 @@ import { type KeyList, mix, sharedKeyList } from '../model/key-lists.js';
 // The same keys, names, models and roles come with span after span. Finding one is much cheaper than decoding it.
 
 const LONGEST_TEXT = 64;
+const SLOTS = 4096;
+const SLOT_WORDS = 1 + LONGEST_TEXT / 4;
 /** Fixed in size: a new text takes the place of the one that was there. */
-const texts: string[] = new Array(4096).fill('');
+const texts: string[] = new Array(SLOTS).fill('');
+const spellings = new Int32Array(SLOTS * SLOT_WORDS);
 
 /** The UTF-8 text at `start..end`. */
 export function internedText(bytes: Buffer, view: DataView, start: number, end: number): string {
   const length = end - start;
   if (length > LONGEST_TEXT || end < 4) return bytes.toString(undefined, start, end);
   if (length === 0) return '';
-  const ends =
-    length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : mix(view.getInt32(start), view.getInt32(end - 4));
+  const last = length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : view.getInt32(end - 4);
+  const ends = length < 4 ? last : mix(view.getInt32(start), last);
   const slot = mix(ends, (length << 8) | (bytes[start + (length >> 1)] as number)) >>> 20;
-  const known = texts[slot] as string;
-  if (known.length === length) {
-    let same = 0;
-    while (same < length && known.charCodeAt(same) === bytes[start + same]) same++;
-    if (same === length) return known;
-  }
-  const text = bytes.toString(undefined, start, end);
-  // Only for ASCII are bytes and characters the same.
-  if (text.length === length) texts[slot] = text;
-  return text;
+
+  // The slot is given this spelling as it is compared: the length, the last four bytes, then the others four at a time.
+  let word = slot * SLOT_WORDS;
+  let differences = respell(word++, length) | respell(word++, last);
+  for (let at = start; at < end - 4; at += 4) differences |= respell(word++, view.getInt32(at, true));
+  if (differences !== 0) texts[slot] = bytes.toString(undefined, start, end);
+  return texts[slot] as string;
+}
+
+function respell(word: number, value: number): number {
+  const difference = (spellings[word] as number) ^ value;
+  spellings[word] = value;
+  return difference;
 }
 
 interface SpeltList {

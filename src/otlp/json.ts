@@ -1,16 +1,15 @@
-import { isAscii } from 'node:buffer';
 import { Attributes, type AttributeValue } from '../model/attributes.js';
 import { messageOf } from '../model/errors.js';
 import { asNumber, type Fields, isFields } from '../model/json.js';
 import type { Payload } from '../model/receiver.js';
 import type { LogRecord, Origin, Span } from '../model/span.js';
+import { LiftedAttributes } from './json-attributes.js';
 import {
   BadItem,
   BadRequest,
   checkedId,
   exactInteger,
   isWholeLink,
-  MAX_ELEMENTS,
   MAX_VALUE_DEPTH,
   type ParsedRequest,
   RequestBuilder,
@@ -28,32 +27,19 @@ const MISPLACED =
 const KINDS = ['UNSPECIFIED', 'INTERNAL', 'SERVER', 'CLIENT', 'PRODUCER', 'CONSUMER'].map(
   (kind) => `SPAN_KIND_${kind}`,
 );
+const LATEST_TIME = 1n << 64n;
 const STATUSES = ['UNSET', 'OK', 'ERROR'].map((status) => `STATUS_CODE_${status}`);
 
 /** Inside a JSON string the quote after the key would be escaped, so this matches real keys only. */
 const LONG_INTEGER = /((?:UnixNano|"intValue)"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
 
 export function parseJsonRequest(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
-  if (bytes.length > MAX_ELEMENTS) new RequestBuilder().element(countContainers(bytes));
-  const text = isAscii(bytes) ? bytes.toString('latin1') : new TextDecoder().decode(bytes);
-  const first = new JsonReader().read(parseDocument(text), signal);
+  const lifted = new LiftedAttributes(bytes);
+  const text = new TextDecoder().decode(lifted.lift(new RequestBuilder()));
+  const read = (rest: string) => new JsonReader(lifted).read(parseDocument(rest, bytes), signal);
+  const first = read(text);
   // JSON.parse rounds integers beyond 2^53. Few senders write them bare, so only those pay for a second reading.
-  return first.rounded ? readJsonRequest(parseDocument(quoteLongIntegers(text)), signal) : first.request;
-}
-
-const [QUOTE, BACKSLASH, BRACKET, BRACE] = Buffer.from('"\\[{');
-
-/** JSON.parse makes an object of each before any limit of ours is met: gigabytes, for a body that is all brackets. */
-function countContainers(bytes: Buffer): number {
-  let count = 0;
-  let isInText = false;
-  for (let at = 0; at < bytes.length; at++) {
-    const byte = bytes[at];
-    if (byte === QUOTE) isInText = !isInText;
-    else if (byte === BACKSLASH) at++;
-    else if (!isInText && (byte === BRACKET || byte === BRACE)) count++;
-  }
-  return count;
+  return (first.rounded ? read(quoteLongIntegers(text)) : first).request;
 }
 
 export function quoteLongIntegers(text: string): string {
@@ -73,6 +59,11 @@ export function readKeyValues(pairs: unknown): Attributes {
 class JsonReader {
   readonly request = new RequestBuilder();
   rounded = false;
+  readonly #lifted: LiftedAttributes | undefined;
+
+  constructor(lifted?: LiftedAttributes) {
+    this.#lifted = lifted;
+  }
 
   read(document: unknown, signal: Payload['signal']): this {
     const names = NESTING[signal];
@@ -165,6 +156,8 @@ class JsonReader {
   attributes(pairs: unknown, depth = 0): Attributes {
     const entries = list(pairs, 'attributes');
     if (entries.length === 0) return Attributes.none;
+    const restored = this.#lifted?.restore(entries, (value) => this.#value(value, depth));
+    if (restored) return restored;
     const keys: string[] = new Array(entries.length);
     const values = entries.map((entry, index) => {
       const pair = object(entry, 'an attribute');
@@ -209,19 +202,28 @@ class JsonReader {
 
   #time(value: unknown, field: string): bigint {
     const time = this.#integer(value, field);
-    if (time < 0n || time > 1n << 64n) throw new BadItem(`${field} must be nanoseconds since 1970`);
+    if (time < 0n || time > LATEST_TIME) throw new BadItem(`${field} must be nanoseconds since 1970`);
     return time;
   }
 }
 
-function parseDocument(text: string): unknown {
+function parseDocument(rest: string, whole: Buffer): unknown {
   try {
-    return text === '' ? {} : JSON.parse(text);
+    return rest === '' ? {} : JSON.parse(rest);
+  } catch {
+    throw new BadRequest(`the body is not valid JSON, or is cut off${placeOfFault(whole)}`);
+  }
+}
+
+function placeOfFault(body: Buffer): string {
+  try {
+    JSON.parse(new TextDecoder().decode(body));
   } catch (error) {
     // The parser's own message may quote the body.
     const where = /at position \d+/.exec(messageOf(error))?.[0];
-    throw new BadRequest(`the body is not valid JSON, or is cut off${where ? ` (${where})` : ''}`);
+    if (where) return ` (${where})`;
   }
+  return '';
 }
 
 function children(parent: Fields, key: string): readonly unknown[] {

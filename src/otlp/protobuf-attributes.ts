@@ -1,6 +1,7 @@
-import { Attributes, type AttributeValue, areUnmatched, type EncodedValues } from '../model/attributes.js';
+import { Attributes, type AttributeValue, areUnmatched, type EncodedValues, isUnclosed } from '../model/attributes.js';
 import { internedKeys, internedText } from './interning.js';
 import { ANY, type MessageReader, PAIR } from './protobuf-reader.js';
+import { ValueNotes } from './value-notes.js';
 
 // A value is noted as two numbers. For text they are its start and end. Otherwise the second is one of these.
 /** The first is the value. */
@@ -11,7 +12,7 @@ const ENCODED = -2;
 const UNCLOSED = -3;
 const ABSENT = -4;
 
-const SPARE_NOTES = 256;
+const USUAL_EVENT_BYTES = 1000;
 
 // The tags are read on the hot path, where a constant is quicker than a field.
 const { key: KEY, value: VALUE } = PAIR;
@@ -23,8 +24,7 @@ export type AttributeSink = Pick<AttributeTable, 'read' | 'finish'>;
 export class AttributeTable implements EncodedValues {
   /** For what was checked when it arrived, and is read later. */
   readonly rereader: MessageReader;
-  #notes: Int32Array;
-  #count = 0;
+  readonly #notes: ValueNotes;
   /** The list being read: the number of its first value, and the start and end of each key. */
   #first = 0;
   readonly #keyRanges: number[] = [];
@@ -33,24 +33,24 @@ export class AttributeTable implements EncodedValues {
   readonly checker: AttributeSink = {
     read: (reader) => {
       this.read(reader);
-      this.#count--;
+      this.#notes.count--;
     },
     finish: () => Attributes.none,
   };
 
-  constructor(rereader: MessageReader, expected: number) {
+  constructor(rereader: MessageReader, bytes = rereader.bytes.length) {
     this.rereader = rereader;
-    this.#notes = new Int32Array(2 * Math.max(1, expected));
+    this.#notes = new ValueNotes(bytes);
   }
 
   /** A table for the attributes of one span's events or links, which lasts no longer than they do. */
   forParts(): AttributeTable {
-    return new AttributeTable(this.rereader, 8);
+    return new AttributeTable(this.rereader, USUAL_EVENT_BYTES);
   }
 
   /** Starts a list. What was read of an unfinished one is forgotten. */
   begin(): void {
-    this.#count = this.#first;
+    this.#notes.count = this.#first;
   }
 
   /** Adds the `KeyValue` that comes next to the list. */
@@ -87,21 +87,20 @@ export class AttributeTable implements EncodedValues {
 
   finish(): Attributes {
     const first = this.#first;
-    if (first === this.#count) return Attributes.none;
-    this.#first = this.#count;
+    if (first === this.#notes.count) return Attributes.none;
+    this.#first = this.#notes.count;
     const { bytes, view } = this.rereader;
-    return new Attributes(internedKeys(bytes, view, this.#keyRanges, this.#count - first), this, first);
+    return new Attributes(internedKeys(bytes, view, this.#keyRanges, this.#notes.count - first), this, first);
   }
 
-  /** Gives back the room that was not needed, since the table lasts as long as its spans wait. Nothing is read after. */
   close(): void {
-    if (this.#notes.length - 2 * this.#count > SPARE_NOTES) this.#notes = this.#notes.slice(0, 2 * this.#count);
+    this.#notes.close();
   }
 
   at(number: number): AttributeValue {
     const { rereader } = this;
-    const first = this.#notes[2 * number] as number;
-    const second = this.#notes[2 * number + 1] as number;
+    const first = this.#notes.first(number);
+    const second = this.#notes.second(number);
     if (second >= 0) return internedText(rereader.bytes, rereader.view, first, second);
     if (second === SMALL_INTEGER) return first;
     if (second === ABSENT) return null;
@@ -110,7 +109,7 @@ export class AttributeTable implements EncodedValues {
   }
 
   isUnclosed(number: number): boolean {
-    return this.#notes[2 * number + 1] === UNCLOSED;
+    return this.#notes.second(number) === UNCLOSED;
   }
 
   #readAnyPair(reader: MessageReader): void {
@@ -127,10 +126,7 @@ export class AttributeTable implements EncodedValues {
         keyEnd = wire.pos;
       } else if (tag === VALUE) {
         valueAt = wire.pos;
-        const value = reader.value();
-        const isUnclosed =
-          typeof value === 'string' && areUnmatched(value.charCodeAt(0), value.charCodeAt(value.length - 1));
-        kind = isUnclosed ? UNCLOSED : ENCODED;
+        kind = isUnclosed(reader.value()) ? UNCLOSED : ENCODED;
       } else reader.skip(tag);
     }
     reader.leave(outerEnd);
@@ -138,15 +134,8 @@ export class AttributeTable implements EncodedValues {
   }
 
   #add(keyStart: number, keyEnd: number, first: number, second: number): void {
-    const number = this.#count++;
-    if (2 * number === this.#notes.length) {
-      const larger = new Int32Array(4 * number);
-      larger.set(this.#notes);
-      this.#notes = larger;
-    }
-    this.#notes[2 * number] = first;
-    this.#notes[2 * number + 1] = second;
-    const index = number - this.#first;
+    const index = this.#notes.count - this.#first;
+    this.#notes.add(first, second);
     this.#keyRanges[2 * index] = keyStart;
     this.#keyRanges[2 * index + 1] = keyEnd;
   }

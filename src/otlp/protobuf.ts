@@ -24,19 +24,17 @@ const LOG = {
   eventName: delimited(12),
 };
 
-const USUAL_ATTRIBUTE_BYTES = 128;
-
 /** Walks a request once, reading what rows need and noting where the rest lies. The result keeps `bytes` alive. */
 export function parseProtobuf(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
   const request = new RequestBuilder();
   const reader = new MessageReader(bytes, request);
   const rereader = new MessageReader(bytes, { element() {} });
-  const table = new AttributeTable(rereader, Math.ceil(bytes.length / USUAL_ATTRIBUTE_BYTES));
+  const table = new AttributeTable(rereader);
   try {
     reader.each(REQUEST.resources, () => {
       const resource = readResource(reader, table);
       reader.each(RESOURCE_GROUP.scopes, () => {
-        const origin: Origin = { resource, ...readScope(reader, table) };
+        const origin = readOrigin(reader, table, resource);
         const readItem =
           signal === 'traces'
             ? () => request.spans.push(new ProtobufSpan(reader, table, origin, request.spans.at(-1)))
@@ -64,19 +62,20 @@ function readResource(reader: MessageReader, table: AttributeTable): Origin['res
   return table.finish();
 }
 
-function readScope(reader: MessageReader, table: AttributeTable): Omit<Origin, 'resource'> {
-  const found = { scope: '', scopeVersion: '' };
+function readOrigin(reader: MessageReader, table: AttributeTable, resource: Origin['resource']): Origin {
+  let scope = '';
+  let scopeVersion = '';
   table.begin();
   reader.budget.element();
   reader.each(SCOPE_GROUP.scope, () => {
     for (let tag = reader.next(); tag !== 0; tag = reader.next()) {
-      if (tag === SCOPE.name) found.scope = reader.text();
-      else if (tag === SCOPE.version) found.scopeVersion = reader.text();
+      if (tag === SCOPE.name) scope = reader.internedText();
+      else if (tag === SCOPE.version) scopeVersion = reader.internedText();
       else if (tag === SCOPE.attribute) table.read(reader);
       else reader.skip(tag);
     }
   });
-  return { ...found, scopeAttributes: table.finish() };
+  return { resource, scope, scopeVersion, scopeAttributes: table.finish() };
 }
 
 function readLog(reader: MessageReader, table: AttributeTable, origin: Origin): LogRecord {
