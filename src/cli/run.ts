@@ -19,6 +19,8 @@ const PROBE_PATIENCE_MS = 800;
 export async function run(options: { config?: string }): Promise<number> {
   // The few rows that history builds in full can lead V8 to put every row in the old generation, which costs a fifth more CPU.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  // Waking other threads for a collection of a few milliseconds costs more than they save.
+  setFlagsFromString('--no-parallel-scavenge');
   const stop = stopRequested();
   const { file, config, findings } = await findConfig(options.config);
   if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { defineExporter, type Update } from '../model/exporter.js';
 import { exportedRow } from '../model/row.js';
 import { appendOnce } from './append-once.js';
+import { scoreEncoder } from './score-line.js';
 import { exporterSettings } from './settings.js';
 import { writeTo } from './stream.js';
 
@@ -31,6 +32,7 @@ export const jsonl = defineExporter({
   resources: ({ path }) => (STDOUT.includes(path) ? [] : [{ setting: ['path'], writes: path }]),
   create: ({ path, records }, { resolvePath, stdout }) => ({
     select: RECORDS[records],
+    ...(records === 'scores' && { encode: scoreEncoder() }),
     async send(shipment) {
       if (!STDOUT.includes(path))
         return { status: 'delivered', bookmark: await appendOnce(resolvePath(path), shipment) };

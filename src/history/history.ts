@@ -54,11 +54,11 @@ export class History {
     return this.#shelves.content.pages.has(id);
   }
 
-  write(notes: ReadonlyMap<string, Note>, contents: ReadonlyMap<string, string>): Change[] {
+  /** Both are by id, and encoded. */
+  write(notes: ReadonlyMap<string, string>, contents: ReadonlyMap<string, string>): Change[] {
     const at = this.#host.clock.date();
     const lines = { brief: [] as string[], full: [] as string[] };
-    for (const [id, note] of notes)
-      lines[contents.has(id) || this.hasContent(id) ? 'full' : 'brief'].push(encodeNote(id, note));
+    for (const [id, note] of notes) (contents.has(id) || this.hasContent(id) ? lines.full : lines.brief).push(note);
     return [
       ...(['brief', 'full'] as const).flatMap((name) =>
         lines[name].length > 0 ? this.#shelves[name].add(lines[name].join('\n'), at) : [],
@@ -76,7 +76,7 @@ export class History {
 
   upkeep(): Change[] {
     const at = this.#host.clock.date();
-    const notes = new Map([...this.#late].map(([id, late]) => [id, { at, late }]));
+    const notes = new Map([...this.#late].map(([id, late]) => [id, encodeNote(id, { at, late })]));
     this.#late.clear();
     const expired = Object.values(this.#shelves).map((shelf) => shelf.expire(at - this.#maxAge));
     return [...expired, ...this.write(notes, new Map())];

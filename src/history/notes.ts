@@ -26,6 +26,9 @@ export interface Summary {
   readonly flags: readonly Flag[];
 }
 
+/** How assembly left a trace. */
+export type Closing = Pick<Summary, 'ending' | 'waited' | 'spans'>;
+
 /** What one commit did with one trace or session. Only the note of a trace's first pass has a summary. */
 export interface Note {
   at: number;
@@ -41,9 +44,27 @@ export interface Note {
 export const ID_LENGTH = 32;
 const FIRST = '*';
 
+/** Part of a note. What a pass has to tell becomes text first, and its commit adds the rest. */
+export type NotePart = Partial<Omit<Note, 'summary'>> & { summary?: Partial<Summary> | undefined };
+
+/** JSON has no tab of its own. */
+const BETWEEN_PARTS = '\t';
+
+/** Joining gives one flat string, where adding would keep each piece that `stringify` made for as long as the part waits. */
+export const encodePart = (part: NotePart) => ['', JSON.stringify(part)].join(BETWEEN_PARTS);
+
 /** A line begins with its id and whether it is the first, so that most lines of a search need no parsing. */
-export const encodeNote = (id: string, note: Note) => `${id}${note.summary ? FIRST : '+'}${JSON.stringify(note)}`;
-export const decodeNote = (line: string) => JSON.parse(line.slice(ID_LENGTH + 1)) as Note;
+export const encodeNote = (id: string, head: NotePart, encodedParts = '') =>
+  `${id}${head.summary ? FIRST : '+'}${JSON.stringify(head)}${encodedParts}`;
+
+export function decodeNote(line: string): Note {
+  const parts = line.slice(ID_LENGTH + 1).split(BETWEEN_PARTS);
+  const note: NotePart = {};
+  for (const { summary, ...rest } of parts.map((text) => JSON.parse(text) as NotePart))
+    Object.assign(note, rest, summary && { summary: { ...note.summary, ...summary } });
+  return note as Note;
+}
+
 export const isFirstNote = (line: string) => line[ID_LENGTH] === FIRST;
 
 /** What a session's notes are filed under. */

@@ -59,10 +59,12 @@ export interface Update extends Run {
 
 /** One queue's worth of an exporter. It chooses, sends and classifies: backoff and dead letters belong to the runtime. */
 export interface Channel {
-  /** The records to queue for a run. Each must be a JSON value. */
+  /** The records to queue for a run. Each must be a JSON value. It only chooses: they may never be queued. */
   select(update: Update): readonly unknown[];
   /** The same for spans that came after `select` had their trace: each once, and redacted as the pipeline does. */
   selectLate?(spans: readonly Span[]): readonly unknown[];
+  /** A quicker way to a record's JSON than `JSON.stringify`, on one line. */
+  encode?(record: unknown): string;
   /** Called for one shipment at a time. A throw counts as `retry`. */
   send(shipment: Shipment): Promise<Delivery>;
   /** The most records in one shipment. */

@@ -24,6 +24,7 @@ export const COUNTERS = {
   received: { help: 'Spans and log records made durable.', labels: ['item'] },
   dropped: { help: 'Items that went no further, by reason.', labels: ['item', 'reason'] },
   traces: { help: 'Traces finished, by what ended the wait.', labels: ['ended_by'] },
+  scored_ahead: { help: 'Traces scored while still open, by whether the results stood.', labels: ['outcome'] },
   rows_received: { help: 'Rows of traces and sessions that entered the pipelines.', labels: [] },
   rows_done: { help: 'Rows that every evaluator is done with: scored, skipped or failed.', labels: ['outcome'] },
   model_calls: { help: 'Model calls of finished traces, by whether they are priced.', labels: ['model', 'outcome'] },

@@ -67,7 +67,12 @@ export interface Pass {
   /** The accounts of the processor's budget that the run was charged to. Undefined if it had nothing to charge. */
   standings(run: Run): readonly Standing[] | undefined;
   tally(score: Score): void;
+  /** Does something that shows outside the run, such as counting it: at once, or else when the pass is found to stand. */
+  effect(run: Run, effect: Effect): void;
 }
+
+/** It may be kept for long, so it must not hold on to a row. */
+export type Effect = () => void;
 
 /** Work that is too slow, or too unsafe, for the thread that receives spans. */
 export interface Lane {
@@ -86,6 +91,8 @@ export interface Lane {
 export interface Normalizer {
   readonly stage: 'normalize';
   readonly operator: OperatorFunction<readonly Trace[], readonly Run[]>;
+  /** Logs what the user could change so that rows like this one are complete. Undefined if nothing. */
+  hintOn?(row: Row): Effect | undefined;
   /** For a row of a dataset, which may only need pricing. */
   adopt(row: Row): Run;
   /** What a trace has spent so far. */
@@ -112,6 +119,11 @@ export interface RunProcessor {
   readonly stage: 'process';
   /** The stream ends after one batch. A fault with one run belongs in that run's results, not in the stream. */
   operator(pass: Pass): MonoTypeOperatorFunction<readonly Run[]>;
+  /**
+   * Whether a pass can be made before the trace is closed, and thrown away if more spans come: the processor then
+   * changes nothing outside its runs but through `Pass.effect`, and needs neither `standings` nor `keepTurn`.
+   */
+  readonly canRehearse?: boolean;
   /** Applied once more at the end of the pipeline, to what later processors have added. */
   readonly closing?: MonoTypeOperatorFunction<readonly Run[]>;
   /** What it does to text, if it masks. */

@@ -25,6 +25,8 @@ export interface Score {
   readonly evaluator?: string;
 }
 
+export const rulingOf = ({ status, passed }: Score) => (passed === null ? status : passed ? 'passed' : 'failed');
+
 /** Each kind of alert adds fields of its own. */
 export interface Alert extends Fields {
   readonly id: string;
@@ -38,6 +40,8 @@ const UUID_NAMESPACE = 'evalcol.score.id';
 /** Filled in place: joining the groups as strings costs more than the hash. */
 const uuid = Buffer.from('00000000-0000-0000-0000-000000000000');
 const DIGIT_PLACES = [...uuid.keys()].filter((place) => uuid[place] !== '-'.charCodeAt(0));
+const HEX_DIGITS = '0123456789abcdef';
+const VARIANTS = '89ab';
 
 /** Backends overwrite by id, so this must never change: a score sent again has to land on itself. */
 export function scoreId(name: string, rowId: string, spanId: string | null): string {
@@ -49,6 +53,6 @@ export function stableId(text: string): string {
   const hex = hash('sha1', UUID_NAMESPACE + text);
   for (let digit = 0; digit < DIGIT_PLACES.length; digit++) uuid[DIGIT_PLACES[digit] as number] = hex.charCodeAt(digit);
   uuid[14] = '5'.charCodeAt(0);
-  uuid[19] = '89ab'.charCodeAt(Number.parseInt(hex.charAt(16), 16) & 3);
+  uuid[19] = VARIANTS.charCodeAt(HEX_DIGITS.indexOf(hex.charAt(16)) & 3);
   return uuid.toString('latin1');
 }

@@ -1,5 +1,5 @@
 import type { Watch } from '../model/budget.js';
-import type { Pass, Run } from '../model/processor.js';
+import type { Effect, Pass, Run } from '../model/processor.js';
 import { exportedRow } from '../model/row.js';
 import type { Score } from '../model/score.js';
 import { formatSize } from '../model/settings.js';
@@ -31,13 +31,14 @@ export interface Tally {
 export interface Batch {
   progressOf(run: Run): Progress;
   admit(lane: string): string | undefined;
+  effect(run: Run, effect: Effect): void;
   readonly turns: Turn[];
   readonly tallies: Tally[];
 }
 
 export function passAt(
   { id, pipeline, after, keepsSpans, watch }: Stage,
-  { progressOf, admit, turns, tallies }: Batch,
+  { progressOf, admit, effect, turns, tallies }: Batch,
 ): Pass {
   const notePlace = (run: Run, frozen?: string) => {
     const { places } = progressOf(run);
@@ -67,6 +68,7 @@ export function passAt(
         turns.push({ session: row.session_id, pipeline, after, row: exportedRow(row) });
     },
     standings: (run) => progressOf(run).standings?.[id],
+    effect,
     tally(score) {
       if (watch) tallies.push({ stage: id, watch, score });
     },

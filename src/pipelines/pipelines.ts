@@ -4,6 +4,7 @@ import type { Budget, Spending } from '../model/budget.js';
 import type { Update } from '../model/exporter.js';
 import {
   awaitsAny,
+  type Effect,
   type Lane,
   type Normalizer,
   type Processor,
@@ -70,6 +71,8 @@ interface Entry {
   readonly pipeline: Wired;
   readonly from: number;
   readonly runs: Observable<readonly Run[]>;
+  /** Whether they have just been made of spans. */
+  readonly isNormalized?: boolean;
 }
 
 /** Runs batches through the configured processors. It knows nothing of sockets, storage or time. */
@@ -84,6 +87,7 @@ export class Pipelines {
   /** The ids of the other processors, which may drop a row. */
   readonly filters: readonly string[];
   readonly masks: Masks;
+  readonly canRehearse: boolean;
   readonly #pipelines: readonly Wired[];
   readonly #receivers: ReadonlySet<string>;
 
@@ -118,6 +122,7 @@ export class Pipelines {
       });
       return { ...pipeline, normalize: processor(pipeline.normalizer, 'normalize'), outlets, stages };
     });
+    this.canRehearse = this.#pipelines.every(({ stages }) => stages.every(({ processor }) => processor.canRehearse));
     this.#receivers = new Set(pipelines.flatMap(({ receivers }) => receivers));
     for (const [id, each] of processors) {
       if (each.stage !== 'process') continue;
@@ -192,13 +197,7 @@ export class Pipelines {
   }
 
   run(batch: readonly ReceivedTrace[]): Promise<Outcome> {
-    const entries = this.#pipelines.map((pipeline) => {
-      const own = batch.filter((each) => this.#receives(pipeline, each));
-      const amend = map((runs: readonly Run[]) => runs.map((run, at) => own[at]?.amendment?.apply(run) ?? run));
-      return { pipeline, from: 0, runs: of(own.map(({ trace }) => trace)).pipe(pipeline.normalize.operator, amend) };
-    });
-    const progress = batch.map((each) => [(each.amendment ?? each.trace).id, new Progress(each.standings)] as const);
-    return this.#pass(entries, new Map(progress));
+    return this.#passTraces(batch, false);
   }
 
   /** The same for rows of a dataset, whose ids must differ. */
@@ -209,6 +208,14 @@ export class Pipelines {
       runs: of(rows.map(({ row }) => pipeline.normalize.adopt(row))),
     }));
     return this.#pass(entries, new Map(rows.map(({ row, standings }) => [row.id, new Progress(standings)])));
+  }
+
+  /**
+   * Only if it `canRehearse`. Like `run`, but nothing comes of it: each row's effects are left in its progress, and
+   * every lane is taken to have room.
+   */
+  rehearse(batch: readonly ReceivedTrace[]): Promise<Outcome> {
+    return this.#passTraces(batch, true);
   }
 
   /** Passes a row through again from its places: after a slow score, or as a session that has gone idle. */
@@ -238,17 +245,35 @@ export class Pipelines {
     await Promise.all([...this.lanes.values()].map((lane) => lane.close()));
   }
 
+  #passTraces(batch: readonly ReceivedTrace[], isRehearsal: boolean): Promise<Outcome> {
+    const entries = this.#pipelines.map((pipeline) => {
+      const own = batch.filter((each) => this.#receives(pipeline, each));
+      const amend = map((runs: readonly Run[]) => runs.map((run, at) => own[at]?.amendment?.apply(run) ?? run));
+      const runs = of(own.map(({ trace }) => trace)).pipe(pipeline.normalize.operator, amend);
+      return { pipeline, from: 0, runs, isNormalized: true };
+    });
+    const progress = batch.map((each) => [(each.amendment ?? each.trace).id, new Progress(each.standings)] as const);
+    return this.#pass(entries, new Map(progress), isRehearsal);
+  }
+
   async #pass(
     entries: readonly Entry[],
     byRow: { get(id: string): Progress | undefined; values(): Iterable<Progress> },
+    isRehearsal = false,
   ): Promise<Outcome> {
     const progressOf = (run: Run) => byRow.get(run.row.id) as Progress;
-    const batch: Batch = { progressOf, admit: this.admit, turns: [], tallies: [] };
-    const noteEntry = (runs: readonly Run[]) => {
-      for (const run of runs) progressOf(run).run ??= run;
-    };
+    const effect = (run: Run, act: Effect) => (isRehearsal ? progressOf(run).postpone(act) : act());
+    const admit = isRehearsal ? () => undefined : this.admit;
+    const batch: Batch = { progressOf, admit, effect, turns: [], tallies: [] };
     const results = new Map<string, readonly Run[]>();
-    for (const { pipeline, from, runs } of entries) {
+    for (const { pipeline, from, runs, isNormalized } of entries) {
+      const noteEntry = (entering: readonly Run[]) => {
+        for (const run of entering) {
+          progressOf(run).run ??= run;
+          const hint = isNormalized && pipeline.normalize.hintOn?.(run.row);
+          if (hint) effect(run, hint);
+        }
+      };
       let stream = runs.pipe(tap(noteEntry));
       for (const { processor, stage } of pipeline.stages.slice(from))
         stream = stream.pipe(processor.operator(passAt(stage, batch)));

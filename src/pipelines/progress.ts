@@ -1,6 +1,6 @@
 import type { Standing } from '../model/budget.js';
 import type { Update } from '../model/exporter.js';
-import type { Run } from '../model/processor.js';
+import type { Effect, Run } from '../model/processor.js';
 import type { Score } from '../model/score.js';
 import type { FrozenRun } from './frozen-run.js';
 
@@ -46,6 +46,8 @@ export class Progress {
   run: Run | undefined;
   /** By processor id: why the latest pass left it out. */
   omissions: Map<string, string> | undefined;
+  /** What a rehearsal has left undone. */
+  effects: Effect[] | undefined;
   /** Whether it has waited for a slow score. */
   isResumed = false;
   #queued: Set<string> | undefined;
@@ -72,6 +74,10 @@ export class Progress {
 
   omit(processor: string, why: string): void {
     this.omissions = (this.omissions ?? new Map()).set(processor, why);
+  }
+
+  postpone(effect: Effect): void {
+    if (!this.effects?.push(effect)) this.effects = [effect];
   }
 
   queue(job: Job): void {

@@ -31,6 +31,7 @@ export const alert = defineProcessor({
     };
     return {
       stage: 'process',
+      canRehearse: true,
       watch: { name, score: score.name, threshold, minCount: min_count, window },
       operator: (pass) =>
         tap((runs) => {

@@ -3,10 +3,11 @@ import { spenderCondition, spenderExpression } from '../cel/spender-expression.j
 import type { Budget, Spender, Standing } from '../model/budget.js';
 import { asFields, type Fields, parseJson } from '../model/json.js';
 import { defineProcessor, type Pass, type Run } from '../model/processor.js';
+import { rulingOf } from '../model/score.js';
 import { dollars, period } from '../model/settings.js';
 import { map } from '../model/streams.js';
 import { windowFields } from '../model/window.js';
-import { scoreMaker } from './evaluators/scores.js';
+import { evaluationCounter, scoreMaker } from './evaluators/scores.js';
 import { resultOf, type Verdict } from './evaluators/verdict.js';
 
 const DAY = 86_400_000;
@@ -82,11 +83,13 @@ export const budget = defineProcessor({
     };
 
     const toScore = scoreMaker(context, 'trace');
+    const counting = evaluationCounter(context);
     const score = (run: Run, pass: Pass): Run => {
       const standings = pass.standings(run);
       const scores =
         pass.recall(run) ??
         (standings ? [toScore(resultOf(verdictOf(standings, terms), 'numeric'), run.row, run)] : []);
+      if (!pass.recall(run)) for (const each of scores) pass.effect(run, counting(rulingOf(each)));
       pass.remember(run, scores);
       return { ...run, scores: [...run.scores, ...scores] };
     };

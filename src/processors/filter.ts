@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
 import { awaitsAny, defineProcessor, type Pass, type Run } from '../model/processor.js';
 import { map } from '../model/streams.js';
+import { rowCounter } from './row-counter.js';
 
 export const filter = defineProcessor({
   type: 'filter',
@@ -14,7 +15,9 @@ export const filter = defineProcessor({
     })
     .refine(({ drop, keep }) => drop ?? keep, 'give a condition: drop, keep or both'),
   examples: [{ drop: 'environment == "staging" || "not_llm" in flags' }],
-  create({ drop, keep }, { id, counters }) {
+  create({ drop, keep }, context) {
+    const { id } = context;
+    const counting = rowCounter(context);
     const dependencies = [...(drop?.scoreNames ?? []), ...(keep?.scoreNames ?? [])];
     const lets = (run: Run, pass: Pass): boolean => {
       // The run comes this way again once the score is in.
@@ -26,7 +29,7 @@ export const filter = defineProcessor({
           run,
           `${id} dropped the row: ${isDropped ? `\`drop: ${drop?.source}\` is true` : `\`keep: ${keep?.source}\` is not true`}`,
         );
-      if (!pass.recall(run)) counters.add('rows', { processor: id, outcome: isKept ? 'kept' : 'dropped' });
+      if (!pass.recall(run)) pass.effect(run, counting(isKept ? 'kept' : 'dropped'));
       pass.remember(run, []);
       return isKept;
     };
@@ -34,6 +37,7 @@ export const filter = defineProcessor({
     const isSession = (run: Run) => run.revision !== undefined;
     return {
       stage: 'process',
+      canRehearse: true,
       // A row that is held back is exported later, perhaps with its spans.
       needsSpans: dependencies.length > 0,
       operator: (pass) => map((runs) => runs.filter((run) => isSession(run) || lets(run, pass))),

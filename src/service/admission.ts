@@ -1,12 +1,12 @@
 import { pause } from '../model/pause.js';
 import { formatSize } from '../model/settings.js';
-import type { Finisher } from './finisher.js';
+import { CLOSE_EVERY_MS, type Finisher } from './finisher.js';
 import type { IntakeDesk } from './intake.js';
 import type { Workspace } from './workspace.js';
 
 const DISK_CHECK_EVERY_MS = 1000;
 /** How far scoring may fall behind before replies are slowed, and before senders are turned away. */
-const SLOW_AT_LAG_MS = 100;
+const SLOW_AT_LAG_MS = CLOSE_EVERY_MS + 100;
 const REFUSE_AT_LAG_MS = 2000;
 const LONGEST_SLOWING_MS = 250;
 
@@ -60,8 +60,7 @@ export class Admission {
   #isBehind(lag: number): boolean {
     const { storage, settings, assembly, uptime } = this.#space;
     if (storage.log.size < settings.limits.span_memory / 4) return false;
-    const [overdue] = assembly.due(Math.min(uptime.now() - lag, this.#intake.heardUntil()));
-    return overdue !== undefined;
+    return assembly.hasDue(uptime.now() - lag) && assembly.hasDue(this.#intake.heardUntil());
   }
 
   /** Resolves once the latest measurement is in. */

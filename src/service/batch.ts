@@ -2,7 +2,9 @@ import type { OpenTrace } from './assembly/open-trace.js';
 import type { SpanKeeper } from './assembly/span-keeper.js';
 
 /** Only a backlog makes a batch this large. Fewer commits are cheaper, until a batch outlives the young generation. */
-const BATCH_SPANS = 2048;
+export const BATCH_SPANS = 2048;
+/** Traces are read and become text a few at a time, so that they die young. */
+export const SLICE_TRACES = 16;
 
 /** Takes items from the front for as long as their traces fit one batch. */
 export function takeBatch<Item>(
@@ -11,7 +13,7 @@ export function takeBatch<Item>(
   traceOf: (item: Item) => OpenTrace,
   onTaken?: (trace: OpenTrace) => void,
 ): Item[] {
-  const fits = keeper.readBudget();
+  const fits = keeper.readBudget({ countsSpared: false });
   const batch: Item[] = [];
   let spans = 0;
   for (const item of items) {

@@ -10,6 +10,25 @@ const LONGEST_MODEL = 100;
 const MOST_SERVICES = 200;
 const MOST_KEYS = 500;
 
+/** Where one pass left a row. It has no outcome while it waits for a slow score. */
+export interface RowCount {
+  readonly isResumed: boolean;
+  readonly outcome: 'scored' | 'skipped' | 'failed' | undefined;
+}
+
+/** What a finished trace adds to the counts. Its names are masked. */
+export interface TraceCount {
+  readonly service: string | null;
+  readonly spends: readonly Spend[];
+}
+
+interface Spend {
+  readonly model: string;
+  readonly calls: number;
+  readonly unpriced: number;
+  readonly usd: number;
+}
+
 /** Counts rows and their spend, and remembers the names seen lately. It outlives a reload, as the counters do. */
 export class Census {
   lastSpanAt: number | null = null;
@@ -31,12 +50,12 @@ export class Census {
   }
 
   /** The counts move with the commit, as the number of waiting rows does, so that they add up at every scrape. */
-  countRows(rows: readonly Progress[]): Change {
+  countRows(rows: readonly RowCount[]): Change {
     const done = { scored: 0, skipped: 0, failed: 0 };
     let received = 0;
-    for (const each of rows) {
-      if (!each.isResumed) received++;
-      if (!each.isWaiting) done[outcomeOf(each)]++;
+    for (const { isResumed, outcome } of rows) {
+      if (!isResumed) received++;
+      if (outcome) done[outcome]++;
     }
     const { counters } = this.#host;
     return {
@@ -48,16 +67,9 @@ export class Census {
     };
   }
 
-  countTrace(received: ReceivedTrace, row: Row, pipelines: Pipelines): void {
-    const { label } = pipelines.masks;
-    if (row.service !== null && this.services.size < MOST_SERVICES) this.services.add(label(row.service));
-    const { models, llm_calls, cost_usd, flags } = row;
-    // Nearly every trace has one model and no doubt about its cost, and need not be read again.
-    if (models.length === 1 && cost_usd !== null && flags.length === 0)
-      this.#countSpend(label(models[0] as string), llm_calls, 0, cost_usd);
-    else if (!flags.includes('not_llm'))
-      for (const { spender, amounts } of pipelines.expensesOf(received))
-        this.#countSpend(label(spender.model ?? 'unknown'), amounts.calls, amounts.unpriced, amounts.nanodollars / 1e9);
+  countTrace({ service, spends }: TraceCount): void {
+    if (service !== null && this.services.size < MOST_SERVICES) this.services.add(service);
+    for (const spend of spends) this.#countSpend(spend);
   }
 
   noteCharged(budget: string, key: Key): void {
@@ -67,7 +79,7 @@ export class Census {
     if (keys.size > MOST_KEYS) keys.delete(keys.keys().next().value as string);
   }
 
-  #countSpend(name: string, calls: number, unpriced: number, usd: number): void {
+  #countSpend({ model: name, calls, unpriced, usd }: Spend): void {
     const { counters } = this.#host;
     if (this.#models.size < MOST_MODELS && name.length <= LONGEST_MODEL) this.#models.add(name);
     const model = this.#models.has(name) ? name : 'other';
@@ -77,7 +89,24 @@ export class Census {
   }
 }
 
-function outcomeOf({ run, decided }: Progress): 'scored' | 'skipped' | 'failed' {
+export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipelines): TraceCount {
+  const { label } = pipelines.masks;
+  const { models, llm_calls, cost_usd, flags } = row;
+  const service = row.service === null ? null : label(row.service);
+  // Nearly every trace has one model and no doubt about its cost, and need not be read again.
+  if (models.length === 1 && cost_usd !== null && flags.length === 0)
+    return { service, spends: [{ model: label(models[0] as string), calls: llm_calls, unpriced: 0, usd: cost_usd }] };
+  const spends = (flags.includes('not_llm') ? [] : pipelines.expensesOf(received)).map(({ spender, amounts }) => ({
+    model: label(spender.model ?? 'unknown'),
+    calls: amounts.calls,
+    unpriced: amounts.unpriced,
+    usd: amounts.nanodollars / 1e9,
+  }));
+  return { service, spends };
+}
+
+export function outcomeOf({ run, decided, isWaiting }: Progress): RowCount['outcome'] {
+  if (isWaiting) return undefined;
   let isScored = false;
   for (const scores of [run?.scores ?? [], ...decided.values()]) {
     for (const { status } of scores) {

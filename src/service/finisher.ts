@@ -5,10 +5,13 @@ import { expireBudgets } from './charging.js';
 import { Checkpoints } from './checkpoints.js';
 import type { IntakeDesk } from './intake.js';
 import { type Destinations, startRecord } from './recorder.js';
+import type { Rehearsals } from './rehearsals.js';
 import { TraceWork } from './trace-work.js';
 import type { Workspace } from './workspace.js';
 
 const UPKEEP_EVERY_MS = 1000;
+/** A commit and its delivery cost as much CPU as twenty traces, so after one those that fall due gather for this long. */
+export const CLOSE_EVERY_MS = 200;
 /** How long shutdown waits for the lanes. What is left goes after the next start. */
 const DRAIN_MS = 10_000;
 /** A judge's call that began later than this into the wait would likely be cut off, and paid for twice. */
@@ -31,15 +34,18 @@ export class Finisher {
   #isStopping = false;
   /** Whether something may have fallen due since the pass under way began. */
   #isWanted = false;
+  /** The traces that were due by then are to be closed. It stands still during a pass, or commits would never cease. */
+  #closeThrough = 0;
+  #restsUntil = 0;
   #working: Promise<void> | undefined;
   #lastUpkeep = -Infinity;
 
-  constructor(space: Workspace, intake: IntakeDesk, destinations: Destinations) {
+  constructor(space: Workspace, intake: IntakeDesk, destinations: Destinations, rehearsals: Rehearsals) {
     this.#space = space;
     this.#intake = intake;
     this.#to = destinations;
     this.#checkpoints = new Checkpoints(space, intake);
-    this.#traces = new TraceWork(space, intake, destinations, this.#checkpoints);
+    this.#traces = new TraceWork(space, intake, destinations, this.#checkpoints, rehearsals);
   }
 
   async recover(): Promise<void> {
@@ -52,6 +58,14 @@ export class Finisher {
 
   /** Does whatever is due. Rejects only for a fault in evalcol itself. */
   work(): Promise<void> {
+    this.#restsUntil = 0;
+    return this.workThriftily();
+  }
+
+  /** The same, but traces wait if others have just been closed. */
+  workThriftily(): Promise<void> {
+    const now = this.#space.uptime.now();
+    if (now >= this.#restsUntil) this.#closeThrough = now;
     this.#isWanted = true;
     this.#working ??= this.#workUntilIdle();
     return this.#working;
@@ -114,7 +128,9 @@ export class Finisher {
     const charged = await this.#traces.charge();
     const tookLate = await this.#traces.takeLate();
     const decided = await this.#traces.decideWaits();
-    const finished = await this.#traces.finish(assembly.due(this.#intake.heardUntil()));
+    const through = Math.min(this.#closeThrough, this.#intake.heardUntil());
+    const finished = await this.#traces.finish(assembly.due(through));
+    if (finished) this.#restsUntil = through + CLOSE_EVERY_MS;
     const collected = await this.#collectScores();
     if (uptime.now() - this.#lastUpkeep >= UPKEEP_EVERY_MS) {
       if (await this.#upkeep()) return true;
@@ -154,13 +170,10 @@ export class Finisher {
     const expired = await this.#space.committer.persist(() => finished.expire(start.receivedAt));
     const tidied = this.#space.history.upkeep().filter(({ writes }) => writes.length > 0);
     if (
-      parking.writes.length + expired.length + forgotten.length + tidied.length > 0 ||
+      parking.writes.length + expired.writes.length + forgotten.length + tidied.length > 0 ||
       start.position !== this.#checkpoints.position
     ) {
-      await this.#checkpoints.commit(
-        [parking, ...forgotten, ...tidied, { writes: expired, apply() {} }],
-        start.position,
-      );
+      await this.#checkpoints.commit([parking, ...forgotten, ...tidied, expired], start.position);
     }
     return closed || forgotten.length > 0 || (parking.writes.length > 0 && start.receivedAt < parkBefore);
   }

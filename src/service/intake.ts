@@ -25,6 +25,8 @@ function inMemory({ bytes, spans, logs }: Decoded): number {
 
 /** Takes requests into the log, and from the log into assembly: as they arrive, and again after a restart. */
 export class IntakeDesk {
+  /** Told of the traces that each request has added to. */
+  onGrown = (_traces: readonly OpenTrace[]) => {};
   readonly #space: Workspace;
   /** Accepted but not yet in assembly, oldest first. */
   readonly #pending = new Set<{ readonly receivedAt: number }>();
@@ -136,6 +138,7 @@ export class IntakeDesk {
   }
 
   #countDrops(payload: Payload, dropped: Dropped): void {
+    if (dropped.late + dropped.duplicate + dropped.trace_limit === 0) return;
     for (const [reason, count] of Object.entries(dropped))
       if (count > 0) this.#space.host.counters.add('dropped', { item: itemOf(payload), reason }, count);
     if (dropped.late === 0) return;
@@ -175,22 +178,27 @@ export class IntakeDesk {
     isReplay = false,
   ): Promise<{ dropped: Dropped; first?: OpenTrace }> {
     const { assembly, finished, keeper, uncharged, uptime } = this.#space;
-    const ids = [...shares.keys()];
-    const wasOpen = new Set(ids.filter((id) => assembly.has(id)));
-    const wasFinished = await finished.among(
-      ids.filter((id) => !wasOpen.has(id)),
-      request,
-    );
+    const doubtful: string[] = [];
+    let items = 0;
+    for (const [id, { spans, logs }] of shares) {
+      items += spans.length + logs.length;
+      if (finished.mayHave(id) && !assembly.has(id)) doubtful.push(id);
+    }
+    let finishedIds: Set<string> | undefined;
+    if (doubtful.length > 0) {
+      const wereOpen = [...shares.keys()].filter((id) => assembly.has(id));
+      finishedIds = await finished.among(doubtful, request);
+      // A trace can also have been finished while the store was being asked about the others.
+      for (const id of wereOpen) if (!assembly.has(id)) finishedIds.add(id);
+    }
 
     const dropped: Dropped = { late: 0, duplicate: 0, trace_limit: 0 };
-    const items = [...shares.values()].reduce((sum, { spans, logs }) => sum + spans.length + logs.length, 0);
     const traces: OpenTrace[] = [];
     const late: string[] = [];
     const now = uptime.now();
     for (const [id, { spans, logs }] of shares) {
       const count = spans.length + logs.length;
-      // A trace can also have been finished while the store was being asked about the others.
-      if (wasFinished.has(id) || (wasOpen.has(id) && !assembly.has(id))) {
+      if (finishedIds?.has(id)) {
         dropped.late += count;
         // A replay meets the very spans that a finished trace was made of.
         if (!isReplay) this.#space.history.noteLate(id, count);
@@ -211,6 +219,7 @@ export class IntakeDesk {
     }
     keeper.keep(request, shares, traces);
     for (const trace of traces) uncharged.noteGrown(trace);
+    this.onGrown(traces);
     this.#space.late.note(request, late);
     this.readThrough = request.end;
     return { dropped, first: traces[0] };

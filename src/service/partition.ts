@@ -11,6 +11,7 @@ import { Finisher } from './finisher.js';
 import { Follower } from './follower.js';
 import { IntakeDesk } from './intake.js';
 import { type Directory, type Records, recordsOf } from './records.js';
+import { Rehearsals } from './rehearsals.js';
 import { SharedBooks } from './shared-books.js';
 import { Sessions } from './waiting/sessions.js';
 import { TurnPost } from './waiting/turn-post.js';
@@ -84,11 +85,14 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
   const relays = [sharedBooks?.relay, turnPost?.relay].filter((relay) => relay !== undefined);
   const turns = turnPost?.relay ?? sessions;
   const destinations = { pipelines, deliveries, forwarders, waiting, sessions, turns, sharedBooks };
-  const finisher = new Finisher(space, desk, destinations);
+  const rehearsals = new Rehearsals(space, destinations);
+  desk.onGrown = (traces) => rehearsals.noteGrown(traces);
+  const finisher = new Finisher(space, desk, destinations, rehearsals);
   const admission = new Admission(space, desk, finisher, relays);
   const follower = storage.log.isShared ? new Follower(space, desk, admission) : undefined;
 
   await space.history.recover();
+  await space.finished.recover();
   await deliveries.recover();
   for (const relay of relays) await relay.recover();
   await desk.recover();
@@ -111,13 +115,14 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
     }),
     start(fail) {
       deliveries.start();
+      rehearsals.start();
       sharedBooks?.start(finisher);
       turnPost?.start();
-      waiting.onResult = () => void finisher.work().catch(fail);
+      waiting.onResult = () => void finisher.workThriftily().catch(fail);
       waiting.open();
       space.uptime.start(() => {
         void admission.watchDisk();
-        finisher.work().catch(fail);
+        finisher.workThriftily().catch(fail);
       });
       follower?.start(fail);
     },
@@ -139,6 +144,7 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
     async settled() {
       await admission.watchDisk();
       await desk.drain();
+      await rehearsals.idle();
       await finisher.work();
       await deliveries.settled();
     },
@@ -146,6 +152,7 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
       await follower?.stop();
       space.uptime.stop();
       await desk.drain();
+      await rehearsals.stop();
       try {
         await finisher.stop(reason === 'shutdown');
       } finally {

@@ -10,7 +10,7 @@ import type { Key } from '../pipelines/books/accounts.js';
 import { Books } from '../pipelines/books/books.js';
 import type { Turn } from '../pipelines/session.js';
 import { Unavailable } from '../store/shared.js';
-import type { Wait } from './assembly/assembly.js';
+import type { Wait } from './assembly/open-trace.js';
 import { toTrace } from './assembly/open-trace.js';
 import type { Destinations } from './recorder.js';
 import type { Packet } from './relay.js';

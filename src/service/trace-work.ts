@@ -1,19 +1,18 @@
+import type { Closing } from '../history/notes.js';
 import { traced } from '../model/own-spans.js';
 import type { Telemetry, Trace } from '../model/span.js';
 import { toOtlpJson } from '../otlp/encode.js';
 import type { Change } from '../store/state.js';
 import type { Ending } from './assembly/assembly.js';
 import { type OpenTrace, toTrace } from './assembly/open-trace.js';
-import { takeBatch } from './batch.js';
+import { SLICE_TRACES, takeBatch } from './batch.js';
 import { chargeArrivals } from './charging.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { IntakeDesk } from './intake.js';
 import { type ClosedTrace, type Destinations, startRecord } from './recorder.js';
+import type { Rehearsals } from './rehearsals.js';
 import { Suspects } from './suspects.js';
 import type { Workspace } from './workspace.js';
-
-/** Traces are read and become text a few at a time, so that they die young, and senders are answered in between. */
-const SLICE_TRACES = 16;
 
 const itself = (trace: OpenTrace) => trace;
 
@@ -27,15 +26,23 @@ export class TraceWork {
   readonly #intake: IntakeDesk;
   readonly #to: Destinations;
   readonly #checkpoints: Checkpoints;
+  readonly #rehearsals: Rehearsals;
   readonly #suspects: Suspects;
   /** The traces that were first seen by then are an earlier process's. */
   #recoveredAt = -1;
 
-  constructor(space: Workspace, intake: IntakeDesk, destinations: Destinations, checkpoints: Checkpoints) {
+  constructor(
+    space: Workspace,
+    intake: IntakeDesk,
+    destinations: Destinations,
+    checkpoints: Checkpoints,
+    rehearsals: Rehearsals,
+  ) {
     this.#space = space;
     this.#intake = intake;
     this.#to = destinations;
     this.#checkpoints = checkpoints;
+    this.#rehearsals = rehearsals;
     this.#suspects = new Suspects('trace', space);
   }
 
@@ -149,11 +156,27 @@ export class TraceWork {
     const { keeper } = this.#space;
     const traces = batch.map(([trace]) => trace);
     const record = startRecord(this.#to, this.#space);
-    for (let from = 0; from < batch.length; from += SLICE_TRACES) {
-      if (from > 0) await new Promise(setImmediate);
-      const charged = await record.books.chargeClosed(await this.#gather(batch.slice(from, from + SLICE_TRACES)));
+    let slice: [OpenTrace, Ending][] = [];
+    // The batch was taken on the hope that no spared trace would have to be read.
+    let fits = keeper.readBudget({ countsSpared: true });
+    const scoreSlice = async () => {
+      const charged = await record.books.chargeClosed(await this.#gather(slice));
       await record.add(await this.#to.pipelines.run(charged), charged);
+      slice = [];
+      fits = keeper.readBudget({ countsSpared: true });
+    };
+    for (const closed of batch) {
+      const entry = this.#rehearsals.take(...closed);
+      if (!entry) slice.push(closed);
+      // Results keep the order in which their traces were closed.
+      if (entry ? slice.length > 0 : !fits(closed[0]) || slice.length === SLICE_TRACES) {
+        await scoreSlice();
+        // Senders are answered in between.
+        await new Promise(setImmediate);
+      }
+      if (entry) record.enter(entry, this.#countClosing(...closed));
     }
+    if (slice.length > 0) await scoreSlice();
     const queued = await record.finish();
     const release = keeper.release(traces);
     await this.#checkpoints.commit(
@@ -163,15 +186,21 @@ export class TraceWork {
   }
 
   async #gather(closed: readonly [OpenTrace, Ending][]): Promise<ClosedTrace[]> {
-    const { keeper, committer, uptime } = this.#space;
+    const { keeper, committer } = this.#space;
     const gathered = await committer.persist(() => keeper.gather(closed.map(([trace]) => trace)));
     const received: ClosedTrace[] = [];
     for (const [index, [trace, ending]] of closed.entries()) {
       const whole = this.#toScore(trace, gathered[index] as Telemetry, ending);
-      const closing = { ending, waited: uptime.now() - trace.firstSeen, spans: trace.spanIds.size };
-      if (whole) received.push({ trace: whole, receivers: trace.receivers, closing });
+      if (whole)
+        received.push({ trace: whole, receivers: trace.receivers, closing: this.#countClosing(trace, ending) });
     }
     return received;
+  }
+
+  #countClosing(trace: OpenTrace, ending: Ending): Closing {
+    const { host, uptime } = this.#space;
+    host.counters.add('traces', { ended_by: ending });
+    return { ending, waited: uptime.now() - trace.firstSeen, spans: trace.spanIds.size };
   }
 
   #toScore(open: OpenTrace, telemetry: Telemetry, ending: Ending): Trace | undefined {
@@ -184,7 +213,6 @@ export class TraceWork {
     if (open.spanIds.size === 0)
       host.counters.add('dropped', { item: 'log_record', reason: 'no_span' }, telemetry.logs.length);
     if (telemetry.spans.length === 0) return undefined;
-    host.counters.add('traces', { ended_by: ending });
     return toTrace(open, telemetry, ending === 'max_age');
   }
 }

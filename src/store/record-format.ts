@@ -1,4 +1,5 @@
-import { crc32 } from 'node:zlib';
+// Node 20's own checksum is a third as fast, and every byte that arrives goes through it.
+import { crc32 } from '@node-rs/crc32';
 import type { IntakeRecord } from './intake-log.js';
 
 // A record of the intake log, little-endian:

@@ -1,7 +1,8 @@
-import { constants, type FileHandle, open, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { readdir, readFile, rm, stat, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../model/errors.js';
+import { BlockWriter, isPadding } from './block-writer.js';
 import { syncDirectory } from './files.js';
 import type { IntakeLog, IntakeRecord, Place } from './intake-log.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
@@ -12,11 +13,8 @@ const SEGMENT_BYTES = 16 * 2 ** 20;
 /** A sync costs as much CPU as several small requests do. While those come together, it waits this long for more. */
 const LINGER_MS = 2;
 const SMALL_REQUEST_BYTES = 128 * 1024;
-/** One call in place of two. Only on Linux does the flag promise all that a sync does. */
-const SYNCS_ON_WRITE = process.platform === 'linux';
-const WRITE_FLAGS = SYNCS_ON_WRITE
-  ? constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC | constants.O_DSYNC
-  : 'w';
+
+const unlessGone = (error: unknown) => (codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error));
 
 /** A file named after the position of its first byte. */
 interface Segment {
@@ -44,7 +42,8 @@ export class SegmentLog implements IntakeLog {
   readonly #directory: string;
   /** Oldest first. */
   readonly #segments: Segment[];
-  #active: { readonly segment: Segment; readonly file: FileHandle } | undefined;
+  readonly #writer = new BlockWriter();
+  #active: Segment | undefined;
   #nextPosition: number;
   #waiting: Append[] = [];
   /** Whether small requests overlapped at the last sync. A lone sender is never kept waiting. */
@@ -95,10 +94,7 @@ export class SegmentLog implements IntakeLog {
     }
     segment.reading.places.push(place);
     // A file that is gone is damage like any other. Trying again would hold up all scoring for ever.
-    return segment.reading.records.then(
-      (records) => records.get(place.position),
-      (error) => (codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error)),
-    );
+    return segment.reading.records.then((records) => records.get(place.position), unlessGone);
   }
 
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
@@ -113,6 +109,11 @@ export class SegmentLog implements IntakeLog {
           // A copy, or one open trace would keep the whole file in memory.
           yield { ...found.record, body: Buffer.from(found.record.body), position, end: position + found.length };
           offset += found.length;
+        } else if (isPadding(bytes, offset)) {
+          // No record will ever end there, so the file would wait in vain to be released.
+          this.#size -= segment.end - position;
+          segment.end = position;
+          break;
         } else {
           const mark = bytes.indexOf(MARK, offset + 1);
           const resumeAt = mark < 0 ? bytes.length : mark;
@@ -125,11 +126,11 @@ export class SegmentLog implements IntakeLog {
 
   /** Deleting a file takes as long as several appends, so those do not wait for it. Call it once at a time. */
   async release(position: number): Promise<void> {
-    const isActiveReleased = () => this.#active !== undefined && this.#active.segment.start < position;
+    const isActiveReleased = () => this.#active !== undefined && this.#active.start < position;
     if (isActiveReleased()) await this.#inTurn(async () => (isActiveReleased() ? this.#seal() : undefined));
-    const isFree = (segment: Segment) => segment.end <= position && segment !== this.#active?.segment;
+    const isFree = (segment: Segment) => segment.end <= position && segment !== this.#active;
     for (let oldest = this.#segments[0]; oldest && isFree(oldest); oldest = this.#segments[0]) {
-      await rm(this.#pathOf(oldest), { force: true });
+      await unlink(this.#pathOf(oldest)).catch(unlessGone);
       this.#segments.shift();
       this.#size -= oldest.end - oldest.start;
     }
@@ -161,8 +162,8 @@ export class SegmentLog implements IntakeLog {
   }
 
   async #write(records: readonly IntakeRecord[]): Promise<Place[]> {
-    if (this.#active && this.#active.segment.end - this.#active.segment.start >= SEGMENT_BYTES) await this.#seal();
-    const { segment, file } = this.#active ?? (await this.#startSegment());
+    if (this.#active && this.#active.end - this.#active.start >= SEGMENT_BYTES) await this.#seal();
+    const segment = this.#active ?? (await this.#startSegment());
     const buffers: Buffer[] = [];
     const places = records.map((record) => {
       const position = this.#nextPosition;
@@ -171,37 +172,35 @@ export class SegmentLog implements IntakeLog {
       this.#nextPosition += header.length + record.body.length;
       return { position, end: this.#nextPosition };
     });
-    const { bytesWritten } = await file.writev(buffers);
-    if (bytesWritten < this.#nextPosition - segment.end) throw new Error('a write was cut short: the disk is full');
-    if (!SYNCS_ON_WRITE) await file.datasync();
+    await this.#writer.append(buffers);
     this.#size += this.#nextPosition - segment.end;
     segment.end = this.#nextPosition;
     return places;
   }
 
-  async #startSegment(): Promise<{ segment: Segment; file: FileHandle }> {
+  async #startSegment(): Promise<Segment> {
     const segment = { start: this.#nextPosition, end: this.#nextPosition };
-    this.#active = { segment, file: await open(this.#pathOf(segment), WRITE_FLAGS, 0o600) };
+    await this.#writer.create(this.#pathOf(segment));
+    this.#active = segment;
     this.#segments.push(segment);
     await syncDirectory(this.#directory);
-    return this.#active;
+    return segment;
   }
 
   /** Gives back the space of a failed write. If that fails too, replay skips the remains. */
   async #abandonActive(): Promise<void> {
-    if (!this.#active) return;
-    const { segment, file } = this.#active;
-    await file.truncate(segment.end - segment.start).catch(() => {});
+    const segment = this.#active;
+    if (!segment) return;
+    await this.#writer.truncate().catch(() => {});
     await this.#seal().catch(() => {});
     if (segment.end > segment.start) return;
     this.#segments.pop();
     await rm(this.#pathOf(segment), { force: true }).catch(() => {});
   }
 
-  async #seal(): Promise<void> {
-    const file = this.#active?.file;
+  #seal(): Promise<void> {
     this.#active = undefined;
-    await file?.close();
+    return this.#writer.close();
   }
 
   #pathOf({ start }: Segment): string {

@@ -10,7 +10,7 @@ import { setAside } from './set-aside.js';
 import type { State } from './state.js';
 
 /** Raise it, and migrate, whenever something that `docs/storage.md` describes changes. */
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 
 export interface Storage {
   readonly log: IntakeLog;
@@ -29,10 +29,11 @@ export async function openStorage(directory: string): Promise<Storage> {
   let unlock: (() => Promise<void>) | undefined;
   try {
     await mkdir(directory, { recursive: true, mode: 0o700 });
-    const isNew = await checkVersion(directory);
+    const isCurrent = await checkVersion(directory);
     unlock = await lock(join(await realpath(directory), 'lock.mdb'));
     if (!unlock) throw new StorageInUse('another evalcol process is using it. Stop that one, or give this one its own');
-    if (isNew) await writeVersion(directory);
+    // Each table migrates itself as it is recovered. From here on, an older evalcol would misread them.
+    if (!isCurrent) await writeVersion(directory);
     await mkdir(join(directory, 'intake'), { recursive: true, mode: 0o700 });
     await mkdir(join(directory, 'state'), { recursive: true, mode: 0o700 });
     const log = await SegmentLog.open(join(directory, 'intake'));
@@ -59,13 +60,13 @@ export async function openStorage(directory: string): Promise<Storage> {
   }
 }
 
-/** True if it has no version yet. It comes before the lock, which would leave a file in a directory that is not ours. */
+/** True if it has this format already. It comes before the lock, which would leave a file in a directory that is not ours. */
 async function checkVersion(directory: string): Promise<boolean> {
   const file = join(directory, 'VERSION');
   const contents = await readdir(directory);
   if (contents.includes('VERSION')) {
     const version = Number((await readFile(file, 'utf8')).trim());
-    if (version === FORMAT_VERSION) return false;
+    if (Number.isInteger(version) && version >= 1 && version <= FORMAT_VERSION) return version === FORMAT_VERSION;
     throw new Error(
       version > FORMAT_VERSION
         ? `a newer evalcol wrote it (format ${version}; this one reads ${FORMAT_VERSION}). Upgrade evalcol`
@@ -74,7 +75,7 @@ async function checkVersion(directory: string): Promise<boolean> {
   }
   // A directory that holds other things, or a volume that is not ours, keeps its mode: the data has private subfolders.
   if (contents.length === 0) await chmod(directory, 0o700).catch(() => {});
-  return true;
+  return false;
 }
 
 async function writeVersion(directory: string): Promise<void> {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { Leases } from '../../src/service/cluster/leases.js';
 import { MemoryState } from '../../src/store/memory-state.js';
-import { putJson } from '../../src/store/state.js';
+import { fromJson, putJson } from '../../src/store/state.js';
 import { FakeClock, testHost } from '../support/host.js';
 
 const LEASE = 10_000;
@@ -116,6 +116,16 @@ test('a replica that wakes just as it is taken for dead keeps its partitions', a
 
 test('a cluster of a newer format is not joined', async () => {
   const { join, state } = cluster(4);
-  await state.commit([putJson('table', { format: 2 })]);
-  await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 2/);
+  await state.commit([putJson('table', { format: 3 })]);
+  await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 3/);
+});
+
+test('a cluster of an older format is joined, and is then of this one', async () => {
+  const { join, state, rounds } = cluster(4);
+  const [earlier, later] = [join(), join()];
+  await rounds(2, [earlier]);
+  const table = async () => fromJson((await state.get(['table']))[0]);
+  await state.commit([putJson('table', { ...(await table()), format: 1 })]);
+  await rounds(4, [later, earlier]);
+  expect([(await table()).format, later.owned.length]).toEqual([2, 2]);
 });

@@ -14,6 +14,9 @@ import { judgeAt, startServer, verdict } from '../support/servers.js';
 
 const works = (program, ...args) => spawnSync(program, args).status === 0;
 
+/** For requests in JSON, which never end in a zero. */
+const withoutPadding = (file) => file.subarray(0, file.findLastIndex((byte) => byte !== 0) + 1);
+
 describe('a log that was harmed while the process was down costs only the request that was hit', () => {
   const { below } = dice('harm');
   /** Each is given the last record, and says whether it can still be read. */
@@ -36,12 +39,12 @@ describe('a log that was harmed while the process was down costs only the reques
     for (const [harm, isReadable] of Object.values(HARMS)) {
       const running = await start(directory);
       const [first, last] = runs.splice(0, 2);
-      await running.send(first.spans);
+      await running.send(first.spans, 'json');
       const segment = join(intake, readdirSync(intake).sort().at(-1));
-      const before = readFileSync(segment);
-      await running.send(last.spans);
+      const before = withoutPadding(readFileSync(segment));
+      await running.send(last.spans, 'json');
       await running.end('SIGKILL');
-      const record = readFileSync(segment).subarray(before.length);
+      const record = withoutPadding(readFileSync(segment)).subarray(before.length);
       const harmed = harm(record);
       writeFileSync(segment, Buffer.concat([before, harmed]));
       expected.push(first.id, ...(isReadable ? [last.id] : []));

@@ -62,7 +62,8 @@ test('the log reader gives every record that is intact where it was written, and
     await log.close();
     const file = join(directory, readdirSync(directory)[0]);
     const whole = readFileSync(file);
-    const harmed = garbled(whole, draws);
+    // The zeros that fill the last block are harmed too, or else gone.
+    const harmed = garbled(draws.below(2) ? whole : whole.subarray(0, places.at(-1).end), draws);
     writeFileSync(file, harmed);
 
     const reopened = await SegmentLog.open(directory);
@@ -81,7 +82,9 @@ test('the log reader gives every record that is intact where it was written, and
         );
     // The mark is needed only to find a record after damage.
     expect(intactFrom(MARK.length), `round ${round}`).toEqual(expect.arrayContaining(found));
-    expect([found, bytes], `round ${round}`).toEqual([expect.arrayContaining(intactFrom(0)), harmed.length]);
+    expect(found, `round ${round}`).toEqual(expect.arrayContaining(intactFrom(0)));
+    // Whatever is neither read nor counted is such zeros.
+    expect([bytes <= harmed.length, harmed.subarray(bytes).some(Boolean)], `round ${round}`).toEqual([true, false]);
     rmSync(directory, { recursive: true });
   }
 });

@@ -9,8 +9,8 @@ import { JUDGE_CONCURRENCY, startWitnesses } from '../support/faults/witnesses.j
 import { startSenders } from '../support/faults/workload.js';
 import { writeConfig } from '../support/process.js';
 
-async function withoutFaults(runs) {
-  const witnesses = await startWitnesses();
+async function withoutFaults(runs, setting) {
+  const witnesses = await startWitnesses({}, setting);
   const directory = configured(witnesses.sections);
   const running = await start(directory);
   const sent = await startSenders(() => running.urls.http, { runs }).done;
@@ -20,63 +20,77 @@ async function withoutFaults(runs) {
   return evidence;
 }
 
-const KILLS = scaled(8, 200);
+const SETTINGS = [
+  { name: 'with budgets', kills: scaled(8, 200), hasBudgets: true, quiet: '50ms', memory: ['128MiB', '0'] },
+  // Budgets keep traces from being scored ahead.
+  { name: 'while scoring ahead', kills: scaled(5, 50), hasBudgets: false, quiet: '150ms', memory: ['100KiB'] },
+];
 
-test(`after ${KILLS} kills under load, the results are those of a run with none`, async () => {
-  const { below, fraction, pick } = dice('kills');
-  const witnesses = await startWitnesses();
-  const { judges, service } = witnesses.sections;
-  const directory = configured();
-  const startLife = (life) => {
-    // Some lives keep spans only on disk, and some reserve each judge call under a cap.
-    const limits = { span_memory: pick(['128MiB', '0']) };
-    const main = { ...judges.main, cap: pick([undefined, { limit_usd: 1e6 }]) };
-    writeConfig(directory, { ...witnesses.sections, judges: { main }, service: { ...service, limits } });
-    return launch(directory, { env: { LIFE: life } });
-  };
+test.each(SETTINGS)(
+  'after $kills kills under load $name, the results are those of a run with none',
+  async (setting) => {
+    const { kills, hasBudgets, quiet, memory } = setting;
+    const { below, fraction, pick } = dice('kills');
+    const witnesses = await startWitnesses({}, setting);
+    const { judges } = witnesses.sections;
+    const directory = configured();
+    const startLife = (life) => {
+      // Some lives keep spans only on disk, and some reserve each judge call under a cap.
+      const limits = { span_memory: pick(memory) };
+      const main = { ...judges.main, cap: pick([undefined, { limit_usd: 1e6 }]) };
+      writeConfig(directory, { ...witnesses.sections, judges: { main }, service: { assembly: { quiet }, limits } });
+      return launch(directory, { env: { LIFE: life } });
+    };
 
-  let current = startLife(1);
-  // A dead process's port may be anyone's, so senders wait for the next.
-  const target = () => vi.waitUntil(async () => !current.hasEnded() && (await current.ready)?.urls.http, 1e6);
-  const senders = startSenders(target, { pause: 40 });
-  let [startUp, beforeReady] = [0, 0];
-  for (let life = 1; life <= KILLS; life++) {
-    const began = performance.now();
-    const moment = life % 4 === 2 ? 'start' : life % 8 === 4 ? 'recovery' : 'load';
-    if (moment === 'start') await sleep(startUp * (0.7 + 0.3 * fraction()));
-    else if (moment === 'recovery')
-      await vi.waitUntil(() => current.log.some((line) => /Recovered|Ready/.test(line)), { timeout: 1e5, interval: 1 });
-    else {
-      expect(await current.ready, current.log.join('\n')).toBeDefined();
-      startUp = performance.now() - began;
-      const goal = senders.replies.taken + 1 + below(40);
-      await vi.waitUntil(() => senders.replies.taken >= goal, { timeout: 1e5, interval: 5 });
-      await sleep(below(100));
+    let current = startLife(1);
+    // A dead process's port may be anyone's, so senders wait for the next.
+    const target = () => vi.waitUntil(async () => !current.hasEnded() && (await current.ready)?.urls.http, 1e6);
+    const senders = startSenders(target, { pause: 40 });
+    let [startUp, beforeReady, scoredAhead] = [0, 0, 0];
+    for (let life = 1; life <= kills; life++) {
+      const began = performance.now();
+      const moment = life % 4 === 2 ? 'start' : life % 8 === 4 ? 'recovery' : 'load';
+      if (moment === 'start') await sleep(startUp * (0.7 + 0.3 * fraction()));
+      else if (moment === 'recovery')
+        await vi.waitUntil(() => current.log.some((line) => /Recovered|Ready/.test(line)), {
+          timeout: 1e5,
+          interval: 1,
+        });
+      else {
+        expect(await current.ready, current.log.join('\n')).toBeDefined();
+        startUp = performance.now() - began;
+        const goal = senders.replies.taken + (hasBudgets ? 1 : 40) + below(40);
+        await vi.waitUntil(() => senders.replies.taken >= goal, { timeout: 1e5, interval: 5 });
+        scoredAhead += (await (await current.ready).metrics())('scored_ahead_total', { outcome: 'used' });
+        await sleep(below(100));
+      }
+      expect(await current.end('SIGKILL'), current.log.join('\n')).toBe('SIGKILL');
+      if (!(await current.ready)) beforeReady++;
+      current = startLife(life + 1);
     }
-    expect(await current.end('SIGKILL'), current.log.join('\n')).toBe('SIGKILL');
-    if (!(await current.ready)) beforeReady++;
-    current = startLife(life + 1);
-  }
-  const runs = await senders.finish();
-  const last = await current.ready;
-  await last.idle();
+    const runs = await senders.finish();
+    const last = await current.ready;
+    await last.idle();
 
-  const evidence = await witnesses.evidence(directory, last);
-  const repeats = [...repeatedCalls(evidence).values()];
-  console.info({
-    kills: KILLS,
-    beforeReady,
-    traces: runs.length,
-    ...senders.replies,
-    scores: evidence.scores.length,
-    alerts: evidence.alerts.length,
-    deliveredAgain: evidence.delivered.length - evidence.scores.length,
-    judgeCallsRepeated: repeats.reduce((sum, calls) => sum + calls, 0),
-    mostForOneKill: Math.max(0, ...repeats),
-  });
-  expect(audit(runs, evidence, { inFlight: JUDGE_CONCURRENCY })).toEqual([]);
-  expect(outcomeOf(evidence)).toEqual(outcomeOf(await withoutFaults(runs.length)));
-});
+    const evidence = await witnesses.evidence(directory, last);
+    const repeats = [...repeatedCalls(evidence).values()];
+    console.info({
+      kills,
+      beforeReady,
+      scoredAhead,
+      traces: runs.length,
+      ...senders.replies,
+      scores: evidence.scores.length,
+      alerts: evidence.alerts.length,
+      deliveredAgain: evidence.delivered.length - evidence.scores.length,
+      judgeCallsRepeated: repeats.reduce((sum, calls) => sum + calls, 0),
+      mostForOneKill: Math.max(0, ...repeats),
+    });
+    expect(audit(runs, evidence, { inFlight: JUDGE_CONCURRENCY })).toEqual([]);
+    expect(outcomeOf(evidence)).toEqual(outcomeOf(await withoutFaults(runs.length, setting)));
+    expect(scoredAhead > 0).toBe(!hasBudgets);
+  },
+);
 
 test('the checker notices a log that was removed, and a score, a charge or a judge call that was repeated', async () => {
   const witnesses = await startWitnesses();

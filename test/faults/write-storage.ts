@@ -12,7 +12,7 @@ import { ARCHIVES, sectionsFor, turn } from './stored-directory.js';
 // Writes test/fixtures/storage/format-N.tar.gz, if this build's format has none: `npm run test:faults -- write-storage`.
 // An archive that has been committed is never written again.
 
-const TABLES = `checkpoint parked finished expiry outbox dead bookmark forwarded kept waiting lane session turn active
+const TABLES = `checkpoint parked marks outbox dead bookmark forwarded kept waiting lane session turn active
   scored emptied session_bytes cap verdict charged account account_expiry accounts lost history rate`.split(/\s+/);
 
 test.runIf(process.platform === 'linux')('a directory is kept for this format', async ({ skip }) => {

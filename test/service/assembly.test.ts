@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { payload, request } from '../support/otlp.js';
 import { MINUTE, SECOND, startTestService } from '../support/service.js';
 import { agent, asks, llm, logRecord, refundRun, says, span, spanId, traceId, user } from '../support/spans.js';
@@ -26,6 +26,21 @@ describe('a trace is done', () => {
     await service.send([third], 'json');
     expect(await expectRowAfter(service, 6 * SECOND)).toMatchObject({ llm_calls: 2, cost_usd: 0.009, flags: [] });
     expect(service.scores()).toHaveLength(1);
+  });
+
+  test('up to 200 ms later, when another has just been, so that several share a commit', async () => {
+    const service = await startTestService();
+    await service.send(refundRun(1));
+    await service.wait(100);
+    await service.send(refundRun(2));
+    await service.wait(5900);
+    const openAfter = async (ms) => {
+      service.clock.advance(ms);
+      await new Promise(setImmediate);
+      return service.status().openTraces;
+    };
+    expect([service.rows().length, await openAfter(150), await openAfter(50)]).toEqual([1, 1, 0]);
+    await vi.waitUntil(() => service.rows().length === 2, 10_000);
   });
 
   test('after 5 min with no root, and is flagged', async () => {

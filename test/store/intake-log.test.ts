@@ -1,9 +1,11 @@
-import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { SegmentLog } from '../../src/store/segment-log.js';
-import { temporaryDirectory } from '../support/files.js';
+import { ROOT, temporaryDirectory } from '../support/files.js';
 import { record, replayed } from './contract.js';
 
 const reopen = async (directory, from) => replayed(await SegmentLog.open(directory), from);
@@ -17,9 +19,8 @@ async function logWith(bodies) {
 }
 
 test('a tail torn at any byte costs only the record that it tears, and the log goes on', async () => {
-  const { places, file } = await logWith(['one', 'two']);
-  const whole = readFileSync(file);
-  for (let length = places[1].position + 1; length < whole.length; length += 9) {
+  const { places } = await logWith(['one', 'two']);
+  for (let length = places[1].position + 1; length < places[1].end; length += 9) {
     const torn = await logWith(['one', 'two']);
     truncateSync(torn.file, length);
     const { log, ...found } = await reopen(torn.directory);
@@ -35,7 +36,7 @@ test('a damaged byte anywhere costs only the record that holds it', async () => 
   const { directory, places, file } = await logWith(bodies);
   const whole = readFileSync(file);
   await fc.assert(
-    fc.asyncProperty(fc.nat(whole.length - 1), fc.integer({ min: 1, max: 255 }), async (at, flip) => {
+    fc.asyncProperty(fc.nat(places.at(-1).end - 1), fc.integer({ min: 1, max: 255 }), async (at, flip) => {
       writeFileSync(file, Buffer.from(whole).fill(whole[at] ^ flip, at, at + 1));
       const hit = places.findIndex(({ end }) => at < end);
       const found = (await reopen(directory)).bodies;
@@ -63,4 +64,57 @@ test('space comes back once every record in a file is released, and positions go
   const later = (await reopen(directory, second.end)).log;
   expect((await later.append(record('three'))).position).toBe(second.end);
   await later.close();
+});
+
+test('the zeros that fill the last block are no damage, and do not keep a file from being released', async () => {
+  const { directory, places } = await logWith(['one', 'two']);
+  const { log, ...found } = await reopen(directory);
+  expect([found, log.size]).toEqual([{ bodies: ['one', 'two'], damaged: 0 }, places[1].end]);
+  await log.release(places[1].end);
+  expect([log.size, readdirSync(directory)]).toEqual([0, []]);
+});
+
+test('a last block that holds anything but zeros is damage', async () => {
+  const { directory, places, file } = await logWith(['one']);
+  const bytes = readFileSync(file);
+  writeFileSync(file, bytes.fill(1, bytes.length - 1));
+  expect((await reopen(directory)).damaged).toBe(bytes.length - places[0].end);
+});
+
+/** Around the size of a block, and of the most that is written at once. */
+const SIZES = [0, 1, 3990, 4096, 5000, 4 * 2 ** 20 - 100, 9 * 2 ** 20, 2];
+const FILE_SYSTEMS = [
+  ['the disk', temporaryDirectory],
+  ['memory, which may take no direct writes', inMemory],
+].slice(0, existsSync('/dev/shm') ? 2 : 1);
+
+function inMemory() {
+  const directory = mkdtempSync('/dev/shm/evalcol-');
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  return directory;
+}
+
+test.each(FILE_SYSTEMS)('records of any size, alone or together, are read back whole from %s', async (_, make) => {
+  const directory = make();
+  const { log } = await reopen(directory);
+  const bodies = SIZES.map((size, index) => String(index).repeat(size));
+  for (const body of bodies) {
+    const { body: read } = await log.read(await log.append(record(body)));
+    expect(read.toString() === body).toBe(true);
+  }
+  await Promise.all(bodies.map((body) => log.append(record(body))));
+  await log.close();
+  const found = await reopen(directory);
+  expect(found.bodies.map((body) => bodies.indexOf(body))).toEqual([...bodies.keys(), ...bodies.keys()]);
+  expect(found.damaged).toBe(0);
+});
+
+test('the log is written where Node has no WebAssembly', async () => {
+  const directory = temporaryDirectory();
+  const script = `
+    const { SegmentLog } = await import(${JSON.stringify(pathToFileURL(join(ROOT, 'dist/store/segment-log.js')))});
+    const log = await SegmentLog.open('.');
+    for (const text of ['one', 'two']) await log.append({ ...${JSON.stringify(record(''))}, body: Buffer.from(text) });`;
+  execFileSync(process.execPath, ['--jitless', '--input-type=module', '-e', script], { cwd: directory, stdio: 'pipe' });
+  expect((await reopen(directory)).bodies).toEqual(['one', 'two']);
 });

@@ -1,4 +1,4 @@
-import { readdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { openStorage } from '../../src/store/storage.js';
@@ -20,13 +20,20 @@ describe('the directory', () => {
   });
 
   test.each([
-    ['2\n', /a newer evalcol wrote it \(format 2/],
+    ['3\n', /a newer evalcol wrote it \(format 3/],
     ['v1.4.0', /not one that evalcol wrote/],
   ])('is left untouched when its VERSION is %j', async (version, cause) => {
     const directory = temporaryDirectory();
     writeFileSync(join(directory, 'VERSION'), version);
     await expect(openStorage(directory)).rejects.toThrow(cause);
     expect(readdirSync(directory)).toEqual(['VERSION']);
+  });
+
+  test('of an older format is marked as this one, so that an older evalcol leaves it alone', async () => {
+    const directory = temporaryDirectory();
+    writeFileSync(join(directory, 'VERSION'), '1\n');
+    await (await openStorage(directory)).close();
+    expect(readFileSync(join(directory, 'VERSION'), 'utf8')).toBe('2\n');
   });
 
   test('is named, with its setting, when it cannot be made', async () => {

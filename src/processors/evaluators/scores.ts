@@ -1,16 +1,21 @@
 import type { ComponentContext } from '../../model/component.js';
-import type { Run } from '../../model/processor.js';
+import { memoize } from '../../model/memo.js';
+import type { Effect, Run } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
 import { type Score, scoreId } from '../../model/score.js';
 import type { Selection } from './selection.js';
 import type { Result } from './verdict.js';
 
-/** Makes a component's results into scores, and counts them. `suffix` tells apart the scores that it gives one row. */
-export function scoreMaker({ name, counters }: ComponentContext, level: Selection['level']) {
+/** Gives the effect that counts one outcome of a component: a score's ruling, or a reason for leaving a row out. */
+export function evaluationCounter({ name, counters }: ComponentContext): (outcome: string) => Effect {
+  return memoize((outcome) => () => counters.add('evaluations', { evaluator: name, outcome }));
+}
+
+/** Makes a component's results into scores. `suffix` tells apart the scores that it gives one row. */
+export function scoreMaker({ name }: ComponentContext, level: Selection['level']) {
   return (result: Result, row: Row, { revision }: Run, ownName = name, suffix = ''): Score => {
     const { status, type, value, passed, comment, metadata } = result;
     const spanId = level === 'span' ? row.span_id : null;
-    counters.add('evaluations', { evaluator: name, outcome: passed === null ? status : passed ? 'passed' : 'failed' });
     // Two runs of one example have one row id, and a backend must not take either's score for the other's.
     const target = row.trace_id === null || row.trace_id === row.id ? row.id : `${row.id}\n${row.trace_id}`;
     const score: Score = {

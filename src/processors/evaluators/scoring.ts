@@ -3,10 +3,10 @@ import type { ComponentContext } from '../../model/component.js';
 import type { Proceed } from '../../model/judge.js';
 import { awaitsAny, type Lane, type Pass, type Run, type RunProcessor, scoresReadBy } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
-import type { Score, ScoreType } from '../../model/score.js';
+import { rulingOf, type Score, type ScoreType } from '../../model/score.js';
 import { map } from '../../model/streams.js';
 import { maskingExcerpts } from './findings.js';
-import { scoreMaker } from './scores.js';
+import { evaluationCounter, scoreMaker } from './scores.js';
 import { type Selection, selector } from './selection.js';
 import { errorResult, resultOf, type Verdict } from './verdict.js';
 
@@ -51,19 +51,18 @@ const unreadable: QuickWork = () => ({ skipped: 'the trace could not be read' })
 
 /** The processor of an evaluator: it chooses rows, has them judged now or in a lane, and makes scores of the verdicts. */
 export function scoringProcessor({ type, scoreType, config, work }: Scorer, context: ComponentContext): RunProcessor {
-  const { name, counters } = context;
+  const { name } = context;
   const { level } = config;
   const leaveOut = selector(type, config);
   const dependencies = scoresReadBy(config).flatMap(([, names]) => names);
-  const count = (outcome: string) => counters.add('evaluations', { evaluator: name, outcome });
-
+  const counting = evaluationCounter(context);
   const toScore = scoreMaker(context, level);
 
   const isChosen = (row: Row, run: Run, pass: Pass): boolean => {
     const subject = { row, scores: run.scores };
     const reason = leaveOut.ofRow(subject);
     if (!reason) return true;
-    count(reason);
+    pass.effect(run, counting(reason));
     pass.omit(
       run,
       `${level === 'span' ? 'no span was chosen. For the last, ' : ''}${leaveOut.explain(reason, subject)}`,
@@ -114,7 +113,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   const keepTurn = (run: Run, pass: Pass): void => {
     const reason = leaveOut.ofTurn(run);
     if (!reason) pass.keepTurn(run);
-    else if (!pass.recall(run)) count(reason);
+    else if (!pass.recall(run)) pass.effect(run, counting(reason));
     if (reason) pass.omit(run, leaveOut.explain(reason, run));
     pass.remember(run, []);
   };
@@ -125,9 +124,10 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       keepTurn(run, pass);
       return run;
     }
-    const added =
-      pass.recall(run) ?? (pass.isDeferred(run) || awaitsAny(run, dependencies) ? undefined : decide(run, pass));
+    const recalled = pass.recall(run);
+    const added = recalled ?? (pass.isDeferred(run) || awaitsAny(run, dependencies) ? undefined : decide(run, pass));
     if (!added) return { ...run, awaited: [...run.awaited, name] };
+    if (!recalled) for (const score of added) pass.effect(run, counting(rulingOf(score)));
     pass.remember(run, added);
     const { row, spanRows, scores, alerts, awaited, revision } = run;
     return {
@@ -168,17 +168,21 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
         return [toScore(errorResult(error, scoreType), row, run)];
       }
     };
+    const counted = (scores: Score[]) => {
+      for (const score of scores) counting(rulingOf(score))();
+      return scores;
+    };
     return {
       concurrency,
       quota,
       windDown,
       async score(run, targets, since, proceed) {
-        if (!targets) return scoreRow(run, run.row, { since, proceed }, run.spanRows);
+        if (!targets) return counted(await scoreRow(run, run.row, { since, proceed }, run.spanRows));
         const scoreSpan = (at: number) => {
           const row = run.spanRows()[at] as Row;
           return scoreRow(run, row, { since, proceed }, () => run.spanRows().slice(at, at + row.spans.length));
         };
-        return (await Promise.all(targets.map(scoreSpan))).flat();
+        return counted((await Promise.all(targets.map(scoreSpan))).flat());
       },
       close() {
         limit.clearQueue();
@@ -190,6 +194,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   return {
     stage: 'process',
     operator: (pass) => map((runs) => runs.map((run) => process(run, pass))),
+    canRehearse: level !== 'session',
     needsSpans: level === 'span' || (typeof work !== 'function' && work.readsSpans === true),
     ...(typeof work !== 'function' && { lane: toLane(work), check: work.check, observer: work.observer }),
   };

@@ -64,10 +64,8 @@ export const normalize = defineProcessor({
     };
     const toRun = (branch: Branch, facts: TraceFacts): Run => {
       const { observations } = branch;
-      const row = buildRow(branch, facts);
-      for (const [topic, message] of hintsFor(row, maskName)) warn(topic, message);
       return runOf(
-        row,
+        buildRow(branch, facts),
         lazy(() => observations.map((each) => buildRow(subtree(each, observations), facts))),
       );
     };
@@ -76,6 +74,13 @@ export const normalize = defineProcessor({
     return {
       stage: 'normalize',
       operator: map((traces) => traces.map((trace) => reading(trace, toRun, () => runOf(unreadable(trace))))),
+      hintOn(row) {
+        const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
+        if (hints.length === 0) return undefined;
+        return () => {
+          for (const [topic, message] of hints) warn(topic, message);
+        };
+      },
       adopt: (row) => runOf(withCost(row, context.prices, settings.model_aliases)),
       spending: (trace, isClosed) =>
         reading(

@@ -36,6 +36,7 @@ export const redact = defineProcessor({
     });
     return {
       stage: 'process',
+      canRehearse: true,
       operator: () => map((runs) => runs.map(maskRun)),
       mask: (text) => masker.text(text),
       maskRun,

@@ -4,6 +4,7 @@ import { lazy } from '../../model/memo.js';
 import { defineProcessor, type Run } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
 import { map } from '../../model/streams.js';
+import { rowCounter } from '../row-counter.js';
 import { indexBy, KEYS, type Reference } from './answer-keys.js';
 import { fetchReferences, MOST_PROBLEMS, sourceSettings } from './sources.js';
 
@@ -27,7 +28,7 @@ export const references = defineProcessor({
     ),
   examples: [{ path: 'golden.jsonl', by: 'case_id' }, { langsmith: { dataset: 'golden', as_of: 'prod' } }],
   create({ by, path, ...remote }, context) {
-    const { id, counters, log } = context;
+    const { id, log } = context;
     let indexes: { key: keyof typeof KEYS; index: Map<string, Fields | null> }[] = [];
     const use = (all: readonly Reference[]) => {
       indexes = (by === 'any' ? (['case_id', 'input'] as const) : [by]).map((key) => ({
@@ -45,11 +46,13 @@ export const references = defineProcessor({
     };
     if (path) use(path.references);
     for (const note of path?.notes ?? []) log.warn({}, `${id}: ${note}`);
+    const counting = rowCounter(context);
     const find = (row: Row) =>
       indexes.map(({ key, index }) => index.get(KEYS[key](row) ?? '')).find((found) => found !== undefined);
 
     return {
       stage: 'process',
+      canRehearse: true,
       ...(!path && {
         start: async (kept) => use(await fetchReferences(remote, kept, context)),
         check: () => fetchReferences(remote, undefined, context).then(() => []),
@@ -59,10 +62,7 @@ export const references = defineProcessor({
           runs.map((run): Run => {
             const key = find(run.row);
             if (!pass.recall(run))
-              counters.add('rows', {
-                processor: id,
-                outcome: key ? 'matched' : key === null ? 'ambiguous' : 'unmatched',
-              });
+              pass.effect(run, counting(key ? 'matched' : key === null ? 'ambiguous' : 'unmatched'));
             pass.remember(run, []);
             if (!key) return run;
             // `output` and `outputs` are two forms of one answer.

@@ -101,7 +101,8 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
 }
 
 function formatOf({ headers }: FastifyRequest): Payload['format'] | undefined {
-  return FORMATS.get(headers['content-type']?.split(';')[0]?.trim().toLowerCase() ?? '');
+  const type = headers['content-type'] ?? '';
+  return FORMATS.get(type) ?? FORMATS.get(type.split(';')[0]?.trim().toLowerCase() ?? '');
 }
 
 async function receive(request: FastifyRequest, signal: Signal, gate: Gate, bodies: BodyReader): Promise<Outcome> {

@@ -1,9 +1,8 @@
 import type { ServiceSettings } from '../../config/service-settings.js';
+import { memoize } from '../../model/memo.js';
 import type { Telemetry } from '../../model/span.js';
-import { OpenTrace } from './open-trace.js';
+import { OpenTrace, type Wait } from './open-trace.js';
 
-/** `undecided` is a trace with no root, not yet read to see whether it is waiting on a tool. */
-export type Wait = 'quiet' | 'undecided' | 'rootless_quiet' | 'tool_quiet';
 export type Ending = Exclude<Wait, 'undecided'> | 'max_age' | 'shutdown';
 
 /** One request's share of one trace. */
@@ -21,6 +20,10 @@ export interface Admission {
 
 /** A long chat has a log record for every message of every prompt. */
 const LOG_RECORDS_PER_SPAN = 10;
+const TIMED_WAITS = ['quiet', 'rootless_quiet', 'tool_quiet'] as const;
+
+/** Nearly every trace has one receiver, and they share the list. */
+const only = memoize((receiver): readonly string[] => [receiver]);
 
 /**
  * The open traces, and when each is done. All the traces in one queue wait equally long and join it at the back,
@@ -37,6 +40,8 @@ export class Assembly {
     rootless_quiet: new Set(),
     tool_quiet: new Set(),
   };
+  /** No trace is due before this. */
+  #earliestDue = Infinity;
 
   constructor({ assembly, limits }: ServiceSettings) {
     this.#settings = assembly;
@@ -53,8 +58,7 @@ export class Assembly {
 
   find(traceId: string): { trace: OpenTrace; wait: Wait } | undefined {
     const trace = this.#open.get(traceId);
-    const wait = trace && (Object.keys(this.#queues) as Wait[]).find((each) => this.#queues[each].has(trace));
-    return wait && { trace, wait };
+    return trace?.wait && { trace, wait: trace.wait };
   }
 
   /** When the first span of the oldest open trace came. */
@@ -71,7 +75,7 @@ export class Assembly {
     const trace = known ?? new OpenTrace(traceId, receivedAt);
     const isNew = !known;
     if (isNew) this.#open.set(traceId, trace);
-    if (!trace.receivers.includes(receiver)) trace.receivers = trace.receivers.concat(receiver);
+    if (!trace.receivers.includes(receiver)) trace.receivers = isNew ? only(receiver) : [...trace.receivers, receiver];
 
     const { max_spans_per_trace: maxSpans, max_trace_size: maxBytes } = this.#limits;
     const isFull = trace.bytes >= maxBytes;
@@ -122,7 +126,7 @@ export class Assembly {
 
   /** The traces whose wait is over. `remove` each as it is taken, or it may come again under `max_age`. */
   *due(now: number): Iterable<[OpenTrace, Ending]> {
-    for (const wait of ['quiet', 'rootless_quiet', 'tool_quiet'] as const) {
+    for (const wait of TIMED_WAITS) {
       for (const trace of this.#queues[wait]) {
         if (now - trace.lastSeen < this.#settings[wait]) break;
         yield [trace, wait];
@@ -132,6 +136,16 @@ export class Assembly {
       if (now - trace.firstSeen < this.#settings.max_age) break;
       yield [trace, 'max_age'];
     }
+  }
+
+  /** Cheap enough to ask for every request, which finding the front of a busy `Set` is not. */
+  hasDue(now: number): boolean {
+    if (now < this.#earliestDue) return false;
+    const fronts = [this.#open, ...TIMED_WAITS.map((wait) => this.#queues[wait])].map(
+      (all) => all.values().next().value,
+    );
+    this.#earliestDue = Math.min(...fronts.map((trace) => (trace ? this.#dueAt(trace) : Infinity)));
+    return now >= this.#earliestDue;
   }
 
   *dueAtShutdown(): Iterable<[OpenTrace, Ending]> {
@@ -146,8 +160,15 @@ export class Assembly {
   }
 
   #enqueue(trace: OpenTrace, wait: Wait | undefined): void {
-    const { quiet, undecided, rootless_quiet, tool_quiet } = this.#queues;
-    void (quiet.delete(trace) || undecided.delete(trace) || rootless_quiet.delete(trace) || tool_quiet.delete(trace));
-    if (wait) this.#queues[wait].add(trace);
+    if (trace.wait) this.#queues[trace.wait].delete(trace);
+    trace.wait = wait;
+    if (!wait) return;
+    this.#queues[wait].add(trace);
+    this.#earliestDue = Math.min(this.#earliestDue, this.#dueAt(trace));
+  }
+
+  #dueAt({ wait, firstSeen, lastSeen }: OpenTrace): number {
+    const quiet = wait && wait !== 'undecided' ? this.#settings[wait] : Infinity;
+    return Math.min(lastSeen + quiet, firstSeen + this.#settings.max_age);
   }
 }

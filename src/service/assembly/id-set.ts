@@ -1,30 +1,38 @@
-const MOST_IN_A_LIST = 16;
+const SEPARATOR = ' ';
+const ID_LENGTH = 16;
+const WIDTH = ID_LENGTH + SEPARATOR.length;
+const MOST_IN_A_TEXT = 16;
 
-/** A set of ids that is a list while it is short, in half the memory. Every open trace has two, and most stay short. */
+/** Such an id cannot be found inside or across others. All of OTLP's are, but a platform's export may have any text. */
+const isRegular = (id: string) => id.length === ID_LENGTH && !id.includes(SEPARATOR);
+
+/**
+ * A set of span ids that is one text while it is short. Every open trace has two, most stay short, and the garbage
+ * collector's work goes by the number of objects.
+ */
 export class IdSet {
-  #ids: readonly string[] | Set<string> = [];
+  #ids: string | Set<string> = '';
 
   get size(): number {
-    return this.#ids instanceof Set ? this.#ids.size : this.#ids.length;
+    return typeof this.#ids === 'string' ? this.#ids.length / WIDTH : this.#ids.size;
   }
 
   has(id: string): boolean {
-    return this.#ids instanceof Set ? this.#ids.has(id) : this.#ids.includes(id);
+    return typeof this.#ids === 'string' ? isRegular(id) && this.#ids.includes(id) : this.#ids.has(id);
   }
 
   add(id: string): void {
-    if (this.#ids instanceof Set) this.#ids.add(id);
-    else if (this.#ids.length >= MOST_IN_A_LIST) this.#ids = new Set(this.#ids).add(id);
-    // Unlike `push`, this leaves no spare room.
-    else if (!this.has(id)) this.#ids = this.#ids.toSpliced(this.#ids.length, 0, id);
+    if (typeof this.#ids !== 'string') this.#ids.add(id);
+    else if (this.size >= MOST_IN_A_TEXT || !isRegular(id)) this.#ids = new Set(this).add(id);
+    else if (!this.has(id)) this.#ids = [this.#ids, id, SEPARATOR].join('');
   }
 
   delete(id: string): void {
-    if (this.#ids instanceof Set) this.#ids.delete(id);
-    else if (this.has(id)) this.#ids = this.#ids.toSpliced(this.#ids.indexOf(id), 1);
+    if (typeof this.#ids !== 'string') this.#ids.delete(id);
+    else if (this.has(id)) this.#ids = this.#ids.replace(id + SEPARATOR, '');
   }
 
   [Symbol.iterator](): Iterator<string> {
-    return this.#ids.values();
+    return (typeof this.#ids === 'string' ? this.#ids.split(SEPARATOR).slice(0, -1) : this.#ids).values();
   }
 }

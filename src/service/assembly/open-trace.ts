@@ -1,11 +1,16 @@
 import { hasRemoteParent, type Span, type Telemetry, type Trace, type TraceLimit } from '../../model/span.js';
 import { IdSet } from './id-set.js';
 
+/** `undecided` is a trace with no root, not yet read to see whether it is waiting on a tool. */
+export type Wait = 'quiet' | 'undecided' | 'rootless_quiet' | 'tool_quiet';
+
 /** What assembly must know of a trace to tell when it is done. Its spans are kept apart, in a `SpanKeeper`. */
 export class OpenTrace {
   readonly id: string;
   readonly firstSeen: number;
   lastSeen: number;
+  /** Undefined once it is closed. */
+  wait: Wait | undefined;
   receivers: readonly string[] = [];
   readonly spanIds = new IdSet();
   logRecords = 0;
@@ -14,6 +19,9 @@ export class OpenTrace {
   overLimit = false;
   /** The span that matched `root_when`. */
   chosenRoot: string | undefined;
+  /** Each for its owner alone, `SpanKeeper` and `Rehearsals`. A table of all open traces would miss the CPU's cache. */
+  holdings: unknown;
+  rehearsal: unknown;
   /** The parents that have not come. Undefined once a span with no parent is in. */
   #missingParents: IdSet | undefined = new IdSet();
   /** Parents that exactly one span names, which says that they are remote. */

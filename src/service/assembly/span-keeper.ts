@@ -1,3 +1,4 @@
+import { appended } from '../../model/lists.js';
 import type { Telemetry } from '../../model/span.js';
 import { decode } from '../../otlp/decode.js';
 import type { Place } from '../../store/intake-log.js';
@@ -21,14 +22,23 @@ interface Kept extends KeptRequest {
   /** Those that it has spans of, and how many of them are still held. */
   readonly traces: readonly OpenTrace[];
   held: number;
-  /** Absent when memory was tight: the request is then read from the log again. */
-  readonly shares: Shares | undefined;
+  /** How many of those are likely to want their spans again. */
+  wanted: number;
+  /** Absent when memory was tight, or none does: the request is then read from the log again. */
+  shares: Shares | undefined;
+}
+
+interface Parked {
+  readonly position: number;
+  readonly bytes: number;
 }
 
 interface Holdings {
   /** Oldest first, and all older than `requests`. */
-  parked: { readonly position: number; readonly bytes: number }[];
+  parked: Parked[];
   requests: Kept[];
+  /** The requests up to this position have been told that the trace can do without them. */
+  sparedThrough: number;
 }
 
 export interface KeeperChange extends Change {
@@ -41,11 +51,16 @@ const READ_BUDGET_BYTES = 16 * 2 ** 20;
 /** Parking makes several copies of what it takes. */
 const PARK_BUDGET_BYTES = 4 * 2 ** 20;
 
-/** The first `push` reserves room for seventeen, and most of these lists stay at one. */
-function appended<Item>(list: Item[], item: Item): Item[] {
-  if (list.length === 0) return [item];
-  list.push(item);
-  return list;
+/** Its lists are shared, and safe because `appended` never adds to an empty one. */
+const NOTHING: Readonly<Holdings> = { parked: [], requests: [], sparedThrough: -1 };
+
+const isHeld = (trace: OpenTrace) => trace.holdings !== undefined;
+/** Looking must not make a finished trace held again. */
+const holdingsOf = (trace: OpenTrace) => (trace.holdings ?? NOTHING) as Readonly<Holdings>;
+
+function hold(trace: OpenTrace): Holdings {
+  trace.holdings ??= { ...NOTHING };
+  return trace.holdings as Holdings;
 }
 
 /**
@@ -58,10 +73,11 @@ export class SpanKeeper {
   readonly #memoryLimit: () => number;
   /** In log order. */
   readonly #requests = new Set<Kept>();
-  readonly #holdings = new Map<OpenTrace, Holdings>();
-  /** What the last pass read back. Traces straddle requests, so the next is likely to want some of it. */
-  #lastRead = new Map<Kept, Shares>();
+  /** What was read back lately, oldest first. Traces share requests, so the next pass is likely to want some of it. */
+  readonly #lastRead = new Map<Kept, Shares>();
   memoryBytes = 0;
+  /** What the requests would take if all were in memory. */
+  requestBytes = 0;
   parkedBytes = 0;
 
   /** The limit is asked each time, since the engines of one process share the memory. */
@@ -75,28 +91,40 @@ export class SpanKeeper {
     const { position, end, receiver, receivedAt, bytes } = request;
     const fits = this.memoryBytes + bytes <= this.#memoryLimit();
     const held = traces.length;
-    const kept: Kept = { position, end, receiver, receivedAt, bytes, traces, held, shares: fits ? shares : undefined };
+    const kept: Kept = {
+      position,
+      end,
+      receiver,
+      receivedAt,
+      bytes,
+      traces,
+      held,
+      wanted: held,
+      shares: fits ? shares : undefined,
+    };
+    this.requestBytes += bytes;
     if (fits) this.memoryBytes += request.bytes;
     this.#requests.add(kept);
     for (const trace of traces) {
-      const holdings = this.#hold(trace);
+      const holdings = hold(trace);
       holdings.requests = appended(holdings.requests, kept);
     }
   }
 
   keepParked(trace: OpenTrace, key: string, bytes: number): void {
-    const holdings = this.#hold(trace);
+    const holdings = hold(trace);
     holdings.parked = appended(holdings.parked, { position: positionIn(key), bytes });
     this.parkedBytes += bytes;
   }
 
   /** Says of each trace in turn whether it still fits one pass. The first always does. */
-  readBudget(): (trace: OpenTrace) => boolean {
+  readBudget({ countsSpared }: { readonly countsSpared: boolean }): (trace: OpenTrace) => boolean {
     const counted = new Set<Kept>();
     let bytes = 0;
     return (trace) => {
       if (bytes >= READ_BUDGET_BYTES) return false;
-      const { parked, requests } = this.#holdingsOf(trace);
+      const { parked, requests, sparedThrough } = holdingsOf(trace);
+      if (!countsSpared && requests.at(-1)?.position === sparedThrough) return true;
       for (const share of parked) bytes += share.bytes;
       for (const request of requests)
         if (!request.shares && counted.size < counted.add(request).size) bytes += request.bytes;
@@ -104,12 +132,36 @@ export class SpanKeeper {
     };
   }
 
+  /** A trace's spans and log records, if none of them has to be read from disk. */
+  atHand(trace: OpenTrace): Telemetry | undefined {
+    const { parked, requests } = holdingsOf(trace);
+    if (parked.length > 0) return undefined;
+    const shares: Telemetry[] = [];
+    for (const request of requests) {
+      const share = request.shares?.get(trace.id);
+      if (!share) return undefined;
+      shares.push(share);
+    }
+    return joinShares(trace, shares);
+  }
+
+  /** Says that a trace is unlikely to want the spans that it has so far. They stay in the log in case it does. */
+  spare(trace: OpenTrace): void {
+    if (!isHeld(trace)) return;
+    const holdings = hold(trace);
+    for (const request of holdings.requests) {
+      if (request.position <= holdings.sparedThrough) continue;
+      holdings.sparedThrough = request.position;
+      if (--request.wanted === 0) this.#unload(request);
+    }
+  }
+
   /** Each trace's spans and log records, less any whose record on disk is damaged. */
   async gather(traces: readonly OpenTrace[]): Promise<Telemetry[]> {
     const reread = await this.#readBack(traces);
     const gathered: Telemetry[] = [];
     for (const trace of traces) {
-      const { parked, requests } = this.#holdingsOf(trace);
+      const { parked, requests } = holdingsOf(trace);
       const keys = parked.map(({ position }) => parkedKey(position, trace.id));
       const stored = keys.length === 0 ? [] : await this.#storage.state.get(keys);
       const shares: Telemetry[] = [];
@@ -127,12 +179,12 @@ export class SpanKeeper {
   release(traces: readonly OpenTrace[]): KeeperChange {
     const parked: { key: string; bytes: number }[] = [];
     for (const trace of traces)
-      for (const { position, bytes } of this.#holdingsOf(trace).parked)
+      for (const { position, bytes } of holdingsOf(trace).parked)
         parked.push({ key: parkedKey(position, trace.id), bytes });
     const released = new Set(traces);
     return {
       oldestLeft: () =>
-        this.#oldest((request) => request.traces.some((trace) => this.#holdings.has(trace) && !released.has(trace))),
+        this.#oldest((request) => request.traces.some((trace) => isHeld(trace) && !released.has(trace))),
       writes: parked.map(({ key }) => ({ key })),
       apply: () => {
         for (const { bytes } of parked) this.parkedBytes -= bytes;
@@ -153,7 +205,7 @@ export class SpanKeeper {
     }
     for (const [request, shares] of await this.#sharesOf(old)) {
       const { receiver, receivedAt } = request;
-      for (const trace of request.traces.filter((each) => this.#holdings.has(each))) {
+      for (const trace of request.traces.filter(isHeld)) {
         const { spans = [], logs = [] } = shares.get(trace.id) ?? {};
         const share = { spans: spans.filter(({ spanId }) => trace.spanIds.has(spanId)), logs };
         const value = encodeParked({ traceId: trace.id, receiver, receivedAt, overLimit: trace.overLimit }, share);
@@ -165,7 +217,7 @@ export class SpanKeeper {
       writes: parked.map(({ key, value }) => ({ key, value })),
       apply: () => {
         for (const { request, trace, key, value } of parked) {
-          const holdings = this.#hold(trace);
+          const holdings = hold(trace);
           holdings.requests = holdings.requests.slice(1);
           this.keepParked(trace, key, value.length);
           this.#drop(request);
@@ -189,9 +241,18 @@ export class SpanKeeper {
   async #readBack(traces: readonly OpenTrace[]): Promise<ReadonlyMap<Kept, Shares>> {
     const wanted = new Set<Kept>();
     for (const trace of traces)
-      for (const request of this.#holdingsOf(trace).requests) if (!request.shares) wanted.add(request);
+      for (const request of holdingsOf(trace).requests) if (!request.shares) wanted.add(request);
     const read = await this.#sharesOf([...wanted]);
-    this.#lastRead = new Map(read);
+    for (const [request, shares] of read) {
+      this.#lastRead.delete(request);
+      if (this.#requests.has(request)) this.#lastRead.set(request, shares);
+    }
+    let bytes = [...this.#lastRead.keys()].reduce((sum, request) => sum + request.bytes, 0);
+    for (const request of this.#lastRead.keys()) {
+      if (bytes <= READ_BUDGET_BYTES || read.has(request)) break;
+      this.#lastRead.delete(request);
+      bytes -= request.bytes;
+    }
     return read;
   }
 
@@ -203,26 +264,19 @@ export class SpanKeeper {
   }
 
   #forget(trace: OpenTrace): void {
-    for (const request of this.#holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
-    this.#holdings.delete(trace);
+    this.spare(trace);
+    for (const request of holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
+    trace.holdings = undefined;
   }
 
   #drop(request: Kept): void {
     this.#lastRead.delete(request);
-    if (this.#requests.delete(request) && request.shares) this.memoryBytes -= request.bytes;
+    if (this.#requests.delete(request)) this.requestBytes -= request.bytes;
+    this.#unload(request);
   }
 
-  /** Looking must not make a finished trace held again. */
-  #holdingsOf(trace: OpenTrace): Readonly<Holdings> {
-    return this.#holdings.get(trace) ?? { parked: [], requests: [] };
-  }
-
-  #hold(trace: OpenTrace): Holdings {
-    let holdings = this.#holdings.get(trace);
-    if (!holdings) {
-      holdings = { parked: [], requests: [] };
-      this.#holdings.set(trace, holdings);
-    }
-    return holdings;
+  #unload(request: Kept): void {
+    if (request.shares) this.memoryBytes -= request.bytes;
+    request.shares = undefined;
   }
 }

@@ -60,6 +60,9 @@ export class Allotment {
         get span_memory() {
           return limits.span_memory / held();
         },
+        get result_memory() {
+          return limits.result_memory / held();
+        },
       },
     };
   }

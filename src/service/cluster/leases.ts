@@ -6,7 +6,7 @@ import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';
 /** Of all that a cluster keeps in NATS. Raise it, and migrate, whenever that changes. */
-const FORMAT = 1;
+const FORMAT = 2;
 /** Each member watches the next few, so that the cost of watching does not grow with the cluster. */
 const WATCHED = 3;
 /** A change to the table that keeps losing to rivals must not hold up the next beat. */
@@ -113,7 +113,7 @@ export class Leases {
     const share = isLeaving ? 0 : Math.ceil((partitions - ids.indexOf(this.#id)) / ids.length);
     let wanted = share - kept.filter((owner) => owner === this.#id).length;
     const owners = kept.map((owner) => (owner === null && wanted-- > 0 ? this.#id : owner));
-    return { share, value: { ...table, members, owners } satisfies Table };
+    return { share, value: { ...table, format: FORMAT, members, owners } satisfies Table };
   }
 
   async #deadIn({ members }: Table): Promise<string[]> {
@@ -132,7 +132,7 @@ export class Leases {
 
   #checked(table: Table): Table {
     const { name, partitions } = this.#settings;
-    if (table.format !== FORMAT)
+    if (table.format > FORMAT)
       throw new SetupError(
         `A newer evalcol runs the cluster "${name}" (format ${table.format}; this one reads ${FORMAT}). Upgrade evalcol`,
       );

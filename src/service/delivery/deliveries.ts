@@ -4,20 +4,35 @@ import type { Host } from '../../model/host.js';
 import type { Outlet } from '../../pipelines/outlets.js';
 import type { Change, State } from '../../store/state.js';
 import { Courier } from './courier.js';
+import type { Lines } from './lines.js';
 import { Outbox } from './outbox.js';
 import { PostOffice } from './post-office.js';
 import { track, type Whereabouts } from './tracking.js';
 
-/** Gathers the records of one commit. They become text as they are added. */
+/** One outlet's records of one row, as text. */
+export interface Bundle extends Lines {
+  readonly outlet: string;
+  /** The kind of error that kept any more from being written. */
+  readonly fault: string | undefined;
+}
+
+/** Gathers the records of one commit. */
 export interface DeliveryDraft {
-  add(outlet: string, traceId: string, select: (channel: Channel) => readonly unknown[] | undefined): void;
+  add(traceId: string, bundle: Bundle): void;
   finish(): { changes: Change[]; receiptsOf(traceId: string): Receipt[] };
 }
 
 interface Pile {
-  readonly texts: string[];
-  /** By trace id: where its records are among the texts. */
-  readonly places: Map<string, number[]>;
+  readonly bundles: Bundle[];
+  records: number;
+  /** By trace id: where its latest records are among all. */
+  readonly places: Map<string, Place>;
+}
+
+interface Place {
+  readonly first: number;
+  readonly records: number;
+  readonly earlier: Place | undefined;
 }
 
 interface Line {
@@ -95,33 +110,51 @@ export class Deliveries {
     }
   }
 
+  bundle(outlet: string, select: (channel: Channel) => readonly unknown[] | undefined): Bundle {
+    const texts: string[] = [];
+    let fault: string | undefined;
+    try {
+      const { channel } = (this.#lines.get(outlet) as Line).outlet;
+      for (const record of select(channel) ?? []) texts.push(channel.encode?.(record) ?? JSON.stringify(record));
+    } catch (error) {
+      fault = String((error as Error | undefined)?.name);
+    }
+    return { outlet, text: texts.join('\n'), records: texts.length, fault };
+  }
+
   draft(): DeliveryDraft {
-    const piles = new Map([...this.#lines.keys()].map((id): [string, Pile] => [id, { texts: [], places: new Map() }]));
+    const piles = new Map(
+      [...this.#lines.keys()].map((id): [string, Pile] => [id, { bundles: [], records: 0, places: new Map() }]),
+    );
     return {
-      add: (id, traceId, select) => {
-        const { outlet, outbox } = this.#lines.get(id) as Line;
-        const { texts, places } = piles.get(id) as Pile;
-        try {
-          const own = places.get(traceId) ?? [];
-          places.set(traceId, own);
-          for (const record of select(outlet.channel) ?? []) own.push(texts.push(JSON.stringify(record)) - 1);
-        } catch (error) {
-          outbox.drop(1, 'unwritable', `trace ${traceId} could not be written as JSON (${(error as Error).name})`);
+      add: (traceId, bundle) => {
+        const { outlet, records, fault } = bundle;
+        const pile = piles.get(outlet) as Pile;
+        if (records > 0) {
+          pile.bundles.push(bundle);
+          pile.places.set(traceId, { first: pile.records, records, earlier: pile.places.get(traceId) });
+          pile.records += records;
         }
+        if (fault === undefined) return;
+        this.#lines
+          .get(outlet)
+          ?.outbox.drop(1, 'unwritable', `trace ${traceId} could not be written as JSON (${fault})`);
       },
       finish: () => {
-        const all = [...piles].map(([id, { texts, places }]) => ({
+        const all = [...piles].map(([id, { bundles, places }]) => ({
           id,
           places,
-          queued: (this.#lines.get(id) as Line).outbox.queue(texts),
+          queued: (this.#lines.get(id) as Line).outbox.queue(bundles),
         }));
         const receiptsOf = (traceId: string) => {
           const receipts: Receipt[] = [];
           for (const { id, places, queued } of all) {
-            const own = places.get(traceId);
-            if (!own?.length) continue;
-            const taken = own.findLastIndex((place) => place < queued.taken) + 1;
-            receipts.push([id, taken, own.length - taken, queued.from, queued.to]);
+            let [own, taken] = [0, 0];
+            for (let place = places.get(traceId); place; place = place.earlier) {
+              own += place.records;
+              taken += Math.max(0, Math.min(place.records, queued.taken - place.first));
+            }
+            if (own > 0) receipts.push([id, taken, own - taken, queued.from, queued.to]);
           }
           return receipts;
         };

@@ -3,7 +3,7 @@ import { type Host, occasionalWarnings } from '../../model/host.js';
 import { formatSize } from '../../model/settings.js';
 import { type Change, fromJson, putJson, type State, sortable, type Write } from '../../store/state.js';
 import { DEAD, type DeadLetter, encodeLetter, readLetters } from './dead-letters.js';
-import { countLines, inRuns, joinLines } from './lines.js';
+import { countLines, inRuns, joinLines, type Lines } from './lines.js';
 import { type Chunk, type Line, Parcel } from './parcel.js';
 
 export const OUTBOX = 'outbox/';
@@ -108,27 +108,28 @@ export class Outbox {
   }
 
   /** A full queue drops its newest records. Holding up the intake instead would let one dead backend stop them all. */
-  queue(records: readonly string[]): Queued {
+  queue(lines: readonly Lines[]): Queued {
     const quota = this.#settings.queue.max_size;
     const added: Stored[] = [];
     let room = quota - this.#bytes;
-    let dropped = 0;
-    for (const lines of inRuns(records, Math.min(CHUNK_CHARACTERS, quota), this.#settings.batch)) {
-      if (room <= 0) dropped += lines.length;
+    let [taken, dropped] = [0, 0];
+    for (const { texts, records } of inRuns(lines, Math.min(CHUNK_CHARACTERS, quota), this.#settings.batch)) {
+      if (room <= 0) dropped += records;
       else {
-        const stored = this.#chunkOf(joinLines(lines), lines.length);
+        const stored = this.#chunkOf(joinLines(texts), records);
+        taken += records;
         added.push(stored);
         room -= stored.chunk.bytes;
       }
     }
     return {
-      taken: records.length - dropped,
+      taken,
       from: added[0]?.chunk.sequence ?? 0,
       to: added.at(-1)?.chunk.sequence ?? 0,
       writes: added.map(({ write }) => write),
       apply: () => {
         for (const { chunk } of added) this.#due.push(this.#hold(chunk));
-        this.#count('queued', records.length - dropped);
+        this.#count('queued', taken);
         this.drop(dropped, 'queue_full', `its queue is full at ${formatSize(quota)} (queue.max_size)`);
         if (added.length > 0) this.onChange();
       },

@@ -1,7 +1,7 @@
 import { formatSize } from '../../model/settings.js';
 import { thaw } from '../../pipelines/frozen-run.js';
 import type { Outcome, Pipelines } from '../../pipelines/pipelines.js';
-import { Progress } from '../../pipelines/progress.js';
+import { type Job, Progress } from '../../pipelines/progress.js';
 import { type Change, sortable } from '../../store/state.js';
 import { Suspects } from '../suspects.js';
 import type { Workspace } from '../workspace.js';
@@ -9,6 +9,14 @@ import { LANE, LaneQueue, type Result } from './lane-queue.js';
 
 const WAITING = 'waiting/';
 const RESULTS_AT_ONCE = 128;
+
+/** A row that is to wait: its encoded progress, and the jobs that are not yet queued. */
+export interface WaitingRow {
+  readonly text: string;
+  readonly jobs: readonly Job[];
+}
+
+export const toWaitingRow = (progress: Progress): WaitingRow => ({ text: progress.encode(), jobs: progress.jobs });
 
 /** The rows that wait for a slow score, each under a ticket, and the queues of the lanes that owe them one. */
 export class WaitingRows {
@@ -91,13 +99,17 @@ export class WaitingRows {
     await this.#pipelines.close();
   }
 
+  hasRoomFor({ jobs }: WaitingRow): boolean {
+    return !jobs.some(({ lane }) => this.#queueOf(lane).isFull);
+  }
+
   /** Stores a row that is waiting, and queues its new jobs. */
-  keep(progress: Progress, held?: number): Change[] {
+  keep({ text, jobs }: WaitingRow, held?: number): Change[] {
     const ticket = held ?? this.#nextTicket++;
-    const stored = { key: WAITING + sortable(ticket), value: Buffer.from(progress.encode()) };
+    const stored = { key: WAITING + sortable(ticket), value: Buffer.from(text) };
     return [
       { writes: [stored], apply: () => this.#resize(held === undefined ? 1 : 0) },
-      ...progress.jobs.map((job) => this.#queueOf(job.lane).add(ticket, job, this.#space.host.clock.date())),
+      ...jobs.map((job) => this.#queueOf(job.lane).add(ticket, job, this.#space.host.clock.date())),
     ];
   }
 
@@ -123,7 +135,9 @@ export class WaitingRows {
       for (const result of results) if (result.ticket === ticket) progress.settle(result.lane, result.scores);
       outcomes.push({ ...(await this.#pipelines.resume(progress)), progress: [] });
       changes.push(
-        ...(progress.isWaiting ? this.keep(progress, ticket) : [{ writes: [{ key }], apply: () => this.#resize(-1) }]),
+        ...(progress.isWaiting
+          ? this.keep(toWaitingRow(progress), ticket)
+          : [{ writes: [{ key }], apply: () => this.#resize(-1) }]),
       );
     }
     return { outcomes, changes };

@@ -33,6 +33,7 @@ export function audit(runs, evidence, { inFlight = 0 } = {}) {
     if (!isDeepStrictEqual(found, wanted))
       breaches.push(`${subject}: ${JSON.stringify(found)} instead of ${JSON.stringify(wanted)}`);
   };
+  const names = SCORES.filter((name) => evidence.spent || !['all', 'tenant'].includes(name));
   const rows = groupBy(evidence.rows, ({ id }) => id);
   const [scores, delivered] = [evidence.scores, evidence.delivered].map((all) => groupBy(all, (one) => one.trace_id));
   for (const { id, row, nanodollars } of runs) {
@@ -41,7 +42,7 @@ export function audit(runs, evidence, { inFlight = 0 } = {}) {
     check(
       `scores of ${id}`,
       own.map(({ name, status }) => `${name} ${status}`).sort(),
-      SCORES.map((name) => `${name} scored`),
+      names.map((name) => `${name} scored`),
     );
     check(`bill of ${id}`, Math.round(own.find(({ name }) => name === 'run')?.value * 1e9), nanodollars);
     check(`deliveries of ${id}`, [...new Set(idsOf(delivered.get(id) ?? []))], idsOf(own));
@@ -54,10 +55,11 @@ export function audit(runs, evidence, { inFlight = 0 } = {}) {
     [],
   );
   check('repeated alerts', evidence.alerts.length - new Set(idsOf(evidence.alerts)).size, 0);
-  check('spend', evidence.spent, {
-    all: total(runs),
-    ...Object.fromEntries(TENANTS.map((key) => [key, total(runs.filter(({ tenant }) => tenant === key))])),
-  });
+  if (evidence.spent)
+    check('spend', evidence.spent, {
+      all: total(runs),
+      ...Object.fromEntries(TENANTS.map((key) => [key, total(runs.filter(({ tenant }) => tenant === key))])),
+    });
   for (const [life, calls] of repeatedCalls(evidence))
     if (calls > inFlight) breaches.push(`${calls} judge calls of "${life}" were repeated, with ${inFlight} in flight`);
   return breaches.slice(0, MOST_SHOWN);

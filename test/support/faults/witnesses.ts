@@ -7,6 +7,11 @@ import { dice } from './scale.js';
 import { TENANTS } from './workload.js';
 
 export const JUDGE_CONCURRENCY = 4;
+const BUDGETS = {
+  'budget/run': { key: 'trace_id', limit_usd: 0.012 },
+  'budget/tenant': { key: 'attributes["tenant.id"]', limit_usd: 0.2, warn_at: [0.5] },
+  'budget/all': { limit_usd: 1e6 },
+};
 
 /** The scores that an `otlp` exporter has posted to a server as JSON, with any repeats. */
 export function deliveredScores({ requests }) {
@@ -22,7 +27,7 @@ export function deliveredScores({ requests }) {
  * A judge and a backend on loopback, the config that uses them, and what they and the files saw. The judge's key is the
  * variable LIFE, so that it can tell which process made each call.
  */
-export async function startWitnesses(judgeSettings = {}) {
+export async function startWitnesses(judgeSettings = {}, { hasBudgets = true } = {}) {
   const { below } = dice('latency');
   const judge = await startServer(() => sleep(below(8), verdict(true)));
   const backend = await startServer(() => sleep(below(8)));
@@ -36,9 +41,7 @@ export async function startWitnesses(judgeSettings = {}) {
       processors: {
         no_errors: {},
         llm_judge: { criteria: 'Is good.' },
-        'budget/run': { key: 'trace_id', limit_usd: 0.012 },
-        'budget/tenant': { key: 'attributes["tenant.id"]', limit_usd: 0.2, warn_at: [0.5] },
-        'budget/all': { limit_usd: 1e6 },
+        ...(hasBudgets ? BUDGETS : { 'cost/run': { max_usd: 0.012 } }),
       },
       exporters: {
         jsonl: { path: 'scores.jsonl' },
@@ -61,9 +64,9 @@ export async function startWitnesses(judgeSettings = {}) {
         scores: lines('scores.jsonl'),
         alerts: lines('alerts.jsonl'),
         delivered: deliveredScores(backend),
-        spent: Object.fromEntries(
-          await Promise.all([spent('all', 'all'), ...TENANTS.map((key) => spent('tenant', key))]),
-        ),
+        spent:
+          hasBudgets &&
+          Object.fromEntries(await Promise.all([spent('all', 'all'), ...TENANTS.map((key) => spent('tenant', key))])),
         judgeCalls: judge.requests.map((call) => ({
           life: call.headers.authorization,
           about: /Refunded A-\d+/.exec(promptOf(call))[0],

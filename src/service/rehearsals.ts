@@ -1,0 +1,153 @@
+import { retract } from '../history/narrator.js';
+import type { ReceivedTrace } from '../pipelines/pipelines.js';
+import type { Ending } from './assembly/assembly.js';
+import { type OpenTrace, toTrace } from './assembly/open-trace.js';
+import { BATCH_SPANS, SLICE_TRACES } from './batch.js';
+import { type Entry, entriesOf, sizeOf } from './entries.js';
+import type { Destinations } from './recorder.js';
+import { Stowage, type Stowed, unstow } from './stowage.js';
+import type { Workspace } from './workspace.js';
+
+/** The share of the memory for spans that open traces must want before any is scored ahead. */
+const CROWDED = 1 / 4;
+/** After a result that there was no room for, the next would likely be wasted too. */
+const REST_MS = 250;
+
+/** A trace gets one, so one that keeps growing costs no more than twice. */
+interface Rehearsal {
+  /** The trace's at the time. */
+  readonly receivers: readonly string[];
+  isOutdated: boolean;
+  result: Stowed | undefined;
+  bytes: number;
+}
+
+/** What a trace has while it waits for its rehearsal. */
+const DUE = Symbol('due');
+const rehearsalOf = (trace: OpenTrace) => trace.rehearsal as Rehearsal | typeof DUE | undefined;
+
+/**
+ * Scores traces ahead while memory is tight. A trace whose root is in has nearly always had its last span, and its
+ * results take a tenth of the room: they wait out the quiet period in place of spans that would have to be read back and
+ * decoded again. Nothing shows until the trace is closed. If it has grown by then, it is scored afresh from the log.
+ */
+export class Rehearsals {
+  readonly #space: Workspace;
+  readonly #to: Destinations;
+  readonly #due: OpenTrace[] = [];
+  readonly #stowage = new Stowage();
+  #bytes = 0;
+  #restsUntil = 0;
+  #isOn = false;
+  #working: Promise<void> | undefined;
+
+  constructor(space: Workspace, destinations: Destinations) {
+    this.#space = space;
+    this.#to = destinations;
+  }
+
+  /** Not before recovery is over: what an earlier process left may be what crashed it, and is worked on under watch. */
+  start(): void {
+    // Spans that are forwarded are as large as ever.
+    this.#isOn = this.#to.pipelines.canRehearse && this.#to.forwarders.length === 0;
+  }
+
+  async stop(): Promise<void> {
+    this.#isOn = false;
+    await this.idle();
+  }
+
+  async idle(): Promise<void> {
+    await this.#working;
+  }
+
+  noteGrown(traces: readonly OpenTrace[]): void {
+    const { assembly, keeper, settings } = this.#space;
+    const isWorthIt = this.#isOn && keeper.requestBytes > settings.limits.span_memory * CROWDED;
+    for (const trace of traces) {
+      const earlier = rehearsalOf(trace);
+      if (earlier === DUE) continue;
+      if (earlier) this.#discard(earlier);
+      else if (isWorthIt && assembly.hasRoot(trace)) {
+        trace.rehearsal = DUE;
+        this.#due.push(trace);
+      }
+    }
+    if (this.#due.length > 0) this.#working ??= this.#work();
+  }
+
+  /** Call it for every trace that is closed. Gives what scoring it now would, if that is known. */
+  take(trace: OpenTrace, ending: Ending): Entry | undefined {
+    const rehearsal = rehearsalOf(trace);
+    if (!rehearsal || rehearsal === DUE) return undefined;
+    const { result, receivers } = rehearsal;
+    const stands = result && receivers === trace.receivers && ending !== 'max_age' && this.#canQueue(result.rest);
+    this.#space.host.counters.add('scored_ahead', { outcome: stands ? 'used' : 'redone' });
+    if (stands) rehearsal.result = undefined;
+    this.#discard(rehearsal);
+    return stands ? unstow(result) : undefined;
+  }
+
+  #canQueue({ waiting }: Entry): boolean {
+    return !waiting || this.#to.waiting.hasRoomFor(waiting);
+  }
+
+  #discard(rehearsal: Rehearsal): void {
+    const story = rehearsal.result?.rest.story;
+    if (story) retract(story);
+    this.#bytes -= rehearsal.bytes;
+    rehearsal.bytes = 0;
+    rehearsal.result = undefined;
+    rehearsal.isOutdated = true;
+  }
+
+  async #work(): Promise<void> {
+    while (this.#due.length > 0) {
+      // Senders are answered first.
+      await new Promise(setImmediate);
+      for (let spans = 0; spans < BATCH_SPANS && this.#due.length > 0; ) {
+        const slice = this.#takeSlice();
+        for (const { open } of slice) spans += open.spanIds.size;
+        // Whatever went wrong will be met again, and dealt with, when the traces are closed.
+        if (slice.length > 0) await this.#rehearse(slice).catch(() => {});
+      }
+    }
+    this.#working = undefined;
+  }
+
+  #takeSlice(): Ready[] {
+    const { keeper, settings, uptime } = this.#space;
+    const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#restsUntil;
+    const slice: Ready[] = [];
+    for (const open of this.#due.splice(0, hasRoom ? SLICE_TRACES : Infinity)) {
+      open.rehearsal = undefined;
+      const telemetry = hasRoom && open.wait && keeper.atHand(open);
+      if (!telemetry) continue;
+      const { receivers } = open;
+      const rehearsal = { receivers, isOutdated: false, result: undefined, bytes: 0 };
+      open.rehearsal = rehearsal;
+      slice.push({ open, rehearsal, trace: toTrace(open, telemetry), receivers });
+    }
+    return slice;
+  }
+
+  async #rehearse(slice: readonly Ready[]): Promise<void> {
+    const { keeper, settings, uptime } = this.#space;
+    const entries = entriesOf(await this.#to.pipelines.rehearse(slice), slice, this.#to, this.#space);
+    for (const [index, { open, rehearsal }] of slice.entries()) {
+      const result = this.#stowage.stow(entries[index] as Entry);
+      rehearsal.result = result;
+      rehearsal.bytes = sizeOf(result.rest) + result.end - result.start;
+      this.#bytes += rehearsal.bytes;
+      const fits = this.#bytes <= settings.limits.result_memory && this.#canQueue(result.rest);
+      if (!fits) this.#restsUntil = uptime.now() + REST_MS;
+      if (fits && !rehearsal.isOutdated) keeper.spare(open);
+      else this.#discard(rehearsal);
+    }
+  }
+}
+
+interface Ready extends ReceivedTrace {
+  readonly open: OpenTrace;
+  readonly rehearsal: Rehearsal;
+}

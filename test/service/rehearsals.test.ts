@@ -1,0 +1,187 @@
+import { expect, test, vi } from 'vitest';
+import { z } from 'zod';
+import { builtIn, defineEvaluator, defineSlowEvaluator } from '../../src/index.js';
+import { openStorage } from '../../src/store/storage.js';
+import { adminOf } from '../support/admin.js';
+import { SECOND, startTestService } from '../support/service.js';
+import { agent, llm, refundRun, span, traceId } from '../support/spans.js';
+
+/** Between a quarter of this and all of it, spans crowd the memory and are still in it. */
+const TIGHT = { span_memory: '200KiB' };
+/** An open trace that takes up more than that quarter. */
+const BALLAST = span(2, { trace: 999 }, { text: 'x'.repeat(60_000) });
+
+/** `looks` has a trace's number for each time that it has been evaluated, and `reads` the log's positions as they are read. */
+async function start({ limits = TIGHT, processors = {}, assembly = {}, history = {} } = {}) {
+  const looks = [];
+  const reads = [];
+  const look = defineEvaluator({
+    type: 'look',
+    scoreType: 'numeric',
+    config: z.strictObject({}),
+    evaluate(row) {
+      looks.push(Number.parseInt(row.id, 16));
+      return { value: row.llm_calls };
+    },
+  });
+  const slow = defineSlowEvaluator({
+    type: 'slow',
+    scoreType: 'boolean',
+    config: z.strictObject({ quota: z.number() }),
+    slowWork: ({ quota }) => ({ concurrency: 1, quota, close: async () => {}, judge: () => new Promise(() => {}) }),
+  });
+  const open = async (directory) => {
+    const storage = await openStorage(directory);
+    const read = storage.log.read.bind(storage.log);
+    storage.log.read = (place) => reads.push(place.position) && read(place);
+    return storage;
+  };
+  const service = await startTestService(
+    { processors: { look: {}, ...processors }, service: { limits, assembly, history } },
+    { registry: { ...builtIn, processors: [...builtIn.processors, look, slow] }, open },
+  );
+  await service.send([BALLAST]);
+  const send = async (...traces) => {
+    await service.send(traces.flat());
+    await service.settled();
+  };
+  return { service, looks, reads, send };
+}
+
+const MIXED = [
+  refundRun(1),
+  refundRun(2, 'Écrivez à ada@example.com.'),
+  [llm(2, { trace: 3, model: 'unheard-of', tokens: [1, 1], error: 'refused' }), agent(1, { trace: 3 })],
+  [span(1, { trace: 4, name: '語 \0 😀' })],
+  refundRun(5, 'Drop me.'),
+];
+const WHOLE_PIPELINE = {
+  filter: { drop: 'output == "Drop me."' },
+  no_errors: {},
+  pii: {},
+  redact: {},
+  cost: { max_usd: 1 },
+  'alert/errors': { score: 'no_errors', threshold: 0.99, min_count: 2, window: '1d' },
+};
+
+/** All that a user can see of a service. */
+async function outputOf(service) {
+  const admin = await adminOf(service);
+  const metrics = (await admin.metrics()).split('\n').filter((line) => /^evalcol_.*_(total|count)\b/.test(line));
+  return {
+    rows: service.rows(),
+    scores: service.scores(),
+    metrics: metrics.filter((line) => !line.includes('scored_ahead')).sort(),
+    said: service.logged(),
+    history: await Promise.all(MIXED.map((_, index) => admin.explain(index + 1))),
+  };
+}
+
+test('traces that are scored ahead leave the same rows, scores, metrics, hints and history as those that are not', async () => {
+  const outputs = [];
+  for (const limits of [TIGHT, {}]) {
+    const { service, looks, send } = await start({ limits, processors: WHOLE_PIPELINE });
+    await send(...MIXED);
+    expect(looks.length > 0).toBe(limits === TIGHT);
+    const whileOpen = await outputOf(service);
+    await service.wait(6 * SECOND);
+    expect(looks).toEqual([...new Set(looks)]);
+    outputs.push({ whileOpen, closed: await outputOf(service) });
+  }
+  expect(outputs[0].closed.scores.length).toBeGreaterThan(10);
+  expect(outputs[0]).toEqual(outputs[1]);
+});
+
+test('a trace that grows after it was scored ahead is scored afresh and whole, in its turn', async () => {
+  const { service, looks, send } = await start();
+  await send(refundRun(1), refundRun(2));
+  await send([llm(5, { trace: 1, tokens: [1000, 100] })]);
+  await send([llm(6, { trace: 1, tokens: [1000, 100] })], refundRun(3));
+  await service.wait(6 * SECOND);
+  expect(looks).toEqual([1, 2, 3, 1]);
+  expect(['used', 'redone'].map((outcome) => service.count('scored_ahead', { outcome }))).toEqual([2, 1]);
+  expect(service.rows()).toMatchObject([
+    { id: traceId(2), cost_usd: 0.009 },
+    { id: traceId(1), cost_usd: 0.015 },
+    { id: traceId(3), cost_usd: 0.009 },
+  ]);
+  expect(service.scores().map(({ value }) => value)).toEqual([2, 4, 2]);
+});
+
+test('stragglers of many traces, mixed with whole ones, have each request read back once', async () => {
+  const { service, reads, send } = await start();
+  await send(refundRun(1), refundRun(3), refundRun(5));
+  await send(refundRun(2), refundRun(4), refundRun(6));
+  await send(...[1, 2, 3, 4, 5, 6].flatMap((trace) => [[span(5, { trace })], refundRun(10 + trace)]));
+  await service.wait(6 * SECOND);
+  expect([service.rows().length, reads.length]).toEqual([12, 2]);
+});
+
+test("results that are thrown away leave history's ration to those that are kept", async () => {
+  const { service, send } = await start({ history: { content_per_second: 0.01 } });
+  await send(refundRun(1));
+  await send([span(5, { trace: 1 })]);
+  await service.wait(6 * SECOND);
+  expect(await (await adminOf(service)).explain(1)).toMatchObject({ row: { output: 'Refunded.' } });
+});
+
+test('a resend does not have a trace scored again', async () => {
+  const { service, looks, send } = await start();
+  await send(refundRun(1));
+  await send(refundRun(1));
+  await service.wait(6 * SECOND);
+  expect([looks, service.rows().length]).toEqual([[1], 1]);
+});
+
+test('a trace that is cut off at max_age is flagged, though it was scored ahead', async () => {
+  const { service, looks, send } = await start({ assembly: { quiet: '5s', max_age: '8s' } });
+  await send(refundRun(1).slice(0, 3));
+  await service.wait(7 * SECOND);
+  await send(refundRun(1).slice(3));
+  expect(looks).toEqual([1]);
+  await service.wait(2 * SECOND);
+  expect(service.rows().find(({ id }) => id === traceId(1)).flags).toContain('max_age');
+});
+
+test('results wait in no more than limits.result_memory, and the other traces are scored when they close', async () => {
+  const { service, looks, send } = await start({ limits: { ...TIGHT, result_memory: '1KiB' } });
+  for (const trace of [1, 2, 3]) await send(refundRun(trace));
+  await service.wait(6 * SECOND);
+  expect([looks, service.rows().length]).toEqual([[1, 1, 2, 3], 3]);
+
+  const off = await start({ limits: { ...TIGHT, result_memory: '0' } });
+  await off.send(refundRun(1));
+  expect(off.looks).toEqual([]);
+});
+
+test('a slow evaluator is asked only once the trace is closed, and its queue keeps its limit', async () => {
+  const { service, looks, send } = await start({ processors: { slow: { quota: 1 } } });
+  await send(refundRun(1), refundRun(2));
+  expect([looks, service.status().lanes]).toEqual([[1, 2], { slow: 0 }]);
+  await service.wait(6 * SECOND);
+  await vi.waitUntil(() => service.status().lanes.slow === 1);
+  expect(service.scores().filter(({ name }) => name === 'slow')).toMatchObject([
+    { row_id: traceId(2), status: 'skipped' },
+  ]);
+  expect(service.count('dropped', { item: 'job', reason: 'queue_full' })).toBe(1);
+});
+
+test.each([
+  ['a budget', { budget: { limit_usd: 1 } }],
+  ['an evaluator of sessions', { no_errors: { level: 'session' } }],
+])('nothing is scored ahead with %s, which depends on when a trace closes', async (_, processors) => {
+  const { service, looks, send } = await start({ processors });
+  await send(refundRun(1));
+  expect(looks).toEqual([]);
+  await service.wait(6 * SECOND);
+  expect(looks).toEqual([1]);
+});
+
+test('a trace that was scored ahead is written once when the service stops', async () => {
+  const { service, looks, send } = await start();
+  await send(refundRun(1));
+  expect(looks).toEqual([1]);
+  const next = await service.restart();
+  await next.wait(6 * SECOND);
+  expect(next.rows()).toMatchObject([{ id: traceId(1), cost_usd: 0.009 }]);
+});
