@@ -1,3 +1,5 @@
+export const SATURATED = { unit: 'MB', must: 512, aim: 256 };
+
 /** `traces` is a round, and `bar` is in yardsticks. */
 export const LOADS = {
   protobuf: {

@@ -1,7 +1,8 @@
 import { workload } from './workload.js';
 
 const SPANS = 512;
-const REPEATS = 40;
+/** A shared machine's speed swings from one second to the next, so a shorter sample says little. */
+const REPEATS = 300;
 
 /** Spans per CPU-second of a bare JSON.parse of a request's body. Machines differ, and a shared one drifts, so take it beside each round. */
 export function yardstick() {

@@ -1,7 +1,8 @@
-import { LOADS } from '../loads.js';
+import { LOADS, SATURATED } from '../loads.js';
 import { median, percentile, report, whole } from '../report.js';
 import { Sender } from '../sender.js';
 import { withTarget } from '../service.js';
+import { costOf } from '../usage.js';
 import { workload } from '../workload.js';
 
 const SECONDS = 15;
@@ -17,12 +18,16 @@ async function measure(target, { label, format, batch, inFlight, traces: usual }
   const { quietMs, traces = usual } = options;
   const spans = workload(format);
   const sender = new Sender(target, spans, batch);
-  // Taking spans is quicker than scoring them, so full load is timed to the last score, less the one quiet period.
-  const start = performance.now();
-  const taken = await sender.saturate(traces, inFlight);
-  await target.settled(sender.sent);
-  const scored = (traces * spans.spansPerTrace) / ((performance.now() - start - quietMs) / 1000);
-  const half = (options.endpoint ? taken : Math.min(taken, scored)) / 2;
+  // Traces begin to close one quiet period in, and only from then on is the load one that could last.
+  const { result: full, peak } = await costOf([target], async () => {
+    for (const start = performance.now(); performance.now() - start < quietMs; )
+      await sender.saturate(Math.ceil(traces / 8), inFlight);
+    const perSecond = await sender.saturate(traces, inFlight);
+    await target.settled(sender.sent);
+    return perSecond;
+  });
+  report(options, `${label}: memory, saturated for long`, peak, SATURATED);
+  const [half, earlier] = [full / 2, sender.sent];
 
   const requests = await sender.pace(Math.ceil((half * SECONDS) / spans.spansPerTrace), half);
   const writtenAt = await target.check(sender.sent);
@@ -39,6 +44,6 @@ async function measure(target, { label, format, batch, inFlight, traces: usual }
   if (!writtenAt) return;
   const delays = [];
   for (const { sentAt, through } of requests)
-    while (traces + delays.length < through) delays.push(writtenAt[traces + delays.length] - sentAt - quietMs);
+    while (earlier + delays.length < through) delays.push(writtenAt[earlier + delays.length] - sentAt - quietMs);
   show('score written', delays, WRITTEN, 'traces');
 }

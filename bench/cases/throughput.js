@@ -1,3 +1,4 @@
+import { SATURATED } from '../loads.js';
 import { median, report, whole } from '../report.js';
 import { Sender } from '../sender.js';
 import { withTarget } from '../service.js';
@@ -6,7 +7,6 @@ import { workload } from '../workload.js';
 import { yardstick } from '../yardstick.js';
 
 const ROUNDS = 3;
-const SATURATED = { unit: 'MB', must: 512, aim: 256 };
 
 /** Saturates a target for a warm-up and some rounds, each until its last score is written, and then checks the scores. */
 export async function measureRounds(target, { format, batch, inFlight, traces }, processes = [target]) {
@@ -17,7 +17,8 @@ export async function measureRounds(target, { format, batch, inFlight, traces },
     await target.settled(sender.sent);
     return perSecond;
   };
-  await round(Math.ceil(traces / 4));
+  // What runs once for each request takes V8 this long to compile.
+  await round(traces);
   const rounds = [];
   for (let before = yardstick(); rounds.length < ROUNDS; ) {
     const { result: perSecond, cpu, peak } = await costOf(processes, () => round(traces));
