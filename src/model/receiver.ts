@@ -13,6 +13,8 @@ export interface Payload {
 export interface Decoded extends Telemetry {
   /** The size of the body once inflated, which is what its spans keep alive. */
   readonly bytes: number;
+  /** Gives that memory back at once, perhaps with the payload's body. To read a value after that is an error. */
+  readonly free?: (() => void) | undefined;
 }
 
 export type Receipt =

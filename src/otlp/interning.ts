@@ -12,6 +12,7 @@ const spellings = new Int32Array(SLOTS * SLOT_WORDS);
 /** The UTF-8 text at `start..end`. */
 export function internedText(bytes: Buffer, view: DataView, start: number, end: number): string {
   const length = end - start;
+  checkHeld(bytes, end);
   if (length > LONGEST_TEXT || end < 4) return bytes.toString(undefined, start, end);
   if (length === 0) return '';
   const last = length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : view.getInt32(end - 4);
@@ -24,6 +25,11 @@ export function internedText(bytes: Buffer, view: DataView, start: number, end: 
   for (let at = start; at < end - 4; at += 4) differences |= respell(word++, view.getInt32(at, true));
   if (differences !== 0) texts[slot] = bytes.toString(undefined, start, end);
   return texts[slot] as string;
+}
+
+/** A request that has been freed has no bytes, and would read as empty. */
+export function checkHeld(bytes: Buffer, end: number): void {
+  if (end > bytes.length) throw new RangeError('a value was read after its request was freed');
 }
 
 function respell(word: number, value: number): number {

@@ -90,7 +90,7 @@ export class IntakeDesk {
 
     let dropped: Dropped = { late: 0, duplicate: 0, trace_limit: 0 };
     try {
-      if (shares.size > 0) dropped = await this.#store(receiver, payload, inMemory(decoded), shares);
+      if (shares.size > 0) dropped = await this.#store(receiver, payload, decoded, shares);
     } catch (error) {
       return { status: 'busy', reason: `the request could not be stored: ${messageOf(error)}` };
     }
@@ -133,7 +133,7 @@ export class IntakeDesk {
     if (record.receivedAt !== undefined) uptime.resumeFrom(record.receivedAt);
     const { position, end, receiver, receivedAt = uptime.now() } = record;
     const request = { position, end, receiver, receivedAt, bytes: inMemory(decoded) };
-    const { dropped } = await this.#assemble(request, sharesOf(decoded), isReplay);
+    const { dropped } = await this.#assemble(request, sharesOf(decoded), { isReplay });
     if (!isReplay) this.#countDrops(record, dropped);
   }
 
@@ -148,7 +148,13 @@ export class IntakeDesk {
     );
   }
 
-  #store(receiver: string, payload: Payload, bytes: number, shares: ReadonlyMap<string, Telemetry>): Promise<Dropped> {
+  #store(
+    receiver: string,
+    payload: Payload,
+    decoded: Decoded,
+    shares: ReadonlyMap<string, Telemetry>,
+  ): Promise<Dropped> {
+    const bytes = inMemory(decoded);
     const receivedAt = this.#space.uptime.now();
     const request = { receivedAt };
     this.#pending.add(request);
@@ -160,7 +166,11 @@ export class IntakeDesk {
     const stored = this.#turn
       .then(async () => {
         const { position, end } = await appended;
-        const { dropped, first } = await this.#assemble({ position, end, receiver, receivedAt, bytes }, shares);
+        const { dropped, first } = await this.#assemble(
+          { position, end, receiver, receivedAt, bytes },
+          shares,
+          decoded,
+        );
         if (first && !this.#hasGreeted) this.#greet(first);
         return dropped;
       })
@@ -175,7 +185,7 @@ export class IntakeDesk {
   async #assemble(
     request: KeptRequest,
     shares: ReadonlyMap<string, Telemetry>,
-    isReplay = false,
+    { isReplay, free }: { readonly isReplay?: boolean; readonly free?: Decoded['free'] },
   ): Promise<{ dropped: Dropped; first?: OpenTrace }> {
     const { assembly, finished, keeper, uncharged, uptime } = this.#space;
     const doubtful: string[] = [];
@@ -217,7 +227,7 @@ export class IntakeDesk {
       dropped.trace_limit += overLimit;
       if (duplicates < count) traces.push(trace);
     }
-    keeper.keep(request, shares, traces);
+    keeper.keep(request, shares, traces, free);
     for (const trace of traces) uncharged.noteGrown(trace);
     this.onGrown(traces);
     this.#space.late.note(request, late);

@@ -332,3 +332,25 @@ test.each(['protobuf', 'json'])('in %s, keys and values that differ in one lette
   const { spans } = await decode(payload(request(written.map((each, index) => span(index + 1, {}, each))), format));
   expect(spans.map((each) => each.attributes.toJSON())).toEqual(written);
 });
+
+describe.each(['protobuf', 'json'])('a large request in %s', (format) => {
+  const values = { short: 'a', long: 'x'.repeat(200_000), escaped: '"\n', cut: '{"a":' };
+  const large = () => payload(request([span(1, {}, values)]), format);
+
+  test.each([
+    ['plain', (plain) => ({ ...plain, body: Buffer.from(plain.body) })],
+    ['gzipped', (plain) => ({ ...plain, compression: 'gzip', body: gzipSync(plain.body) })],
+  ])('that came %s never gives a wrong value once it is freed', async (_, pack) => {
+    const { spans, free } = await decode(pack(large()));
+    const [{ attributes }] = spans;
+    expect(attributes.toJSON()).toEqual(values);
+    free();
+    for (const key of Object.keys(values)) expect(() => attributes.get(key)).toThrow();
+  });
+
+  test('cannot be freed while it shares its memory', async () => {
+    const plain = large();
+    const body = Buffer.concat([Buffer.from('header'), plain.body]).subarray('header'.length);
+    expect((await decode({ ...plain, body })).free).toBeUndefined();
+  });
+});

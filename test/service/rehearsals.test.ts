@@ -117,6 +117,18 @@ test('stragglers of many traces, mixed with whole ones, have each request read b
   expect([service.rows().length, reads.length]).toEqual([12, 2]);
 });
 
+test('a straggler is scored with the rest of its trace, though that came in a request which has been freed', async () => {
+  const { service, reads, send } = await start({ limits: { span_memory: '400KiB' } });
+  await send(refundRun(1), refundRun(2, 'x'.repeat(70_000)));
+  await send([llm(5, { trace: 1, tokens: [1000, 100] })]);
+  await service.wait(6 * SECOND);
+  expect(reads).toHaveLength(1);
+  expect(service.rows()).toMatchObject([
+    { id: traceId(2), cost_usd: 0.009, output: 'x'.repeat(70_000) },
+    { id: traceId(1), cost_usd: 0.012, output: 'Refunded.', flags: [] },
+  ]);
+});
+
 test("results that are thrown away leave history's ration to those that are kept", async () => {
   const { service, send } = await start({ history: { content_per_second: 0.01 } });
   await send(refundRun(1));

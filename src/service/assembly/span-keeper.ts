@@ -1,4 +1,5 @@
 import { appended } from '../../model/lists.js';
+import type { Decoded } from '../../model/receiver.js';
 import type { Telemetry } from '../../model/span.js';
 import { decode } from '../../otlp/decode.js';
 import type { Place } from '../../store/intake-log.js';
@@ -26,6 +27,8 @@ interface Kept extends KeptRequest {
   wanted: number;
   /** Absent when memory was tight, or none does: the request is then read from the log again. */
   shares: Shares | undefined;
+  /** Absent once its spans have been lent for longer than `atHand` lends them: the garbage collector knows best then. */
+  free: Decoded['free'];
 }
 
 interface Parked {
@@ -58,6 +61,11 @@ const isHeld = (trace: OpenTrace) => trace.holdings !== undefined;
 /** Looking must not make a finished trace held again. */
 const holdingsOf = (trace: OpenTrace) => (trace.holdings ?? NOTHING) as Readonly<Holdings>;
 
+function lend(request: Kept): Shares | undefined {
+  request.free = undefined;
+  return request.shares;
+}
+
 function hold(trace: OpenTrace): Holdings {
   trace.holdings ??= { ...NOTHING };
   return trace.holdings as Holdings;
@@ -86,7 +94,7 @@ export class SpanKeeper {
     this.#memoryLimit = memoryLimit;
   }
 
-  keep(request: KeptRequest, shares: Shares, traces: readonly OpenTrace[]): void {
+  keep(request: KeptRequest, shares: Shares, traces: readonly OpenTrace[], free: Decoded['free']): void {
     if (traces.length === 0) return;
     const { position, end, receiver, receivedAt, bytes } = request;
     const fits = this.memoryBytes + bytes <= this.#memoryLimit();
@@ -101,6 +109,7 @@ export class SpanKeeper {
       held,
       wanted: held,
       shares: fits ? shares : undefined,
+      free: fits ? free : undefined,
     };
     this.requestBytes += bytes;
     if (fits) this.memoryBytes += request.bytes;
@@ -132,7 +141,7 @@ export class SpanKeeper {
     };
   }
 
-  /** A trace's spans and log records, if none of them has to be read from disk. */
+  /** A trace's spans and log records, if none of them has to be read from disk. They are lent until it is spared. */
   atHand(trace: OpenTrace): Telemetry | undefined {
     const { parked, requests } = holdingsOf(trace);
     if (parked.length > 0) return undefined;
@@ -167,7 +176,7 @@ export class SpanKeeper {
       const shares: Telemetry[] = [];
       for (const value of stored) if (value) shares.push(decodeParked(value));
       for (const request of requests) {
-        const all = request.shares ?? reread.get(request) ?? (await this.reread(request));
+        const all = lend(request) ?? reread.get(request) ?? (await this.reread(request));
         const share = all.get(trace.id);
         if (share) shares.push(share);
       }
@@ -259,7 +268,7 @@ export class SpanKeeper {
   /** Asks for all at once, so that the log can join the reads. */
   async #sharesOf(requests: readonly Kept[]): Promise<ReadonlyMap<Kept, Shares>> {
     const withShares = async (request: Kept) =>
-      [request, request.shares ?? this.#lastRead.get(request) ?? (await this.reread(request))] as const;
+      [request, lend(request) ?? this.#lastRead.get(request) ?? (await this.reread(request))] as const;
     return new Map(await Promise.all(requests.map(withShares)));
   }
 
@@ -277,6 +286,7 @@ export class SpanKeeper {
 
   #unload(request: Kept): void {
     if (request.shares) this.memoryBytes -= request.bytes;
-    request.shares = undefined;
+    request.free?.();
+    request.shares = request.free = undefined;
   }
 }
