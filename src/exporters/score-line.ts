@@ -1,29 +1,53 @@
+import { countFields, isFields } from '../model/json.js';
 import { memoize } from '../model/memo.js';
 import type { Score } from '../model/score.js';
 
 const USUAL_FIELDS = 13;
 const NEEDS_NO_ESCAPES = /^[\w-]*$/;
 
-const json = (value: unknown) =>
-  value == null ? 'null' : typeof value === 'boolean' ? String(value) : JSON.stringify(value);
-
-/** Writes what `JSON.stringify` would, in half the time: the scores of a row come together, and share half their text. */
+/**
+ * Writes what `JSON.stringify` would, more quickly. Most of a score's text is that of the score before it,
+ * which has the same subject, or of the last one with its name.
+ */
 export function scoreEncoder(): (score: Score) => string {
-  const label = memoize(json, 1000);
+  const resultEncoderFor = memoize(resultEncoder, 1000);
   let previous: Score | undefined;
-  let subject = '';
+  let [subject, bareEnding] = ['', ''];
   return (score) => {
-    const { id, name, status, type, value, passed, comment, metadata } = score;
-    if (Object.keys(score).length !== USUAL_FIELDS || !NEEDS_NO_ESCAPES.test(id)) return JSON.stringify(score);
+    const { id, name, metadata } = score;
+    if (countFields(score) !== USUAL_FIELDS || !NEEDS_NO_ESCAPES.test(id)) return JSON.stringify(score);
     if (!previous || !haveSameSubject(score, previous)) {
       const { row_id, trace_id, span_id, session_id, timestamp } = score;
       subject = JSON.stringify({ row_id, trace_id, span_id, session_id, timestamp }).slice(1, -1);
+      bareEnding = `${subject},"metadata":{}}`;
     }
     previous = score;
-    const result = `"value":${json(value)},"passed":${json(passed)},"comment":${json(comment)}`;
-    return `{"id":"${id}","name":${label(name)},"status":"${status}","type":"${type}",${result},${subject},"metadata":${json(metadata)}}`;
+    const ending = isBare(metadata) ? bareEnding : `${subject},"metadata":${JSON.stringify(metadata)}}`;
+    return `{"id":"${id}${resultEncoderFor(name)(score)}${ending}`;
   };
 }
+
+/** Gives the text between the id and the subject of the scores of one name. */
+function resultEncoder(name: string): (score: Score) => string {
+  let previous: Score | undefined;
+  let [before, after] = ['', ''];
+  return (score) => {
+    const { status, type, value, passed, comment } = score;
+    if (
+      previous?.status !== status ||
+      previous.type !== type ||
+      previous.passed !== passed ||
+      previous.comment !== comment
+    ) {
+      before = ['"', JSON.stringify({ name, status, type }).slice(1, -1), '"value":'].join();
+      after = ['', JSON.stringify({ passed, comment }).slice(1, -1), ''].join();
+    }
+    previous = score;
+    return before + (typeof value === 'boolean' || Number.isFinite(value) ? value : JSON.stringify(value)) + after;
+  };
+}
+
+const isBare = (value: unknown) => isFields(value) && value.constructor === Object && countFields(value) === 0;
 
 const haveSameSubject = (a: Score, b: Score) =>
   a.row_id === b.row_id &&

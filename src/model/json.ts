@@ -99,11 +99,19 @@ export function isCutJson(text: string): boolean {
 
 /** Equality as JSON has it: key order is nothing, and neither is the sign of a zero. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  if (Array.isArray(a))
-    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (Array.isArray(a)) return Array.isArray(b) && sameItems(a, b);
   if (!isFields(a) || !isFields(b)) return a === b;
-  const keys = Object.keys(a);
-  return (
-    keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && sameJson(a[key], b[key]))
-  );
+  for (const key in a) if (!Object.hasOwn(b, key) || !sameJson(a[key], b[key])) return false;
+  return countFields(a) === countFields(b);
+}
+
+function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
+  return a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+}
+
+/** As `Object.keys(fields).length`, without making the list. */
+export function countFields(fields: object): number {
+  let count = 0;
+  for (const _ in fields) count++;
+  return count;
 }

@@ -27,11 +27,9 @@ function readList(items: readonly unknown[], fallbackRole: Role | undefined): Me
       ? readConversation(item, fallbackRole)
       : readMessage(withToolRole(asFields(asFields(item)?.message) ?? structured(item)), fallbackRole);
     if (!read) continue;
-    messages ??= [];
-    for (const message of read) {
-      messages.push(message);
-      if (message.role !== 'tool') requested = undefined;
-    }
+    if (!messages) messages = read;
+    else for (const message of read) messages.push(message);
+    if (read.some(({ role }) => role !== 'tool')) requested = undefined;
   }
   return messages;
 }

@@ -37,7 +37,7 @@ export function readToolArguments(input: unknown): unknown {
   if (!isFields(value)) return value;
   if (value.type === 'tool_call' && value.args !== undefined) return value.args;
   // LangChain hands its callbacks the arguments as one string, which some tracers file under `input`.
-  const inner = Object.keys(value).length === 1 && typeof value.input === 'string' ? asObject(value.input) : undefined;
+  const inner = typeof value.input === 'string' && Object.keys(value).length === 1 ? asObject(value.input) : undefined;
   return isFields(inner) ? inner : value;
 }
 

@@ -42,7 +42,7 @@ const spellingOf = memoize((written) => {
   const name = snakeCase(written);
   if (name === 'prompt_tokens') return 'openai';
   if (name === 'candidates_token_count') return 'gemini';
-  return /^cache_\w+_input_tokens$/.test(name) ? 'anthropic' : undefined;
+  return /^cache_\w+_input_tokens$/.test(name) ? 'anthropic' : 'other';
 });
 
 /** Notes one named count, or each count in an object of them. One number under two names is never added up. */
@@ -70,10 +70,11 @@ export function readUsage(value: unknown): ReportedUsage | undefined {
   if (!isFields(fields)) return undefined;
   const usage = noUsage();
   noteCount(usage, '', fields);
-  const spellings = Object.keys(fields).map(spellingOf);
+  const spelt = { openai: false, anthropic: false, gemini: false, other: false };
+  for (const name in fields) spelt[spellingOf(name)] = true;
   // Gateways that copy Anthropic's spelling beside `prompt_tokens` count the OpenAI way.
-  if (spellings.includes('anthropic') && !spellings.includes('openai')) usage.cacheOutsideInput = true;
-  if (spellings.includes('gemini')) usage.reasoningOutsideOutput = true;
+  if (spelt.anthropic && !spelt.openai) usage.cacheOutsideInput = true;
+  if (spelt.gemini) usage.reasoningOutsideOutput = true;
   return ifCounted(usage);
 }
 

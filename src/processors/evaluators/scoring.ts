@@ -59,7 +59,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   const toScore = scoreMaker(context, level);
 
   const isChosen = (row: Row, run: Run, pass: Pass): boolean => {
-    const subject = { row, scores: run.scores };
+    const subject = row === run.row ? run : { row, scores: run.scores };
     const reason = leaveOut.ofRow(subject);
     if (!reason) return true;
     pass.effect(run, counting(reason));
@@ -72,14 +72,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   const scoreNow = (row: Row, run: Run, judge: QuickWork): Score => {
     try {
-      return toScore(
-        resultOf(
-          maskingExcerpts(context.mask, () => judge(row, run.scores)),
-          scoreType,
-        ),
-        row,
-        run,
-      );
+      return toScore(resultOf(judge(row, run.scores), scoreType), row, run);
     } catch (error) {
       return toScore(errorResult(error, scoreType), row, run);
     }
@@ -90,6 +83,10 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     const judge = run.row.flags.includes('unreadable') ? unreadable : work;
     if (level !== 'span' && typeof judge === 'function')
       return isChosen(run.row, run, pass) ? [scoreNow(run.row, run, judge)] : [];
+    return decideEach(run, pass, judge);
+  };
+
+  const decideEach = (run: Run, pass: Pass, judge: Scorer['work']): readonly Score[] | undefined => {
     const rows = (level === 'span' ? run.spanRows() : [run.row]).filter((row) => isChosen(row, run, pass));
     try {
       const quick = typeof judge === 'function' ? judge : defer(judge, rows, run, pass);
@@ -101,9 +98,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   /** Queues the rows, or else gives their verdicts: they may need no slow work, or find no room. */
   const defer = (slow: SlowWork, rows: readonly Row[], run: Run, pass: Pass): QuickWork | undefined => {
-    const settled = new Map(
-      rows.map((row) => [row, maskingExcerpts(context.mask, () => slow.settle?.(row, run.scores))]),
-    );
+    const settled = new Map(rows.map((row) => [row, slow.settle?.(row, run.scores)]));
     if (![...settled.values()].includes(undefined)) return (row) => settled.get(row) as Verdict;
     const targets = level === 'span' ? run.spanRows().flatMap((row, at) => (settled.has(row) ? [at] : [])) : undefined;
     const skipped = pass.defer(run, targets);
@@ -193,7 +188,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   return {
     stage: 'process',
-    operator: (pass) => map((runs) => runs.map((run) => process(run, pass))),
+    operator: (pass) => map((runs) => maskingExcerpts(context.mask, () => runs.map((run) => process(run, pass)))),
     canRehearse: level !== 'session',
     needsSpans: level === 'span' || (typeof work !== 'function' && work.readsSpans === true),
     ...(typeof work !== 'function' && { lane: toLane(work), check: work.check, observer: work.observer }),

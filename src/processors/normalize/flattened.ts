@@ -54,8 +54,7 @@ function build(plan: Plan, attributes: Attributes): unknown {
     return value === HIDDEN ? undefined : value;
   }
   const { parts, names } = plan;
-  if (!names) return parts.map((part) => build(part, attributes));
-  const fields: Record<string, unknown> = {};
-  for (let at = 0; at < parts.length; at++) fields[names[at] as string] = build(parts[at] as Plan, attributes);
-  return fields;
+  const built = (names ? {} : new Array(parts.length)) as Record<string | number, unknown>;
+  for (let at = 0; at < parts.length; at++) built[names?.[at] ?? at] = build(parts[at] as Plan, attributes);
+  return built;
 }

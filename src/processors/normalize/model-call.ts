@@ -1,3 +1,4 @@
+import { countFields } from '../../model/json.js';
 import type { Tokens } from '../../model/prices.js';
 import { isEmpty, type Message } from '../../payloads/message.js';
 import type { ToolRequest } from '../../payloads/tool-call.js';
@@ -126,5 +127,5 @@ function fullest(versions: readonly (readonly Message[])[]): readonly Message[] 
 
 /** Streaming instrumentation often records `{}` for arguments that had not arrived yet. */
 export function hasArguments({ arguments: given }: { readonly arguments: unknown }): boolean {
-  return given != null && (typeof given !== 'object' || Object.keys(given).length > 0);
+  return given != null && (typeof given !== 'object' || countFields(given) > 0);
 }

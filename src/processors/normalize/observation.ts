@@ -151,7 +151,9 @@ export class Observation implements Evidence {
     if (this.role === 'other') return false;
     if (this.span.droppedAttributes > 0) return true;
     const { attributes } = this;
-    return this.#cuttable.some((index) => attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index))));
+    for (const index of this.#cuttable)
+      if (attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index)))) return true;
+    return false;
   }
 
   #findSignal(recordedFailure: string | undefined): string | undefined {
