@@ -14,6 +14,7 @@ const prices = { 'test-model': { input_per_mtok: 0, output_per_mtok: 10 } };
 const llm_judge = { criteria: 'Is good.' };
 const runs = (from, count) => Array.from({ length: count }, (_, n) => refundRun(from + n, `Answer ${from + n}`)).flat();
 const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
+const untilWritten = (scores, count) => expect.poll(scores, { timeout: 30_000, interval: 5 }).toHaveLength(count);
 
 async function start(answer, judge, processors = { llm_judge }) {
   const server = await startServer(answer);
@@ -115,7 +116,7 @@ describe('the cap', () => {
       await process.end('SIGKILL');
       process = await startProcess(directory);
     }
-    await until(() => scores().length >= 500);
+    await untilWritten(scores, 500);
     await process.end('SIGTERM');
     // Every call costs its worst case, $0.002, so the cap is 200 calls. A kill can strand a reservation that was never sent.
     expect(server.requests.length).toBeLessThanOrEqual(200);
@@ -176,7 +177,8 @@ test('a hung judge delays no other score, and rows that wait too long for it are
   };
   const service = await startTestService({ judges, processors });
   await score(service, runs(1, 3));
-  await until(() => service.scores().length === 6 && hung.requests.length === 1);
+  await untilWritten(service.scores, 6);
+  await until(() => hung.requests.length === 1);
   await service.wait(61 * SECOND).then(service.drained);
   expect(
     service
@@ -267,7 +269,7 @@ test('shutdown begins no call that it would cut off, and the rows that are left 
   await sleep(100);
   service.clock.advance(4 * SECOND);
   release();
-  await until(() => service.scores().length === 1);
+  await untilWritten(service.scores, 1);
   await sleep(100);
   service.clock.advance(7 * SECOND);
   await stopping;

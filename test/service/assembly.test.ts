@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { payload, request } from '../support/otlp.js';
 import { MINUTE, SECOND, startTestService } from '../support/service.js';
 import { agent, asks, llm, logRecord, refundRun, says, span, spanId, traceId, user } from '../support/spans.js';
@@ -40,7 +40,7 @@ describe('a trace is done', () => {
       return service.status().openTraces;
     };
     expect([service.rows().length, await openAfter(150), await openAfter(50)]).toEqual([1, 1, 0]);
-    await vi.waitUntil(() => service.rows().length === 2, 10_000);
+    await expect.poll(service.rows, { timeout: 10_000 }).toHaveLength(2);
   });
 
   test('after 5 min with no root, and is flagged', async () => {

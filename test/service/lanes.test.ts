@@ -184,7 +184,7 @@ test('a process killed with rows in a lane scores each of them once, and finishe
   const scores = () => readLines(join(directory, 'scores.jsonl'));
   const first = await startProcess(directory);
   await first.send(Array.from({ length: 40 }, (_, index) => refundRun(index + 1)).flat());
-  await vi.waitUntil(() => namesIn(scores()).includes('module'), { timeout: 20_000, interval: 10 });
+  await expect.poll(() => namesIn(scores()), { timeout: 20_000, interval: 10 }).toContain('module');
   await first.end('SIGKILL');
   expect(await (await startProcess(directory)).end('SIGTERM')).toBe(0);
   expect([

@@ -26,7 +26,7 @@ export function directoryWith(files, directory = temporaryDirectory()) {
   return directory;
 }
 
-/** The records of a JSONL file. None if there is no file. */
+/** The records of a JSONL file. None if there is no file. Throws during an append, so wait with `expect.poll`, which retries. */
 export function readLines(file) {
   const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
   return lines.filter(Boolean).map((line) => JSON.parse(line));
