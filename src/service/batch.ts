@@ -5,6 +5,8 @@ import type { SpanKeeper } from './assembly/span-keeper.js';
 export const BATCH_SPANS = 2048;
 /** Traces are read and become text a few at a time, so that they die young. */
 export const SLICE_TRACES = 16;
+/** Scoring ahead reads nothing back, and is quicker when each stage runs long enough to stay in the CPU's caches. */
+export const REHEARSAL_SPANS = 512;
 
 /** Takes items from the front for as long as their traces fit one batch. */
 export function takeBatch<Item>(

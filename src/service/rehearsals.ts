@@ -2,7 +2,7 @@ import { retract } from '../history/narrator.js';
 import type { ReceivedTrace } from '../pipelines/pipelines.js';
 import type { Ending } from './assembly/assembly.js';
 import { type OpenTrace, toTrace } from './assembly/open-trace.js';
-import { BATCH_SPANS, SLICE_TRACES } from './batch.js';
+import { BATCH_SPANS, REHEARSAL_SPANS } from './batch.js';
 import { type Entry, entriesOf, sizeOf } from './entries.js';
 import type { Destinations } from './recorder.js';
 import { Stowage, type Stowed, unstow } from './stowage.js';
@@ -119,7 +119,7 @@ export class Rehearsals {
     const { keeper, settings, uptime } = this.#space;
     const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#restsUntil;
     const slice: Ready[] = [];
-    for (const open of this.#due.splice(0, hasRoom ? SLICE_TRACES : Infinity)) {
+    for (const open of this.#due.splice(0, hasRoom ? countWithin(this.#due, REHEARSAL_SPANS) : Infinity)) {
       open.rehearsal = undefined;
       const telemetry = hasRoom && open.wait && keeper.atHand(open);
       if (!telemetry) continue;
@@ -145,6 +145,13 @@ export class Rehearsals {
       else this.#discard(rehearsal);
     }
   }
+}
+
+/** How many traces, from the front, it takes to reach so many spans. */
+function countWithin(traces: readonly OpenTrace[], spans: number): number {
+  let count = 0;
+  for (let left = spans; left > 0 && count < traces.length; count++) left -= (traces[count] as OpenTrace).spanIds.size;
+  return count;
 }
 
 interface Ready extends ReceivedTrace {
