@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:http2';
 import { Client, credentials, Metadata } from '@grpc/grpc-js';
 import { expect, onTestFinished, test } from 'vitest';
 import { temporaryDirectory } from '../support/files.js';
@@ -27,6 +29,31 @@ async function startGrpc({ receiver, sections, directory, ca, channel } = {}) {
       );
     });
   return { ...service, call };
+}
+
+/** Begins calls that send all but the last byte of `body`, and resolves once the server has seen them all. */
+async function beginUploads({ urls }, count, body = bodyOf(refundRun())) {
+  const prefix = Buffer.alloc(5);
+  prefix.writeUInt32BE(body.length, 1);
+  const uploads = [];
+  while (uploads.length < count) {
+    const session = connect(urls.otlp.grpc).on('error', () => {});
+    onTestFinished(() => session.destroy());
+    await once(session, 'remoteSettings');
+    for (let left = Math.min(session.remoteSettings.maxConcurrentStreams, count - uploads.length); left > 0; left--) {
+      const path = `/opentelemetry.proto.collector.${SERVICES.traces}/Export`;
+      const stream = session.request({ ':method': 'POST', ':path': path, 'content-type': 'application/grpc' });
+      stream.on('error', () => {}).write(Buffer.concat([prefix, body.subarray(0, -1)]));
+      const status = new Promise((resolve) => {
+        const read = (headers) => headers['grpc-status'] && resolve(Number(headers['grpc-status']));
+        stream.on('response', read).on('trailers', read).resume();
+      });
+      uploads.push({ status, finish: () => stream.end(body.subarray(-1)), abandon: () => stream.close(8) });
+    }
+    // A ping may overtake what was written before it, but not what was sent before an earlier ping's answer.
+    for (const _ of [1, 2]) await new Promise((resolve) => session.ping(resolve));
+  }
+  return uploads;
 }
 
 test('spans and log records become a row, gzipped or not, and metrics are answered with success', async () => {
@@ -75,4 +102,47 @@ test('TLS and the bearer token apply as they do over HTTP', async () => {
   const { call } = await startGrpc({ directory, ca, receiver: { protocols: { grpc }, auth: { bearer_token: 'key' } } });
   expect(await call(bodyOf(refundRun()))).toMatchObject({ code: 16 });
   expect(await call(bodyOf(refundRun()), 'traces', { authorization: 'Bearer key' })).toEqual({});
+});
+
+test('a call that will be refused is refused before its message has come', async () => {
+  const locked = await startGrpc({ receiver: { auth: { bearer_token: 'key' } } });
+  const full = await startGrpc({ sections: { service: { storage: { max_size: '1KiB' } } } });
+  await full.call(bodyOf(refundRun()));
+  const uploads = [...(await beginUploads(locked, 1)), ...(await beginUploads(full, 1))];
+  expect(await Promise.all(uploads.map(({ status }) => status))).toEqual([16, 14]);
+});
+
+test('32 calls are read at once over all connections, and the next waits for one to end', async () => {
+  const service = await startGrpc();
+  const [first, second] = await beginUploads(service, 32);
+  const [gone, next, last] = await beginUploads(service, 3, bodyOf([span(1, { trace: 2 })]));
+  gone.abandon();
+  next.finish();
+  second.finish();
+  expect(await second.status).toBe(0);
+  expect(await next.status).toBe(0);
+
+  // `last` has the turn that those two had, so this one waits until `first` gives up its own.
+  const waiting = service.call(bodyOf([span(1, { trace: 3 })]));
+  const [behind] = await beginUploads(service, 1);
+  behind.abandon();
+  await service.wait(SECOND);
+  expect(service.count('requests')).toBe(2);
+  first.abandon();
+  expect(await waiting).toEqual({});
+  last.finish();
+  expect(await last.status).toBe(0);
+});
+
+test('past 1,000 waiting calls, the next is told to try again and is counted', async () => {
+  const service = await startGrpc();
+  const uploads = await beginUploads(service, 32 + 1000, bodyOf([span(1)]));
+  expect(service.count('requests')).toBe(0);
+  expect(await service.call(bodyOf(refundRun(2)))).toMatchObject({
+    code: 14,
+    details: 'too many gRPC calls are waiting',
+  });
+  expect(service.count('requests', { outcome: 'busy' })).toBe(1);
+  for (const { finish } of uploads) finish();
+  expect(new Set(await Promise.all(uploads.map(({ status }) => status)))).toEqual(new Set([0]));
 });

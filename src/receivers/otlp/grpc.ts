@@ -5,18 +5,21 @@ import {
   Metadata,
   Server,
   ServerCredentials,
+  ServerInterceptingCall,
+  type ServerInterceptor,
   setLogVerbosity,
 } from '@grpc/grpc-js';
+import pLimit from 'p-limit';
 import { formatEndpoint } from '../../model/settings.js';
 import { exportResponse, RpcCode, retryInfo, rpcStatus } from '../../otlp/replies.js';
-import { type Fault, type Gate, type Outcome, RETRY_AFTER_SECONDS } from './gate.js';
+import { type Fault, type Gate, type Outcome, RETRY_AFTER_SECONDS, type Refusal } from './gate.js';
 import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transport.js';
 
-const METHODS = [
-  ['traces', '/opentelemetry.proto.collector.trace.v1.TraceService/Export'],
-  ['logs', '/opentelemetry.proto.collector.logs.v1.LogsService/Export'],
-  ['metrics', '/opentelemetry.proto.collector.metrics.v1.MetricsService/Export'],
-] as const;
+const SIGNALS = new Map<string, 'traces' | 'logs' | 'metrics'>([
+  ['/opentelemetry.proto.collector.trace.v1.TraceService/Export', 'traces'],
+  ['/opentelemetry.proto.collector.logs.v1.LogsService/Export', 'logs'],
+  ['/opentelemetry.proto.collector.metrics.v1.MetricsService/Export', 'metrics'],
+]);
 
 /** Without `RetryInfo`, RESOURCE_EXHAUSTED means "too large" and is final. Anything not listed is bad data. */
 const CODES: Partial<Record<Fault, number>> = {
@@ -25,7 +28,11 @@ const CODES: Partial<Record<Fault, number>> = {
   unauthorized: RpcCode.unauthenticated,
 };
 
-/** The library reads a whole message before it calls us, so this is what bounds memory on one connection. */
+/** The library shows us no part of a message before the whole, so it is the number of calls that bounds memory. */
+const CALLS_AT_ONCE = 32;
+/** Flow control holds each of these at its first 64 KiB. */
+const MOST_WAITING = 1000;
+/** So that one connection cannot take every turn. */
 const STREAMS_PER_CONNECTION = 16;
 /** The library has no timeout for an upload. Senders move to a new connection after this, and calls get as long again. */
 const CONNECTION_AGE_MS = 60_000;
@@ -36,23 +43,23 @@ export async function serveGrpc(gate: Gate, { endpoint, tls }: TransportOptions)
   // Its own log would repeat our errors outside the JSON format.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({
+    interceptors: [admission(gate)],
     'grpc.max_receive_message_length': gate.maxRequestSize,
     'grpc.max_concurrent_streams': STREAMS_PER_CONNECTION,
     'grpc.max_connection_age_ms': CONNECTION_AGE_MS,
     'grpc.max_connection_age_grace_ms': CONNECTION_AGE_MS,
   });
-  for (const [signal, path] of METHODS) {
-    const receive = async (body: Buffer, authorization: string | undefined): Promise<Outcome> =>
-      gate.admit(signal, authorization) ??
-      (signal === 'metrics'
+  for (const [path, signal] of SIGNALS) {
+    const receive = async (body: Buffer): Promise<Outcome> =>
+      signal === 'metrics'
         ? gate.discardMetrics()
-        : gate.export({ signal, format: 'protobuf', compression: 'none', body }));
-    const handler: handleUnaryCall<Buffer, Buffer> = ({ request, metadata }, reply) => {
-      void receive(request, metadata.get('authorization')[0]?.toString())
+        : gate.export({ signal, format: 'protobuf', compression: 'none', body });
+    const handler: handleUnaryCall<Buffer, Buffer> = ({ request }, reply) => {
+      void receive(request)
         .catch((error: Error) => gate.refuse(signal, 'busy', `an internal fault (${error.name})`))
         .then((outcome) =>
           outcome.fault
-            ? reply(failure(outcome.fault, outcome.message))
+            ? reply(failure(outcome))
             : reply(null, exportResponse('protobuf', signal, outcome.rejected, outcome.message)),
         );
     };
@@ -74,7 +81,40 @@ export async function serveGrpc(gate: Gate, { endpoint, tls }: TransportOptions)
   };
 }
 
-function failure(fault: Fault, details: string) {
+/** Has calls take turns, and refuses a call before its message is read. */
+function admission(gate: Gate): ServerInterceptor {
+  const inTurn = pLimit(CALLS_AT_ONCE);
+  return ({ path }, call) => {
+    const signal = SIGNALS.get(path) as string;
+    let isOver = false;
+    let endTurn = () => {};
+    const serve = async (metadata: Metadata, proceed: (metadata: Metadata) => void) => {
+      if (isOver) return;
+      const refusal = gate.admit(signal, metadata.get('authorization')[0]?.toString());
+      if (refusal) return call.sendStatus(failure(refusal));
+      await new Promise<void>((resolve) => {
+        endTurn = resolve;
+        proceed(metadata);
+      });
+    };
+    return new ServerInterceptingCall(call, {
+      start: (listen) =>
+        listen({
+          onReceiveMetadata(metadata, proceed) {
+            if (inTurn.pendingCount < MOST_WAITING) void inTurn(serve, metadata, proceed);
+            else call.sendStatus(failure(gate.refuse(signal, 'busy', 'too many gRPC calls are waiting')));
+          },
+          // The library says this at the end of every call.
+          onCancel() {
+            isOver = true;
+            endTurn();
+          },
+        }),
+    });
+  };
+}
+
+function failure({ fault, message: details }: Refusal) {
   const code = CODES[fault] ?? RpcCode.invalidArgument;
   const metadata = new Metadata();
   if (fault === 'busy') {
