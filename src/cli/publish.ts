@@ -1,6 +1,7 @@
 import { type Pipeline, redacts } from '../config/pipelines.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../model/errors.js';
+import { abridged } from '../model/lists.js';
 import { counted } from '../offline/figures.js';
 import { type Published, publish } from '../offline/publish/publish.js';
 import { SavedResult } from '../offline/saved-result.js';
@@ -35,8 +36,7 @@ function reportRefusals({ refused, differing_examples }: Published): number {
     warn(
       `The platform has another question or answer key for ${counted(differing_examples, 'example')}. "evalcol datasets push" updates them`,
     );
-  for (const each of refused.slice(0, 20)) console.error(printable(`Refused: ${each}`));
-  if (refused.length > 20) console.error(`and ${refused.length - 20} more`);
+  for (const line of abridged(refused.map((each) => `Refused: ${each}`))) console.error(printable(line));
   return refused.length > 0 ? 2 : 0;
 }
 

@@ -1,13 +1,12 @@
 import { serviceSettings } from '../config/service-settings.js';
 import { printable } from '../exporters/console.js';
+import { MOST_PROBLEMS } from '../model/lists.js';
 import { checkDataset, type DatasetReport } from '../offline/check-dataset.js';
 import type { InputOptions } from '../offline/inputs.js';
 
 export interface DatasetOptions extends InputOptions {
   readonly strict?: boolean;
 }
-
-const MOST_SHOWN = 20;
 
 /** What `validate` has to say of datasets, as data and as lines. */
 export async function validateDataset(files: readonly string[], options: DatasetOptions) {
@@ -30,7 +29,7 @@ export async function validateDataset(files: readonly string[], options: Dataset
 }
 
 function listed(report: DatasetReport, status: 'invalid' | 'unlabelled'): string[] {
-  const shown = report.findings.filter((finding) => finding.status === status).slice(0, MOST_SHOWN);
+  const shown = report.findings.filter((finding) => finding.status === status).slice(0, MOST_PROBLEMS);
   const more = report[status] - shown.length;
   return [
     ...shown.map(({ place, message }) => `${place}: ${status}: ${message}`),

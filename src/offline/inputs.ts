@@ -2,6 +2,7 @@ import type { ServiceSettings } from '../config/service-settings.js';
 import { Reader } from '../datasets/reader.js';
 import { prepareReading, type ReadOptions } from '../datasets/reading.js';
 import { SetupError } from '../model/errors.js';
+import { abridged, MOST_PROBLEMS } from '../model/lists.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { Amendment } from '../pipelines/pipelines.js';
@@ -27,8 +28,6 @@ export interface InputOptions extends ReadOptions {
   readonly startTask?: StartTask;
 }
 
-const MOST_PROBLEMS = 20;
-
 /** Reads every file through once, so that all of their mistakes are reported before anything is scored. */
 export async function readInputs(
   files: readonly string[],
@@ -43,10 +42,9 @@ export async function readInputs(
     void (++problemCount <= MOST_PROBLEMS && problems.push(`${place}: ${problem}`));
   const { traces, datasets, joined, rowCount, warnings } = survey(files, settings, reading, { onProblem }, startTask);
 
-  if (problemCount > MOST_PROBLEMS) problems.push(`and ${problemCount - MOST_PROBLEMS} more`);
-  if (problemCount === 0 && traces.length + rowCount === 0)
-    problems.push(...warnings, 'There is no row or trace to score.');
-  if (problems.length > 0) throw new SetupError(problems.join('\n'));
+  if (problemCount > 0) throw new SetupError(abridged(problems, MOST_PROBLEMS, problemCount).join('\n'));
+  if (traces.length + rowCount === 0)
+    throw new SetupError([...warnings, 'There is no row or trace to score.'].join('\n'));
   return {
     traces,
     warnings,

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { allEnded } from '../model/promises.js';
 import { accountKey, standingOf } from '../pipelines/books/accounts.js';
 import type { Books } from '../pipelines/books/books.js';
 import { type Entry, enter, keyOfEntry, type Raised } from '../pipelines/books/entries.js';
@@ -45,9 +46,7 @@ export class SharedBooks {
       const oldest = packets[0]?.number ?? 0;
       const limit = pLimit(KEYS_AT_ONCE);
       const posts = [...byKey(packets)].map(([key, entries]) => limit(() => this.#post(sender, oldest, key, entries)));
-      // None is left running when another has failed and all are tried again.
-      await Promise.allSettled(posts);
-      const raised = (await Promise.all(posts)).flat();
+      const raised = (await allEnded(posts)).flat();
       await finisher.submit(async ({ books }) => {
         books.raise(raised);
         return [done];

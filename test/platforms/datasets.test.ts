@@ -190,6 +190,14 @@ test('a file with mistakes is not pushed at all, and each is named', async () =>
   ]);
 });
 
+test('of many mistakes in a file to push, twenty are named and the rest counted', async () => {
+  const server = await startLangfuse();
+  const cwd = directoryWith({ 'a.jsonl': '{"output":"c"}\n'.repeat(23) });
+  const { stderr } = await evalcol(['datasets', 'push', 'a.jsonl', '--to', 'langfuse'], { cwd, env: server.variables });
+  expect(stderr.match(/a.jsonl:\d+/g)).toHaveLength(20);
+  expect(stderr).toContain('and 3 more\nNothing was pushed.');
+});
+
 test('references needs one source', () => {
   expect(mistakesIn({ processors: { references: {} } })).toEqual([
     expect.stringMatching(/give one of path, langfuse and langsmith/),

@@ -3,27 +3,17 @@ import { prepareReading, type ReadOptions } from '../../datasets/reading.js';
 import { readDataset } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../model/errors.js';
-import type { DatasetHost } from '../../platforms/example.js';
-import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
-import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';
+import { abridged } from '../../model/lists.js';
+import { datasetsOf } from '../../platforms/hosts.js';
 import { pushRows } from '../../platforms/push.js';
-import { langfuseClient, langSmithClient } from './clients.js';
-import type { ConnectionFlags } from './commands.js';
-
-const MOST_PROBLEMS = 20;
-
-const HOSTS = new Map<string | undefined, (flags: ConnectionFlags) => DatasetHost>([
-  ['langfuse', (flags) => langfuseDatasets(langfuseClient(flags))],
-  ['langsmith', (flags) => langSmithDatasets(langSmithClient(flags))],
-]);
+import { platformClient } from './clients.js';
 
 export async function push(
   file: string,
   options: ReadOptions & { to: string; name?: string; config?: string; json?: boolean },
 ): Promise<number> {
   const { to, name = parse(file).name, config } = options;
-  const host = HOSTS.get(to.split('/')[0])?.({ config, exporter: to });
-  if (!host) throw new SetupError('--to takes langfuse, langsmith, or the id of such an exporter');
+  const host = datasetsOf(platformClient({ config, exporter: to }));
 
   const reading = await prepareReading(options);
   const dataset = readDataset({ path: file, name: file }, (fault) => `Cannot read ${file}: ${fault}`, reading);
@@ -36,8 +26,7 @@ export async function push(
     if (row.id && ids.size === ids.add(row.id).size) problems.push(`${place}: an earlier row has the same id`);
   }
   if (rows.length + problems.length === 0) problems.push(`${file} has no rows`);
-  if (problems.length > 0)
-    throw new SetupError([...problems.slice(0, MOST_PROBLEMS), 'Nothing was pushed.'].join('\n'));
+  if (problems.length > 0) throw new SetupError([...abridged(problems), 'Nothing was pushed.'].join('\n'));
 
   const report = await pushRows(host, name, rows).catch((error) => {
     if (!(error instanceof ApiError)) throw error;

@@ -12,6 +12,7 @@ import { readRow } from '../../datasets/row.js';
 import { type Dataset, readDataset, readRows } from '../../datasets/rows-file.js';
 import { SetupError } from '../../model/errors.js';
 import { asFields, type Fields, structured, toText } from '../../model/json.js';
+import { abridged } from '../../model/lists.js';
 import { isFromDataset, type Row } from '../../model/row.js';
 import { inputsOf } from '../../platforms/example.js';
 import { datasetsOf, type PlatformClient } from '../../platforms/hosts.js';
@@ -42,8 +43,6 @@ export interface Examples {
   readonly examples: readonly Example[];
   readonly warnings: readonly string[];
 }
-
-const MOST_PROBLEMS = 20;
 
 /** Throws for every mistake at once, before the agent has cost anything. */
 export async function loadExamples(data: Data): Promise<Examples> {
@@ -113,9 +112,7 @@ function examplesOf({ rows, notes, ...dataset }: Dataset, source: Examples['sour
     return { index, row: { ...row, id, expected }, inputs: { ...contextOf(row), ...inputsOf(row) } };
   });
   if (examples.length + problems.length === 0) problems.push(`${source.dataset} has no examples`);
-  if (problems.length > MOST_PROBLEMS)
-    problems.splice(MOST_PROBLEMS, Infinity, `and ${problems.length - MOST_PROBLEMS} more`);
-  if (problems.length > 0) throw new SetupError(problems.join('\n'));
+  if (problems.length > 0) throw new SetupError(abridged(problems).join('\n'));
   return { source, examples, warnings: notes };
 }
 

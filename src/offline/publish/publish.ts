@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../model/errors.js';
 import { asList, asText, sameJson } from '../../model/json.js';
+import { abridged } from '../../model/lists.js';
 import { makeRow, type Row } from '../../model/row.js';
 import { type DatasetHost, type Example, exampleId, exampleOf, includes } from '../../platforms/example.js';
 import type { PlatformClient } from '../../platforms/hosts.js';
@@ -40,7 +41,6 @@ export interface Published {
   readonly refused: readonly string[];
 }
 
-const MOST_PROBLEMS = 20;
 /** Leaves room for the escapes of JSON inside JSON. */
 const LARGEST_ROW = REQUEST_BYTES / 2;
 
@@ -55,9 +55,7 @@ export async function publish(
   const publication = publicationOf(result);
   const { id, name, items, summaries, metadata } = publication;
   const problems = await problemsIn(publication, publisher);
-  if (problems.length > MOST_PROBLEMS)
-    problems.splice(MOST_PROBLEMS, Infinity, `and ${problems.length - MOST_PROBLEMS} more`);
-  if (problems.length > 0) throw new SetupError([...problems, 'Nothing was published.'].join('\n'));
+  if (problems.length > 0) throw new SetupError([...abridged(problems), 'Nothing was published.'].join('\n'));
 
   const dataset =
     options.dataset ?? asText(metadata.dataset) ?? parse(asText(asList(metadata.files)?.[0]) ?? name).name;

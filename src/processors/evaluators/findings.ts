@@ -1,3 +1,4 @@
+import { abridged } from '../../model/lists.js';
 import type { Verdict } from './verdict.js';
 
 const MOST_LISTED = 5;
@@ -8,8 +9,7 @@ export function failWith(findings: readonly string[]): Verdict {
 
 /** What was found, up to a length that a person will read. */
 export function listFindings(findings: readonly string[]): string {
-  const more = findings.length > MOST_LISTED ? [`and ${findings.length - MOST_LISTED} more`] : [];
-  return [...findings.slice(0, MOST_LISTED), ...more].join('; ');
+  return abridged(findings, MOST_LISTED).join('; ');
 }
 
 /** Longer than anything that a `redact` finds in one piece, short of a private key's body. */

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import type { Fields } from '../../model/json.js';
+import { abridged } from '../../model/lists.js';
 import { lazy } from '../../model/memo.js';
 import { defineProcessor, type Run } from '../../model/processor.js';
 import type { Row } from '../../model/row.js';
 import { map } from '../../model/streams.js';
 import { rowCounter } from '../row-counter.js';
 import { indexBy, KEYS, type Reference } from './answer-keys.js';
-import { fetchReferences, MOST_PROBLEMS, sourceSettings } from './sources.js';
+import { fetchReferences, sourceSettings } from './sources.js';
 
 export const references = defineProcessor({
   type: 'references',
@@ -40,7 +41,7 @@ export const references = defineProcessor({
         if (shared.length > 0)
           log.warn(
             {},
-            `${id}: rows with the same ${key} have different answer keys, so none of them is matched by it: ${shared.slice(0, MOST_PROBLEMS).join(', ')}`,
+            `${id}: rows with the same ${key} have different answer keys, so none of them is matched by it: ${abridged(shared).join(', ')}`,
           );
       }
     };

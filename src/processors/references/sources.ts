@@ -6,6 +6,7 @@ import { ApiError } from '../../http/api.js';
 import type { ComponentContext } from '../../model/component.js';
 import { messageOf, SetupError } from '../../model/errors.js';
 import { asList, dig } from '../../model/json.js';
+import { abridged } from '../../model/lists.js';
 import type { Keepsake } from '../../model/processor.js';
 import { settingPath } from '../../model/surroundings.js';
 import { sharingConnection } from '../../platforms/connection.js';
@@ -18,8 +19,6 @@ import { langSmithConnection } from '../../platforms/langsmith/connection.js';
 import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';
 import { type Reference, referencesIn } from './answer-keys.js';
 
-export const MOST_PROBLEMS = 10;
-
 const file = z
   .string()
   .min(1)
@@ -31,9 +30,7 @@ const file = z
     );
     const references = referencesIn(rows);
     const isEmpty = references.length + problems.length === 0;
-    for (const message of isEmpty
-      ? [`no row of ${path} has an answer key or an output`]
-      : problems.slice(0, MOST_PROBLEMS))
+    for (const message of isEmpty ? [`no row of ${path} has an answer key or an output`] : abridged(problems))
       context.addIssue({ code: 'custom', message });
     return { references, notes };
   });
@@ -100,10 +97,7 @@ export async function fetchReferences(
   const { rows, problems } = readRows(records);
   const references = referencesIn(rows);
   if (problems.length > 0)
-    log.warn(
-      {},
-      `${id}: ${problems.length} item(s) of ${what} are left out: ${problems.slice(0, MOST_PROBLEMS).join('; ')}`,
-    );
+    log.warn({}, `${id}: ${problems.length} item(s) of ${what} are left out: ${abridged(problems).join('; ')}`);
   if (references.length === 0)
     log.warn({}, `${id}: no item of ${what} has an expected output, so no row will get a key`);
   return references;

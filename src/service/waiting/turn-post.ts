@@ -1,4 +1,5 @@
 import { sessionNoteId } from '../../history/notes.js';
+import { allEnded } from '../../model/promises.js';
 import type { Turn } from '../../pipelines/session.js';
 import { readJson } from '../../store/shared.js';
 import { type Change, putJson } from '../../store/state.js';
@@ -34,8 +35,7 @@ export class TurnPost {
         return keeper.takeTurns({ sender, packets: own.filter(({ items }) => items.length > 0) });
       };
       const sent = [...new Set(packets.flatMap(({ items }) => items.map(keeperOf)))].map(sendTo);
-      await Promise.allSettled(sent);
-      await Promise.all(sent);
+      await allEnded(sent);
       await this.#space.committer.commit([done]);
     });
   }
