@@ -203,7 +203,7 @@ describe('an intake log in a stream', () => {
     const read = async () => {
       for await (const { position } of log().replay(0, expect.unreachable)) {
         if (position !== 96) continue;
-        server.signal('SIGSTOP');
+        await server.freeze();
         setTimeout(server.kill, 200);
       }
     };

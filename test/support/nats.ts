@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { jetstreamManager } from '@nats-io/jetstream';
 import { connect, nkeys } from '@nats-io/transport-node';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { temporaryDirectory } from './files.js';
 import { freePort } from './postgres.js';
 
@@ -33,7 +33,12 @@ export async function startNats(settings = {}) {
     async kill() {
       if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'close');
     },
-    signal: (name) => child.kill(name),
+    /** Its threads go on answering for a moment after the signal. Only Linux shows when they have stopped. */
+    async freeze() {
+      child.kill('SIGSTOP');
+      if (process.platform !== 'linux') return;
+      await vi.waitFor(() => expect(readFileSync(`/proc/${child.pid}/stat`, 'utf8')).toContain(') T '), 10_000);
+    },
     wipe: () => rmSync(join(directory, 'data'), { recursive: true }),
   };
   await server.start();
