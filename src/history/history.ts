@@ -2,7 +2,7 @@ import type { ServiceSettings } from '../config/service-settings.js';
 import type { Host } from '../model/host.js';
 import { type Change, fromJson, type State } from '../store/state.js';
 import type { Content } from './content.js';
-import { decodeNote, encodeNote, isFirstNote, type Note } from './notes.js';
+import { decodeNote, encodeNote, encodePart, isFirstNote, type Note } from './notes.js';
 import { Ration } from './ration.js';
 import { type Page, Shelf } from './shelf.js';
 
@@ -76,7 +76,7 @@ export class History {
 
   upkeep(): Change[] {
     const at = this.#host.clock.date();
-    const notes = new Map([...this.#late].map(([id, late]) => [id, encodeNote(id, { at, late })]));
+    const notes = new Map([...this.#late].map(([id, late]) => [id, encodeNote(id, false, [encodePart({ at, late })])]));
     this.#late.clear();
     const expired = Object.values(this.#shelves).map((shelf) => shelf.expire(at - this.#maxAge));
     return [...expired, ...this.write(notes, new Map())];

@@ -3,14 +3,14 @@ import type { Alert } from '../model/score.js';
 import type { Change } from '../store/state.js';
 import type { History } from './history.js';
 import type { Story, ToldAlert } from './narrator.js';
-import { type Closing, encodeNote, type Receipt } from './notes.js';
+import { type Closing, encodeNote, type Receipt, repeatedPart } from './notes.js';
 
 /** A note in the making. */
 interface Jotting {
   /** What its records were queued under. For a session that is not the id of its notes. */
   rowId: string;
   closing: Closing | undefined;
-  parts: string;
+  readonly parts: string[];
   alerts: Alert[] | undefined;
 }
 
@@ -33,7 +33,7 @@ export class Journal {
     const jotting = this.#jottingOn(id);
     jotting.rowId = rowId;
     jotting.closing = closing;
-    jotting.parts += part;
+    jotting.parts.push(part);
     if (!content) return;
     if ('text' in content) this.#contents.set(id, content.text);
     else this.#host.counters.add('dropped', { item: 'history_content', reason: content.dropped });
@@ -51,13 +51,16 @@ export class Journal {
 
   finish(receiptsOf: (rowId: string) => readonly Receipt[]): Change[] {
     const notes = new Map<string, string>();
-    for (const [id, { rowId, closing, parts, alerts }] of this.#jottings)
-      notes.set(id, encodeNote(id, { at: this.#at, summary: closing, receipts: receiptsOf(rowId), alerts }, parts));
+    const [encodeCommit, encodeClosing] = [repeatedPart(), repeatedPart()];
+    for (const [id, { rowId, closing, parts, alerts }] of this.#jottings) {
+      const commit = encodeCommit({ at: this.#at, receipts: receiptsOf(rowId), alerts });
+      notes.set(id, encodeNote(id, closing !== undefined, [commit, encodeClosing({ summary: closing }), ...parts]));
+    }
     return this.#history.write(notes, this.#contents);
   }
 
   #jottingOn(id: string): Jotting {
-    const jotting = this.#jottings.get(id) ?? { rowId: id, closing: undefined, parts: '', alerts: undefined };
+    const jotting = this.#jottings.get(id) ?? { rowId: id, closing: undefined, parts: [], alerts: undefined };
     this.#jottings.set(id, jotting);
     return jotting;
   }

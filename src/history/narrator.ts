@@ -4,7 +4,16 @@ import type { Pipelines } from '../pipelines/pipelines.js';
 import type { Progress } from '../pipelines/progress.js';
 import { clip, encodeContent } from './content.js';
 import type { History } from './history.js';
-import { type Closing, encodePart, type Ruling, type Summary, sessionNoteId, type Verdict } from './notes.js';
+import {
+  type Closing,
+  encodePart,
+  joinParts,
+  type Ruling,
+  repeatedPart,
+  type Summary,
+  sessionNoteId,
+  type Verdict,
+} from './notes.js';
 import type { Ration } from './ration.js';
 
 const LONGEST_COMMENT = 300;
@@ -46,6 +55,7 @@ const isBad = (score: Score) => score.passed === false || score.status === 'erro
 export class Narrator {
   readonly #history: History;
   readonly #pipelines: Pipelines;
+  readonly #encodeRulings = repeatedPart();
 
   constructor(history: History, pipelines: Pipelines) {
     this.#history = history;
@@ -66,7 +76,7 @@ export class Narrator {
     const summary = isFirst ? this.#summarize(run, isFull) : undefined;
     const filters = omissions && this.#pipelines.filters.flatMap((each) => omissions.get(each) ?? []);
     const verdicts = this.#verdicts(progress, isFull, filters?.[0]);
-    return { id, part: encodePart({ summary, filters, verdicts }), content };
+    return { id, part: joinParts([encodePart({ summary }), this.#encodeRulings({ filters, verdicts })]), content };
   }
 
   tellAlert(alert: Alert, run: Run): ToldAlert[] {

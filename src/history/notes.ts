@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { memoizeLast } from '../model/memo.js';
 import type { Flag } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
 
@@ -50,12 +51,15 @@ export type NotePart = Partial<Omit<Note, 'summary'>> & { summary?: Partial<Summ
 /** JSON has no tab of its own. */
 const BETWEEN_PARTS = '\t';
 
-/** Joining gives one flat string, where adding would keep each piece that `stringify` made for as long as the part waits. */
-export const encodePart = (part: NotePart) => ['', JSON.stringify(part)].join(BETWEEN_PARTS);
+export const encodePart = (part: NotePart) => JSON.stringify(part);
+/** For a part that is mostly the same as in the note before. */
+export const repeatedPart = () => memoizeLast(encodePart);
+/** Joining gives one flat string, where adding would keep each piece that `stringify` made for as long as the text waits. */
+export const joinParts = (parts: readonly string[]) => parts.join(BETWEEN_PARTS);
 
 /** A line begins with its id and whether it is the first, so that most lines of a search need no parsing. */
-export const encodeNote = (id: string, head: NotePart, encodedParts = '') =>
-  `${id}${head.summary ? FIRST : '+'}${JSON.stringify(head)}${encodedParts}`;
+export const encodeNote = (id: string, isFirst: boolean, parts: readonly string[]) =>
+  `${id}${isFirst ? FIRST : '+'}${joinParts(parts)}`;
 
 export function decodeNote(line: string): Note {
   const parts = line.slice(ID_LENGTH + 1).split(BETWEEN_PARTS);

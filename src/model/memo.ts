@@ -1,4 +1,5 @@
 import type { Clock } from './host.js';
+import { sameJson } from './json.js';
 
 /** Remembers what `compute` gave for each key. Keys come from traffic, so the table starts afresh when it is full. */
 export function memoize<Value>(compute: (key: string) => Value, capacity = 10_000): (key: string) => Value {
@@ -10,6 +11,15 @@ export function memoize<Value>(compute: (key: string) => Value, capacity = 10_00
     if (known.size >= capacity) known.clear();
     if (key.length <= 512) known.set(key, value);
     return value;
+  };
+}
+
+/** For values that mostly equal the one before, and are never changed. */
+export function memoizeLast<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  let last: { readonly key: Key; readonly value: Value } | undefined;
+  return (key) => {
+    if (!last || !sameJson(key, last.key)) last = { key, value: compute(key) };
+    return last.value;
   };
 }
 

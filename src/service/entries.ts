@@ -1,11 +1,13 @@
 import { Narrator, type Story, type ToldAlert } from '../history/narrator.js';
 import { asText } from '../model/json.js';
 import { appended } from '../model/lists.js';
+import { memoizeLast } from '../model/memo.js';
 import type { Effect } from '../model/processor.js';
 import type { Tally } from '../pipelines/pass.js';
 import type { Outcome, Pipelines, ReceivedTrace } from '../pipelines/pipelines.js';
 import { outcomeOf, type RowCount, type TraceCount, traceCountOf } from './census.js';
 import type { Bundle, Deliveries } from './delivery/deliveries.js';
+import type { ToBytes } from './delivery/lines.js';
 import { toWaitingRow, type WaitingRow } from './waiting/waiting-rows.js';
 import type { Workspace } from './workspace.js';
 
@@ -13,6 +15,9 @@ import type { Workspace } from './workspace.js';
 const OVERHEAD_BYTES = 700;
 /** Shared, and safe because `appended` never adds to an empty list. */
 const NONE: never[] = [];
+/** Rows in a row mostly fare alike, and the garbage collector's work goes by the number of objects that wait. */
+const sharedCount = memoizeLast((count: RowCount) => count);
+const sharedEffects = memoizeLast((effects: readonly Effect[]) => effects);
 
 /** What one pass leaves of one row, for a commit to take. It is mostly text, and holds on to neither row nor spans. */
 export interface Entry {
@@ -38,6 +43,7 @@ export function entriesOf(
   traces: readonly ReceivedTrace[],
   { pipelines, deliveries }: { readonly pipelines: Pipelines; readonly deliveries: Deliveries },
   { history }: Workspace,
+  toBytes?: ToBytes,
 ): Entry[] {
   const narrator = history.isOn ? new Narrator(history, pipelines) : undefined;
   const entries = outcome.passed.map((progress, index): Entry => {
@@ -45,11 +51,11 @@ export function entriesOf(
     const received = traces[index];
     return {
       id: run?.row.id ?? '',
-      row: { isResumed, outcome: outcomeOf(progress) },
+      row: sharedCount({ isResumed, outcome: outcomeOf(progress) }),
       trace: received && run && traceCountOf(received, run.row, pipelines),
       story: narrator?.tell(progress, received !== undefined),
       waiting: isWaiting && outcome.progress[index] ? toWaitingRow(progress) : undefined,
-      effects: effects ?? NONE,
+      effects: sharedEffects(effects ?? NONE),
       bundles: NONE,
       alerts: NONE,
       tallies: NONE,
@@ -65,7 +71,7 @@ export function entriesOf(
   for (const [outlet, updates] of outcome.updates) {
     for (const update of updates) {
       const entry = entryOf(update.row.id || (asText(update.alerts[0]?.trace_id) ?? ''));
-      const bundle = deliveries.bundle(outlet, (channel) => channel.select(update));
+      const bundle = deliveries.bundle(outlet, (channel) => channel.select(update), toBytes);
       if (bundle.records > 0 || bundle.fault !== undefined) entry.bundles = appended(entry.bundles, bundle);
       for (const alert of update.alerts)
         for (const told of narrator?.tellAlert(alert, update) ?? []) entry.alerts = appended(entry.alerts, told);
@@ -83,7 +89,7 @@ export function sizeOf({ story, waiting, bundles, tallies }: Entry): number {
   let bytes = OVERHEAD_BYTES * (1 + tallies.length);
   if (story) bytes += story.part.length + (story.content && 'text' in story.content ? story.content.text.length : 0);
   if (waiting) bytes += waiting.jobs.reduce((sum, { run }) => sum + run.length, waiting.text.length);
-  for (const { text } of bundles) bytes += text.length;
+  for (const bundle of bundles) bytes += bundle.bytes.length;
   return bytes;
 }
 

@@ -5,7 +5,7 @@ import { type OpenTrace, toTrace } from './assembly/open-trace.js';
 import { BATCH_SPANS, REHEARSAL_SPANS } from './batch.js';
 import { type Entry, entriesOf, sizeOf } from './entries.js';
 import type { Destinations } from './recorder.js';
-import { Stowage, type Stowed, unstow } from './stowage.js';
+import { stowage } from './stowage.js';
 import type { Workspace } from './workspace.js';
 
 /** The share of the memory for spans that open traces must want before any is scored ahead. */
@@ -18,7 +18,7 @@ interface Rehearsal {
   /** The trace's at the time. */
   readonly receivers: readonly string[];
   isOutdated: boolean;
-  result: Stowed | undefined;
+  result: Entry | undefined;
   bytes: number;
 }
 
@@ -35,7 +35,7 @@ export class Rehearsals {
   readonly #space: Workspace;
   readonly #to: Destinations;
   readonly #due: OpenTrace[] = [];
-  readonly #stowage = new Stowage();
+  readonly #stow = stowage();
   #bytes = 0;
   #restsUntil = 0;
   #isOn = false;
@@ -81,11 +81,11 @@ export class Rehearsals {
     const rehearsal = rehearsalOf(trace);
     if (!rehearsal || rehearsal === DUE) return undefined;
     const { result, receivers } = rehearsal;
-    const stands = result && receivers === trace.receivers && ending !== 'max_age' && this.#canQueue(result.rest);
+    const stands = result && receivers === trace.receivers && ending !== 'max_age' && this.#canQueue(result);
     this.#space.host.counters.add('scored_ahead', { outcome: stands ? 'used' : 'redone' });
     if (stands) rehearsal.result = undefined;
     this.#discard(rehearsal);
-    return stands ? unstow(result) : undefined;
+    return stands ? result : undefined;
   }
 
   #canQueue({ waiting }: Entry): boolean {
@@ -93,7 +93,7 @@ export class Rehearsals {
   }
 
   #discard(rehearsal: Rehearsal): void {
-    const story = rehearsal.result?.rest.story;
+    const story = rehearsal.result?.story;
     if (story) retract(story);
     this.#bytes -= rehearsal.bytes;
     rehearsal.bytes = 0;
@@ -133,13 +133,13 @@ export class Rehearsals {
 
   async #rehearse(slice: readonly Ready[]): Promise<void> {
     const { keeper, settings, uptime } = this.#space;
-    const entries = entriesOf(await this.#to.pipelines.rehearse(slice), slice, this.#to, this.#space);
+    const entries = entriesOf(await this.#to.pipelines.rehearse(slice), slice, this.#to, this.#space, this.#stow);
     for (const [index, { open, rehearsal }] of slice.entries()) {
-      const result = this.#stowage.stow(entries[index] as Entry);
+      const result = entries[index] as Entry;
       rehearsal.result = result;
-      rehearsal.bytes = sizeOf(result.rest) + result.end - result.start;
+      rehearsal.bytes = sizeOf(result);
       this.#bytes += rehearsal.bytes;
-      const fits = this.#bytes <= settings.limits.result_memory && this.#canQueue(result.rest);
+      const fits = this.#bytes <= settings.limits.result_memory && this.#canQueue(result);
       if (!fits) this.#restsUntil = uptime.now() + REST_MS;
       if (fits && !rehearsal.isOutdated) keeper.spare(open);
       else this.#discard(rehearsal);

@@ -3,7 +3,7 @@ import type { Host } from '../../model/host.js';
 import { formatDuration } from '../../model/settings.js';
 import type { Outlet } from '../../pipelines/outlets.js';
 import { Courier } from '../../service/delivery/courier.js';
-import { oneLine } from '../../service/delivery/lines.js';
+import { linesOf } from '../../service/delivery/lines.js';
 import { Outbox } from '../../service/delivery/outbox.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { Frequencies } from '../scorecard/frequencies.js';
@@ -81,7 +81,7 @@ export class Consignment {
       .map((record) => JSON.stringify(record));
     this.#counts.offered += lines.length;
     if (this.#gaveUpFor !== undefined) return;
-    const { writes, apply } = this.#outbox.queue(lines.map(oneLine));
+    const { writes, apply } = this.#outbox.queue(lines.map((line) => linesOf([line])));
     await this.#state.commit(writes);
     apply();
     await this.#drainTo(MOST_QUEUED);

@@ -4,12 +4,12 @@ import type { Host } from '../../model/host.js';
 import type { Outlet } from '../../pipelines/outlets.js';
 import type { Change, State } from '../../store/state.js';
 import { Courier } from './courier.js';
-import type { Lines } from './lines.js';
+import { type Lines, linesOf, type ToBytes } from './lines.js';
 import { Outbox } from './outbox.js';
 import { PostOffice } from './post-office.js';
 import { track, type Whereabouts } from './tracking.js';
 
-/** One outlet's records of one row, as text. */
+/** One outlet's records of one row. */
 export interface Bundle extends Lines {
   readonly outlet: string;
   /** The kind of error that kept any more from being written. */
@@ -110,7 +110,7 @@ export class Deliveries {
     }
   }
 
-  bundle(outlet: string, select: (channel: Channel) => readonly unknown[] | undefined): Bundle {
+  bundle(outlet: string, select: (channel: Channel) => readonly unknown[] | undefined, toBytes?: ToBytes): Bundle {
     const texts: string[] = [];
     let fault: string | undefined;
     try {
@@ -119,7 +119,8 @@ export class Deliveries {
     } catch (error) {
       fault = String((error as Error | undefined)?.name);
     }
-    return { outlet, text: texts.join('\n'), records: texts.length, fault };
+    const { bytes, records } = linesOf(texts, toBytes);
+    return { outlet, bytes, records, fault };
   }
 
   draft(): DeliveryDraft {

@@ -2,13 +2,17 @@
 
 const NEWLINE = 10;
 
-/** Some records as one text, with a line break between them. */
+/** Some records, each ending with a line break. */
 export interface Lines {
-  readonly text: string;
+  readonly bytes: Buffer;
   readonly records: number;
 }
 
-export const oneLine = (text: string): Lines => ({ text, records: 1 });
+export type ToBytes = (text: string) => Buffer;
+
+export function linesOf(records: readonly string[], toBytes: ToBytes = Buffer.from): Lines {
+  return { bytes: toBytes([...records, ''].join('\n')), records: records.length };
+}
 
 /** Each is written straight to its place: one large string would be a mapping of its own to make and free. */
 export function joinLines(lines: readonly string[]): Buffer {
@@ -31,19 +35,26 @@ export function countLines(lines: Buffer): number {
   return count;
 }
 
-/** Runs of at most `most` records, each ending with the record that takes it to `characters`. */
-export function* inRuns(all: readonly Lines[], characters: number, most: number) {
-  let run = { texts: [] as string[], records: 0, length: 0 };
+/** Runs of at most `most` records, each ending with the record that takes it to `size` bytes. */
+export function* inRuns(all: readonly Lines[], size: number, most: number) {
+  let run = { pieces: [] as Buffer[], records: 0, length: 0 };
   for (const lines of all) {
-    const fits = run.records + lines.records <= most && run.length + lines.text.length < characters;
-    for (const { text, records } of fits ? [lines] : lines.text.split('\n').map(oneLine)) {
-      run.texts.push(text);
+    const fits = run.records + lines.records <= most && run.length + lines.bytes.length < size;
+    for (const { bytes, records } of fits ? [lines] : oneByOne(lines.bytes)) {
+      run.pieces.push(bytes);
       run.records += records;
-      run.length += text.length;
-      if (run.records < most && run.length < characters) continue;
+      run.length += bytes.length;
+      if (run.records < most && run.length < size) continue;
       yield run;
-      run = { texts: [], records: 0, length: 0 };
+      run = { pieces: [], records: 0, length: 0 };
     }
   }
   if (run.records > 0) yield run;
+}
+
+function oneByOne(bytes: Buffer): Lines[] {
+  const lines: Lines[] = [];
+  for (let start = 0, end = bytes.indexOf(NEWLINE); end >= 0; start = end + 1, end = bytes.indexOf(NEWLINE, start))
+    lines.push({ bytes: bytes.subarray(start, end + 1), records: 1 });
+  return lines;
 }

@@ -12,7 +12,7 @@ const LOST = 'lost/';
 /** A smaller sequence number is not a date. */
 const FIRST_DATED = 1e14;
 
-const CHUNK_CHARACTERS = 2 ** 20;
+const CHUNK_BYTES = 2 ** 20;
 const SHIPMENT_BYTES = 4 * 2 ** 20;
 const SHIPMENT_CHUNKS = 1000;
 /** Marks a chunk as tried before, and is too short to matter otherwise. */
@@ -113,10 +113,10 @@ export class Outbox {
     const added: Stored[] = [];
     let room = quota - this.#bytes;
     let [taken, dropped] = [0, 0];
-    for (const { texts, records } of inRuns(lines, Math.min(CHUNK_CHARACTERS, quota), this.#settings.batch)) {
+    for (const { pieces, records } of inRuns(lines, Math.min(CHUNK_BYTES, quota), this.#settings.batch)) {
       if (room <= 0) dropped += records;
       else {
-        const stored = this.#chunkOf(joinLines(texts), records);
+        const stored = this.#chunkOf(Buffer.concat(pieces), records);
         taken += records;
         added.push(stored);
         room -= stored.chunk.bytes;
