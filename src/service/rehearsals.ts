@@ -76,6 +76,12 @@ export class Rehearsals {
     if (this.#due.length > 0) this.#working ??= this.#work();
   }
 
+  /** Zero if no result is waiting. */
+  resultBytes(trace: OpenTrace): number {
+    const rehearsal = rehearsalOf(trace);
+    return rehearsal === DUE ? 0 : (rehearsal?.bytes ?? 0);
+  }
+
   /** Call it for every trace that is closed. Gives what scoring it now would, if that is known. */
   take(trace: OpenTrace, ending: Ending): Entry | undefined {
     const rehearsal = rehearsalOf(trace);

@@ -113,6 +113,7 @@ export class TraceWork {
   #take<Item>(items: Iterable<Item>, traceOf: (item: Item) => OpenTrace, onTaken?: (trace: OpenTrace) => void): Item[] {
     return takeBatch(
       this.#space.keeper,
+      this.#rehearsals,
       this.#suspects.apart(items, (item) => traceOf(item).id),
       traceOf,
       onTaken,
