@@ -1,6 +1,6 @@
-/** Never changes an empty list. The first `push` reserves room for seventeen, and most lists that are kept stay at one. */
+/** Never changes a list of fewer than two, so those can be shared. A `push` reserves room for seventeen, and most stay at one. */
 export function appended<Item>(list: Item[], item: Item): Item[] {
-  if (list.length === 0) return [item];
+  if (list.length < 2) return list.length === 0 ? [item] : [list[0] as Item, item];
   list.push(item);
   return list;
 }

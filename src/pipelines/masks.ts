@@ -5,7 +5,7 @@ import type { Processor, Run } from '../model/processor.js';
 export interface Masks {
   run(run: Run): Run;
   text(text: string): string;
-  /** For short text that comes again and again. */
+  /** For short text that comes again and again, which then shares one string. */
   label(text: string): string;
 }
 
@@ -15,6 +15,6 @@ export function masksOf(processors: Iterable<Processor>): Masks {
   return {
     run: (run) => all.reduce((masked, { maskRun }) => maskRun?.(masked) ?? masked, run),
     text,
-    label: all.length > 0 ? memoize(text) : text,
+    label: memoize(text),
   };
 }

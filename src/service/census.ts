@@ -19,14 +19,16 @@ export interface RowCount {
 /** What a finished trace adds to the counts. Its names are masked. */
 export interface TraceCount {
   readonly service: string | null;
-  readonly spends: readonly Spend[];
+  readonly spend: Spend | undefined;
 }
 
+/** A chain, since most traces have one and a list would be two more objects for each that waits. */
 interface Spend {
   readonly model: string;
   readonly calls: number;
   readonly unpriced: number;
-  readonly usd: number;
+  readonly nanodollars: number;
+  readonly next: Spend | undefined;
 }
 
 /** Counts rows and their spend, and remembers the names seen lately. It outlives a reload, as the counters do. */
@@ -67,9 +69,9 @@ export class Census {
     };
   }
 
-  countTrace({ service, spends }: TraceCount): void {
+  countTrace({ service, spend }: TraceCount): void {
     if (service !== null && this.services.size < MOST_SERVICES) this.services.add(service);
-    for (const spend of spends) this.#countSpend(spend);
+    for (let each = spend; each; each = each.next) this.#countSpend(each);
   }
 
   noteCharged(budget: string, key: Key): void {
@@ -79,13 +81,13 @@ export class Census {
     if (keys.size > MOST_KEYS) keys.delete(keys.keys().next().value as string);
   }
 
-  #countSpend({ model: name, calls, unpriced, usd }: Spend): void {
+  #countSpend({ model: name, calls, unpriced, nanodollars }: Spend): void {
     const { counters } = this.#host;
     if (this.#models.size < MOST_MODELS && name.length <= LONGEST_MODEL) this.#models.add(name);
     const model = this.#models.has(name) ? name : 'other';
     if (calls > unpriced) counters.add('model_calls', { model, outcome: 'priced' }, calls - unpriced);
     if (unpriced > 0) counters.add('model_calls', { model, outcome: 'unpriced' }, unpriced);
-    if (usd > 0) counters.add('model_spend_usd', { model }, usd);
+    if (nanodollars > 0) counters.add('model_spend_usd', { model }, nanodollars / 1e9);
   }
 }
 
@@ -94,15 +96,22 @@ export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipel
   const { models, llm_calls, cost_usd, flags } = row;
   const service = row.service === null ? null : label(row.service);
   // Nearly every trace has one model and no doubt about its cost, and need not be read again.
-  if (models.length === 1 && cost_usd !== null && flags.length === 0)
-    return { service, spends: [{ model: label(models[0] as string), calls: llm_calls, unpriced: 0, usd: cost_usd }] };
-  const spends = (flags.includes('not_llm') ? [] : pipelines.expensesOf(received)).map(({ spender, amounts }) => ({
-    model: label(spender.model ?? 'unknown'),
-    calls: amounts.calls,
-    unpriced: amounts.unpriced,
-    usd: amounts.nanodollars / 1e9,
-  }));
-  return { service, spends };
+  if (models.length === 1 && cost_usd !== null && flags.length === 0) {
+    const [model, nanodollars] = [label(models[0] as string), Math.round(cost_usd * 1e9)];
+    return { service, spend: { model, calls: llm_calls, unpriced: 0, nanodollars, next: undefined } };
+  }
+  const expenses = flags.includes('not_llm') ? [] : pipelines.expensesOf(received);
+  const spend = expenses.reduceRight<Spend | undefined>(
+    (next, { spender, amounts: { calls, unpriced, nanodollars } }) => ({
+      model: label(spender.model ?? 'unknown'),
+      calls,
+      unpriced,
+      nanodollars,
+      next,
+    }),
+    undefined,
+  );
+  return { service, spend };
 }
 
 export function outcomeOf({ run, decided, isWaiting }: Progress): RowCount['outcome'] {

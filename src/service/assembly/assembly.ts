@@ -97,7 +97,7 @@ export class Assembly {
     trace.overLimit ||= overLimit > 0;
 
     const total = spans.length + logs.length;
-    if (total > 0) trace.bytes += (bytes * (total - duplicates - overLimit)) / total;
+    if (total > 0) trace.bytes += Math.ceil((bytes * (total - duplicates - overLimit)) / total);
     // A resend is no sign that the run is still going.
     if (isNew || duplicates < total) {
       trace.lastSeen = now;

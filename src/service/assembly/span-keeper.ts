@@ -114,9 +114,10 @@ export class SpanKeeper {
     this.requestBytes += bytes;
     if (fits) this.memoryBytes += request.bytes;
     this.#requests.add(kept);
+    const alone = [kept];
     for (const trace of traces) {
       const holdings = hold(trace);
-      holdings.requests = appended(holdings.requests, kept);
+      holdings.requests = holdings.requests.length === 0 ? alone : appended(holdings.requests, kept);
     }
   }
 
