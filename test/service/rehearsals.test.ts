@@ -11,10 +11,14 @@ const TIGHT = { span_memory: '200KiB' };
 /** An open trace that takes up more than that quarter. */
 const BALLAST = span(2, { trace: 999 }, { text: 'x'.repeat(60_000) });
 
-/** `looks` has a trace's number for each time that it has been evaluated, and `reads` the log's positions as they are read. */
+/**
+ * `looks` has a trace's number for each time that it has been evaluated, `reads` the log's positions as they are read,
+ * and `closings` the number of traces in each commit that finishes any.
+ */
 async function start({ limits = TIGHT, processors = {}, assembly = {}, history = {} } = {}) {
   const looks = [];
   const reads = [];
+  const closings = [];
   const look = defineEvaluator({
     type: 'look',
     scoreType: 'numeric',
@@ -34,6 +38,12 @@ async function start({ limits = TIGHT, processors = {}, assembly = {}, history =
     const storage = await openStorage(directory);
     const read = storage.log.read.bind(storage.log);
     storage.log.read = (place) => reads.push(place.position) && read(place);
+    const commit = storage.state.commit.bind(storage.state);
+    storage.state.commit = (writes) => {
+      for (const { key, value } of writes)
+        if (value && key.startsWith('marks/')) closings.push(JSON.parse(value).ids.length);
+      return commit(writes);
+    };
     return storage;
   };
   const service = await startTestService(
@@ -45,7 +55,7 @@ async function start({ limits = TIGHT, processors = {}, assembly = {}, history =
     await service.send(traces.flat());
     await service.settled();
   };
-  return { service, looks, reads, send };
+  return { service, looks, reads, closings, send };
 }
 
 const MIXED = [
@@ -164,6 +174,20 @@ test('results wait in no more than limits.result_memory, and the other traces ar
   const off = await start({ limits: { ...TIGHT, result_memory: '0' } });
   await off.send(refundRun(1));
   expect(off.looks).toEqual([]);
+});
+
+test.each([
+  ['small results share one commit, however many spans their traces had', '', [4]],
+  ['large results take several commits', 'x'.repeat(3 * 2 ** 20), [2, 2]],
+])('%s', async (_, note, expected) => {
+  const { service, looks, closings, send } = await start({ limits: { span_memory: '32MiB' } });
+  const steps = (trace) => Array.from({ length: 2100 }, (_, step) => span(100 + step, { trace, parent: 1 }));
+  await send([span(3, { trace: 999 }, { text: 'x'.repeat(9 * 2 ** 20) })]);
+  for (const trace of [1, 2, 3, 4])
+    await send(steps(trace), [span(1, { trace }, { 'input.value': 'Hello', 'app.note': note })]);
+  expect(looks).toEqual([1, 2, 3, 4]);
+  await service.wait(6 * SECOND);
+  expect([closings, service.rows().length]).toEqual([expected, 4]);
 });
 
 test('a slow evaluator is asked only once the trace is closed, and its queue keeps its limit', async () => {

@@ -1,0 +1,29 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { inRuns, linesOf, splitLines } from '../../src/service/delivery/lines.js';
+import { stowage } from '../../src/service/stowage.js';
+
+const record = fc.string({ unit: 'binary' }).map((text) => JSON.stringify(text));
+
+test('records come out of their runs whole and in order, and a run ends at the first that reaches a limit', () => {
+  const limits = [fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 12 })];
+  const property = fc.property(fc.array(fc.array(record)), ...limits, (groups, size, most) => {
+    const all = groups.map((records) => linesOf(records));
+    const runs = [...inRuns(all, size, most)].map(({ pieces, records }) => {
+      const lines = splitLines(Buffer.concat(pieces));
+      expect(lines).toHaveLength(records);
+      return lines;
+    });
+    const isFull = (lines) => lines.length >= most || linesOf(lines).bytes.length >= size;
+    expect(runs.flat()).toEqual(groups.flat());
+    expect(runs.slice(0, -1).every(isFull)).toBe(true);
+    expect(runs.some((lines) => isFull(lines.slice(0, -1)))).toBe(false);
+  });
+  fc.assert(property, { seed: 10 });
+});
+
+test('stowed texts keep their bytes as blocks fill, those larger than a block too', () => {
+  const stow = stowage();
+  const texts = [1, 0, 20_000, 20_000, 20_000, 100_000, 3].map((count, index) => `${index}語😀`.repeat(count));
+  expect(texts.map(stow).map(String)).toEqual(texts);
+});
