@@ -21,6 +21,8 @@ export async function run(options: { config?: string }): Promise<number> {
   setFlagsFromString('--no-allocation-site-pretenuring');
   // Waking other threads for a collection of a few milliseconds costs more than they save.
   setFlagsFromString('--no-parallel-scavenge');
+  // After a lull V8 leaves a small heap so little room to grow that one full collection follows another.
+  setFlagsFromString('--heap-growing-percent=150');
   const stop = stopRequested();
   const { file, config, findings } = await findConfig(options.config);
   if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
