@@ -15,7 +15,7 @@ import type { Workspace } from './workspace.js';
 const OVERHEAD_BYTES = 700;
 /** Shared, and safe because `appended` never adds to an empty list. */
 const NONE: never[] = [];
-/** Rows in a row mostly fare alike, and the garbage collector's work goes by the number of objects that wait. */
+/** Neighbouring rows mostly fare alike, and the garbage collector's work goes by the number of objects that wait. */
 const sharedCount = memoizeLast((count: RowCount) => count);
 const sharedEffects = memoizeLast((effects: readonly Effect[]) => effects);
 

@@ -10,6 +10,8 @@ import type { Workspace } from './workspace.js';
 
 /** The share of the memory for spans that open traces must want before any is scored ahead. */
 const CROWDED = 1 / 4;
+/** A pass costs as much as several traces, so those of small requests gather until they take this share of that memory. */
+const WORTH_A_PASS = 1 / 64;
 /** After a result that there was no room for, the next would likely be wasted too. */
 const REST_MS = 250;
 
@@ -36,6 +38,7 @@ export class Rehearsals {
   readonly #to: Destinations;
   readonly #due: OpenTrace[] = [];
   readonly #stow = stowage();
+  #dueBytes = 0;
   #bytes = 0;
   #restsUntil = 0;
   #isOn = false;
@@ -57,7 +60,9 @@ export class Rehearsals {
     await this.idle();
   }
 
+  /** Does not wait for more to gather. */
   async idle(): Promise<void> {
+    if (this.#due.length > 0) this.#working ??= this.#work();
     await this.#working;
   }
 
@@ -71,9 +76,10 @@ export class Rehearsals {
       else if (isWorthIt && assembly.hasRoot(trace)) {
         trace.rehearsal = DUE;
         this.#due.push(trace);
+        this.#dueBytes += trace.bytes;
       }
     }
-    if (this.#due.length > 0) this.#working ??= this.#work();
+    if (this.#dueBytes > settings.limits.span_memory * WORTH_A_PASS) this.#working ??= this.#work();
   }
 
   /** Zero if no result is waiting. */
@@ -118,6 +124,7 @@ export class Rehearsals {
         if (slice.length > 0) await this.#rehearse(slice).catch(() => {});
       }
     }
+    this.#dueBytes = 0;
     this.#working = undefined;
   }
 

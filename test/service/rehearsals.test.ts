@@ -147,6 +147,22 @@ test("results that are thrown away leave history's ration to those that are kept
   expect(await (await adminOf(service)).explain(1)).toMatchObject({ row: { output: 'Refunded.' } });
 });
 
+test('traces of small requests gather, and are scored ahead in one pass once there are enough', async () => {
+  const { service, looks } = await start();
+  for (const trace of [1, 2]) await service.send([agent(1, { trace })]);
+  expect(looks).toEqual([]);
+  await service.send(refundRun(3));
+  await vi.waitUntil(() => looks.length > 0);
+  expect(looks).toEqual([1, 2, 3]);
+});
+
+test('a trace that closes while it gathers is scored once', async () => {
+  const { service, looks } = await start();
+  await service.send([agent(1, { trace: 1 })]);
+  await service.wait(6 * SECOND);
+  expect([looks, service.rows().length]).toEqual([[1], 1]);
+});
+
 test('a resend does not have a trace scored again', async () => {
   const { service, looks, send } = await start();
   await send(refundRun(1));
