@@ -1,5 +1,5 @@
 import type { Entry, State } from '../../store/state.js';
-import { countLines, joinLines } from './lines.js';
+import { countLines, linesOf } from './lines.js';
 
 export const DEAD = 'dead/';
 
@@ -19,7 +19,7 @@ export interface DeadLetter extends Rejection {
 }
 
 export function encodeLetter(rejection: Rejection, lines: readonly string[]): Buffer {
-  return joinLines([JSON.stringify(rejection), ...lines]);
+  return linesOf([JSON.stringify(rejection), ...lines]).bytes;
 }
 
 function decodeLetter({ key, value }: Entry): DeadLetter {

@@ -14,17 +14,6 @@ export function linesOf(records: readonly string[], toBytes: ToBytes = Buffer.fr
   return { bytes: toBytes([...records, ''].join('\n')), records: records.length };
 }
 
-/** Each is written straight to its place: one large string would be a mapping of its own to make and free. */
-export function joinLines(lines: readonly string[]): Buffer {
-  const bytes = Buffer.allocUnsafe(lines.reduce((length, line) => length + Buffer.byteLength(line) + 1, 0));
-  let at = 0;
-  for (const line of lines) {
-    at += bytes.write(line, at);
-    bytes[at++] = NEWLINE;
-  }
-  return bytes;
-}
-
 export function splitLines(lines: Buffer): string[] {
   return lines.toString().split('\n').slice(0, -1);
 }

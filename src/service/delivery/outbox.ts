@@ -3,7 +3,7 @@ import { type Host, occasionalWarnings } from '../../model/host.js';
 import { formatSize } from '../../model/settings.js';
 import { type Change, fromJson, putJson, type State, sortable, type Write } from '../../store/state.js';
 import { DEAD, type DeadLetter, encodeLetter, readLetters } from './dead-letters.js';
-import { countLines, inRuns, joinLines, type Lines } from './lines.js';
+import { countLines, inRuns, type Lines, linesOf } from './lines.js';
 import { type Chunk, type Line, Parcel } from './parcel.js';
 
 export const OUTBOX = 'outbox/';
@@ -168,7 +168,7 @@ export class Outbox {
     const having = (status: Fate['status'] | undefined) => lines.filter(({ fate }) => fate?.status === status);
 
     const kept = groups(having(undefined), ({ chunk }) => chunk).map(([{ chunk }, texts]) =>
-      this.#chunkOf(joinLines(texts), texts.length, chunk.waited, chunk.sequence),
+      this.#chunkOf(linesOf(texts).bytes, texts.length, chunk.waited, chunk.sequence),
     );
     const postponed = groups(having('postponed'), ({ chunk }) => chunk.waited).map(([{ chunk, fate }, texts]) => {
       const { reason } = fate as Extract<Fate, { status: 'postponed' }>;
@@ -177,7 +177,7 @@ export class Outbox {
         this.#warn('postponed', `Exporter ${this.id} has been trying records for over a minute: ${reason}`);
       const { initial_interval, max_interval } = this.#settings.retry;
       const delay = Math.ceil(Math.min(chunk.waited + initial_interval, max_interval));
-      return { ...this.#chunkOf(joinLines(texts), texts.length, chunk.waited + delay), delay };
+      return { ...this.#chunkOf(linesOf(texts).bytes, texts.length, chunk.waited + delay), delay };
     });
     const burial = this.#bury(having('rejected'));
     await this.saveBookmark(bookmark, [
