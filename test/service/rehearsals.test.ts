@@ -161,6 +161,7 @@ test('a trace that closes while it gathers is scored once', async () => {
   await service.send([agent(1, { trace: 1 })]);
   await service.wait(6 * SECOND);
   expect([looks, service.rows().length]).toEqual([[1], 1]);
+  expect(service.count('scored_ahead', { outcome: 'used' })).toBe(0);
 });
 
 test('a resend does not have a trace scored again', async () => {

@@ -97,6 +97,7 @@ export class Assembly {
     trace.overLimit ||= overLimit > 0;
 
     const total = spans.length + logs.length;
+    // A fraction would be one more object for each open trace.
     if (total > 0) trace.bytes += Math.ceil((bytes * (total - duplicates - overLimit)) / total);
     // A resend is no sign that the run is still going.
     if (isNew || duplicates < total) {
