@@ -3,17 +3,18 @@ import { withCost } from '../../datasets/cost.js';
 import { occasionalWarnings } from '../../model/host.js';
 import { lazy, memoize } from '../../model/memo.js';
 import { defineProcessor, type Run, runOf } from '../../model/processor.js';
-import { makeRow } from '../../model/row.js';
+import { makeRow, type Row } from '../../model/row.js';
 import type { Trace } from '../../model/span.js';
 import { map } from '../../model/streams.js';
+import { Analysis } from './analysis.js';
 import { Dialects } from './dialects.js';
 import { hintsFor } from './hints.js';
 import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from './identity.js';
-import { buildRow, type TraceFacts } from './row.js';
+import { readAhead } from './read-ahead.js';
+import { buildRow } from './row.js';
 import { normalizeSettings } from './settings.js';
 import { spendingOfRow, spendingOfTrace } from './spending.js';
-import { type Branch, observe, subtree, wholeTrace } from './tree.js';
-import { findModelCalls } from './twins.js';
+import { observe, subtree, wholeTrace } from './tree.js';
 
 export const normalize = defineProcessor({
   type: 'normalize',
@@ -33,47 +34,48 @@ export const normalize = defineProcessor({
     const warn = occasionalWarnings(context);
     const maskName = memoize(context.mask, 1000);
 
+    const analyse = (trace: Trace): Analysis => {
+      const observations = observe(trace, dialects);
+      const expected = attributeObject(observations, 'evalcol.expected');
+      return new Analysis(wholeTrace(trace, observations), {
+        trace,
+        identity: findIdentity(observations),
+        identityOf: findIdentity,
+        attributes: lazy(() => mergeAttributes(observations, dialects)),
+        isJudgeCall: isJudgeCall(trace.id, observations),
+        expected: expected && readExpected(expected),
+        stateDiff: attributeObject(observations, 'evalcol.state_diff'),
+        dialects,
+        prices: context.prices,
+      });
+    };
+
     /** A fault with one trace must cost no other. */
-    const reading = <Result>(
-      trace: Trace,
-      read: (branch: Branch, facts: TraceFacts) => Result,
-      fallback: () => Result,
-    ): Result => {
+    const guarded = <Result>(trace: Trace, read: (trace: Trace) => Result): Result | undefined => {
       try {
-        const observations = observe(trace, dialects);
-        const expected = attributeObject(observations, 'evalcol.expected');
-        return read(wholeTrace(trace, observations), {
-          trace,
-          identity: findIdentity(observations),
-          identityOf: findIdentity,
-          attributes: lazy(() => mergeAttributes(observations, dialects)),
-          isJudgeCall: isJudgeCall(trace.id, observations),
-          expected: expected && readExpected(expected),
-          stateDiff: attributeObject(observations, 'evalcol.state_diff'),
-          dialects,
-          prices: context.prices,
-        });
+        return read(trace);
       } catch (error) {
         // The error's message may quote the trace, so only its kind is logged.
         warn(
           'unreadable',
           `Trace ${trace.id} could not be read (${(error as Error).name}). This is a fault in evalcol: please report it`,
         );
-        return fallback();
+        return undefined;
       }
     };
-    const toRun = (branch: Branch, facts: TraceFacts): Run => {
-      const { observations } = branch;
-      return runOf(
-        buildRow(branch, facts),
-        lazy(() => observations.map((each) => buildRow(subtree(each, observations), facts))),
-      );
+
+    const toRuns = (traces: readonly Trace[]): Run[] => {
+      const analyses = traces.map((trace) => guarded(trace, analyse));
+      readAhead(analyses.filter((each) => each !== undefined));
+      return traces.map((trace, index) => {
+        const analysis = analyses[index];
+        return (analysis && guarded(trace, () => toRun(analysis))) ?? runOf(unreadable(trace));
+      });
     };
-    const unreadable = ({ id, spans }: Trace) => makeRow({ id, trace_id: id, spans, flags: ['unreadable'] });
 
     return {
       stage: 'normalize',
-      operator: map((traces) => traces.map((trace) => reading(trace, toRun, () => runOf(unreadable(trace))))),
+      operator: map(toRuns),
       hintOn(row) {
         const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
         if (hints.length === 0) return undefined;
@@ -83,18 +85,23 @@ export const normalize = defineProcessor({
       },
       adopt: (row) => runOf(withCost(row, context.prices, settings.model_aliases)),
       spending: (trace, isClosed) =>
-        reading(
-          trace,
-          (branch, facts) => spendingOfTrace(branch, facts, isClosed, context.clock.date()),
-          () => spendingOfRow(unreadable(trace)),
-        ),
+        guarded(trace, () => spendingOfTrace(analyse(trace), isClosed, context.clock.date())) ??
+        spendingOfRow(unreadable(trace)),
       spendingOfRow,
-      awaitsTool: (trace) =>
-        reading(
-          trace,
-          (branch) => findModelCalls(branch).at(-1)?.askedForTool ?? false,
-          () => false,
-        ),
+      awaitsTool: (trace) => guarded(trace, () => analyse(trace).calls.at(-1)?.askedForTool) ?? false,
     };
   },
 });
+
+function toRun(analysis: Analysis): Run {
+  const { branch, facts } = analysis;
+  const { observations } = branch;
+  return runOf(
+    buildRow(analysis),
+    lazy(() => observations.map((each) => buildRow(new Analysis(subtree(each, observations), facts)))),
+  );
+}
+
+function unreadable({ id, spans }: Trace): Row {
+  return makeRow({ id, trace_id: id, spans, flags: ['unreadable'] });
+}

@@ -2,11 +2,18 @@ import { countFields } from '../../model/json.js';
 import type { Tokens } from '../../model/prices.js';
 import { isEmpty, type Message } from '../../payloads/message.js';
 import type { ToolRequest } from '../../payloads/tool-call.js';
+import type { Facts } from './convention.js';
 import type { Observation } from './observation.js';
 import type { Timed } from './tree.js';
 
 /** More spans than this never record one call. The limit keeps a chain of thousands linear. */
 const MOST_VIEWS = 32;
+
+/** Under LangChain, a span's "response model" may be only the request's again. */
+const responseModelOf = (view: Observation) => view.response.model ?? view.fact('responseModel');
+const requestModelOf = (view: Observation) => view.requestModel;
+const responseIdOf = (view: Observation) => view.responseId;
+const serviceTierOf = (view: Observation) => view.fact('serviceTier') ?? view.response.serviceTier;
 
 /** One request to a model, and every span that recorded it. Each fact comes from the span that knows it best. */
 export class ModelCall implements Timed {
@@ -28,7 +35,15 @@ export class ModelCall implements Timed {
     this.failed = this.views.every(({ failure }) => failure !== undefined);
   }
 
-  first<Value>(read: (view: Observation) => Value | undefined): Value | undefined {
+  fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
+    for (const view of this.views) {
+      const fact = view.fact(name);
+      if (fact !== undefined) return fact;
+    }
+    return undefined;
+  }
+
+  #first<Value>(read: (view: Observation) => Value | undefined): Value | undefined {
     for (const view of this.views) {
       const value = read(view);
       if (value !== undefined) return value;
@@ -37,20 +52,19 @@ export class ModelCall implements Timed {
   }
 
   get model(): string | undefined {
-    return (
-      // Under LangChain, a span's "response model" may be only the request's again.
-      this.first((view) => view.response.model ?? view.fact('responseModel')) ??
-      this.first((view) => view.fact('model')) ??
-      this.requestModel
-    );
+    return this.#first(responseModelOf) ?? this.fact('model') ?? this.requestModel;
+  }
+
+  get serviceTier(): string | undefined {
+    return this.#first(serviceTierOf);
   }
 
   get requestModel(): string | undefined {
-    return this.first((view) => view.requestModel);
+    return this.#first(requestModelOf);
   }
 
   get responseId(): string | undefined {
-    if (this.#responseId === undefined) this.#responseId = this.first((view) => view.responseId) ?? null;
+    if (this.#responseId === undefined) this.#responseId = this.#first(responseIdOf) ?? null;
     return this.#responseId ?? undefined;
   }
 
@@ -107,7 +121,7 @@ export class ModelCall implements Timed {
   /** Also true when the producer recorded only that the model stopped for a tool. */
   get askedForTool(): boolean {
     if (this.requests.length > 0) return true;
-    const reason = this.first((view) => view.fact('finishReason'));
+    const reason = this.fact('finishReason');
     return reason !== undefined && /tool|function/i.test(reason);
   }
 }

@@ -1,48 +1,21 @@
 import { isoTime } from '../../model/iso-time.js';
-import { type Fields, toText } from '../../model/json.js';
+import type { Fields } from '../../model/json.js';
 import { lazyFields } from '../../model/memo.js';
-import type { Prices } from '../../model/prices.js';
 import type { Flag, Row, SpanError } from '../../model/row.js';
-import type { Trace } from '../../model/span.js';
-import { readDocuments } from '../../payloads/documents.js';
-import { unwrap } from '../../payloads/envelope.js';
-import type { Dialects } from './dialects.js';
+import type { Analysis } from './analysis.js';
 import { findSteps, isInterrupted } from './graph-steps.js';
-import { type Identity, mergeAttributes } from './identity.js';
+import { mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
-import type { Observation } from './observation.js';
-import { findSpend } from './spend.js';
-import { findToolUses, lacksToolCalls } from './tool-calls.js';
-import { type Turn, transcribe } from './transcript.js';
-import { type Branch, bySpanTime, nearestAbove, withAncestors } from './tree.js';
-import { findInput, findOutput, mainCalls, topValue } from './turn.js';
-import { findModelCalls } from './twins.js';
-
-/** What all the rows of one trace share. */
-export interface TraceFacts {
-  readonly trace: Trace;
-  readonly identity: Identity;
-  identityOf(observations: readonly Observation[]): Identity;
-  attributes(): Fields;
-  readonly isJudgeCall: boolean;
-  readonly expected: Fields | null;
-  readonly stateDiff: Fields | null;
-  readonly dialects: Dialects;
-  readonly prices: Prices;
-}
+import { lacksToolCalls } from './tool-calls.js';
+import { transcribe } from './transcript.js';
+import { type Branch, withAncestors } from './tree.js';
+import { topValue } from './turn.js';
 
 /** The fields that cheap evaluators never read are getters, so that their prompts stay undecoded. */
-export function buildRow(branch: Branch, facts: TraceFacts): Row {
-  const { trace, identity, dialects, prices } = facts;
+export function buildRow(analysis: Analysis): Row {
+  const { branch, facts, calls, uses, spend, context, input, output } = analysis;
+  const { trace, identity } = facts;
   const { top, observations } = branch;
-  const { settings } = dialects;
-  const calls = findModelCalls(branch);
-  const main = mainCalls(branch, calls);
-  const uses = findToolUses(branch, calls);
-  const spend = findSpend(branch, calls, prices, settings.model_aliases);
-  const context = findContext(branch);
-  const input = stated(observations, settings.fields.input) ?? findInput(branch, main, context) ?? null;
-  const output = stated(observations, settings.fields.output) ?? findOutput(branch, main) ?? null;
 
   const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...spend.flags] : spend.flags.slice();
   if (!branch.hasRoot) flags.push('missing_root');
@@ -84,30 +57,28 @@ export function buildRow(branch: Branch, facts: TraceFacts): Row {
     dimension: null,
     spans: observations.map(({ span }) => span),
   };
-  return withDetails(fields, new Details(branch, facts, { main, uses, input, output }));
+  return withDetails(fields, new Details(analysis));
 }
 
 /** The fields of a row that are worked out when first read. */
 class Details {
   readonly #branch: Branch;
-  readonly #facts: TraceFacts;
-  readonly #turn: Turn;
+  readonly #analysis: Analysis;
   #transcript: ReturnType<typeof transcribe> | undefined;
   #steps: Row['steps'] | undefined;
   #attributes: Fields | undefined;
 
-  constructor(branch: Branch, facts: TraceFacts, turn: Turn) {
-    this.#branch = branch;
-    this.#facts = facts;
-    this.#turn = turn;
+  constructor(analysis: Analysis) {
+    this.#branch = analysis.branch;
+    this.#analysis = analysis;
   }
 
   inputs(): Row['inputs'] {
-    return topValue(this.#branch, 'input', this.#turn.input);
+    return topValue(this.#branch, 'input', this.#analysis.input);
   }
 
   outputs(): Row['outputs'] {
-    return topValue(this.#branch, 'output', this.#turn.output);
+    return topValue(this.#branch, 'output', this.#analysis.output);
   }
 
   messages(): Row['messages'] {
@@ -125,10 +96,8 @@ class Details {
 
   /** At level span too, a filter can use what only the root carries. */
   attributes(): Fields {
-    this.#attributes ??= {
-      ...this.#facts.attributes(),
-      ...mergeAttributes([this.#branch.top], this.#facts.dialects, []),
-    };
+    const { attributes, dialects } = this.#analysis.facts;
+    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#branch.top], dialects, []) };
     return this.#attributes;
   }
 
@@ -141,23 +110,13 @@ class Details {
   }
 
   #transcribe() {
-    this.#transcript ??= transcribe(this.#branch, this.#turn);
+    this.#transcript ??= transcribe(this.#analysis);
     return this.#transcript;
   }
 }
 
 const DETAILS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
 const withDetails = lazyFields<Pick<Row, (typeof DETAILS)[number]>>(DETAILS);
-
-/** The value of an attribute that the user's settings name, from the outermost span that has it. */
-function stated(observations: readonly Observation[], keys: readonly string[] | undefined): string | undefined {
-  if (!keys) return undefined;
-  for (const key of keys) {
-    const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);
-    if (value !== undefined) return toText(value);
-  }
-  return undefined;
-}
 
 /** The root's own times, or without one the time that the spans cover between them. */
 function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: bigint } {
@@ -168,22 +127,6 @@ function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: b
     if (span.end > end) end = span.end;
   }
   return { start, end };
-}
-
-function documentsOf(each: Observation): string[] {
-  return each.fact('documents') ?? (each.role === 'retriever' ? readDocuments(unwrap(each.fact('output'))) : []);
-}
-
-/** A retriever that wraps others has the last word on what they found. */
-function findContext(branch: Branch): string[] {
-  const sources = branch.observations.filter((each) => each.role !== 'other' && documentsOf(each).length > 0);
-  if (sources.length === 0) return [];
-  const isSource = new Set(sources);
-  const outerSource = nearestAbove(branch, (each) => isSource.has(each));
-  return sources
-    .filter((each) => !outerSource(each))
-    .sort(bySpanTime)
-    .flatMap(documentsOf);
 }
 
 function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {

@@ -60,15 +60,15 @@ function chargeFor(
   prices: Prices,
 ): Charge {
   const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
-  const stated = call.first((view) => view.fact('nanodollars'));
+  const stated = call.fact('nanodollars');
   const nanodollars =
     stated ??
     (tokens &&
       prices.nanodollars({
         model,
         requestModel: call.requestModel,
-        provider: call.first((view) => view.fact('provider')),
-        serviceTier: call.first((view) => view.fact('serviceTier') ?? view.response.serviceTier),
+        provider: call.fact('provider'),
+        serviceTier: call.serviceTier,
         time: Number(call.start / 1_000_000n),
         tokens,
       }));

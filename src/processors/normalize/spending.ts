@@ -1,13 +1,11 @@
 import type { Spender, Spending } from '../../model/budget.js';
 import { lazy } from '../../model/memo.js';
 import type { Row } from '../../model/row.js';
+import type { Analysis, TraceFacts } from './analysis.js';
 import { mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import type { TraceFacts } from './row.js';
 import { findCharges } from './spend.js';
-import type { Branch } from './tree.js';
-import { findModelCalls } from './twins.js';
 
 const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
 
@@ -17,7 +15,8 @@ const MOST_ANCESTORS = 64;
 const serviceOf = ({ span }: Observation) => span.origin.resource.text('service.name') ?? null;
 
 /** What a trace has spent so far, call by call, by the same rules as its row. A parent's total counts only at close. */
-export function spendingOfTrace(branch: Branch, facts: TraceFacts, isClosed: boolean, now: number): Spending {
+export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: number): Spending {
+  const { branch, facts } = analysis;
   const { trace, identity, dialects, prices } = facts;
   const spender: Spender = {
     ...identity,
@@ -32,7 +31,7 @@ export function spendingOfTrace(branch: Branch, facts: TraceFacts, isClosed: boo
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
   const charges = facts.isJudgeCall
     ? []
-    : findCharges(branch, findModelCalls(branch), prices, dialects.settings.model_aliases, isClosed);
+    : findCharges(branch, analysis.calls, prices, dialects.settings.model_aliases, isClosed);
   const expenses = charges.map(({ call, isTotal, model, tokens, nanodollars, lacksUsage }) => ({
     amounts: {
       nanodollars: nanodollars ?? 0,
@@ -72,7 +71,7 @@ function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceF
     case_id: own.case_id ?? rest?.case_id ?? null,
     service: serviceOf(call.outermost),
     model: model ?? null,
-    provider: call.first((view) => view.fact('provider')) ?? null,
+    provider: call.fact('provider') ?? null,
     attributes: lazy(() => ({ ...rest?.attributes(), ...mergeAttributes(lineage, facts.dialects) })),
     metadata: lazy(() =>
       Object.assign({}, rest?.metadata(), ...lineage.map((each) => each.fact('metadata')).reverse()),

@@ -7,8 +7,8 @@ import { hasArguments, type ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { ANY_CALL, OpenRequests, SAME_ARGUMENTS, SAME_CALL, SAME_ID, SAME_NAME } from './open-requests.js';
 import { LOOK_AHEAD, Sequel } from './sequel.js';
-import { findToolRuns, type ToolRun } from './tool-runs.js';
-import { type Branch, compareTimes, sorted } from './tree.js';
+import type { ToolRun } from './tool-runs.js';
+import { compareTimes, sorted } from './tree.js';
 
 /** A tool call of this turn, with the model call that asked for it and the span that ran it, where those exist. */
 export interface ToolUse {
@@ -34,7 +34,7 @@ interface Asked {
  * producer. Outputs say what was asked and in what order, spans say what happened, and prompts fill the gaps.
  * Prompts are never a source by themselves, since they replay earlier turns.
  */
-export function findToolUses(branch: Branch, calls: readonly ModelCall[]): readonly ToolUse[] {
+export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
   const asked: Asked[] = [];
   calls.forEach((by, index) => {
     const readSequel = lazy(() => new Sequel(calls, index));
@@ -43,7 +43,7 @@ export function findToolUses(branch: Branch, calls: readonly ModelCall[]): reado
       asked.push({ request, by, position, order: asked.length, readSequel, run: undefined });
     });
   });
-  const unasked = pairRuns(asked, findToolRuns(branch));
+  const unasked = pairRuns(asked, runs);
   const uses = asked.map(askedUse);
   if (unasked.length === 0) return sorted(uses, byTime);
   return sorted([...uses, ...withoutResumed(unasked, calls[0]).map(unaskedUse)], byTime);

@@ -3,26 +3,20 @@ import type { ChatMessage, ToolCall } from '../../model/row.js';
 import { assistantMessage, toChatMessage } from '../../payloads/chat-message.js';
 import { lastUserText } from '../../payloads/conversation.js';
 import { isEmpty } from '../../payloads/message.js';
+import type { Analysis } from './analysis.js';
 import type { ModelCall } from './model-call.js';
 import { enclosing } from './time-index.js';
 import type { ToolUse } from './tool-calls.js';
 import { type Branch, compareTimes, nearestAbove } from './tree.js';
 
-export interface Turn {
-  readonly main: readonly ModelCall[];
-  readonly uses: readonly ToolUse[];
-  readonly input: string | null;
-  readonly output: string | null;
-}
-
 /**
  * The conversation, each message once: the history from a prompt, then this turn rebuilt from its calls, so that it
  * agrees with the row's `tool_calls`. What a sub-agent said to its own model is not part of it.
  */
-export function transcribe(
-  branch: Branch,
-  { main, uses, input, output }: Turn,
-): { messages: ChatMessage[]; start: number } {
+export function transcribe({ branch, main, uses, input, output }: Analysis): {
+  messages: ChatMessage[];
+  start: number;
+} {
   const thread = withoutSubAgents(branch, main, uses);
   const history = (thread.find(({ prompt }) => prompt.length > 0)?.prompt ?? []).filter((message) => !isEmpty(message));
   const messages = history.map(toChatMessage);
