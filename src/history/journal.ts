@@ -14,6 +14,8 @@ interface Jotting {
   alerts: Alert[] | undefined;
 }
 
+const [encodeCommit, encodeClosing] = [repeatedPart(), repeatedPart()];
+
 /** Gathers the history of one commit. */
 export class Journal {
   readonly #history: History;
@@ -49,11 +51,10 @@ export class Journal {
     this.#jottingOn(id);
   }
 
-  finish(receiptsOf: (rowId: string) => readonly Receipt[]): Change[] {
+  finish(sent: { receiptsOf(rowId: string): readonly Receipt[] }): Change[] {
     const notes = new Map<string, string>();
-    const [encodeCommit, encodeClosing] = [repeatedPart(), repeatedPart()];
     for (const [id, { rowId, closing, parts, alerts }] of this.#jottings) {
-      const commit = encodeCommit({ at: this.#at, receipts: receiptsOf(rowId), alerts });
+      const commit = encodeCommit({ at: this.#at, receipts: sent.receiptsOf(rowId), alerts });
       notes.set(id, encodeNote(id, closing !== undefined, [commit, encodeClosing({ summary: closing }), ...parts]));
     }
     return this.#history.write(notes, this.#contents);

@@ -106,7 +106,9 @@ export function sameJson(a: unknown, b: unknown): boolean {
 }
 
 function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
-  return a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (a.length !== b.length) return false;
+  for (let at = 0; at < a.length; at++) if (!sameJson(a[at], b[at])) return false;
+  return true;
 }
 
 /** As `Object.keys(fields).length`, without making the list. */

@@ -266,15 +266,9 @@ export class Pipelines {
     const admit = isRehearsal ? () => undefined : this.admit;
     const batch: Batch = { progressOf, admit, effect, turns: [], tallies: [] };
     const results = new Map<string, readonly Run[]>();
-    for (const { pipeline, from, runs, isNormalized } of entries) {
-      const noteEntry = (entering: readonly Run[]) => {
-        for (const run of entering) {
-          progressOf(run).run ??= run;
-          const hint = isNormalized && pipeline.normalize.hintOn?.(run.row);
-          if (hint) effect(run, hint);
-        }
-      };
-      let stream = runs.pipe(tap(noteEntry));
+    for (const entry of entries) {
+      const { pipeline, from, runs } = entry;
+      let stream = runs.pipe(tap((entering) => noteEntering(entering, entry, batch)));
       for (const { processor, stage } of pipeline.stages.slice(from))
         stream = stream.pipe(processor.operator(passAt(stage, batch)));
       for (const { processor } of pipeline.stages) if (processor.closing) stream = stream.pipe(processor.closing);
@@ -285,15 +279,7 @@ export class Pipelines {
         results.set(id, merge(results.get(id), conditions.length > 0 ? passed.filter(isWanted) : passed));
       }
     }
-
-    const updates = new Map<string, Update[]>();
-    for (const [id, runs] of results) {
-      const unsent = runs.map((run) => progressOf(run).updateFor(id, run)).filter((update) => update !== undefined);
-      updates.set(id, unsent);
-    }
-    const progress = [...byRow.values()];
-    for (const each of progress) if (each.isWaiting) each.forgetPassed();
-    return { updates, progress, passed: progress, turns: batch.turns, tallies: batch.tallies };
+    return conclude(results, [...byRow.values()], batch);
   }
 
   #having(processor: string): Wired[] {
@@ -304,6 +290,29 @@ export class Pipelines {
   #receives(pipeline: Wired, { receivers }: ReceivedTrace): boolean {
     return receivers.some((id) => pipeline.receivers.includes(id) || !this.#receivers.has(id));
   }
+}
+
+function noteEntering(runs: readonly Run[], { pipeline, isNormalized }: Entry, { progressOf, effect }: Batch): void {
+  for (const run of runs) {
+    progressOf(run).run ??= run;
+    const hint = isNormalized && pipeline.normalize.hintOn?.(run.row);
+    if (hint) effect(run, hint);
+  }
+}
+
+/** `results` are by outlet id. */
+function conclude(
+  results: ReadonlyMap<string, readonly Run[]>,
+  progress: Progress[],
+  { progressOf, turns, tallies }: Batch,
+): Outcome {
+  const updates = new Map<string, Update[]>();
+  for (const [id, runs] of results) {
+    const unsent = runs.map((run) => progressOf(run).updateFor(id, run)).filter((update) => update !== undefined);
+    updates.set(id, unsent);
+  }
+  for (const each of progress) if (each.isWaiting) each.forgetPassed();
+  return { updates, progress, passed: progress, turns, tallies };
 }
 
 function merge(earlier: readonly Run[] | undefined, later: readonly Run[]): readonly Run[] {

@@ -1,5 +1,6 @@
 import type { Host } from '../model/host.js';
 import type { Row } from '../model/row.js';
+import type { Score } from '../model/score.js';
 import type { Key } from '../pipelines/books/accounts.js';
 import type { Pipelines, ReceivedTrace } from '../pipelines/pipelines.js';
 import type { Progress } from '../pipelines/progress.js';
@@ -116,12 +117,12 @@ export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipel
 
 export function outcomeOf({ run, decided, isWaiting }: Progress): RowCount['outcome'] {
   if (isWaiting) return undefined;
-  let isScored = false;
-  for (const scores of [run?.scores ?? [], ...decided.values()]) {
-    for (const { status } of scores) {
-      if (status === 'error') return 'failed';
-      isScored ||= status === 'scored';
-    }
-  }
-  return isScored ? 'scored' : 'skipped';
+  let outcome = outcomeWith(run?.scores ?? [], 'skipped');
+  for (const scores of decided.values()) outcome = outcomeWith(scores, outcome);
+  return outcome;
+}
+
+function outcomeWith(scores: readonly Score[], soFar: RowCount['outcome']): RowCount['outcome'] {
+  if (soFar === 'failed' || scores.some(({ status }) => status === 'error')) return 'failed';
+  return scores.some(({ status }) => status === 'scored') ? 'scored' : soFar;
 }

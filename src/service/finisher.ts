@@ -4,7 +4,7 @@ import type { Change } from '../store/state.js';
 import { expireBudgets } from './charging.js';
 import { Checkpoints } from './checkpoints.js';
 import type { IntakeDesk } from './intake.js';
-import { type Destinations, startRecord } from './recorder.js';
+import { type Destinations, Recorder } from './recorder.js';
 import type { Rehearsals } from './rehearsals.js';
 import { TraceWork } from './trace-work.js';
 import type { Workspace } from './workspace.js';
@@ -72,9 +72,9 @@ export class Finisher {
   }
 
   /** Makes a commit for something that does not come of this partition's traces. */
-  submit(make: (record: ReturnType<typeof startRecord>) => Promise<readonly Change[]>): Promise<void> {
+  submit(make: (record: Recorder) => Promise<readonly Change[]>): Promise<void> {
     return this.#inTurn(async () => {
-      const record = startRecord(this.#to, this.#space);
+      const record = new Recorder(this.#to, this.#space);
       await this.#checkpoints.commit([...(await make(record)), ...(await record.finish())]);
     });
   }
@@ -142,7 +142,7 @@ export class Finisher {
   async #collectScores(): Promise<boolean> {
     const { outcomes, changes } = await this.#to.waiting.collect();
     if (changes.length === 0) return false;
-    const record = startRecord(this.#to, this.#space);
+    const record = new Recorder(this.#to, this.#space);
     for (const outcome of outcomes) await record.add(outcome);
     await this.#checkpoints.commit([...changes, ...(await record.finish())]);
     return true;
@@ -151,7 +151,7 @@ export class Finisher {
   async #closeSessions(idle: number): Promise<boolean> {
     const { closed, changes } = await this.#to.sessions.close(idle, this.#to.pipelines.names);
     if (changes.length === 0) return false;
-    const record = startRecord(this.#to, this.#space);
+    const record = new Recorder(this.#to, this.#space);
     for (const progress of closed) await record.add(await this.#to.pipelines.resume(progress));
     await this.#checkpoints.commit([...changes, ...(await record.finish())]);
     return true;

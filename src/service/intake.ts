@@ -187,13 +187,8 @@ export class IntakeDesk {
     shares: ReadonlyMap<string, Telemetry>,
     { isReplay, free }: { readonly isReplay?: boolean; readonly free?: Decoded['free'] },
   ): Promise<{ dropped: Dropped; first?: OpenTrace }> {
-    const { assembly, finished, keeper, uncharged, uptime } = this.#space;
-    const doubtful: string[] = [];
-    let items = 0;
-    for (const [id, { spans, logs }] of shares) {
-      items += spans.length + logs.length;
-      if (finished.mayHave(id) && !assembly.has(id)) doubtful.push(id);
-    }
+    const { assembly, finished, keeper, late } = this.#space;
+    const doubtful = this.#maybeFinished(shares);
     let finishedIds: Set<string> | undefined;
     if (doubtful.length > 0) {
       const wereOpen = [...shares.keys()].filter((id) => assembly.has(id));
@@ -201,38 +196,53 @@ export class IntakeDesk {
       // A trace can also have been finished while the store was being asked about the others.
       for (const id of wereOpen) if (!assembly.has(id)) finishedIds.add(id);
     }
+    const { dropped, grown, tooLate } = this.#distribute(request, shares, finishedIds, isReplay);
+    keeper.keep(request, shares, grown, free);
+    this.onGrown(grown);
+    late.note(request, tooLate);
+    this.readThrough = request.end;
+    return { dropped, first: grown[0] };
+  }
 
+  #maybeFinished(shares: ReadonlyMap<string, Telemetry>): string[] {
+    const { assembly, finished } = this.#space;
+    const ids: string[] = [];
+    for (const id of shares.keys()) if (finished.mayHave(id) && !assembly.has(id)) ids.push(id);
+    return ids;
+  }
+
+  /** Gives each share to its trace, unless that is finished. */
+  #distribute(
+    { receiver, receivedAt, bytes }: KeptRequest,
+    shares: ReadonlyMap<string, Telemetry>,
+    finishedIds: ReadonlySet<string> | undefined,
+    isReplay: boolean | undefined,
+  ): { dropped: Dropped; grown: OpenTrace[]; tooLate: string[] } {
+    const { assembly, history, uncharged, uptime } = this.#space;
     const dropped: Dropped = { late: 0, duplicate: 0, trace_limit: 0 };
-    const traces: OpenTrace[] = [];
-    const late: string[] = [];
+    const grown: OpenTrace[] = [];
+    const tooLate: string[] = [];
     const now = uptime.now();
+    let items = 0;
+    for (const { spans, logs } of shares.values()) items += spans.length + logs.length;
     for (const [id, { spans, logs }] of shares) {
       const count = spans.length + logs.length;
       if (finishedIds?.has(id)) {
         dropped.late += count;
         // A replay meets the very spans that a finished trace was made of.
-        if (!isReplay) this.#space.history.noteLate(id, count);
-        if (spans.length > 0) late.push(id);
+        if (!isReplay) history.noteLate(id, count);
+        if (spans.length > 0) tooLate.push(id);
         continue;
       }
-      const arrival = {
-        spans,
-        logs,
-        receiver: request.receiver,
-        receivedAt: request.receivedAt,
-        bytes: (request.bytes * count) / items,
-      };
+      const arrival = { spans, logs, receiver, receivedAt, bytes: (bytes * count) / items };
       const { trace, duplicates, overLimit } = assembly.add(id, arrival, now);
       dropped.duplicate += duplicates;
       dropped.trace_limit += overLimit;
-      if (duplicates < count) traces.push(trace);
+      if (duplicates === count) continue;
+      grown.push(trace);
+      uncharged.noteGrown(trace);
     }
-    keeper.keep(request, shares, traces, free);
-    for (const trace of traces) uncharged.noteGrown(trace);
-    this.onGrown(traces);
-    this.#space.late.note(request, late);
-    this.readThrough = request.end;
-    return { dropped, first: traces[0] };
+    return { dropped, grown, tooLate };
   }
 
   /** Scores take seconds or minutes to appear, and a newcomer should not have to wonder whether anything arrived. */

@@ -8,6 +8,7 @@ import { Draft } from '../store/draft.js';
 import type { Change, State } from '../store/state.js';
 import type { RowCount } from './census.js';
 import type { Deliveries } from './delivery/deliveries.js';
+import type { DeliveryDraft } from './delivery/draft.js';
 import { Forwarding } from './delivery/forwarding.js';
 import { type Entry, entriesOf } from './entries.js';
 import type { SharedBooks } from './shared-books.js';
@@ -33,75 +34,90 @@ export interface ClosedTrace extends ReceivedTrace {
 }
 
 /** Turns the outcomes of passes into the changes of one commit. Rows become text as they are added. */
-export function startRecord(to: Destinations, space: Workspace) {
-  const { pipelines, deliveries, forwarders, waiting, turns, sharedBooks } = to;
-  const { storage, committer, settings, host, warn, history, census } = space;
-  const read: State['get'] = (keys) => committer.persist(() => storage.state.get(keys));
-  const ledger = sharedBooks?.open();
-  const books = new Books(read, pipelines, host, ledger);
-  const outgoing = deliveries.draft();
-  const forwarded = new Draft(read);
-  const forwarding = new Forwarding(forwarded, {
-    outlets: forwarders,
-    mostSpans: settings.limits.max_spans_per_trace,
-    send: (outlet, id, spans) =>
-      outgoing.add(
-        id,
-        deliveries.bundle(outlet, (channel) => channel.selectLate?.(pipelines.maskFor(outlet, spans))),
-      ),
-    drop(spans) {
-      host.counters.add('dropped', { item: 'forwarded_span', reason: 'trace_limit' }, spans);
-      warn('late limit', `${spans} late span(s) were not forwarded: their trace is over its limits`);
-    },
-  });
-  const journal = history.isOn ? new Journal(history, host) : undefined;
-  const changes: Change[] = [];
-  const allTurns: Turn[] = [];
-  const rows: RowCount[] = [];
-  const tallies: Tally[] = [];
+export class Recorder {
+  readonly books: Books;
+  readonly #to: Destinations;
+  readonly #space: Workspace;
+  readonly #ledger: ReturnType<SharedBooks['open']> | undefined;
+  readonly #outgoing: DeliveryDraft;
+  readonly #forwarded: Draft;
+  readonly #forwarding: Forwarding;
+  readonly #journal: Journal | undefined;
+  readonly #changes: Change[] = [];
+  readonly #turns: Turn[] = [];
+  readonly #rows: RowCount[] = [];
+  readonly #tallies: Tally[] = [];
+
+  constructor(to: Destinations, space: Workspace) {
+    const { pipelines, deliveries, forwarders, sharedBooks } = to;
+    const { storage, committer, settings, host, warn, history } = space;
+    const read: State['get'] = (keys) => committer.persist(() => storage.state.get(keys));
+    this.#to = to;
+    this.#space = space;
+    this.#ledger = sharedBooks?.open();
+    this.books = new Books(read, pipelines, host, this.#ledger);
+    this.#outgoing = deliveries.draft();
+    this.#forwarded = new Draft(read);
+    this.#forwarding = new Forwarding(this.#forwarded, {
+      outlets: forwarders,
+      mostSpans: settings.limits.max_spans_per_trace,
+      send: (outlet, id, spans) =>
+        this.#outgoing.add(
+          id,
+          deliveries.bundle(outlet, (channel) => channel.selectLate?.(pipelines.maskFor(outlet, spans))),
+        ),
+      drop(spans) {
+        host.counters.add('dropped', { item: 'forwarded_span', reason: 'trace_limit' }, spans);
+        warn('late limit', `${spans} late span(s) were not forwarded: their trace is over its limits`);
+      },
+    });
+    this.#journal = history.isOn ? new Journal(history, host) : undefined;
+  }
 
   /** `closing` comes with the first pass of a trace. */
-  const enter = (entry: Entry, closing: Closing | undefined): void => {
+  enter(entry: Entry, closing: Closing | undefined): void {
     for (const effect of entry.effects) effect();
-    if (entry.row) rows.push(entry.row);
-    if (entry.trace) census.countTrace(entry.trace);
-    if (entry.story) journal?.add(entry.story, entry.id, closing);
-    for (const alert of entry.alerts) journal?.addAlert(alert);
-    for (const bundle of entry.bundles) outgoing.add(entry.id, bundle);
-    if (entry.waiting) changes.push(...waiting.keep(entry.waiting));
-    for (const tally of entry.tallies) tallies.push(tally);
-  };
+    if (entry.row) this.#rows.push(entry.row);
+    if (entry.trace) this.#space.census.countTrace(entry.trace);
+    if (entry.story) this.#journal?.add(entry.story, entry.id, closing);
+    for (const alert of entry.alerts) this.#journal?.addAlert(alert);
+    for (const bundle of entry.bundles) this.#outgoing.add(entry.id, bundle);
+    if (entry.waiting) this.#changes.push(...this.#to.waiting.keep(entry.waiting));
+    for (const tally of entry.tallies) this.#tallies.push(tally);
+  }
 
   /** `scored` are the traces of a first pass, in its order. */
-  const add = async (outcome: Outcome, scored: readonly ClosedTrace[] = []): Promise<void> => {
-    for (const [index, entry] of entriesOf(outcome, scored, to, space).entries()) enter(entry, scored[index]?.closing);
-    allTurns.push(...outcome.turns);
+  async add(outcome: Outcome, scored: readonly ClosedTrace[] = []): Promise<void> {
+    const { forwarders } = this.#to;
+    for (const [index, entry] of entriesOf(outcome, scored, this.#to, this.#space).entries())
+      this.enter(entry, scored[index]?.closing);
+    this.#turns.push(...outcome.turns);
     for (const [index, { trace }] of forwarders.length > 0 ? scored.entries() : [])
-      forwarding.noteScored(trace, outcome.progress[index]?.isWaiting ?? false);
+      this.#forwarding.noteScored(trace, outcome.progress[index]?.isWaiting ?? false);
     for (const outlet of forwarders)
       for (const { row, isNew, revision } of outcome.updates.get(outlet) ?? [])
-        if (isNew && revision === undefined) await forwarding.noteSent(row.id, outlet);
-  };
-  return {
-    books,
-    add,
-    enter,
-    /** For spans that came after their trace was scored. */
-    async addLate(received: ReceivedTrace): Promise<void> {
-      await books.chargeLate(received);
-      if (forwarders.length > 0) journal?.addLate(received.trace.id);
-      await forwarding.addLate(received.trace);
-    },
-    async finish(): Promise<Change[]> {
-      await books.count({ tallies });
-      const { change, outcome: alerts } = books.finish();
-      await add(alerts);
-      const kept = allTurns.length > 0 ? [await turns.add(allTurns)] : [];
-      changes.push(census.countRows(rows));
-      if (ledger) changes.push(ledger.change());
-      for (const [budget, key] of books.charged) census.noteCharged(budget, key);
-      const { changes: queued, receiptsOf } = outgoing.finish();
-      return [...changes, change, forwarded.change(), ...kept, ...queued, ...(journal?.finish(receiptsOf) ?? [])];
-    },
-  };
+        if (isNew && revision === undefined) await this.#forwarding.noteSent(row.id, outlet);
+  }
+
+  /** For spans that came after their trace was scored. */
+  async addLate(received: ReceivedTrace): Promise<void> {
+    await this.books.chargeLate(received);
+    if (this.#to.forwarders.length > 0) this.#journal?.addLate(received.trace.id);
+    await this.#forwarding.addLate(received.trace);
+  }
+
+  async finish(): Promise<Change[]> {
+    const { books } = this;
+    const { census } = this.#space;
+    await books.count({ tallies: this.#tallies });
+    const { change, outcome: alerts } = books.finish();
+    await this.add(alerts);
+    const kept = this.#turns.length > 0 ? [await this.#to.turns.add(this.#turns)] : [];
+    this.#changes.push(census.countRows(this.#rows));
+    if (this.#ledger) this.#changes.push(this.#ledger.change());
+    for (const [budget, key] of books.charged) census.noteCharged(budget, key);
+    const queued = this.#outgoing.finish();
+    const told = this.#journal?.finish(this.#outgoing) ?? [];
+    return [...this.#changes, change, this.#forwarded.change(), ...kept, ...queued, ...told];
+  }
 }

@@ -145,8 +145,12 @@ export class Rehearsals {
   }
 
   async #rehearse(slice: readonly Ready[]): Promise<void> {
+    const outcome = await this.#to.pipelines.rehearse(slice);
+    this.#keep(slice, entriesOf(outcome, slice, this.#to, this.#space, this.#stow));
+  }
+
+  #keep(slice: readonly Ready[], entries: readonly Entry[]): void {
     const { keeper, settings, uptime } = this.#space;
-    const entries = entriesOf(await this.#to.pipelines.rehearse(slice), slice, this.#to, this.#space, this.#stow);
     for (const [index, { open, rehearsal }] of slice.entries()) {
       const result = entries[index] as Entry;
       rehearsal.result = result;

@@ -9,7 +9,7 @@ import { SLICE_TRACES, takeBatch } from './batch.js';
 import { chargeArrivals } from './charging.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { IntakeDesk } from './intake.js';
-import { type ClosedTrace, type Destinations, startRecord } from './recorder.js';
+import { type ClosedTrace, type Destinations, Recorder } from './recorder.js';
 import type { Rehearsals } from './rehearsals.js';
 import { Suspects } from './suspects.js';
 import type { Workspace } from './workspace.js';
@@ -59,7 +59,7 @@ export class TraceWork {
     const traces = this.#take(uncharged.grown(now), itself, (trace) => uncharged.take(trace, now));
     if (traces.length === 0) return false;
     await this.#watching(traces, async () => {
-      const record = startRecord(this.#to, this.#space);
+      const record = new Recorder(this.#to, this.#space);
       await chargeArrivals(this.#space, traces, record.books);
       await this.#checkpoints.commit(await record.finish());
     });
@@ -70,7 +70,7 @@ export class TraceWork {
     const { late, keeper, committer } = this.#space;
     if (!late.oldest) return false;
     const { traces, change } = await committer.persist(() => late.read(keeper));
-    const record = startRecord(this.#to, this.#space);
+    const record = new Recorder(this.#to, this.#space);
     for (const received of traces) await record.addLate(received);
     await this.#checkpoints.commit([change, ...(await record.finish())]);
     return true;
@@ -156,7 +156,7 @@ export class TraceWork {
   async #score(batch: readonly [OpenTrace, Ending][], marks: Change): Promise<void> {
     const { keeper } = this.#space;
     const traces = batch.map(([trace]) => trace);
-    const record = startRecord(this.#to, this.#space);
+    const record = new Recorder(this.#to, this.#space);
     let slice: [OpenTrace, Ending][] = [];
     // The batch was taken on the hope that no spared trace would have to be read.
     let fits = keeper.readBudget({ countsSpared: true });

@@ -39,7 +39,7 @@ export class FinishedTraces {
       const page = numberIn(key);
       if (this.#nextPage === 0) this.#index.oldest = page;
       this.#nextPage = page + 1;
-      for (const id of fromJson<Page>(value).ids) this.#index.add(id, page);
+      this.#enter(fromJson<Page>(value).ids, page);
     }
     await this.#convertFormat1();
   }
@@ -67,12 +67,7 @@ export class FinishedTraces {
     for (const id of ids) this.#finishing.add(id);
     return {
       writes: [putJson(keyOf(page), { time, position, ids } satisfies Page)],
-      apply: () => {
-        for (const id of ids) {
-          this.#index.add(id, page);
-          this.#finishing.delete(id);
-        }
-      },
+      apply: () => this.#enter(ids, page),
     };
   }
 
@@ -96,6 +91,13 @@ export class FinishedTraces {
         this.#index.oldest = oldest;
       },
     };
+  }
+
+  #enter(ids: readonly string[], page: number): void {
+    for (const id of ids) {
+      this.#index.add(id, page);
+      this.#finishing.delete(id);
+    }
   }
 
   async #convertFormat1(): Promise<void> {

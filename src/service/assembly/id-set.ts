@@ -3,7 +3,7 @@ const ID_LENGTH = 16;
 const WIDTH = ID_LENGTH + SEPARATOR.length;
 const MOST_IN_A_TEXT = 16;
 
-/** Such an id cannot be found inside or across others. All of OTLP's are, but a platform's export may have any text. */
+/** Only such ids go into a text. All of OTLP's are, but a platform's export may have any text. */
 const isRegular = (id: string) => id.length === ID_LENGTH && !id.includes(SEPARATOR);
 
 /**
@@ -18,7 +18,8 @@ export class IdSet {
   }
 
   has(id: string): boolean {
-    return typeof this.#ids === 'string' ? isRegular(id) && this.#ids.includes(id) : this.#ids.has(id);
+    if (typeof this.#ids !== 'string') return this.#ids.has(id);
+    return id.length === ID_LENGTH && this.#ids.indexOf(id) % WIDTH === 0;
   }
 
   add(id: string): void {

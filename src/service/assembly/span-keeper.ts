@@ -198,7 +198,7 @@ export class SpanKeeper {
       writes: parked.map(({ key }) => ({ key })),
       apply: () => {
         for (const { bytes } of parked) this.parkedBytes -= bytes;
-        for (const trace of traces) this.#forget(trace);
+        this.#forget(traces);
       },
     };
   }
@@ -273,10 +273,12 @@ export class SpanKeeper {
     return new Map(await Promise.all(requests.map(withShares)));
   }
 
-  #forget(trace: OpenTrace): void {
-    this.spare(trace);
-    for (const request of holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
-    trace.holdings = undefined;
+  #forget(traces: readonly OpenTrace[]): void {
+    for (const trace of traces) {
+      this.spare(trace);
+      for (const request of holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
+      trace.holdings = undefined;
+    }
   }
 
   #drop(request: Kept): void {

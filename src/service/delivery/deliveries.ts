@@ -2,38 +2,13 @@ import type { Receipt } from '../../history/notes.js';
 import type { Channel } from '../../model/exporter.js';
 import type { Host } from '../../model/host.js';
 import type { Outlet } from '../../pipelines/outlets.js';
-import type { Change, State } from '../../store/state.js';
+import type { State } from '../../store/state.js';
 import { Courier } from './courier.js';
-import { type Lines, linesOf, type ToBytes } from './lines.js';
+import { type Bundle, DeliveryDraft } from './draft.js';
+import { linesOf, type ToBytes } from './lines.js';
 import { Outbox } from './outbox.js';
 import { PostOffice } from './post-office.js';
 import { track, type Whereabouts } from './tracking.js';
-
-/** One outlet's records of one row. */
-export interface Bundle extends Lines {
-  readonly outlet: string;
-  /** The kind of error that kept any more from being written. */
-  readonly fault: string | undefined;
-}
-
-/** Gathers the records of one commit. */
-export interface DeliveryDraft {
-  add(traceId: string, bundle: Bundle): void;
-  finish(): { changes: Change[]; receiptsOf(traceId: string): Receipt[] };
-}
-
-interface Pile {
-  readonly bundles: Bundle[];
-  records: number;
-  /** By trace id: where its latest records are among all. */
-  readonly places: Map<string, Place>;
-}
-
-interface Place {
-  readonly first: number;
-  readonly records: number;
-  readonly earlier: Place | undefined;
-}
 
 interface Line {
   readonly outlet: Outlet;
@@ -124,44 +99,7 @@ export class Deliveries {
   }
 
   draft(): DeliveryDraft {
-    const piles = new Map(
-      [...this.#lines.keys()].map((id): [string, Pile] => [id, { bundles: [], records: 0, places: new Map() }]),
-    );
-    return {
-      add: (traceId, bundle) => {
-        const { outlet, records, fault } = bundle;
-        const pile = piles.get(outlet) as Pile;
-        if (records > 0) {
-          pile.bundles.push(bundle);
-          pile.places.set(traceId, { first: pile.records, records, earlier: pile.places.get(traceId) });
-          pile.records += records;
-        }
-        if (fault === undefined) return;
-        this.#lines
-          .get(outlet)
-          ?.outbox.drop(1, 'unwritable', `trace ${traceId} could not be written as JSON (${fault})`);
-      },
-      finish: () => {
-        const all = [...piles].map(([id, { bundles, places }]) => ({
-          id,
-          places,
-          queued: (this.#lines.get(id) as Line).outbox.queue(bundles),
-        }));
-        const receiptsOf = (traceId: string) => {
-          const receipts: Receipt[] = [];
-          for (const { id, places, queued } of all) {
-            let [own, taken] = [0, 0];
-            for (let place = places.get(traceId); place; place = place.earlier) {
-              own += place.records;
-              taken += Math.max(0, Math.min(place.records, queued.taken - place.first));
-            }
-            if (own > 0) receipts.push([id, taken, own - taken, queued.from, queued.to]);
-          }
-          return receipts;
-        };
-        return { changes: all.map(({ queued }) => queued), receiptsOf };
-      },
-    };
+    return new DeliveryDraft([...this.#lines.values()].map(({ outbox }) => outbox));
   }
 
   /** Resolves when every record that is due has been delivered, unless its channel is waiting out a fault. */
