@@ -8,7 +8,7 @@ import type { Outcome, Pipelines, ReceivedTrace } from '../pipelines/pipelines.j
 import { outcomeOf, type RowCount, type TraceCount, traceCountOf } from './census.js';
 import type { Deliveries } from './delivery/deliveries.js';
 import type { Bundle } from './delivery/draft.js';
-import type { ToBytes } from './delivery/lines.js';
+import type { ToLines } from './delivery/lines.js';
 import { toWaitingRow, type WaitingRow } from './waiting/waiting-rows.js';
 import type { Workspace } from './workspace.js';
 
@@ -44,7 +44,7 @@ export function entriesOf(
   traces: readonly ReceivedTrace[],
   { pipelines, deliveries }: { readonly pipelines: Pipelines; readonly deliveries: Deliveries },
   { history }: Workspace,
-  toBytes?: ToBytes,
+  toLines?: ToLines,
 ): Entry[] {
   const narrator = history.isOn ? new Narrator(history, pipelines) : undefined;
   const entries = outcome.passed.map((progress, index): Entry => {
@@ -72,7 +72,7 @@ export function entriesOf(
   for (const [outlet, updates] of outcome.updates) {
     for (const update of updates) {
       const entry = entryOf(update.row.id || (asText(update.alerts[0]?.trace_id) ?? ''));
-      const bundle = deliveries.bundle(outlet, (channel) => channel.select(update), toBytes);
+      const bundle = deliveries.bundle(outlet, (channel) => channel.select(update), toLines);
       if (bundle.records > 0 || bundle.fault !== undefined) entry.bundles = appended(entry.bundles, bundle);
       for (const alert of update.alerts)
         for (const told of narrator?.tellAlert(alert, update) ?? []) entry.alerts = appended(entry.alerts, told);
@@ -90,7 +90,7 @@ export function sizeOf({ story, waiting, bundles, tallies }: Entry): number {
   let bytes = OVERHEAD_BYTES * (1 + tallies.length);
   if (story) bytes += story.part.length + (story.content && 'text' in story.content ? story.content.text.length : 0);
   if (waiting) bytes += waiting.jobs.reduce((sum, { run }) => sum + run.length, waiting.text.length);
-  for (const bundle of bundles) bytes += bundle.bytes.length;
+  for (const { start, end } of bundles) bytes += end - start;
   return bytes;
 }
 

@@ -19,7 +19,7 @@ export interface DeadLetter extends Rejection {
 }
 
 export function encodeLetter(rejection: Rejection, lines: readonly string[]): Buffer {
-  return linesOf([JSON.stringify(rejection), ...lines]).bytes;
+  return linesOf([JSON.stringify(rejection), ...lines]).block;
 }
 
 function decodeLetter({ key, value }: Entry): DeadLetter {

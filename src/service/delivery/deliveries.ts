@@ -5,7 +5,7 @@ import type { Outlet } from '../../pipelines/outlets.js';
 import type { State } from '../../store/state.js';
 import { Courier } from './courier.js';
 import { type Bundle, DeliveryDraft } from './draft.js';
-import { linesOf, type ToBytes } from './lines.js';
+import { linesOf, type ToLines } from './lines.js';
 import { Outbox } from './outbox.js';
 import { PostOffice } from './post-office.js';
 import { track, type Whereabouts } from './tracking.js';
@@ -85,7 +85,11 @@ export class Deliveries {
     }
   }
 
-  bundle(outlet: string, select: (channel: Channel) => readonly unknown[] | undefined, toBytes?: ToBytes): Bundle {
+  bundle(
+    outlet: string,
+    select: (channel: Channel) => readonly unknown[] | undefined,
+    toLines: ToLines = linesOf,
+  ): Bundle {
     const texts: string[] = [];
     let fault: string | undefined;
     try {
@@ -94,8 +98,8 @@ export class Deliveries {
     } catch (error) {
       fault = String((error as Error | undefined)?.name);
     }
-    const { bytes, records } = linesOf(texts, toBytes);
-    return { outlet, bytes, records, fault };
+    const { block, start, end, records } = toLines(texts);
+    return { outlet, block, start, end, records, fault };
   }
 
   draft(): DeliveryDraft {

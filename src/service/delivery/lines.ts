@@ -2,16 +2,22 @@
 
 const NEWLINE = 10;
 
-/** Some records, each ending with a line break. */
+/** Some records, each ending with a line break, at `start..end` of a block that others may share. */
 export interface Lines {
-  readonly bytes: Buffer;
+  readonly block: Buffer;
+  readonly start: number;
+  readonly end: number;
   readonly records: number;
 }
 
-export type ToBytes = (text: string) => Buffer;
+export type ToLines = (records: readonly string[]) => Lines;
 
-export function linesOf(records: readonly string[], toBytes: ToBytes = Buffer.from): Lines {
-  return { bytes: toBytes([...records, ''].join('\n')), records: records.length };
+export const joinLines = (records: readonly string[]) => [...records, ''].join('\n');
+
+/** In a block of their own. */
+export function linesOf(records: readonly string[]): Lines {
+  const block = Buffer.from(joinLines(records));
+  return { block, start: 0, end: block.length, records: records.length };
 }
 
 export function splitLines(lines: Buffer): string[] {
@@ -25,25 +31,45 @@ export function countLines(lines: Buffer): number {
 }
 
 /** Runs of at most `most` records, each ending with the record that takes it to `size` bytes. */
-export function* inRuns(all: readonly Lines[], size: number, most: number) {
-  let run = { pieces: [] as Buffer[], records: 0, length: 0 };
+export function inRuns(all: readonly Lines[], size: number, most: number): Run[] {
+  let run = new Run();
+  const runs = [run];
   for (const lines of all) {
-    const fits = run.records + lines.records <= most && run.length + lines.bytes.length < size;
-    for (const { bytes, records } of fits ? [lines] : oneByOne(lines.bytes)) {
-      run.pieces.push(bytes);
-      run.records += records;
-      run.length += bytes.length;
+    const fits = run.records + lines.records <= most && run.length + lines.end - lines.start < size;
+    for (const some of fits ? [lines] : oneByOne(lines)) {
+      run.add(some);
       if (run.records < most && run.length < size) continue;
-      yield run;
-      run = { pieces: [], records: 0, length: 0 };
+      run = new Run();
+      runs.push(run);
     }
   }
-  if (run.records > 0) yield run;
+  return runs.filter(({ records }) => records > 0);
 }
 
-function oneByOne(bytes: Buffer): Lines[] {
+/** Lines that are to be joined. Neighbours in a block are copied as one. */
+class Run {
+  records = 0;
+  length = 0;
+  readonly #stretches: { readonly block: Buffer; readonly start: number; end: number }[] = [];
+
+  add({ block, start, end, records }: Lines): void {
+    const last = this.#stretches.at(-1);
+    if (last?.block === block && last.end === start) last.end = end;
+    else this.#stretches.push({ block, start, end });
+    this.records += records;
+    this.length += end - start;
+  }
+
+  join(): Buffer {
+    return Buffer.concat(this.#stretches.map(({ block, start, end }) => block.subarray(start, end)));
+  }
+}
+
+function oneByOne({ block, start: first, end: last }: Lines): Lines[] {
   const lines: Lines[] = [];
-  for (let start = 0, end = bytes.indexOf(NEWLINE); end >= 0; start = end + 1, end = bytes.indexOf(NEWLINE, start))
-    lines.push({ bytes: bytes.subarray(start, end + 1), records: 1 });
+  for (let start = first, end = first; start < last; start = end) {
+    end = block.indexOf(NEWLINE, start) + 1;
+    lines.push({ block, start, end, records: 1 });
+  }
   return lines;
 }

@@ -113,11 +113,11 @@ export class Outbox {
     const added: Stored[] = [];
     let room = quota - this.#bytes;
     let [taken, dropped] = [0, 0];
-    for (const { pieces, records } of inRuns(lines, Math.min(CHUNK_BYTES, quota), this.#settings.batch)) {
-      if (room <= 0) dropped += records;
+    for (const run of inRuns(lines, Math.min(CHUNK_BYTES, quota), this.#settings.batch)) {
+      if (room <= 0) dropped += run.records;
       else {
-        const stored = this.#chunkOf(Buffer.concat(pieces), records);
-        taken += records;
+        const stored = this.#chunkOf(run.join(), run.records);
+        taken += run.records;
         added.push(stored);
         room -= stored.chunk.bytes;
       }
@@ -168,7 +168,7 @@ export class Outbox {
     const having = (status: Fate['status'] | undefined) => lines.filter(({ fate }) => fate?.status === status);
 
     const kept = groups(having(undefined), ({ chunk }) => chunk).map(([{ chunk }, texts]) =>
-      this.#chunkOf(linesOf(texts).bytes, texts.length, chunk.waited, chunk.sequence),
+      this.#chunkOf(linesOf(texts).block, texts.length, chunk.waited, chunk.sequence),
     );
     const postponed = groups(having('postponed'), ({ chunk }) => chunk.waited).map(([{ chunk, fate }, texts]) => {
       const { reason } = fate as Extract<Fate, { status: 'postponed' }>;
@@ -177,7 +177,7 @@ export class Outbox {
         this.#warn('postponed', `Exporter ${this.id} has been trying records for over a minute: ${reason}`);
       const { initial_interval, max_interval } = this.#settings.retry;
       const delay = Math.ceil(Math.min(chunk.waited + initial_interval, max_interval));
-      return { ...this.#chunkOf(linesOf(texts).bytes, texts.length, chunk.waited + delay), delay };
+      return { ...this.#chunkOf(linesOf(texts).block, texts.length, chunk.waited + delay), delay };
     });
     const burial = this.#bury(having('rejected'));
     await this.saveBookmark(bookmark, [
