@@ -64,6 +64,8 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
     frameworkErrors: (_error, request, reply) => void wrongPath(request, reply),
   });
   const bodies = new BodyReader(gate.maxRequestSize);
+  // Bodies are read here, so Fastify need not even look for a parser.
+  app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _body, done) => done(null));
 
