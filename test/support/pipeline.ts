@@ -11,19 +11,19 @@ export function testPipeline({ processors = {}, prices = PRICES, registry } = {}
   const host = testHost();
   const config = configOf({ receivers: { otlp: {} }, processors, exporters: { console: {} }, prices }, { registry });
   const { pipelines } = createComponents(config, host, new MemoryState());
-  return {
-    ...host,
-    async run(items, format = 'protobuf') {
-      const decodeAll = (some) => decode(payload(request(some), format));
-      const { spans } = await decodeAll(items.filter(({ isLog }) => !isLog));
-      const { logs } = await decodeAll(items.filter(({ isLog }) => isLog));
-      const batch = [...new Set(spans.map(({ traceId }) => traceId))].map((id) => {
-        const isOwn = ({ traceId }) => traceId === id;
-        return { trace: { id, spans: spans.filter(isOwn), logs: logs.filter(isOwn) }, receivers: ['otlp'] };
-      });
-      return (await pipelines.run(batch)).updates.get('console');
-    },
-  };
+  const runTraces = async (traces) =>
+    (await pipelines.run(traces.map((trace) => ({ trace, receivers: ['otlp'] })))).updates.get('console');
+  return { ...host, runTraces, run: async (items, format) => runTraces(await tracesOf(items, format)) };
+}
+
+export async function tracesOf(items, format = 'protobuf') {
+  const decodeAll = (some) => decode(payload(request(some), format));
+  const { spans } = await decodeAll(items.filter(({ isLog }) => !isLog));
+  const { logs } = await decodeAll(items.filter(({ isLog }) => isLog));
+  return [...new Set(spans.map(({ traceId }) => traceId))].map((id) => {
+    const isOwn = ({ traceId }) => traceId === id;
+    return { id, spans: spans.filter(isOwn), logs: logs.filter(isOwn) };
+  });
 }
 
 export async function runOf(items, processors = {}) {
