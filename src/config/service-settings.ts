@@ -86,7 +86,7 @@ export const serviceSettings = section({
     span_memory: size.prefault('64MiB').describe("Memory for open traces' spans. The rest are read back from disk."),
     result_memory: size
       .prefault('128MiB')
-      .describe('Memory for the results of open traces that are scored ahead when their spans crowd `span_memory`.'),
+      .describe('Memory for the results of open traces that are scored ahead, as they are under load.'),
     max_open_traces: z.int().positive().default(500_000).describe('Beyond it, a request with a new trace gets 503.'),
     max_spans_per_trace: z
       .int()

@@ -9,7 +9,7 @@ import { stowage } from './stowage.js';
 import type { Workspace } from './workspace.js';
 
 /** The share of the memory for spans that open traces must want before any is scored ahead. */
-const CROWDED = 1 / 4;
+const CROWDED = 1 / 32;
 /** A pass costs as much as several traces, so those of small requests gather until they take this share of that memory. */
 const WORTH_A_PASS = 1 / 64;
 /** After a result that there was no room for, the next would likely be wasted too. */
@@ -29,7 +29,7 @@ const DUE = Symbol('due');
 const rehearsalOf = (trace: OpenTrace) => trace.rehearsal as Rehearsal | typeof DUE | undefined;
 
 /**
- * Scores traces ahead while memory is tight. A trace whose root is in has nearly always had its last span, and its
+ * Scores traces ahead under load. A trace whose root is in has nearly always had its last span, and its
  * results take a tenth of the room: they wait out the quiet period in place of spans that would have to be read back and
  * decoded again. Nothing shows until the trace is closed. If it has grown by then, it is scored afresh from the log.
  */

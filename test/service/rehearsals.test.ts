@@ -6,9 +6,9 @@ import { adminOf } from '../support/admin.js';
 import { SECOND, startTestService } from '../support/service.js';
 import { agent, llm, refundRun, span, traceId } from '../support/spans.js';
 
-/** Between a quarter of this and all of it, spans crowd the memory and are still in it. */
+/** Between a 32nd of this and all of it, traces are scored ahead and their spans are still in memory. */
 const TIGHT = { span_memory: '200KiB' };
-/** An open trace that takes up more than that quarter. */
+/** An open trace that takes up more than that share. */
 const BALLAST = span(2, { trace: 999 }, { text: 'x'.repeat(60_000) });
 
 /**
