@@ -59,7 +59,7 @@ export const joinParts = (parts: readonly string[]) => parts.join(BETWEEN_PARTS)
 
 /** A line begins with its id and whether it is the first, so that most lines of a search need no parsing. */
 export const encodeNote = (id: string, isFirst: boolean, parts: readonly string[]) =>
-  `${id}${isFirst ? FIRST : '+'}${parts.reduce((line, part) => line + BETWEEN_PARTS + part)}`;
+  `${id}${isFirst ? FIRST : '+'}${joinParts(parts)}`;
 
 export function decodeNote(line: string): Note {
   const parts = line.slice(ID_LENGTH + 1).split(BETWEEN_PARTS);
