@@ -19,8 +19,8 @@ const OF_TRACES: readonly ((analysis: Analysis) => unknown)[] = [
 ];
 
 /**
- * Works out one part for a whole batch, then the next. The code of a part fits the CPU's caches and that of a whole row
- * does not, so this takes a fifth less time than one trace after another. It changes no result.
+ * Works out one part for a whole batch, then the next. A part's code can stay in the CPU's caches, where a whole row's
+ * cannot, so this is quicker than one trace after another. It changes no result.
  */
 export function readAhead(batch: readonly Analysis[]): void {
   const modelSpans: Observation[] = [];
