@@ -21,12 +21,23 @@ export const clip = (text: string, longest: number) => (text.length > longest ? 
 export function encodeContent(run: Run, largest: number): string | undefined {
   const [row, spans] = [exportedRow(run.row), outline(run)];
   for (const longest of LONGEST_TEXTS) {
-    const isClipped = longest < Infinity;
-    const shorten = (_key: string, value: unknown) => (typeof value === 'string' ? clip(value, longest) : value);
-    const text = JSON.stringify({ row, spans, isClipped } satisfies Content, isClipped ? shorten : undefined);
-    if (Buffer.byteLength(text) <= largest) return text;
+    const text = encodeWithin({ row, spans, isClipped: longest < Infinity }, longest, largest);
+    if (text !== undefined) return text;
   }
   return undefined;
+}
+
+/** Goes no deeper once it is past `largest`, so that a huge trace does not hold up the others only to be dropped. */
+function encodeWithin(content: Content, longest: number, largest: number): string | undefined {
+  // Only what is sure to be written is taken off.
+  let room = largest;
+  const text = JSON.stringify(content, function (this: unknown, key, value: unknown) {
+    if (value === undefined) return undefined;
+    const kept = typeof value === 'string' ? clip(value, longest) : value;
+    room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + (typeof kept === 'string' ? kept.length : 1);
+    return room < 0 ? undefined : kept;
+  });
+  return room >= 0 && Buffer.byteLength(text) <= largest ? text : undefined;
 }
 
 export function outline({ row, spanRows }: Run): SpanOutline[] {
