@@ -4,6 +4,7 @@ import type { Change } from '../store/state.js';
 import { expireBudgets } from './charging.js';
 import { Checkpoints } from './checkpoints.js';
 import type { IntakeDesk } from './intake.js';
+import { LateWork } from './late-work.js';
 import { type Destinations, Recorder } from './recorder.js';
 import type { Rehearsals } from './rehearsals.js';
 import { TraceWork } from './trace-work.js';
@@ -29,6 +30,7 @@ export class Finisher {
   readonly #to: Destinations;
   readonly #checkpoints: Checkpoints;
   readonly #traces: TraceWork;
+  readonly #late: LateWork;
   /** A record reads what the last commit wrote, so only one is ever being made. */
   readonly #inTurn = pLimit(1);
   #isStopping = false;
@@ -46,6 +48,7 @@ export class Finisher {
     this.#to = destinations;
     this.#checkpoints = new Checkpoints(space, intake);
     this.#traces = new TraceWork(space, intake, destinations, this.#checkpoints, rehearsals);
+    this.#late = new LateWork(space, destinations, this.#checkpoints);
   }
 
   async recover(): Promise<void> {
@@ -53,6 +56,7 @@ export class Finisher {
     await this.#to.waiting.recover();
     this.#space.census.countRecovered(this.#to.waiting.size);
     await this.#to.sessions.recover();
+    await this.#late.recover();
     await this.#traces.recover();
   }
 
@@ -91,7 +95,7 @@ export class Finisher {
     committer.stopRetrying();
     await this.#working;
     while (isShutdown && (await this.#inTurn(() => this.#traces.finish(assembly.dueAtShutdown()))));
-    while (isShutdown && (await this.#inTurn(() => this.#traces.takeLate())));
+    while (isShutdown && (await this.#inTurn(() => this.#late.take())));
 
     const drained = new AbortController();
     const timeUp = pause(host.clock, DRAIN_MS, drained.signal).then(() => drained.abort());
@@ -126,7 +130,7 @@ export class Finisher {
     const { assembly, uptime } = this.#space;
     if (this.#isStopping) return false;
     const charged = await this.#traces.charge();
-    const tookLate = await this.#traces.takeLate();
+    const tookLate = await this.#late.take();
     const decided = await this.#traces.decideWaits();
     const through = Math.min(this.#closeThrough, this.#intake.heardUntil());
     const finished = await this.#traces.finish(assembly.due(through));

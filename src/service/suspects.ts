@@ -6,19 +6,20 @@ import type { Workspace } from './workspace.js';
 /** One in a batch and three alone. Fewer would let kills from outside condemn a sound one. */
 const MOST_CRASHES = 4;
 
+type Kind = 'trace' | 'row' | 'session' | 'late_request';
 type Crashes = ReadonlyMap<string, number>;
 
 /**
- * Finds the trace, row or session that crashes the process each time. Work on what an earlier process left is noted on
+ * Finds the item that crashes the process each time. Work on what an earlier process left is noted on
  * disk before it begins, so that the next start knows what was in hand. Those are then taken one at a time.
  */
 export class Suspects {
-  readonly #item: 'trace' | 'row' | 'session';
+  readonly #item: Kind;
   readonly #space: Workspace;
   /** By id: how many processes died with it in hand. */
   #crashes: Crashes = new Map();
 
-  constructor(item: 'trace' | 'row' | 'session', space: Workspace) {
+  constructor(item: Kind, space: Workspace) {
     this.#item = item;
     this.#space = space;
   }
@@ -64,7 +65,7 @@ export class Suspects {
     counters.add('dropped', { item: this.#item, reason: 'crashes' });
     log.error(
       {},
-      `The ${this.#item} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
+      `The ${this.#item.replace('_', ' ')} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
     );
   }
 

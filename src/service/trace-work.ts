@@ -66,16 +66,6 @@ export class TraceWork {
     return true;
   }
 
-  async takeLate(): Promise<boolean> {
-    const { late, keeper, committer } = this.#space;
-    if (!late.oldest) return false;
-    const { traces, change } = await committer.persist(() => late.read(keeper));
-    const record = new Recorder(this.#to, this.#space);
-    for (const received of traces) await record.addLate(received);
-    await this.#checkpoints.commit([change, ...(await record.finish())]);
-    return true;
-  }
-
   async decideWaits(): Promise<boolean> {
     const traces = this.#take(this.#space.assembly.undecided(this.#intake.heardUntil()), itself);
     if (traces.length === 0) return false;
