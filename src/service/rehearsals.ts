@@ -49,7 +49,7 @@ export class Rehearsals {
     this.#to = destinations;
   }
 
-  /** Not before recovery is over: what an earlier process left may be what crashed it, and is worked on under watch. */
+  /** Call it once recovery is over. */
   start(): void {
     // Spans that are forwarded are as large as ever.
     this.#isOn = this.#to.pipelines.canRehearse && this.#to.forwarders.length === 0;
@@ -73,7 +73,7 @@ export class Rehearsals {
       const earlier = rehearsalOf(trace);
       if (earlier === DUE) continue;
       if (earlier) this.#discard(earlier);
-      else if (isWorthIt && assembly.hasRoot(trace)) {
+      else if (isWorthIt && !trace.isRecovered && assembly.hasRoot(trace)) {
         trace.rehearsal = DUE;
         this.#due.push(trace);
         this.#dueBytes += trace.bytes;

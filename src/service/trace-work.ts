@@ -28,8 +28,6 @@ export class TraceWork {
   readonly #checkpoints: Checkpoints;
   readonly #rehearsals: Rehearsals;
   readonly #suspects: Suspects;
-  /** The traces that were first seen by then are an earlier process's. */
-  #recoveredAt = -1;
 
   constructor(
     space: Workspace,
@@ -47,8 +45,8 @@ export class TraceWork {
   }
 
   async recover(): Promise<void> {
-    const { assembly, uptime } = this.#space;
-    if (assembly.size > 0) this.#recoveredAt = uptime.now();
+    const { assembly } = this.#space;
+    assembly.markRecovered();
     await this.#suspects.recover((id) => assembly.has(id));
     for (const id of this.#suspects.condemned) await this.#setAside(assembly.find(id)?.trace as OpenTrace);
   }
@@ -112,7 +110,7 @@ export class TraceWork {
 
   /** `traces` are all still open, or all closed. */
   async #watching(traces: readonly OpenTrace[], work: () => Promise<void>): Promise<void> {
-    const ids = traces.flatMap(({ id, firstSeen }) => (firstSeen <= this.#recoveredAt ? id : []));
+    const ids = traces.flatMap(({ id, isRecovered }) => (isRecovered ? id : []));
     const done = await this.#suspects.watch(ids, !ids.some((id) => this.#space.assembly.has(id)));
     await work();
     if (done.length > 0) await this.#space.committer.commit(done);

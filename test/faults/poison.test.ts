@@ -69,6 +69,28 @@ test.each(PLACES)(
   },
 );
 
+test('a crashing trace that keeps growing is set aside too, while others are scored ahead', async () => {
+  const service = { assembly: { quiet: '1s' }, limits: { span_memory: '1MiB' } };
+  const directory = configured({ processors: { 'trap/last': {} }, service });
+  const lastScores = () => readLines(join(directory, 'scores.jsonl'));
+  let starts = 0;
+  const { count, log } = await outlive(directory, {
+    // Each process gets a new span of it, in a request that is large enough to be scored ahead.
+    send(running) {
+      const growth = llm(10 + starts++, { trace: POISON, attributes: { padding: 'x'.repeat(100_000) } });
+      return running.send([...[...SOUND, POISON].flatMap((trace) => runOf(trace)), growth]);
+    },
+    isDone: () => lastScores().length >= SOUND.length,
+  });
+  expect(count('dropped_total', { reason: 'crashes' })).toBe(1);
+  expect(setAsideIn(log)).toEqual([POISON]);
+  expect(
+    lastScores()
+      .map(({ row_id }) => row_id)
+      .sort(),
+  ).toEqual(SOUND.map(traceId));
+});
+
 test('late spans that crash the process are set aside, and those of other requests are charged once', async () => {
   const directory = configured({ processors: { budget_trap: {} }, service: QUICKLY });
   const spentIn = async (running) => (await running.get('/budgets/budget_trap?key=all')).spent_usd;

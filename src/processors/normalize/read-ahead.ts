@@ -1,7 +1,7 @@
 import type { Analysis } from './analysis.js';
 import type { Observation } from './observation.js';
 
-// Only what every row needs, each after what it is made from.
+// What nearly every row needs, each after what it is made from.
 const OF_MODEL_SPANS: readonly ((span: Observation) => unknown)[] = [
   (span) => span.fact('output'),
   (span) => span.response,
@@ -30,6 +30,6 @@ export function readAhead(batch: readonly Analysis[]): void {
     for (const read of OF_MODEL_SPANS) for (const span of modelSpans) read(span);
     for (const read of OF_TRACES) for (const analysis of batch) read(analysis);
   } catch {
-    // It is met again when that trace's row is built, and costs no other.
+    // A row that needs the faulty part meets the fault again. The others work out the rest as they are built.
   }
 }

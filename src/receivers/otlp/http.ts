@@ -64,7 +64,7 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
     frameworkErrors: (_error, request, reply) => void wrongPath(request, reply),
   });
   const bodies = new BodyReader(gate.maxRequestSize);
-  // Bodies are read here, so Fastify need not even look for a parser.
+  // Bodies are read here. For a POST, Fastify need not even look for a parser; for other methods, it finds an idle one.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _body, done) => done(null));

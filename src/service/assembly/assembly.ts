@@ -66,6 +66,10 @@ export class Assembly {
     return this.#open.values().next().value?.firstSeen;
   }
 
+  markRecovered(): void {
+    for (const trace of this.#open.values()) trace.isRecovered = true;
+  }
+
   hasRoot(trace: OpenTrace): boolean {
     return this.#settings.root_when ? trace.chosenRoot !== undefined : trace.hasRoot;
   }

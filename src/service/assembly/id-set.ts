@@ -19,6 +19,7 @@ export class IdSet {
 
   has(id: string): boolean {
     if (typeof this.#ids !== 'string') return this.#ids.has(id);
+    // A match anywhere else would straddle two ids.
     return id.length === ID_LENGTH && this.#ids.indexOf(id) % WIDTH === 0;
   }
 

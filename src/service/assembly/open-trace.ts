@@ -17,6 +17,8 @@ export class OpenTrace {
   bytes = 0;
   /** Whether anything was turned away for passing a limit. */
   overLimit = false;
+  /** Whether an earlier process left it open. It may be what crashed that one, so it is only worked on under watch. */
+  isRecovered = false;
   /** The span that matched `root_when`. */
   chosenRoot: string | undefined;
   /** Each for its owner alone, `SpanKeeper` and `Rehearsals`. A table of all open traces would miss the CPU's cache. */

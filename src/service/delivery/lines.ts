@@ -31,15 +31,15 @@ export function countLines(lines: Buffer): number {
 }
 
 /** Runs of at most `most` records, each ending with the record that takes it to `size` bytes. */
-export function inRuns(all: readonly Lines[], size: number, most: number): Run[] {
-  let run = new Run();
+export function inRuns(all: readonly Lines[], size: number, most: number): LineRun[] {
+  let run = new LineRun();
   const runs = [run];
   for (const lines of all) {
     const fits = run.records + lines.records <= most && run.length + lines.end - lines.start < size;
     for (const some of fits ? [lines] : oneByOne(lines)) {
       run.add(some);
       if (run.records < most && run.length < size) continue;
-      run = new Run();
+      run = new LineRun();
       runs.push(run);
     }
   }
@@ -47,7 +47,7 @@ export function inRuns(all: readonly Lines[], size: number, most: number): Run[]
 }
 
 /** Lines that are to be joined. Neighbours in a block are copied as one. */
-class Run {
+export class LineRun {
   records = 0;
   length = 0;
   readonly #stretches: { readonly block: Buffer; readonly start: number; end: number }[] = [];
