@@ -6,6 +6,7 @@ import { costOf } from '../usage.js';
 import { workload } from '../workload.js';
 
 const SECONDS = 15;
+const FULL_LOAD_QUIET_PERIODS = 4;
 const ACKNOWLEDGED = { unit: 'ms', must: 50, aim: 20 };
 const WRITTEN = { unit: 'ms', must: 500, aim: 100 };
 
@@ -14,19 +15,37 @@ export async function latency(options) {
     await withTarget(options, {}, (target) => measure(target, load, options));
 }
 
+/**
+ * The spans a second that get scored, not just taken. For a quiet period or two a saturated service can take half as much
+ * again by putting the scoring off, so the clock runs over several, and on until the last score is written.
+ */
+async function fullLoad(target, sender, { spansPerTrace, step, inFlight, quietMs }) {
+  const saturateFor = async (ms) => {
+    for (const start = performance.now(); performance.now() - start < ms; ) await sender.saturate(step, inFlight);
+  };
+  // Traces begin to close one quiet period in.
+  await saturateFor(quietMs);
+  const [start, earlier] = [performance.now(), sender.sent];
+  await saturateFor(FULL_LOAD_QUIET_PERIODS * quietMs);
+  const sentAt = performance.now();
+  await target.settled(sender.sent);
+  const end = Math.max(sentAt, performance.now() - quietMs);
+  return ((sender.sent - earlier) * spansPerTrace) / ((end - start) / 1000);
+}
+
 async function measure(target, { label, format, batch, inFlight, traces: usual }, options) {
   const { quietMs, traces = usual } = options;
   const spans = workload(format);
   const sender = new Sender(target, spans, batch);
-  // Traces begin to close one quiet period in, and only from then on is the load one that could last.
-  const { result: full, peak } = await costOf([target], async () => {
-    for (const start = performance.now(); performance.now() - start < quietMs; )
-      await sender.saturate(Math.ceil(traces / 8), inFlight);
-    const perSecond = await sender.saturate(traces, inFlight);
-    await target.settled(sender.sent);
-    return perSecond;
-  });
-  report(options, `${label}: memory, saturated for long`, peak, SATURATED);
+  const terms = { spansPerTrace: spans.spansPerTrace, step: Math.ceil(traces / 8), inFlight, quietMs };
+  const { result: full, peak } = await costOf([target], () => fullLoad(target, sender, terms));
+  report(
+    options,
+    `${label}: memory, saturated for long`,
+    peak,
+    SATURATED,
+    `${whole(full)} spans a second, ${sender.refusals} refusals`,
+  );
   const [half, earlier] = [full / 2, sender.sent];
 
   const requests = await sender.pace(Math.ceil((half * SECONDS) / spans.spansPerTrace), half);
