@@ -24,7 +24,7 @@ export class Sender {
     this.#firstTrace = firstTrace();
   }
 
-  /** As fast as they are answered. Gives the spans a second. */
+  /** As fast as they are answered. Gives the spans taken a second, which may be more than get scored. */
   async saturate(traces, inFlight) {
     const start = performance.now();
     const ranges = this.#take(traces).values();

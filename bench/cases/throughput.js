@@ -35,7 +35,7 @@ export const throughput = (load) => (options) =>
     const { rounds, refusals } = await measureRounds(target, { ...load, traces: options.traces ?? load.traces });
     const each = (field) => rounds.map((round) => whole(round[field])).join('; ');
     const ratio = median(rounds.map((round) => round.rate / round.yardstick));
-    const detail = `spans per CPU-second ${each('rate')}, yardstick ${each('yardstick')}, spans a second ${each('perSecond')}, ${refusals} refusals`;
+    const detail = `spans per CPU-second ${each('rate')}, yardstick ${each('yardstick')}, spans taken a second ${each('perSecond')}, ${refusals} refusals`;
     report(options, load.label, ratio, { unit: 'x', ...load.bar }, detail);
     report(options, `${load.label}: memory, saturated`, Math.max(...rounds.map(({ peak }) => peak)), SATURATED);
   });
