@@ -4,7 +4,7 @@ import { serviceSettings } from '../dist/config/service-settings.js';
 import { builtIn, exporterSettings } from '../dist/index.js';
 import { judgeSettings } from '../dist/judges/settings.js';
 import { priceList } from '../dist/pricing/prices.js';
-import { selectionSettings } from '../dist/processors/evaluators/selection.js';
+import { selectionSettings } from '../dist/evaluators/selection.js';
 
 const NOTICE = '<!-- Generated from the schemas by `npm run docs`. -->';
 const TYPE_NAMES = { string: 'text', integer: 'whole number', object: 'map' };

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { builtIn, makeRow } from '../src/index.js';
-import { within } from '../src/model/surroundings.js';
+import { within } from '../src/component/parse-context.js';
 import { mistakesInExample } from './support/config.js';
 import { EXAMPLE_FILES, ROOT } from './support/files.js';
 

@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { isLoopback } from '../model/settings.js';
+import { isLoopback } from '../component/settings.js';
 
 /** `probe` is open to all. `page` holds no data. `owner` needs a token even where none is configured. */
 export type Clearance = 'probe' | 'page' | 'data' | 'owner';

@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Clock } from '../model/host.js';
-import type { Inspector } from '../service/inspector.js';
+import type { Clock } from '../component/host.js';
+import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import { overview } from './overview.js';
 import type { Timeline } from './timeline.js';

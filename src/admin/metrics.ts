@@ -1,4 +1,4 @@
-import { COUNTERS, type CounterName, type Counters, type Labels } from '../model/host.js';
+import { COUNTERS, type CounterName, type Counters, type Labels } from '../component/host.js';
 import type { Service } from '../service/service.js';
 
 /** What was counted over some time. */

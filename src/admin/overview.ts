@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
-import { formatDuration } from '../model/settings.js';
+import { formatDuration } from '../component/settings.js';
 import { wilson } from '../offline/statistics/rates.js';
 import type { EvaluatorInfo } from '../pipelines/pipelines.js';
-import type { Inspector } from '../service/inspector.js';
+import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import type { EvaluatorOverview, ExporterOverview, ModelSpend, Overview } from './api.js';
 import type { Reading } from './metrics.js';

@@ -1,6 +1,6 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { asText, dig, parseJson } from '../model/json.js';
+import { asText, dig, parseJson } from '../lib/json.js';
 
 /** How a command reaches the service that holds a storage directory. Whoever can read that may use every route. */
 export interface AdminPass {

@@ -1,9 +1,9 @@
 import type { Content } from '../history/content.js';
 import { latestVerdicts, type Note, type Ruling, type Summary, sessionNoteId } from '../history/notes.js';
 import type { Query } from '../history/search.js';
-import { formatDuration, formatSize } from '../model/settings.js';
-import type { Inspector } from '../service/inspector.js';
-import type { Records } from '../service/records.js';
+import { formatDuration, formatSize } from '../component/settings.js';
+import type { Inspector } from '../service/query/inspector.js';
+import type { Records } from '../service/query/partition-api.js';
 import type { EvaluatorStory, Explanation, TraceList } from './api.js';
 import { FLAG_MEANINGS, whyClosed, whyOpen } from './wording.js';
 

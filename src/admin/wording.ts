@@ -1,7 +1,7 @@
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { Flag } from '../model/row.js';
-import { formatDuration } from '../model/settings.js';
-import type { OpenTraceReport } from '../service/records.js';
+import { formatDuration } from '../component/settings.js';
+import type { OpenTraceReport } from '../service/query/partition-api.js';
 
 export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
   max_age: 'it was still going at service.assembly.max_age',

@@ -1,5 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { dig } from '../model/json.js';
+import { dig } from '../lib/json.js';
 import type { Vocabulary } from './expression.js';
 
 type Path = readonly [variable: string, ...keys: (string | number)[]];

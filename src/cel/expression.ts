@@ -1,10 +1,10 @@
 import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js';
 import { z } from 'zod';
-import { messageOf } from '../model/errors.js';
-import { dig, parseJson } from '../model/json.js';
-import { onDemand } from '../model/libraries.js';
-import { memoize } from '../model/memo.js';
-import { suggest } from '../model/suggest.js';
+import { messageOf } from '../lib/errors.js';
+import { dig, parseJson } from '../lib/json.js';
+import { onDemand } from '../lib/libraries.js';
+import { memoize } from '../lib/memo.js';
+import { suggest } from '../lib/suggest.js';
 
 /** A name that an expression can use: its CEL type, and how to get its value. Null or undefined means missing. */
 export interface Variable<Subject> {

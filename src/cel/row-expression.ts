@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Run } from '../model/processor.js';
+import type { Run } from '../component/processor.js';
 import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
 import type { Score } from '../model/score.js';
 import { absences } from './absences.js';

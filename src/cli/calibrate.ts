@@ -1,4 +1,4 @@
-import { SetupError } from '../model/errors.js';
+import { SetupError } from '../lib/errors.js';
 import { Calibrator, type Candidate } from '../offline/calibrate/calibration.js';
 import { columnLabels, type Labels, langfuseLabels, type Reading } from '../offline/calibrate/labels.js';
 import {

@@ -1,5 +1,5 @@
-import type { RehearsedCall } from '../judges/rehearsal.js';
-import { SetupError } from '../model/errors.js';
+import type { RehearsedCall } from '../judges/dry-run.js';
+import { SetupError } from '../lib/errors.js';
 import { compareResults } from '../offline/compare/comparison.js';
 import { loneJudge } from '../offline/compare/lone-judge.js';
 import { judgePairs, type Pairwise } from '../offline/compare/pairwise.js';

@@ -1,5 +1,5 @@
 import type { Config } from '../config/load.js';
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../lib/errors.js';
 import { createComponents } from '../pipelines/components.js';
 import { MemoryState } from '../store/memory-state.js';
 import { processHost } from './host.js';

@@ -1,9 +1,9 @@
 import type { Config } from '../config/load.js';
 import { printable } from '../exporters/console.js';
-import type { RehearsedCall } from '../judges/rehearsal.js';
-import type { Host } from '../model/host.js';
-import { scoresReadBy } from '../model/processor.js';
-import { dollars } from '../model/settings.js';
+import type { RehearsedCall } from '../judges/dry-run.js';
+import type { Host } from '../component/host.js';
+import { scoresReadBy } from '../component/processor.js';
+import { dollars } from '../component/settings.js';
 import type { Inputs } from '../offline/inputs.js';
 import { scoreInputs } from '../offline/score-inputs.js';
 import { formatTable } from './table.js';

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { SetupError } from '../model/errors.js';
+import { SetupError } from '../lib/errors.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
 import { checkDestination } from '../offline/output.js';
 import { scoreAndReport, withoutSampling } from '../offline/score-and-report.js';

@@ -5,9 +5,9 @@ import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
 import { describeAlert } from '../exporters/alert-text.js';
 import { printable } from '../exporters/console.js';
-import { SetupError } from '../model/errors.js';
-import { asText, dig } from '../model/json.js';
-import { dollars } from '../model/settings.js';
+import { SetupError } from '../lib/errors.js';
+import { asText, dig } from '../lib/json.js';
+import { dollars } from '../component/settings.js';
 import { locateConfig } from './config-file.js';
 import { formatTable } from './table.js';
 

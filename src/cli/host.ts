@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { Metrics } from '../admin/metrics.js';
-import type { Host } from '../model/host.js';
-import { systemClock } from '../model/system-clock.js';
+import type { Host } from '../component/host.js';
+import { systemClock } from '../lib/clock.js';
 
 /** JSON lines for a collector, plain sentences for a terminal. */
 function writeLog(line: string): void {

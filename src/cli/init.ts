@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { codeOf, messageOf, SetupError } from '../model/errors.js';
+import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { LOCAL_FILES } from './config-file.js';
 
 const STARTER = new URL('../../config/local.yaml', import.meta.url);

@@ -1,7 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { codeOf, messageOf, SetupError } from '../model/errors.js';
-import { suggest } from '../model/suggest.js';
+import { codeOf, messageOf, SetupError } from '../lib/errors.js';
+import { suggest } from '../lib/suggest.js';
 import { formatTable } from './table.js';
 
 /** The page of the manual is the only source, and is shipped in the package for this. */

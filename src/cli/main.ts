@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { SetupError } from '../model/errors.js';
+import { SetupError } from '../lib/errors.js';
 import { checkCommands, datasetCommands } from './commands/datasets.js';
 import { experimentCommands, suiteCommands } from './commands/experiments.js';
 import { resultCommands } from './commands/results.js';

@@ -1,6 +1,6 @@
 import { printable } from '../exporters/console.js';
-import type { Fields } from '../model/json.js';
-import type { ExportReport } from '../offline/export/consignment.js';
+import type { Fields } from '../lib/json.js';
+import type { ExportReport } from '../offline/export/backfill-sender.js';
 import { count, excerpt } from '../offline/figures.js';
 import type { Report } from '../offline/score-and-report.js';
 import { toStepSummary } from '../offline/scorecard/markdown.js';

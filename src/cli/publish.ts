@@ -1,7 +1,7 @@
 import { type Pipeline, redacts } from '../config/pipelines.js';
 import { printable } from '../exporters/console.js';
-import { SetupError } from '../model/errors.js';
-import { abridged } from '../model/lists.js';
+import { SetupError } from '../lib/errors.js';
+import { abridged } from '../lib/lists.js';
 import { counted } from '../offline/figures.js';
 import { type Published, publish } from '../offline/publish/publish.js';
 import { SavedResult } from '../offline/saved-result.js';

@@ -3,7 +3,7 @@ import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { BatchSpanProcessor, NodeTracerProvider, TraceIdRatioBasedSampler } from '@opentelemetry/sdk-trace-node';
 import type { ServiceSettings } from '../config/service-settings.js';
-import { OWN_SCOPE } from '../model/own-spans.js';
+import { OWN_SCOPE } from '../component/self-tracing.js';
 
 const TIMEOUT_MS = 2000;
 

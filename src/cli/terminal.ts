@@ -1,6 +1,6 @@
 import { appendFile } from 'node:fs/promises';
 import { printable } from '../exporters/console.js';
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../lib/errors.js';
 import { type Passage, passagesToMarkdown } from '../offline/passage.js';
 import { warn } from './offline-setup.js';
 import { formatTable } from './table.js';

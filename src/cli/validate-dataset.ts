@@ -1,6 +1,6 @@
 import { serviceSettings } from '../config/service-settings.js';
 import { printable } from '../exporters/console.js';
-import { MOST_PROBLEMS } from '../model/lists.js';
+import { MOST_PROBLEMS } from '../lib/lists.js';
 import { checkDataset, type DatasetReport } from '../offline/check-dataset.js';
 import type { InputOptions } from '../offline/inputs.js';
 

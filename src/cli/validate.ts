@@ -1,5 +1,5 @@
 import { formatFinding } from '../config/source.js';
-import { SetupError } from '../model/errors.js';
+import { SetupError } from '../lib/errors.js';
 import { findConfig } from './config-file.js';
 import type { DatasetOptions } from './validate-dataset.js';
 

@@ -1,7 +1,7 @@
 import { parse as parseYaml } from 'yaml';
 import type { z } from 'zod';
-import { asFields, dig } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { asFields, dig } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 import type { ConfigSource, Path } from './source.js';
 
 const KINDS: Readonly<Record<string, string>> = {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Resource } from '../model/component.js';
-import { secret, wait } from '../model/settings.js';
+import type { Resource } from '../component/definition.js';
+import { secret, wait } from '../component/settings.js';
 
 const SERVER_ADVICE =
   'expected an address such as "nats://localhost:4222" or "tls://nats.example.com". Credentials have settings of their own';

@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
-import type { Definition, Resource } from '../model/component.js';
-import { codeOf } from '../model/errors.js';
-import { isFields } from '../model/json.js';
-import { formatEndpoint } from '../model/settings.js';
+import type { Definition, Resource } from '../component/definition.js';
+import { codeOf } from '../lib/errors.js';
+import { isFields } from '../lib/json.js';
+import { formatEndpoint } from '../component/settings.js';
 import { check, unknownKey } from './check.js';
 import type { ConfigSource, Path } from './source.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { SetupError } from '../model/errors.js';
-import { asFields, dig } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { SetupError } from '../lib/errors.js';
+import { asFields, dig } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 import { check } from './check.js';
 import { readConfigText } from './load.js';
 import { ConfigSource, formatFinding } from './source.js';

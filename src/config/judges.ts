@@ -1,7 +1,7 @@
 import { type JudgeSettings, judgeSettings } from '../judges/settings.js';
 import { tariffOf } from '../judges/tariff.js';
-import { asFields, asList, dig, isFields } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { asFields, asList, dig, isFields } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 import { createPrices, type PriceList } from '../pricing/prices.js';
 import { check } from './check.js';
 import type { Config } from './load.js';

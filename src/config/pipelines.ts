@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { asFields, type Fields, isFields } from '../model/json.js';
-import { makesScores, type ProcessorDefinition } from '../model/processor.js';
-import { names } from '../model/settings.js';
-import { suggest } from '../model/suggest.js';
+import { asFields, type Fields, isFields } from '../lib/json.js';
+import { makesScores, type ProcessorDefinition } from '../component/processor.js';
+import { names } from '../component/settings.js';
+import { suggest } from '../lib/suggest.js';
 import { check } from './check.js';
 import type { Configured, Section } from './components.js';
 import type { ConfigSource, Path } from './source.js';

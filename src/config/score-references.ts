@@ -1,6 +1,6 @@
-import { asFields, dig } from '../model/json.js';
-import { makesScores, scoresReadBy } from '../model/processor.js';
-import { suggest } from '../model/suggest.js';
+import { asFields, dig } from '../lib/json.js';
+import { makesScores, scoresReadBy } from '../component/processor.js';
+import { suggest } from '../lib/suggest.js';
 import type { Config } from './load.js';
 import type { Pipeline } from './pipelines.js';
 import type { ConfigSource, Path } from './source.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { spanCondition } from '../cel/span-condition.js';
-import { duration, endpoint, fraction, isLoopback, period, secret, section, size } from '../model/settings.js';
+import { duration, endpoint, fraction, isLoopback, period, secret, section, size } from '../component/settings.js';
 import { clusterSettings } from './cluster-settings.js';
 
 export const DEFAULT_ADMIN_ENDPOINT = { host: 'localhost', port: 4320 };

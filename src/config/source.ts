@@ -11,7 +11,7 @@ import {
   type Scalar,
   visit,
 } from 'yaml';
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../lib/errors.js';
 import { substitute } from './substitute.js';
 
 export type Path = readonly (string | number)[];

@@ -1,4 +1,4 @@
-import { asFields, asList } from '../model/json.js';
+import { asFields, asList } from '../lib/json.js';
 import type { StateDiff } from '../state-diff/diff.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { netChange, type Write } from '../state-diff/net-change.js';

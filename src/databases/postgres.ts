@@ -1,6 +1,6 @@
 import pg from 'pg';
-import { codeOf, messageOf } from '../model/errors.js';
-import type { Fields } from '../model/json.js';
+import { codeOf, messageOf } from '../lib/errors.js';
+import type { Fields } from '../lib/json.js';
 import { asSubquery, type Database, parseExactly, quoteTable, REPEATED_COLUMN, type Reader } from './database.js';
 
 /** As `config/audit.sql` names a table. */

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import Sqlite from 'libsql';
-import { messageOf } from '../model/errors.js';
-import { dig, parseJson } from '../model/json.js';
+import { messageOf } from '../lib/errors.js';
+import { dig, parseJson } from '../lib/json.js';
 import { asSubquery, type Database, parseExactly, quoteName, REPEATED_COLUMN, type Reader } from './database.js';
 
 type Connection = InstanceType<typeof Sqlite>;

@@ -1,5 +1,5 @@
-import { messageOf } from '../model/errors.js';
-import type { Fields } from '../model/json.js';
+import { messageOf } from '../lib/errors.js';
+import type { Fields } from '../lib/json.js';
 import { checkColumns } from '../state-diff/columns.js';
 import type { StateDiff } from '../state-diff/diff.js';
 import { type DiffResult, judgeDiff } from '../state-diff/engine.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { messageOf, SetupError } from '../model/errors.js';
-import { asFields, type Fields } from '../model/json.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { asFields, type Fields } from '../lib/json.js';
 
 /** The user's own format. What it gives is recognised like any record: a row, a span, or whatever else can be read. */
 export interface Adapter {

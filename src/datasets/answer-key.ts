@@ -1,4 +1,4 @@
-import { asFields, asList, type Fields, structured } from '../model/json.js';
+import { asFields, asList, type Fields, structured } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import { readConversation } from '../payloads/conversation.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';

@@ -1,4 +1,4 @@
-import { type Fields, structured } from '../model/json.js';
+import { type Fields, structured } from '../lib/json.js';
 import { fieldName } from './names.js';
 
 type Choosable = 'input' | 'output' | 'context';

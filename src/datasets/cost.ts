@@ -1,4 +1,4 @@
-import { asNumber, asText, type Fields } from '../model/json.js';
+import { asNumber, asText, type Fields } from '../lib/json.js';
 import type { Prices } from '../model/prices.js';
 import type { Flag, Row } from '../model/row.js';
 

@@ -1,4 +1,4 @@
-import { asFields, type Fields, sameJson } from '../model/json.js';
+import { asFields, type Fields, sameJson } from '../lib/json.js';
 import { exportedRow, type Flag, isFromDataset, makeRow, type Row } from '../model/row.js';
 import { ownAnswerKey } from './answer-key.js';
 import { LABELLINGS, lackOfLabel } from './labels.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { messageOf } from '../model/errors.js';
-import { asFields, asNumber, asText, isFields, structured, toText } from '../model/json.js';
+import { messageOf } from '../lib/errors.js';
+import { asFields, asNumber, asText, isFields, structured, toText } from '../lib/json.js';
 import type { Flag, SpanRole, Usage } from '../model/row.js';
 import { readDocuments } from '../payloads/documents.js';
 import { readUsage, settleTokens } from '../payloads/usage.js';

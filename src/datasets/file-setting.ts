@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { parse as parseYaml } from 'yaml';
 import { z } from 'zod';
-import { messageOf, readFaultOf } from '../model/errors.js';
-import { settingPath } from '../model/surroundings.js';
+import { messageOf, readFaultOf } from '../lib/errors.js';
+import { settingPath } from '../component/parse-context.js';
 
 // Files that settings name are read with the config, so that `validate` reports their mistakes too.
 

@@ -1,4 +1,4 @@
-import { asList, type Fields, isFields } from '../model/json.js';
+import { asList, type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 
 /** What a row needs before one type of evaluator can judge it. */

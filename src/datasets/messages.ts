@@ -1,4 +1,4 @@
-import { asFields, asList, isFields, structured } from '../model/json.js';
+import { asFields, asList, isFields, structured } from '../lib/json.js';
 import type { ChatMessage } from '../model/row.js';
 import { toChatMessage } from '../payloads/chat-message.js';
 import { readMessage } from '../payloads/message.js';

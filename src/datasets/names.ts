@@ -1,5 +1,5 @@
-import { asFields, type Fields } from '../model/json.js';
-import { memoize } from '../model/memo.js';
+import { asFields, type Fields } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 import { type RecordFields, recordFields } from './fields.js';
 
 // The names under which a record may hold each field.

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
-import { codeOf, messageOf, readFaultOf } from '../model/errors.js';
-import { type Fields, isFields } from '../model/json.js';
+import { codeOf, messageOf, readFaultOf } from '../lib/errors.js';
+import { type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { ParsedRequest } from '../otlp/request.js';
 import { readMessage } from '../payloads/message.js';

@@ -1,5 +1,5 @@
-import { SetupError } from '../model/errors.js';
-import { suggest } from '../model/suggest.js';
+import { SetupError } from '../lib/errors.js';
+import { suggest } from '../lib/suggest.js';
 import { ADAPTER_FILE, type Adapter, loadAdapter } from './adapter.js';
 import type { FieldPaths } from './chosen-fields.js';
 import { syntaxes } from './files/index.js';

@@ -1,4 +1,4 @@
-import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../model/json.js';
+import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { type ChatMessage, type Flag, makeRow, type Row, type ToolCall } from '../model/row.js';
 import { assistantMessage, callsIn } from '../payloads/chat-message.js';
 import { finalAnswer, lastUserText, readConversation } from '../payloads/conversation.js';

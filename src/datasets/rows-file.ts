@@ -1,4 +1,4 @@
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../lib/errors.js';
 import type { Row } from '../model/row.js';
 import type { Source } from './files/record.js';
 import { type Item, Reader } from './reader.js';

@@ -1,5 +1,5 @@
-import { asFields, type Fields, structured } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { asFields, type Fields, structured } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 import type { ChosenValues } from './chosen-fields.js';
 import { recordFields } from './fields.js';
 import {

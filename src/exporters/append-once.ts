@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import type { Shipment } from '../model/exporter.js';
-import { dig } from '../model/json.js';
+import type { Shipment } from '../component/exporter.js';
+import { dig } from '../lib/json.js';
 import { syncDirectory } from '../store/files.js';
 
 /** Where in which file the next record belongs. */

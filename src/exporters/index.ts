@@ -1,4 +1,4 @@
-import type { ExporterDefinition } from '../model/exporter.js';
+import type { ExporterDefinition } from '../component/exporter.js';
 import { consoleExporter } from './console.js';
 import { jsonl } from './jsonl.js';
 import { langfuse } from './langfuse/index.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineExporter, type Update } from '../model/exporter.js';
+import { defineExporter, type Update } from '../component/exporter.js';
 import { exportedRow } from '../model/row.js';
 import { appendOnce } from './append-once.js';
 import { scoreEncoder } from './score-line.js';

@@ -1,5 +1,5 @@
-import { countFields, isFields } from '../model/json.js';
-import { memoize } from '../model/memo.js';
+import { countFields, isFields } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 import type { Score } from '../model/score.js';
 
 const USUAL_FIELDS = 13;

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { ApiError } from '../http/api.js';
-import type { Delivery, Fate, Item, Shipment } from '../model/exporter.js';
+import type { Delivery, Fate, Item, Shipment } from '../component/exporter.js';
 
 // Ways to send a shipment over HTTP. A refusal costs only its own record. Any other fault is thrown to the runtime.
 

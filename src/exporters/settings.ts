@@ -1,6 +1,6 @@
 import { rowCondition } from '../cel/row-expression.js';
-import { deliverySettings } from '../model/exporter.js';
-import { wait } from '../model/settings.js';
+import { deliverySettings } from '../component/exporter.js';
+import { wait } from '../component/settings.js';
 
 /** Settings that every exporter takes, and that the runtime applies. */
 export const exporterSettings = {

@@ -1,5 +1,5 @@
 import type { SpanOutline } from '../model/outline.js';
-import type { Run } from '../model/processor.js';
+import type { Run } from '../component/processor.js';
 import { exportedRow, type Row } from '../model/row.js';
 import { STATUS_ERROR } from '../model/span.js';
 

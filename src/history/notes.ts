@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { memoizeLast } from '../model/memo.js';
+import { memoizeLast } from '../lib/memo.js';
 import type { Flag } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
 

@@ -1,7 +1,7 @@
-import { SetupError } from '../model/errors.js';
-import type { Clock } from '../model/host.js';
-import { dig, type Fields, parseJson, toText } from '../model/json.js';
-import { pause } from '../model/pause.js';
+import { SetupError } from '../lib/errors.js';
+import type { Clock } from '../component/host.js';
+import { dig, type Fields, parseJson, toText } from '../lib/json.js';
+import { pause } from '../lib/pause.js';
 import { type HttpRequest, isPassing, NoReply, type Reply, retryAfter, send, textOf } from './request.js';
 
 /** A call that failed. `message` may quote what was sent, so only `summary` is fit for a log. */

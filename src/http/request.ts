@@ -1,8 +1,8 @@
-import { codeOf } from '../model/errors.js';
-import type { Clock } from '../model/host.js';
-import { asNumber } from '../model/json.js';
-import { lazy } from '../model/memo.js';
-import { formatDuration } from '../model/settings.js';
+import { codeOf } from '../lib/errors.js';
+import type { Clock } from '../component/host.js';
+import { asNumber } from '../lib/json.js';
+import { lazy } from '../lib/memo.js';
+import { formatDuration } from '../component/settings.js';
 
 export interface HttpRequest {
   /** POST unless given. */

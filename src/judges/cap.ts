@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import type { Clock } from '../model/host.js';
-import { pause } from '../model/pause.js';
-import { dollars, formatDuration } from '../model/settings.js';
+import type { Clock } from '../component/host.js';
+import { pause } from '../lib/pause.js';
+import { dollars, formatDuration } from '../component/settings.js';
 import { windowAt } from '../model/window.js';
 import { patiently, readJson, type SharedState, update } from '../store/shared.js';
 import type { JudgeSettings } from './settings.js';

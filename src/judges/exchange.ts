@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { isPassing, NoReply, type Post, type Reply, retryAfter, send, textOf } from '../http/request.js';
 import { revealed } from '../http/settings.js';
-import { messageOf } from '../model/errors.js';
-import type { Clock } from '../model/host.js';
-import { asFields, asNumber, asText, dig, parseJson } from '../model/json.js';
-import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Question, type Ruling } from '../model/judge.js';
-import { pause } from '../model/pause.js';
-import { formatDuration } from '../model/settings.js';
+import { messageOf } from '../lib/errors.js';
+import type { Clock } from '../component/host.js';
+import { asFields, asNumber, asText, dig, parseJson } from '../lib/json.js';
+import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Question, type Ruling } from '../component/judge.js';
+import { pause } from '../lib/pause.js';
+import { formatDuration } from '../component/settings.js';
 import { providers } from './providers/index.js';
 import { readRuling } from './scale.js';
 import type { JudgeSettings } from './settings.js';

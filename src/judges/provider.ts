@@ -1,6 +1,6 @@
 import type { Post, Reply } from '../http/request.js';
-import type { Fields } from '../model/json.js';
-import type { Question } from '../model/judge.js';
+import type { Fields } from '../lib/json.js';
+import type { Question } from '../component/judge.js';
 import type { JudgeSettings } from './settings.js';
 
 /** What a provider's reply says, whatever its shape. */

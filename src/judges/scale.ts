@@ -1,5 +1,5 @@
-import { asFields, asText, type Fields, isFields, parseJson } from '../model/json.js';
-import type { Question, Ruling, Scale } from '../model/judge.js';
+import { asFields, asText, type Fields, isFields, parseJson } from '../lib/json.js';
+import type { Question, Ruling, Scale } from '../component/judge.js';
 
 const LONGEST_REASONING = 4000;
 

@@ -1,4 +1,4 @@
-import type { Ruling } from '../model/judge.js';
+import type { Ruling } from '../component/judge.js';
 import { readJson, type SharedState, update } from '../store/shared.js';
 
 /** A request's hash picks its slot, and a newer verdict takes the slot over. That bounds the table with no upkeep. */

@@ -1,4 +1,4 @@
-import type { Fields } from './json.js';
+import type { Fields } from '../lib/json.js';
 import type { Window } from './window.js';
 
 /** What a budget's `key` can know of a model call, or of a whole trace. Null is unknown. */

@@ -1,4 +1,4 @@
-import type { Fields } from './json.js';
+import type { Fields } from '../lib/json.js';
 import type { SpanRole } from './row.js';
 
 /** A span without its content. */

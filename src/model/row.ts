@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Fields } from './json.js';
+import type { Fields } from '../lib/json.js';
 import type { Span } from './span.js';
 
 /** What a span did, whatever its producer calls it. `other` is a span with no GenAI meaning, such as an HTTP call. */

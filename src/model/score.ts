@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Fields } from './json.js';
+import type { Fields } from '../lib/json.js';
 
 export type ScoreType = 'numeric' | 'boolean' | 'categorical' | 'text';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { headers, type Msg } from '@nats-io/transport-node';
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../lib/errors.js';
 import { Unavailable } from '../store/shared.js';
 import { type Client, inParts, type Link } from './link.js';
 

@@ -7,9 +7,9 @@ import {
   credsAuthenticator,
   type NatsConnection,
 } from '@nats-io/transport-node';
-import { codeOf, messageOf, SetupError } from '../model/errors.js';
-import { type Host, occasionalWarnings } from '../model/host.js';
-import type { Secret } from '../model/secret.js';
+import { codeOf, messageOf, SetupError } from '../lib/errors.js';
+import { type Host, occasionalWarnings } from '../component/host.js';
+import type { Secret } from '../lib/secret.js';
 import { Unavailable } from '../store/shared.js';
 
 /** Short, since a sender that waits on us is not sending the rest of its trace. */

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Clock } from '../model/host.js';
-import type { IntakeLog, IntakeRecord, Place } from '../store/intake-log.js';
+import type { Clock } from '../component/host.js';
+import type { IntakeLog, IntakeRecord, Place } from '../store/wal.js';
 import { Unavailable } from '../store/shared.js';
 import type { Link } from './link.js';
 import { type Message, Stream } from './stream.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import { messageOf } from '../model/errors.js';
-import { pause } from '../model/pause.js';
+import { messageOf } from '../lib/errors.js';
+import { pause } from '../lib/pause.js';
 import { patiently } from '../store/shared.js';
 import { type Entry, isSameValue, type State, type Write } from '../store/state.js';
 import type { Link } from './link.js';

@@ -1,7 +1,7 @@
 import type { Config } from '../config/load.js';
 import { draftOf } from '../datasets/draft.js';
-import type { Host } from '../model/host.js';
-import type { Fields } from '../model/json.js';
+import type { Host } from '../component/host.js';
+import type { Fields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { Inputs } from './inputs.js';
 import { scoreInputs } from './score-inputs.js';

@@ -1,4 +1,4 @@
-import { dollars } from '../model/settings.js';
+import { dollars } from '../component/settings.js';
 import type { Interval } from './statistics/rates.js';
 
 // Numbers as a report shows them. Only here are they rounded.

@@ -1,8 +1,8 @@
 import type { ServiceSettings } from '../config/service-settings.js';
 import { Reader } from '../datasets/reader.js';
 import { prepareReading, type ReadOptions } from '../datasets/reading.js';
-import { SetupError } from '../model/errors.js';
-import { abridged, MOST_PROBLEMS } from '../model/lists.js';
+import { SetupError } from '../lib/errors.js';
+import { abridged, MOST_PROBLEMS } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { Amendment } from '../pipelines/pipelines.js';

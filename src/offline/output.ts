@@ -3,8 +3,8 @@ import { type FileHandle, mkdir, open, realpath, rename, rm } from 'node:fs/prom
 import { dirname, join, resolve } from 'node:path';
 import type { Config } from '../config/load.js';
 import { RECORDS } from '../exporters/jsonl.js';
-import { messageOf, SetupError } from '../model/errors.js';
-import type { Update } from '../model/exporter.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import type { Update } from '../component/exporter.js';
 
 const RECORD_KINDS = ['rows', 'scores', 'alerts'] as const;
 export const SCORECARD_FORMATS = ['json', 'md', 'html'] as const;

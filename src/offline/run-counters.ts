@@ -1,4 +1,4 @@
-import type { CounterName, Counters, Labels } from '../model/host.js';
+import type { CounterName, Counters, Labels } from '../component/host.js';
 
 interface Series {
   amount: number;

@@ -1,10 +1,10 @@
 import { rm } from 'node:fs/promises';
 import type { Config } from '../config/load.js';
-import type { Update } from '../model/exporter.js';
-import type { Host } from '../model/host.js';
-import { asFields, type Fields } from '../model/json.js';
+import type { Update } from '../component/exporter.js';
+import type { Host } from '../component/host.js';
+import { asFields, type Fields } from '../lib/json.js';
 import { Backfill } from './export/backfill.js';
-import type { ExportReport } from './export/consignment.js';
+import type { ExportReport } from './export/backfill-sender.js';
 import type { Inputs } from './inputs.js';
 import {
   appendRecords,

@@ -1,11 +1,11 @@
 import type { Config } from '../config/load.js';
-import type { RehearsedCall } from '../judges/rehearsal.js';
-import type { Update } from '../model/exporter.js';
-import type { Host } from '../model/host.js';
+import type { RehearsedCall } from '../judges/dry-run.js';
+import type { Update } from '../component/exporter.js';
+import type { Host } from '../component/host.js';
 import type { Trace } from '../model/span.js';
-import { Books } from '../pipelines/books/books.js';
+import { Books } from '../pipelines/ledger.js';
 import { createComponents } from '../pipelines/components.js';
-import { thaw } from '../pipelines/frozen-run.js';
+import { thaw } from '../pipelines/serialized-run.js';
 import type { Outcome } from '../pipelines/pipelines.js';
 import { closeSession, type Turn } from '../pipelines/session.js';
 import { MemoryState } from '../store/memory-state.js';

@@ -2,7 +2,7 @@ import type { ServiceSettings } from '../config/service-settings.js';
 import type { Telemetry, Trace } from '../model/span.js';
 import { Assembly } from '../service/assembly/assembly.js';
 import { type OpenTrace, toTrace } from '../service/assembly/open-trace.js';
-import { joinShares, sharesOf } from '../service/assembly/shares.js';
+import { joinShares, sharesOf } from '../service/assembly/fragments.js';
 
 /** Groups the spans of files into traces by the service's own rules, with nothing to wait for. */
 export class TraceGatherer {

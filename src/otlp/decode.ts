@@ -1,5 +1,5 @@
 import { constants } from 'node:buffer';
-import type { Decoded, Payload } from '../model/receiver.js';
+import type { Decoded, Payload } from '../component/receiver.js';
 import { inflate } from './inflate.js';
 import { parseJsonRequest } from './json.js';
 import { parseProtobuf } from './protobuf.js';

@@ -1,5 +1,5 @@
 import protobuf from 'protobufjs/minimal.js';
-import type { Payload } from '../model/receiver.js';
+import type { Payload } from '../component/receiver.js';
 import { delimited, varint } from './protobuf-reader.js';
 
 type Format = Payload['format'];

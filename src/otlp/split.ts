@@ -1,5 +1,5 @@
 import protobuf from 'protobufjs/minimal.js';
-import type { Payload } from '../model/receiver.js';
+import type { Payload } from '../component/receiver.js';
 import type { Telemetry } from '../model/span.js';
 import { LARGEST_REQUEST } from './decode.js';
 import { toOtlpJson } from './encode.js';

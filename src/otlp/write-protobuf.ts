@@ -1,4 +1,4 @@
-import { lazy } from '../model/memo.js';
+import { lazy } from '../lib/memo.js';
 
 /** The part of OTLP that evalcol sends. A request's type is named for its signal. */
 const SCHEMA = `

@@ -1,4 +1,4 @@
-import { structured, toText } from '../model/json.js';
+import { structured, toText } from '../lib/json.js';
 import type { ChatMessage, ToolCall } from '../model/row.js';
 import type { Message } from './message.js';
 

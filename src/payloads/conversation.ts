@@ -1,4 +1,4 @@
-import { asFields, asList, dig, type Fields, isFields, structured } from '../model/json.js';
+import { asFields, asList, dig, type Fields, isFields, structured } from '../lib/json.js';
 import { isEmpty, type Message, type Role, readContent, readMessage, readRole, textMessage } from './message.js';
 
 /**

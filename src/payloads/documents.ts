@@ -1,4 +1,4 @@
-import { asList, asText, dig, isFields, structured } from '../model/json.js';
+import { asList, asText, dig, isFields, structured } from '../lib/json.js';
 
 const LIST_KEYS = ['documents', 'docs', 'results', 'matches', 'nodes', 'chunks', 'outputs', 'output', 'context'];
 const TEXT_KEYS = ['page_content', 'pageContent', 'content', 'text', 'document.content', 'document', 'chunk'];

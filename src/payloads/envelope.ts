@@ -1,4 +1,4 @@
-import { asFields, asList, isFields, structured } from '../model/json.js';
+import { asFields, asList, isFields, structured } from '../lib/json.js';
 import { fromPython } from './python-literal.js';
 
 /** The names under which a function takes a question, or returns an answer. */

@@ -1,5 +1,5 @@
-import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../model/json.js';
-import { memoize } from '../model/memo.js';
+import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 import { readPart, resultText, type ToolResult } from './parts.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 

@@ -1,4 +1,4 @@
-import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../model/json.js';
+import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
 export interface ToolResult {

@@ -1,4 +1,4 @@
-import { parseJson } from '../model/json.js';
+import { parseJson } from '../lib/json.js';
 
 const TOKEN = /'([^'\\]*(?:\\.[^'\\]*)*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\b(True|False|None)\b/g;
 const CONSTANTS: Readonly<Record<string, string>> = { True: 'true', False: 'false', None: 'null' };

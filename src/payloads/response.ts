@@ -1,4 +1,4 @@
-import { asFields, asText, dig, isFields } from '../model/json.js';
+import { asFields, asText, dig, isFields } from '../lib/json.js';
 import { type ReportedUsage, readUsage } from './usage.js';
 
 /** What a provider's raw response says of the call. */

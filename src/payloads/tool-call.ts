@@ -1,4 +1,4 @@
-import { asFields, asText, isFields, structured } from '../model/json.js';
+import { asFields, asText, isFields, structured } from '../lib/json.js';
 
 /** A model's request to run a tool. */
 export interface ToolRequest {

@@ -1,5 +1,5 @@
-import { asNumber, isFields, structured } from '../model/json.js';
-import { memoize } from '../model/memo.js';
+import { asNumber, isFields, structured } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 import type { Tokens } from '../model/prices.js';
 
 type Count = 'input' | 'output' | 'total' | 'cacheRead' | 'cacheWrite' | 'cacheWriteHour' | 'reasoning';

@@ -2,16 +2,16 @@ import type { Configured } from '../config/components.js';
 import type { Config } from '../config/load.js';
 import type { Pipeline } from '../config/pipelines.js';
 import { type JudgeStores, ModelJudge } from '../judges/judge.js';
-import { type RehearsedCall, rehearsingJudge } from '../judges/rehearsal.js';
-import type { ComponentContext, Definition } from '../model/component.js';
-import type { Host } from '../model/host.js';
-import { asNumber, asText, dig } from '../model/json.js';
-import type { Judge } from '../model/judge.js';
-import { lazy } from '../model/memo.js';
-import { makesScores, type Processor } from '../model/processor.js';
+import { type RehearsedCall, rehearsingJudge } from '../judges/dry-run.js';
+import type { ComponentContext, Definition } from '../component/definition.js';
+import type { Host } from '../component/host.js';
+import { asNumber, asText, dig } from '../lib/json.js';
+import type { Judge } from '../component/judge.js';
+import { lazy } from '../lib/memo.js';
+import { makesScores, type Processor } from '../component/processor.js';
 import { createPrices } from '../pricing/prices.js';
 import type { SharedState } from '../store/shared.js';
-import { outletsOf } from './outlets.js';
+import { outletsOf } from '../delivery/channels.js';
 import { Pipelines } from './pipelines.js';
 
 /**

@@ -1,5 +1,5 @@
-import { memoize } from '../model/memo.js';
-import type { Processor, Run } from '../model/processor.js';
+import { memoize } from '../lib/memo.js';
+import type { Processor, Run } from '../component/processor.js';
 
 /** Every `redact` of a config at once, for what is shown outside any one pipeline. */
 export interface Masks {

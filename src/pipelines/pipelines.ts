@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { Pipeline } from '../config/pipelines.js';
 import type { Budget, Spending } from '../model/budget.js';
-import type { Update } from '../model/exporter.js';
+import type { Update } from '../component/exporter.js';
 import {
   awaitsAny,
   type Effect,
@@ -11,16 +11,16 @@ import {
   type Run,
   type RunProcessor,
   runOf,
-} from '../model/processor.js';
+} from '../component/processor.js';
 import { makeRow, type Row } from '../model/row.js';
 import type { Alert } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
 import { lastValueFrom, map, of, tap } from '../model/streams.js';
 import { fromJson, putJson, type State } from '../store/state.js';
-import { thaw } from './frozen-run.js';
+import { thaw } from './serialized-run.js';
 import { type Masks, masksOf } from './masks.js';
-import type { Outlet } from './outlets.js';
-import { type Batch, passAt, type Stage, type Tally } from './pass.js';
+import type { Outlet } from '../delivery/channels.js';
+import { type Batch, passAt, type Stage, type Tally } from './stage.js';
 import { Progress, type Standings } from './progress.js';
 import type { Turn } from './session.js';
 

@@ -1,8 +1,8 @@
 import type { Standing } from '../model/budget.js';
-import type { Update } from '../model/exporter.js';
-import type { Effect, Run } from '../model/processor.js';
+import type { Update } from '../component/exporter.js';
+import type { Effect, Run } from '../component/processor.js';
 import type { Score } from '../model/score.js';
-import type { FrozenRun } from './frozen-run.js';
+import type { FrozenRun } from './serialized-run.js';
 
 /** Where a run enters a pipeline again, and as what. */
 export interface Place {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { asList, type Fields, structured } from '../model/json.js';
+import { asList, type Fields, structured } from '../lib/json.js';
 import { type ChatMessage, isFromDataset, makeRow, type Row, type ToolCall, type Usage } from '../model/row.js';
 import { callsIn } from '../payloads/chat-message.js';
 

@@ -1,6 +1,6 @@
-import { runOf } from '../model/processor.js';
+import { runOf } from '../component/processor.js';
 import { type exportedRow, makeRow } from '../model/row.js';
-import { freeze } from './frozen-run.js';
+import { freeze } from './serialized-run.js';
 import { type Place, Progress } from './progress.js';
 import { joinTurns } from './session-row.js';
 

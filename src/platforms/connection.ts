@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Patience } from '../http/api.js';
-import { SetupError } from '../model/errors.js';
-import { asFields, isFields } from '../model/json.js';
-import { surroundings } from '../model/surroundings.js';
-import { systemClock } from '../model/system-clock.js';
+import { SetupError } from '../lib/errors.js';
+import { asFields, isFields } from '../lib/json.js';
+import { surroundings } from '../component/parse-context.js';
+import { systemClock } from '../lib/clock.js';
 
 /** For a caller that has nothing to do but wait. Six waits outlast a rate limit's minute. */
 export const PATIENT: Patience = { clock: systemClock, timeout: 60_000, retries: 6 };

@@ -1,6 +1,6 @@
 import { ownAnswerKey, readExpected } from '../datasets/answer-key.js';
 import { lone } from '../datasets/formats/platform-example.js';
-import { type Fields, isFields, sameJson } from '../model/json.js';
+import { type Fields, isFields, sameJson } from '../lib/json.js';
 import { isFromDataset, type Row } from '../model/row.js';
 import { stableId } from '../model/score.js';
 

@@ -1,7 +1,7 @@
 import type { Api, Query } from '../http/api.js';
-import { SetupError } from '../model/errors.js';
-import { asList, dig, type Fields, isFields } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { SetupError } from '../lib/errors.js';
+import { asList, dig, type Fields, isFields } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 
 /** The server's pages do not add up to one whole list. */
 export class IncompleteExport extends SetupError {

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { PlacedRow } from '../datasets/rows-file.js';
 import { ApiError } from '../http/api.js';
-import { isFields, sameJson } from '../model/json.js';
+import { isFields, sameJson } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import { type DatasetHost, exampleId, exampleOf, includes, inputsOf, type StoredExample } from './example.js';
 

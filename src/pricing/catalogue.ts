@@ -1,6 +1,6 @@
 import type { PriceCalculation } from '@pydantic/genai-prices';
-import { onDemand } from '../model/libraries.js';
-import { memoize } from '../model/memo.js';
+import { onDemand } from '../lib/libraries.js';
+import { memoize } from '../lib/memo.js';
 import { isBedrockId, nameForms, routeOf } from './model-names.js';
 import type { Rates } from './rates.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { memoize } from '../model/memo.js';
+import { memoize } from '../lib/memo.js';
 import type { PricedCall, Prices } from '../model/prices.js';
 import { findInCatalogue, type RateHistory } from './catalogue.js';
 import { nameForms } from './model-names.js';

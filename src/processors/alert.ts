@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
-import { awaitsAny, defineProcessor, type Pass, type Run } from '../model/processor.js';
-import { fraction, period } from '../model/settings.js';
+import { awaitsAny, defineProcessor, type Pass, type Run } from '../component/processor.js';
+import { fraction, period } from '../component/settings.js';
 import { tap } from '../model/streams.js';
 
 export const alert = defineProcessor({

@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import { spenderCondition, spenderExpression } from '../cel/spender-expression.js';
 import type { Budget, Spender, Standing } from '../model/budget.js';
-import { asFields, type Fields, parseJson } from '../model/json.js';
-import { defineProcessor, type Pass, type Run } from '../model/processor.js';
+import { asFields, type Fields, parseJson } from '../lib/json.js';
+import { defineProcessor, type Pass, type Run } from '../component/processor.js';
 import { rulingOf } from '../model/score.js';
-import { dollars, period } from '../model/settings.js';
+import { dollars, period } from '../component/settings.js';
 import { map } from '../model/streams.js';
 import { windowFields } from '../model/window.js';
-import { evaluationCounter, scoreMaker } from './evaluators/scores.js';
-import { resultOf, type Verdict } from './evaluators/verdict.js';
+import { evaluationCounter, scoreMaker } from '../evaluators/scores.js';
+import { resultOf, type Verdict } from '../evaluators/verdict.js';
 
 const DAY = 86_400_000;
 const UNITS = ['usd', 'tokens', 'calls'] as const;

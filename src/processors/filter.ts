@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
-import { awaitsAny, defineProcessor, type Pass, type Run } from '../model/processor.js';
+import { awaitsAny, defineProcessor, type Pass, type Run } from '../component/processor.js';
 import { map } from '../model/streams.js';
 import { rowCounter } from './row-counter.js';
 

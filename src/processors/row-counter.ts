@@ -1,6 +1,6 @@
-import type { ComponentContext } from '../model/component.js';
-import { memoize } from '../model/memo.js';
-import type { Effect } from '../model/processor.js';
+import type { ComponentContext } from '../component/definition.js';
+import { memoize } from '../lib/memo.js';
+import type { Effect } from '../component/processor.js';
 
 /** Gives the effect that counts one outcome of a processor that does not score. */
 export function rowCounter({ id, counters }: ComponentContext): (outcome: string) => Effect {

@@ -1,5 +1,5 @@
-import type { ComponentContext } from '../model/component.js';
-import type { Host } from '../model/host.js';
+import type { ComponentContext } from '../component/definition.js';
+import type { Host } from '../component/host.js';
 import { createPrices } from '../pricing/prices.js';
 
 /** A receiver stands before every pipeline, so it has no judges, no listed prices and nothing to mask by. */

@@ -1,5 +1,5 @@
-import type { Definition } from '../model/component.js';
-import type { Receiver } from '../model/receiver.js';
+import type { Definition } from '../component/definition.js';
+import type { Receiver } from '../component/receiver.js';
 import { otlp } from './otlp/index.js';
 
 export const receivers: readonly Definition<Receiver>[] = [otlp];

@@ -1,6 +1,6 @@
 import type { Telemetry } from '../model/span.js';
-import { expireAccounts } from '../pipelines/books/accounts.js';
-import type { Books } from '../pipelines/books/books.js';
+import { expireAccounts } from '../budgets/accounts.js';
+import type { Books } from '../pipelines/ledger.js';
 import { Draft } from '../store/draft.js';
 import type { Change } from '../store/state.js';
 import { type OpenTrace, toTrace } from './assembly/open-trace.js';

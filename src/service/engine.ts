@@ -1,12 +1,12 @@
 import type { Config } from '../config/load.js';
-import type { Host } from '../model/host.js';
-import type { Observer } from '../model/processor.js';
+import type { Host } from '../component/host.js';
+import type { Observer } from '../component/processor.js';
 import { createComponents } from '../pipelines/components.js';
 import type { Storage } from '../store/storage.js';
-import type { Census } from './census.js';
-import { createInspector, type Inspector } from './inspector.js';
+import type { Census } from './query/stats.js';
+import { createInspector, type Inspector } from './query/inspector.js';
 import { openPartition, type Partition, type PartitionStatus } from './partition.js';
-import type { Directory } from './records.js';
+import type { Directory } from './query/partition-api.js';
 
 export interface EngineStatus extends PartitionStatus {
   /** In a cluster, those that this replica scores. */
@@ -39,7 +39,7 @@ export async function openEngine(config: Config, host: Host, storage: Storage, c
 async function openAlone(config: Config, host: Host, storage: Storage, census: Census): Promise<Engine> {
   const { service: settings } = config;
   const { state } = storage;
-  const commons = settings.cluster && (await import('./cluster/commons.js')).commonsOf(config, settings.cluster, host);
+  const commons = settings.cluster && (await import('./cluster/shared-store.js')).commonsOf(config, settings.cluster, host);
   const caps = commons?.ledgers ?? state;
   try {
     await commons?.link.check();

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Config } from '../config/load.js';
-import type { Host } from '../model/host.js';
-import type { Intake } from '../model/receiver.js';
-import { revealedJson } from '../model/secret.js';
+import type { Host } from '../component/host.js';
+import type { Intake } from '../component/receiver.js';
+import { revealedJson } from '../lib/secret.js';
 import { receiverContext } from '../receivers/context.js';
 
 export type Urls = Readonly<Record<string, Readonly<Record<string, string>>>>;

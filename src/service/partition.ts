@@ -1,21 +1,21 @@
 import type { ServiceSettings } from '../config/service-settings.js';
-import type { Host } from '../model/host.js';
-import type { Intake } from '../model/receiver.js';
+import type { Host } from '../component/host.js';
+import type { Intake } from '../component/receiver.js';
 import type { Components } from '../pipelines/components.js';
 import type { SharedState } from '../store/shared.js';
 import type { Storage } from '../store/storage.js';
-import { Admission } from './admission.js';
-import type { Census } from './census.js';
-import { Deliveries } from './delivery/deliveries.js';
-import { Finisher } from './finisher.js';
-import { Follower } from './follower.js';
-import { IntakeDesk } from './intake.js';
-import { type Directory, type Records, recordsOf } from './records.js';
-import { Rehearsals } from './rehearsals.js';
-import { SharedBooks } from './shared-books.js';
-import { Sessions } from './waiting/sessions.js';
-import { TurnPost } from './waiting/turn-post.js';
-import { WaitingRows } from './waiting/waiting-rows.js';
+import { Admission } from './ingest/admission.js';
+import type { Census } from './query/stats.js';
+import { Deliveries } from '../delivery/deliveries.js';
+import { Finisher } from './scheduler.js';
+import { Follower } from './ingest/follower.js';
+import { IntakeDesk } from './ingest/ingester.js';
+import { type Directory, type Records, recordsOf } from './query/partition-api.js';
+import { Rehearsals } from './scoring/speculation.js';
+import { SharedBooks } from './budgets/shared-totals.js';
+import { Sessions } from './sessions/sessions.js';
+import { TurnPost } from './sessions/router.js';
+import { WaitingRows } from './lanes/waiting-rows.js';
 import { createWorkspace } from './workspace.js';
 
 export interface PartitionStatus {

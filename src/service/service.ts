@@ -1,16 +1,16 @@
 import pLimit from 'p-limit';
 import type { Config } from '../config/load.js';
-import { messageOf, SetupError } from '../model/errors.js';
-import type { Host } from '../model/host.js';
-import type { Fields } from '../model/json.js';
-import { lazy } from '../model/memo.js';
-import type { Observer } from '../model/processor.js';
-import type { Intake } from '../model/receiver.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import type { Host } from '../component/host.js';
+import type { Fields } from '../lib/json.js';
+import { lazy } from '../lib/memo.js';
+import type { Observer } from '../component/processor.js';
+import type { Intake } from '../component/receiver.js';
 import { openStorage, type Storage } from '../store/storage.js';
-import { Census } from './census.js';
-import { allOutboxes, type Outboxes } from './delivery/all-outboxes.js';
+import { Census } from './query/stats.js';
+import { allOutboxes, type Outboxes } from './query/all-outboxes.js';
 import { type EngineStatus, openEngine } from './engine.js';
-import type { Inspector } from './inspector.js';
+import type { Inspector } from './query/inspector.js';
 import { type Listeners, listen, type Urls } from './listeners.js';
 import type { QueueAges } from './partition.js';
 

@@ -1,16 +1,16 @@
 import type { ServiceSettings } from '../config/service-settings.js';
 import { History } from '../history/history.js';
-import { type Host, occasionalWarnings } from '../model/host.js';
-import { CHARGED } from '../pipelines/books/books.js';
+import { type Host, occasionalWarnings } from '../component/host.js';
+import { CHARGED } from '../pipelines/ledger.js';
 import type { Storage } from '../store/storage.js';
 import { Assembly } from './assembly/assembly.js';
 import { FinishedTraces } from './assembly/finished-traces.js';
 import { LateSpans } from './assembly/late-spans.js';
-import { SpanKeeper } from './assembly/span-keeper.js';
-import type { Census } from './census.js';
-import { Committer } from './committer.js';
-import { FORWARDED } from './delivery/forwarding.js';
-import { Uncharged } from './uncharged.js';
+import { SpanKeeper } from './assembly/span-buffer.js';
+import type { Census } from './query/stats.js';
+import { Committer } from './commit/retrying-store.js';
+import { FORWARDED } from './commit/forwarding.js';
+import { Uncharged } from './budgets/charger.js';
 import { Uptime } from './uptime.js';
 
 /** What the two halves of the service share: the intake opens traces, and the finisher closes them. */

@@ -1,4 +1,4 @@
-import { type Fields, sameJson } from '../model/json.js';
+import { type Fields, sameJson } from '../lib/json.js';
 import { type Condition, columnOf, type Truth, truthOf } from './condition.js';
 import type { StateDiff } from './diff.js';
 import type { RowValues } from './from-row.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { messageOf } from '../model/errors.js';
-import { asList, type Fields, isFields } from '../model/json.js';
-import { suggest } from '../model/suggest.js';
+import { messageOf } from '../lib/errors.js';
+import { asList, type Fields, isFields } from '../lib/json.js';
+import { suggest } from '../lib/suggest.js';
 import { expressionOf, isFromRow, operandIn, type RowValues } from './from-row.js';
 import { OPERATORS, type OperatorName } from './operators.js';
 import { compilePattern } from './pattern.js';

@@ -1,4 +1,4 @@
-import { asList, type Fields, isFields } from '../model/json.js';
+import { asList, type Fields, isFields } from '../lib/json.js';
 
 export type TableRow = Fields & { readonly __table__: string };
 export type RowUpdate = { readonly __table__: string; readonly before: Fields; readonly after: Fields };

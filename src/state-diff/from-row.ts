@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { rowExpression } from '../cel/row-expression.js';
-import { messageOf } from '../model/errors.js';
-import { isFields } from '../model/json.js';
-import { memoize } from '../model/memo.js';
+import { messageOf } from '../lib/errors.js';
+import { isFields } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 
 /** In an assertion, stands for the value of a CEL expression over the row. */
 export type FromRow = { readonly from_row: string };

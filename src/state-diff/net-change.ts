@@ -1,4 +1,4 @@
-import type { Fields } from '../model/json.js';
+import type { Fields } from '../lib/json.js';
 import { differingColumns } from './changes.js';
 import { columnOf } from './condition.js';
 import type { RowUpdate, StateDiff, TableRow } from './diff.js';

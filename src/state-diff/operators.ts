@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { sameJson } from '../model/json.js';
+import { sameJson } from '../lib/json.js';
 import { compilePattern } from './pattern.js';
 
 export interface Operator {

@@ -1,6 +1,6 @@
 import { RE2JS } from 're2js';
-import { messageOf } from '../model/errors.js';
-import { memoize } from '../model/memo.js';
+import { messageOf } from '../lib/errors.js';
+import { memoize } from '../lib/memo.js';
 
 // Assertions are written in Python's dialect, which is translated for whichever engine can run it.
 

@@ -1,5 +1,5 @@
 import { constants, type FileHandle, open } from 'node:fs/promises';
-import { codeOf } from '../model/errors.js';
+import { codeOf } from '../lib/errors.js';
 
 const BLOCK_BYTES = 4096;
 /** More than this goes in several writes. */

@@ -1,6 +1,6 @@
 import { open, type RootDatabase } from 'lmdb';
-import { messageOf } from '../model/errors.js';
-import { dig } from '../model/json.js';
+import { messageOf } from '../lib/errors.js';
+import { dig } from '../lib/json.js';
 import { Unavailable } from './shared.js';
 import { type Entry, isSameValue, type State, type Write } from './state.js';
 

@@ -1,6 +1,6 @@
 // Node 20's own checksum is a third as fast, and every byte that arrives goes through it.
 import { crc32 } from '@node-rs/crc32';
-import type { IntakeRecord } from './intake-log.js';
+import type { IntakeRecord } from './wal.js';
 
 // A record of the intake log, little-endian:
 //

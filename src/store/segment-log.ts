@@ -1,10 +1,10 @@
 import { readdir, readFile, rm, stat, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../model/errors.js';
+import { codeOf } from '../lib/errors.js';
 import { BlockWriter, isPadding } from './block-writer.js';
 import { syncDirectory } from './files.js';
-import type { IntakeLog, IntakeRecord, Place } from './intake-log.js';
+import type { IntakeLog, IntakeRecord, Place } from './wal.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
 import { readRecords } from './segment-reader.js';
 import { sortable } from './state.js';

@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import type { IntakeRecord, Place } from './intake-log.js';
+import type { IntakeRecord, Place } from './wal.js';
 import { decodeRecord } from './record-format.js';
 
 interface Stretch {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Clock } from '../model/host.js';
-import { pause } from '../model/pause.js';
+import type { Clock } from '../component/host.js';
+import { pause } from '../lib/pause.js';
 import { fromJson, type State } from './state.js';
 
 const RETRY_AFTER_MS = 500;

@@ -1,8 +1,8 @@
 import { chmod, mkdir, readdir, readFile, realpath, rename, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, SetupError } from '../model/errors.js';
+import { messageOf, SetupError } from '../lib/errors.js';
 import { syncDirectory } from './files.js';
-import type { IntakeLog } from './intake-log.js';
+import type { IntakeLog } from './wal.js';
 import { LmdbState } from './lmdb-state.js';
 import { lock } from './lock.js';
 import { SegmentLog } from './segment-log.js';

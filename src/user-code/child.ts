@@ -1,5 +1,5 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
-import { codeOf } from '../model/errors.js';
+import { codeOf } from '../lib/errors.js';
 import type { Launcher } from './pool.js';
 
 const LONGEST_LINE = 16 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import { Worker } from 'node:worker_threads';
 import { createJiti } from 'jiti';
-import { describeError } from '../model/errors.js';
-import { asFields, dig, type Fields } from '../model/json.js';
+import { describeError } from '../lib/errors.js';
+import { asFields, dig, type Fields } from '../lib/json.js';
 import type { RunContext } from './agent.js';
 import type { ModuleEntry } from './module.js';
 import type { Request } from './request.js';

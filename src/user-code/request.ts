@@ -1,4 +1,4 @@
-import { asFields, type Fields, isFields, structured } from '../model/json.js';
+import { asFields, type Fields, isFields, structured } from '../lib/json.js';
 import { exportedRow, isFromExperiment, type Row, type ToolCall } from '../model/row.js';
 import { type Span, STATUS_ERROR } from '../model/span.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';

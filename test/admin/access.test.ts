@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Secret } from '../../src/model/secret.js';
+import { Secret } from '../../src/lib/secret.js';
 import { adminOf } from '../support/admin.js';
 import { temporaryDirectory } from '../support/files.js';
 import { evalcol, writeConfig } from '../support/process.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { encodeContent } from '../../src/history/content.js';
-import { runOf } from '../../src/model/processor.js';
+import { runOf } from '../../src/component/processor.js';
 import { makeRow } from '../../src/model/row.js';
 
 const MIB = 2 ** 20;

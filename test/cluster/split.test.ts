@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { decode } from '../../src/otlp/decode.js';
 import { toOtlpJson } from '../../src/otlp/encode.js';
 import { splitRequest } from '../../src/otlp/split.js';
-import { sharesOf } from '../../src/service/assembly/shares.js';
+import { sharesOf } from '../../src/service/assembly/fragments.js';
 import { partitionOf } from '../../src/service/cluster/router.js';
 import { captureNames, readCapture } from '../support/captures.js';
 import { payload, request } from '../support/otlp.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { headers } from '@nats-io/transport-node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../src/model/system-clock.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { Bucket } from '../../src/nats/bucket.js';
 import { answer, call } from '../../src/nats/calls.js';
 import { Link } from '../../src/nats/link.js';

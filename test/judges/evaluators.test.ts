@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { decide } from '../../src/processors/evaluators/judged/panel.js';
+import { decide } from '../../src/evaluators/judged/panel.js';
 import { mistakesIn } from '../support/config.js';
 import { payload, request } from '../support/otlp.js';
 import { evaluateFiles } from '../support/process.js';

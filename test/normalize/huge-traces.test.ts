@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { enclosed, enclosing } from '../../src/processors/normalize/time-index.js';
-import { encloses } from '../../src/processors/normalize/tree.js';
+import { enclosed, enclosing } from '../../src/normalize/time-index.js';
+import { encloses } from '../../src/normalize/tree.js';
 import { rowOf } from '../support/pipeline.js';
 import { agent, asks, EPOCH, llm, says, span, tool } from '../support/spans.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { inRuns, linesOf, splitLines } from '../../src/service/delivery/lines.js';
-import { stowage } from '../../src/service/stowage.js';
+import { inRuns, linesOf, splitLines } from '../../src/delivery/lines.js';
+import { stowage } from '../../src/service/scoring/buffer-arena.js';
 
 const record = fc.string({ unit: 'binary' }).map((text) => JSON.stringify(text));
 

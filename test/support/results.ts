@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { Metrics } from '../../src/admin/metrics.js';
 import { parseConfig } from '../../src/config/load.js';
 import { readRow } from '../../src/datasets/row.js';
-import { systemClock } from '../../src/model/system-clock.js';
+import { systemClock } from '../../src/lib/clock.js';
 import { compareResults } from '../../src/offline/compare/comparison.js';
 import { slotsOf } from '../../src/offline/compare/slots.js';
 import { SavedResult } from '../../src/offline/saved-result.js';

@@ -9,7 +9,7 @@ import { loadConfig } from '../../config/load.js';
 import { formatFinding } from '../../config/source.js';
 import { describeAlert } from '../../exporters/alert-text.js';
 import { outcomeOf } from '../../exporters/console.js';
-import { SetupError } from '../../model/errors.js';
+import { SetupError } from '../../lib/errors.js';
 import type { Row } from '../../model/row.js';
 import type { Alert, Score } from '../../model/score.js';
 import { type Service, startService } from '../../service/service.js';

@@ -3,7 +3,7 @@ import { type Attributes, type Span, SpanStatusCode, type Tracer } from '@opente
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { AlwaysOnSampler, BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
-import { messageOf } from '../../model/errors.js';
+import { messageOf } from '../../lib/errors.js';
 import { MODEL, type Reply, type Ticket } from './scripted-model.js';
 
 // An ordinary agent loop, traced with the OpenTelemetry SDK in the OpenInference convention. Only the model is pretend.

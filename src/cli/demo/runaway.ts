@@ -1,4 +1,4 @@
-import { dig } from '../../model/json.js';
+import { dig } from '../../lib/json.js';
 import type { Reply, Ticket } from './scripted-model.js';
 
 const MOST_STEPS = 40;

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { ConfigExcerpt } from '../../config/excerpt.js';
 import { scoreConfigIds } from '../../exporters/langfuse/score-configs.js';
-import { SetupError } from '../../model/errors.js';
+import { SetupError } from '../../lib/errors.js';
 import { PATIENT, readClientOptions } from '../../platforms/connection.js';
 import type { PlatformClient } from '../../platforms/hosts.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Query } from '../../http/api.js';
-import type { Fields } from '../../model/json.js';
+import type { Fields } from '../../lib/json.js';
 import type { Listing } from '../../platforms/paging.js';
 
 /** What was typed after a verb. */

@@ -2,8 +2,8 @@ import { open, rename, rm } from 'node:fs/promises';
 import { placeOfFault, readDocument } from '../../datasets/file-setting.js';
 import { writeTo } from '../../exporters/stream.js';
 import { ApiError } from '../../http/api.js';
-import { codeOf, messageOf, SetupError } from '../../model/errors.js';
-import { type Fields, isFields } from '../../model/json.js';
+import { codeOf, messageOf, SetupError } from '../../lib/errors.js';
+import { type Fields, isFields } from '../../lib/json.js';
 import { IncompleteExport } from '../../platforms/paging.js';
 
 export function readBody(given: string): Fields {

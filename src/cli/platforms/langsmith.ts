@@ -1,5 +1,5 @@
-import { SetupError } from '../../model/errors.js';
-import { type Fields, isFields } from '../../model/json.js';
+import { SetupError } from '../../lib/errors.js';
+import { type Fields, isFields } from '../../lib/json.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from '../../platforms/langsmith/listings.js';
 import type { Given, Platform, Verb } from './commands.js';

@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { readText } from '../../datasets/file-setting.js';
-import { readFaultOf, SetupError } from '../../model/errors.js';
-import type { Fields } from '../../model/json.js';
-import { names } from '../../model/settings.js';
+import { readFaultOf, SetupError } from '../../lib/errors.js';
+import type { Fields } from '../../lib/json.js';
+import { names } from '../../component/settings.js';
 import { parseExactly, quoteName, quoteTable } from '../database.js';
 import { readChecked, type SuiteTest } from './suite.js';
 

@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { readDocument } from '../../datasets/file-setting.js';
-import { messageOf, SetupError } from '../../model/errors.js';
-import { asFields, type Fields } from '../../model/json.js';
-import { suggest } from '../../model/suggest.js';
+import { messageOf, SetupError } from '../../lib/errors.js';
+import { asFields, type Fields } from '../../lib/json.js';
+import { suggest } from '../../lib/suggest.js';
 import { joinIgnored, readSpec } from '../../state-diff/spec.js';
 
 export interface SuiteTest {

@@ -1,4 +1,4 @@
-import { parseJson } from '../../model/json.js';
+import { parseJson } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
 import { fieldCalled, fieldName, TOKEN_COUNTS } from '../names.js';
 import { type DecimalMark, readNumeral } from './numerals.js';

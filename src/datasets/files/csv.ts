@@ -1,5 +1,5 @@
-import { messageOf } from '../../model/errors.js';
-import { asText, parseJson } from '../../model/json.js';
+import { messageOf } from '../../lib/errors.js';
+import { asText, parseJson } from '../../lib/json.js';
 import { fieldName } from '../names.js';
 import { cellKind, readCell } from './cells.js';
 import { findLayout, type Layout } from './csv-layout.js';

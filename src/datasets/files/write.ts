@@ -1,5 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
-import { type Fields, toText } from '../../model/json.js';
+import { type Fields, toText } from '../../lib/json.js';
 import { asInertCell } from './cells.js';
 
 /** Records as the text of a file. */

@@ -1,4 +1,4 @@
-import { asFields, asNumber, dig, type Fields } from '../../model/json.js';
+import { asFields, asNumber, dig, type Fields } from '../../lib/json.js';
 import type { Format, Found } from './format.js';
 import { type LoggedCall, recordOfCall } from './model-call.js';
 

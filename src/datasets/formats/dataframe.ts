@@ -1,4 +1,4 @@
-import { asFields, asList, dig, type Fields, isFields } from '../../model/json.js';
+import { asFields, asList, dig, type Fields, isFields } from '../../lib/json.js';
 import { ALIASES } from '../names.js';
 import { eachAlone, type Format } from './format.js';
 

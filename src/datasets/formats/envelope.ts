@@ -1,4 +1,4 @@
-import { asList, type Fields, isFields } from '../../model/json.js';
+import { asList, type Fields, isFields } from '../../lib/json.js';
 import { holdsRun } from '../names.js';
 import { eachAlone, type Format } from './format.js';
 

@@ -1,4 +1,4 @@
-import type { Fields } from '../../model/json.js';
+import type { Fields } from '../../lib/json.js';
 import type { ParsedRequest } from '../../otlp/request.js';
 
 /** What a record turns out to hold. */

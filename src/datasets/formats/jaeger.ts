@@ -1,4 +1,4 @@
-import { asFields, asList, dig, type Fields, isFields } from '../../model/json.js';
+import { asFields, asList, dig, type Fields, isFields } from '../../lib/json.js';
 import { eachAlone, type Format } from './format.js';
 import { foundSpans, type PlainSpan, toNanoseconds } from './plain-span.js';
 

@@ -1,4 +1,4 @@
-import { asFields, asNumber, asText, dig, type Fields, parseJson, structured, toText } from '../../model/json.js';
+import { asFields, asNumber, asText, dig, type Fields, parseJson, structured, toText } from '../../lib/json.js';
 import { type PlainSpan, readTime, toNanoseconds } from './plain-span.js';
 
 // Turns what Langfuse stored back into the attributes that its SDK sends, so that the normalizer reads both alike.

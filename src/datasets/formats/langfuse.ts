@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, asText, dig, type Fields, isFields } from '../../model/json.js';
+import { asFields, asList, asNumber, asText, dig, type Fields, isFields } from '../../lib/json.js';
 import { withFieldNames } from '../names.js';
 import type { Format, Found } from './format.js';
 import { decoded, fieldsOf, observationSpan, traceAttributes } from './langfuse-observation.js';

@@ -1,4 +1,4 @@
-import { asFields, asList, asText, dig, type Fields, isFields } from '../../model/json.js';
+import { asFields, asList, asText, dig, type Fields, isFields } from '../../lib/json.js';
 import { readRole } from '../../payloads/message.js';
 import { readResponseFacts } from '../../payloads/response.js';
 import { settleTokens } from '../../payloads/usage.js';

@@ -1,4 +1,4 @@
-import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../../model/json.js';
+import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../../lib/json.js';
 import { eachAlone, type Format } from './format.js';
 import { foundSpans, type PlainSpan, readTime } from './plain-span.js';
 

@@ -1,4 +1,4 @@
-import { asFields, asText, dig, type Fields, isFields, toText } from '../../model/json.js';
+import { asFields, asText, dig, type Fields, isFields, toText } from '../../lib/json.js';
 import type { Flag } from '../../model/row.js';
 import { toChatMessage } from '../../payloads/chat-message.js';
 import { finalAnswer, lastUserText, readConversation } from '../../payloads/conversation.js';

@@ -1,4 +1,4 @@
-import { asFields, asText, type Fields, isFields } from '../../model/json.js';
+import { asFields, asText, type Fields, isFields } from '../../lib/json.js';
 import { readJsonRequest } from '../../otlp/json.js';
 import { parseProtobuf } from '../../otlp/protobuf.js';
 import type { ParsedRequest } from '../../otlp/request.js';

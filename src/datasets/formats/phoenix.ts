@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, type Fields, structured } from '../../model/json.js';
+import { asFields, asList, asNumber, type Fields, structured } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
 import { eachAlone, type Format } from './format.js';
 import { foundSpans, madeUpId, readTime } from './plain-span.js';

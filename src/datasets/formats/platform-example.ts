@@ -1,4 +1,4 @@
-import { asFields, type Fields, isFields } from '../../model/json.js';
+import { asFields, type Fields, isFields } from '../../lib/json.js';
 import { eachAlone, type Format } from './format.js';
 
 /** The value under `name`, if that is all there is and it is no object. */

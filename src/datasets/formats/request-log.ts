@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, dig, type Fields, structured } from '../../model/json.js';
+import { asFields, asList, asNumber, dig, type Fields, structured } from '../../lib/json.js';
 import { eachAlone, type Format } from './format.js';
 import { isRequest, isResponse, recordOfCall } from './model-call.js';
 

@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, dig, type Fields, isFields, structured } from '../../model/json.js';
+import { asFields, asList, asNumber, dig, type Fields, isFields, structured } from '../../lib/json.js';
 import { holdsRun, withFieldNames } from '../names.js';
 import { eachAlone, type Format } from './format.js';
 import { foundSpans, madeUpId, type PlainSpan, readTime, toNanoseconds, unitOf } from './plain-span.js';

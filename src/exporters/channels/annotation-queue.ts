@@ -1,7 +1,7 @@
 import { ApiError } from '../../http/api.js';
-import type { Channel, Fate, Item, Update } from '../../model/exporter.js';
-import type { Clock } from '../../model/host.js';
-import { recent } from '../../model/memo.js';
+import type { Channel, Fate, Item, Update } from '../../component/exporter.js';
+import type { Clock } from '../../component/host.js';
+import { recent } from '../../lib/memo.js';
 import { sendEach } from '../sending.js';
 import { type Choice, isChosen } from './choice.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { rowCondition } from '../../cel/row-expression.js';
-import type { Update } from '../../model/exporter.js';
+import type { Update } from '../../component/exporter.js';
 
 /** The settings of a channel that takes some rows, each once. */
 export function choiceOf(name: string) {

@@ -1,6 +1,6 @@
-import type { Channel, Fate, Item, Update } from '../../model/exporter.js';
-import type { Clock } from '../../model/host.js';
-import { recent } from '../../model/memo.js';
+import type { Channel, Fate, Item, Update } from '../../component/exporter.js';
+import type { Clock } from '../../component/host.js';
+import { recent } from '../../lib/memo.js';
 import { type DatasetHost, type Example, exampleId, exampleOf, type Source } from '../../platforms/example.js';
 import { rejected, sendEach } from '../sending.js';
 import { type Choice, isChosen } from './choice.js';

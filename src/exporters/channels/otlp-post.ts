@@ -2,9 +2,9 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Api } from '../../http/api.js';
 import { textOf } from '../../http/request.js';
-import type { ComponentContext } from '../../model/component.js';
-import { occasionalWarnings } from '../../model/host.js';
-import { asNumber, dig, parseJson } from '../../model/json.js';
+import type { ComponentContext } from '../../component/definition.js';
+import { occasionalWarnings } from '../../component/host.js';
+import { asNumber, dig, parseJson } from '../../lib/json.js';
 import { rejectedIn, toProtobuf } from '../../otlp/write-protobuf.js';
 
 export interface OtlpRoute {

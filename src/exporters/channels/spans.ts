@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { ApiError } from '../../http/api.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
-import type { ComponentContext } from '../../model/component.js';
-import type { Channel, Item } from '../../model/exporter.js';
-import { occasionalWarnings } from '../../model/host.js';
+import type { ComponentContext } from '../../component/definition.js';
+import type { Channel, Item } from '../../component/exporter.js';
+import { occasionalWarnings } from '../../component/host.js';
 import type { Span } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
 import { DELIVERED, firstThatFit, sendTogether, UNFINISHED } from '../sending.js';

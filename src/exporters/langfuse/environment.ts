@@ -1,4 +1,4 @@
-import { asText } from '../../model/json.js';
+import { asText } from '../../lib/json.js';
 import { isFromDataset, type Row } from '../../model/row.js';
 import type { Span } from '../../model/span.js';
 import { withAttribute } from '../channels/spans.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { defineExporter, type Item } from '../../model/exporter.js';
-import { asList } from '../../model/json.js';
-import { orVariable } from '../../model/surroundings.js';
+import { defineExporter, type Item } from '../../component/exporter.js';
+import { asList } from '../../lib/json.js';
+import { orVariable } from '../../component/parse-context.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';

@@ -1,5 +1,5 @@
 import { ApiError } from '../../http/api.js';
-import type { Update } from '../../model/exporter.js';
+import type { Update } from '../../component/exporter.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import type { ReviewDesk } from '../channels/annotation-queue.js';
 

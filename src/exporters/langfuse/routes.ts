@@ -1,6 +1,6 @@
 import type { Api } from '../../http/api.js';
-import type { Item } from '../../model/exporter.js';
-import { asList, asNumber, dig } from '../../model/json.js';
+import type { Item } from '../../component/exporter.js';
+import { asList, asNumber, dig } from '../../lib/json.js';
 import { DELIVERED, postponed, rejected } from '../sending.js';
 import type { LangfuseScore } from './score.js';
 

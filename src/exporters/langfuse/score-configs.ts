@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { ignoring } from '../../http/api.js';
-import type { Clock } from '../../model/host.js';
-import { asList, asNumber, asText, dig, type Fields } from '../../model/json.js';
-import { recent } from '../../model/memo.js';
+import type { Clock } from '../../component/host.js';
+import { asList, asNumber, asText, dig, type Fields } from '../../lib/json.js';
+import { recent } from '../../lib/memo.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import type { LangfuseScore } from './score.js';
 

@@ -1,4 +1,4 @@
-import type { Fields } from '../../model/json.js';
+import type { Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 
 /** A score as it waits on disk: all that Langfuse identifies it by is fixed, so a retry after midnight is the same score. */

@@ -1,6 +1,6 @@
 import { ignoring } from '../../http/api.js';
-import type { Channel, Fate, Item } from '../../model/exporter.js';
-import type { Fields } from '../../model/json.js';
+import type { Channel, Fate, Item } from '../../component/exporter.js';
+import type { Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { rejected, sendEach } from '../sending.js';

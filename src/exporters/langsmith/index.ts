@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type Channel, defineExporter } from '../../model/exporter.js';
-import { duration } from '../../model/settings.js';
+import { type Channel, defineExporter } from '../../component/exporter.js';
+import { duration } from '../../component/settings.js';
 import { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { langSmithConnection, orLangSmithVariable } from '../../platforms/langsmith/connection.js';
 import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';

@@ -1,8 +1,8 @@
 import { ignoring } from '../../http/api.js';
-import type { Fate, Item } from '../../model/exporter.js';
-import type { Clock } from '../../model/host.js';
-import { recent } from '../../model/memo.js';
-import { formatDuration } from '../../model/settings.js';
+import type { Fate, Item } from '../../component/exporter.js';
+import type { Clock } from '../../component/host.js';
+import { recent } from '../../lib/memo.js';
+import { formatDuration } from '../../component/settings.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { postponed, rejected } from '../sending.js';
 import type { ProjectChoice } from './target.js';

@@ -1,4 +1,4 @@
-import { asText } from '../../model/json.js';
+import { asText } from '../../lib/json.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import type { ReviewDesk } from '../channels/annotation-queue.js';
 import { rejected } from '../sending.js';

@@ -1,4 +1,4 @@
-import type { Delivery, Fate, Item, Shipment } from '../../model/exporter.js';
+import type { Delivery, Fate, Item, Shipment } from '../../component/exporter.js';
 import { DELIVERED } from '../sending.js';
 
 interface Revised {

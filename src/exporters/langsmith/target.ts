@@ -1,5 +1,5 @@
-import type { Update } from '../../model/exporter.js';
-import { asText } from '../../model/json.js';
+import type { Update } from '../../component/exporter.js';
+import { asText } from '../../lib/json.js';
 import { hasRemoteParent, type Span } from '../../model/span.js';
 import { UUID } from '../../platforms/langsmith/connection.js';
 import { withAttribute } from '../channels/spans.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Api, under } from '../../http/api.js';
 import { extraHeaders, httpUrl, revealed } from '../../http/settings.js';
-import { defineExporter } from '../../model/exporter.js';
+import { defineExporter } from '../../component/exporter.js';
 import { otlpPost } from '../channels/otlp-post.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
 import { DELIVERED, firstThatFit, sendTogether, UNFINISHED } from '../sending.js';

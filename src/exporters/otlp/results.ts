@@ -1,5 +1,5 @@
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
-import type { Update } from '../../model/exporter.js';
+import type { Update } from '../../component/exporter.js';
 import type { Score } from '../../model/score.js';
 import { attributesJson } from '../../otlp/encode.js';
 

@@ -1,4 +1,4 @@
-import { asList, dig } from '../../model/json.js';
+import { asList, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 

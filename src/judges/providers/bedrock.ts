@@ -1,6 +1,6 @@
 import type { Post } from '../../http/request.js';
-import { asList, dig } from '../../model/json.js';
-import { lazy } from '../../model/memo.js';
+import { asList, dig } from '../../lib/json.js';
+import { lazy } from '../../lib/memo.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 

@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, asText, dig } from '../../model/json.js';
+import { asFields, asList, asNumber, asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder } from '../provider.js';
 import { schemaOf } from '../scale.js';
 

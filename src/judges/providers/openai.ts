@@ -1,5 +1,5 @@
-import { asText, dig } from '../../model/json.js';
-import type { Question } from '../../model/judge.js';
+import { asText, dig } from '../../lib/json.js';
+import type { Question } from '../../component/judge.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 import type { JudgeSettings } from '../settings.js';

@@ -1,6 +1,6 @@
 import { fieldName } from '../../datasets/names.js';
-import { SetupError } from '../../model/errors.js';
-import { asText, dig, type Fields, toText } from '../../model/json.js';
+import { SetupError } from '../../lib/errors.js';
+import { asText, dig, type Fields, toText } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { excerpt } from '../figures.js';

@@ -1,9 +1,9 @@
 import type { Config } from '../../config/load.js';
-import { SetupError } from '../../model/errors.js';
-import type { Host } from '../../model/host.js';
-import { asFields, dig } from '../../model/json.js';
-import { makesScores, type RowExpression, scoresReadBy } from '../../model/processor.js';
-import { suggest } from '../../model/suggest.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Host } from '../../component/host.js';
+import { asFields, dig } from '../../lib/json.js';
+import { makesScores, type RowExpression, scoresReadBy } from '../../component/processor.js';
+import { suggest } from '../../lib/suggest.js';
 import type { Inputs } from '../inputs.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { scoreAndReport } from '../score-and-report.js';

@@ -1,9 +1,9 @@
 import type { Config } from '../../config/load.js';
 import { ModelJudge } from '../../judges/judge.js';
-import { type RehearsedCall, rehearsingJudge } from '../../judges/rehearsal.js';
+import { type RehearsedCall, rehearsingJudge } from '../../judges/dry-run.js';
 import type { JudgeSettings } from '../../judges/settings.js';
-import type { Host } from '../../model/host.js';
-import { makesScores } from '../../model/processor.js';
+import type { Host } from '../../component/host.js';
+import { makesScores } from '../../component/processor.js';
 import { createComponents } from '../../pipelines/components.js';
 import { createPrices } from '../../pricing/prices.js';
 import { MemoryState } from '../../store/memory-state.js';

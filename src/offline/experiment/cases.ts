@@ -1,4 +1,4 @@
-import type { Update } from '../../model/exporter.js';
+import type { Update } from '../../component/exporter.js';
 import { exportedRow, type Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { Trial } from './trial.js';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Host } from '../../model/host.js';
-import type { Receiver } from '../../model/receiver.js';
+import type { Host } from '../../component/host.js';
+import type { Receiver } from '../../component/receiver.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
 import { receiverContext } from '../../receivers/context.js';
 import { otlp } from '../../receivers/otlp/index.js';
-import { sharesOf } from '../../service/assembly/shares.js';
+import { sharesOf } from '../../service/assembly/fragments.js';
 
 export type Protocol = 'http' | 'grpc';
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Config } from '../../config/load.js';
-import { SetupError } from '../../model/errors.js';
-import type { Host } from '../../model/host.js';
-import { dig } from '../../model/json.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Host } from '../../component/host.js';
+import { dig } from '../../lib/json.js';
 import { createPrices } from '../../pricing/prices.js';
 import { preciseDate } from '../../user-code/agent.js';
 import { counted } from '../figures.js';

@@ -1,10 +1,10 @@
 import { withCost } from '../../datasets/cost.js';
 import { readRow } from '../../datasets/row.js';
 import { Attributes } from '../../model/attributes.js';
-import { asFields, type Fields, toText } from '../../model/json.js';
-import { lazy } from '../../model/memo.js';
+import { asFields, type Fields, toText } from '../../lib/json.js';
+import { lazy } from '../../lib/memo.js';
 import type { Prices } from '../../model/prices.js';
-import { runOf } from '../../model/processor.js';
+import { runOf } from '../../component/processor.js';
 import { type Flag, makeRow, type Row } from '../../model/row.js';
 import { type Span, STATUS_ERROR, type Telemetry } from '../../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../../otlp/encode.js';

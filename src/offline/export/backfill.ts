@@ -1,15 +1,15 @@
 import { z } from 'zod';
 import type { Config } from '../../config/load.js';
-import { SetupError } from '../../model/errors.js';
-import type { Update } from '../../model/exporter.js';
-import type { Host } from '../../model/host.js';
-import { defineProcessor, type Run } from '../../model/processor.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Update } from '../../component/exporter.js';
+import type { Host } from '../../component/host.js';
+import { defineProcessor, type Run } from '../../component/processor.js';
 import { identity, tap } from '../../model/streams.js';
 import { createComponents } from '../../pipelines/components.js';
-import type { Outlet } from '../../pipelines/outlets.js';
+import type { Outlet } from '../../delivery/channels.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { RunCounters } from '../run-counters.js';
-import { Consignment, type ExportReport } from './consignment.js';
+import { Consignment, type ExportReport } from './backfill-sender.js';
 
 interface Line {
   readonly outlet: Outlet;

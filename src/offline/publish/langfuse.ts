@@ -3,10 +3,10 @@ import { faultOf, type LangfuseScore, toLangfuseScore } from '../../exporters/la
 import { ScoreConfigs } from '../../exporters/langfuse/score-configs.js';
 import { firstThatFit } from '../../exporters/sending.js';
 import { ignoring } from '../../http/api.js';
-import type { Fate, Item as Outgoing } from '../../model/exporter.js';
+import type { Fate, Item as Outgoing } from '../../component/exporter.js';
 import { COST_GAPS } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
-import { systemClock } from '../../model/system-clock.js';
+import { systemClock } from '../../lib/clock.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
 import type { Item, Placement, Publication, Publisher } from './publication.js';

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { feedbackOf } from '../../exporters/langsmith/feedback.js';
 import { runIdOf } from '../../exporters/langsmith/target.js';
 import { ApiError } from '../../http/api.js';
-import { asFields, type Fields } from '../../model/json.js';
+import { asFields, type Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';

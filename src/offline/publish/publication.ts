@@ -1,4 +1,4 @@
-import { asText, type Fields } from '../../model/json.js';
+import { asText, type Fields } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 import { type Score, stableId } from '../../model/score.js';
 import type { DatasetHost } from '../../platforms/example.js';

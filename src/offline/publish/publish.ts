@@ -1,9 +1,9 @@
 import { parse } from 'node:path';
 import pLimit from 'p-limit';
 import { ApiError } from '../../http/api.js';
-import { SetupError } from '../../model/errors.js';
-import { asList, asText, sameJson } from '../../model/json.js';
-import { abridged } from '../../model/lists.js';
+import { SetupError } from '../../lib/errors.js';
+import { asList, asText, sameJson } from '../../lib/json.js';
+import { abridged } from '../../lib/lists.js';
 import { makeRow, type Row } from '../../model/row.js';
 import { type DatasetHost, type Example, exampleId, exampleOf, includes } from '../../platforms/example.js';
 import type { PlatformClient } from '../../platforms/hosts.js';

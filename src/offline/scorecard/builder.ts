@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import type { Config } from '../../config/load.js';
-import type { Update } from '../../model/exporter.js';
-import { asNumber, dig } from '../../model/json.js';
-import { makesScores } from '../../model/processor.js';
+import type { Update } from '../../component/exporter.js';
+import { asNumber, dig } from '../../lib/json.js';
+import { makesScores } from '../../component/processor.js';
 import { COST_GAPS, type Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import { counted } from '../figures.js';

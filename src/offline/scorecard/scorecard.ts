@@ -1,4 +1,4 @@
-import type { Fields } from '../../model/json.js';
+import type { Fields } from '../../lib/json.js';
 import type { Distribution } from '../statistics/distribution.js';
 import type { Interval } from '../statistics/rates.js';
 import type { Reliability } from '../statistics/trials.js';

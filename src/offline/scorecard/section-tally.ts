@@ -1,4 +1,4 @@
-import type { Run } from '../../model/processor.js';
+import type { Run } from '../../component/processor.js';
 import { isFromExperiment, type Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import { Sum } from '../statistics/distribution.js';

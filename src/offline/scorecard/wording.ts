@@ -1,4 +1,4 @@
-import { toText } from '../../model/json.js';
+import { toText } from '../../lib/json.js';
 import { count, counted, elapsed, excerpt, figure, money, percent, range, UNKNOWN } from '../figures.js';
 import type { Table } from '../passage.js';
 import type { Distribution } from '../statistics/distribution.js';

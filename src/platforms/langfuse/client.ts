@@ -1,7 +1,7 @@
 import { Api, type Patience, type Query, route, under } from '../../http/api.js';
 import { revealed } from '../../http/settings.js';
-import { SetupError } from '../../model/errors.js';
-import type { Fields } from '../../model/json.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Fields } from '../../lib/json.js';
 import { type ClientOptions, readClientOptions } from '../connection.js';
 import { findIn, paginate } from '../paging.js';
 import { type LangfuseConnection, langfuseConnection } from './connection.js';

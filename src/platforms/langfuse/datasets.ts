@@ -1,6 +1,6 @@
 import { lone } from '../../datasets/formats/platform-example.js';
 import { ignoring } from '../../http/api.js';
-import { asFields, asText, type Fields } from '../../model/json.js';
+import { asFields, asText, type Fields } from '../../lib/json.js';
 import type { DatasetHost, RemoteDataset } from '../example.js';
 import type { LangfuseClient } from './client.js';
 

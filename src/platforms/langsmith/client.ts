@@ -1,6 +1,6 @@
 import { Api, ignoring, type Patience, type Query, route, under } from '../../http/api.js';
 import { revealed } from '../../http/settings.js';
-import { asText, type Fields } from '../../model/json.js';
+import { asText, type Fields } from '../../lib/json.js';
 import { type ClientOptions, readClientOptions } from '../connection.js';
 import { findIn, paginate } from '../paging.js';
 import { AgentAuth } from './agent-auth.js';

@@ -1,4 +1,4 @@
-import { asFields, asText } from '../../model/json.js';
+import { asFields, asText } from '../../lib/json.js';
 import type { DatasetHost, RemoteDataset } from '../example.js';
 import type { LangSmithClient } from './client.js';
 

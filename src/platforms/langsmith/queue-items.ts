@@ -1,5 +1,5 @@
 import { type Api, ApiError, ignoring, type Query, route } from '../../http/api.js';
-import type { Fields } from '../../model/json.js';
+import type { Fields } from '../../lib/json.js';
 import { paginate } from '../paging.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from './listings.js';
 

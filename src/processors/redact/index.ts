@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { lazy } from '../../model/memo.js';
-import { defineProcessor, type Run } from '../../model/processor.js';
+import { lazy } from '../../lib/memo.js';
+import { defineProcessor, type Run } from '../../component/processor.js';
 import { map } from '../../model/streams.js';
-import { pattern } from '../pattern.js';
+import { pattern } from '../../lib/pattern.js';
 import { KINDS, Masker } from './masker.js';
 import { maskAlert, maskRow, maskScore, maskSpan } from './records.js';
 

@@ -1,7 +1,7 @@
 import type { RE2JS } from 're2js';
-import { isFields, structured } from '../../model/json.js';
-import { memoize } from '../../model/memo.js';
-import { ENTITIES, findPersonalData } from '../personal-data.js';
+import { isFields, structured } from '../../lib/json.js';
+import { memoize } from '../../lib/memo.js';
+import { ENTITIES, findPersonalData } from '../../lib/personal-data.js';
 import { findApiKeys, isSecretField } from './api-keys.js';
 import { rewriteJson } from './json-text.js';
 

@@ -1,6 +1,6 @@
 import { ownAnswerKey } from '../../datasets/answer-key.js';
 import type { PlacedRow } from '../../datasets/rows-file.js';
-import { type Fields, sameJson } from '../../model/json.js';
+import { type Fields, sameJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 
 /** What a row may be matched by. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import type { Fields } from '../../model/json.js';
-import { abridged } from '../../model/lists.js';
-import { lazy } from '../../model/memo.js';
-import { defineProcessor, type Run } from '../../model/processor.js';
+import type { Fields } from '../../lib/json.js';
+import { abridged } from '../../lib/lists.js';
+import { lazy } from '../../lib/memo.js';
+import { defineProcessor, type Run } from '../../component/processor.js';
 import type { Row } from '../../model/row.js';
 import { map } from '../../model/streams.js';
 import { rowCounter } from '../row-counter.js';

@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from 'node:crypto';
-import { type Host, occasionalWarnings } from '../../model/host.js';
-import type { Intake, Payload } from '../../model/receiver.js';
-import type { Secret } from '../../model/secret.js';
+import { type Host, occasionalWarnings } from '../../component/host.js';
+import type { Intake, Payload } from '../../component/receiver.js';
+import type { Secret } from '../../lib/secret.js';
 import { decode } from '../../otlp/decode.js';
 import { BadRequest } from '../../otlp/request.js';
 

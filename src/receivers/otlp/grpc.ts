@@ -10,7 +10,7 @@ import {
   setLogVerbosity,
 } from '@grpc/grpc-js';
 import pLimit from 'p-limit';
-import { formatEndpoint } from '../../model/settings.js';
+import { formatEndpoint } from '../../component/settings.js';
 import { exportResponse, RpcCode, retryInfo, rpcStatus } from '../../otlp/replies.js';
 import { type Fault, type Gate, type Outcome, RETRY_AFTER_SECONDS, type Refusal } from './gate.js';
 import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transport.js';

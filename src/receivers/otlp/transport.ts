@@ -1,4 +1,4 @@
-import type { Endpoint } from '../../model/settings.js';
+import type { Endpoint } from '../../component/settings.js';
 
 export interface TransportOptions {
   readonly endpoint: Endpoint;

@@ -1,5 +1,5 @@
 import type { ServiceSettings } from '../../config/service-settings.js';
-import { memoize } from '../../model/memo.js';
+import { memoize } from '../../lib/memo.js';
 import type { Telemetry } from '../../model/span.js';
 import { OpenTrace, type Wait } from './open-trace.js';
 

@@ -1,5 +1,5 @@
 import type { Change } from '../../store/state.js';
-import type { KeptRequest } from './span-keeper.js';
+import type { KeptRequest } from './span-buffer.js';
 
 /** A request with spans of traces that were already scored. Resends are among them. */
 export interface LateRequest {

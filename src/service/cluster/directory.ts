@@ -1,6 +1,6 @@
 import { call } from '../../nats/calls.js';
 import type { Link } from '../../nats/link.js';
-import type { Directory, Records } from '../records.js';
+import type { Directory, Records } from '../query/partition-api.js';
 import { partitionOf } from './router.js';
 
 export type Question = { readonly method: keyof Records; readonly argument: unknown };

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
-import { SetupError } from '../../model/errors.js';
-import type { Clock, Host, Logger } from '../../model/host.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Clock, Host, Logger } from '../../component/host.js';
 import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';

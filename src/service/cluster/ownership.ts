@@ -1,8 +1,8 @@
-import { messageOf, SetupError } from '../../model/errors.js';
-import { pause } from '../../model/pause.js';
+import { messageOf, SetupError } from '../../lib/errors.js';
+import { pause } from '../../lib/pause.js';
 import type { Partition } from '../partition.js';
 import type { Leases } from './leases.js';
-import { Tenure, type TenureTerms } from './tenure.js';
+import { Tenure, type TenureTerms } from './partition-worker.js';
 
 /** So many renewals in a row may fail before a lease runs out. */
 const RENEWALS_A_LEASE = 5;

@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
-import { messageOf } from '../../model/errors.js';
-import type { Decoded, Payload, Receipt } from '../../model/receiver.js';
+import { messageOf } from '../../lib/errors.js';
+import type { Decoded, Payload, Receipt } from '../../component/receiver.js';
 import { splitRequest } from '../../otlp/split.js';
-import type { IntakeLog } from '../../store/intake-log.js';
-import { countArrival } from '../arrivals.js';
-import { sharesOf } from '../assembly/shares.js';
-import { MAX_PENDING_BYTES } from '../intake.js';
+import type { IntakeLog } from '../../store/wal.js';
+import { countArrival } from '../ingest/counts.js';
+import { sharesOf } from '../assembly/fragments.js';
+import { MAX_PENDING_BYTES } from '../ingest/ingester.js';
 import type { Workspace } from '../workspace.js';
 import type { Leases } from './leases.js';
 

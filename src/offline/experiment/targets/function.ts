@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { messageOf, SetupError } from '../../../model/errors.js';
+import { messageOf, SetupError } from '../../../lib/errors.js';
 import { type Agent, callAgent, type Outcome, timedOut } from '../../../user-code/agent.js';
 import { moduleWorkers } from '../../../user-code/module.js';
 import { Pool } from '../../../user-code/pool.js';

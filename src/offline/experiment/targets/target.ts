@@ -1,5 +1,5 @@
-import type { Host } from '../../../model/host.js';
-import { type Fields, structured } from '../../../model/json.js';
+import type { Host } from '../../../component/host.js';
+import { type Fields, structured } from '../../../lib/json.js';
 import type { Telemetry } from '../../../model/span.js';
 import type { Outcome, RunContext } from '../../../user-code/agent.js';
 import type { Protocol } from '../inbox.js';

@@ -1,0 +1,146 @@
+import { hash } from 'node:crypto';
+import type { Amounts, BudgetTerms, Standing } from '../model/budget.js';
+import { type Alert, scoreId } from '../model/score.js';
+import { type Window, windowFields } from '../model/window.js';
+import type { Draft } from '../store/draft.js';
+import { type State, sortable } from '../store/state.js';
+
+export const ACCOUNT = 'account/';
+const EXPIRY = 'account_expiry/';
+const COUNT = 'accounts';
+const MOST_ACCOUNTS = 5_000_000;
+const EXPIRED_AT_ONCE = 5000;
+const LONGEST_LABEL = 200;
+
+export const NOTHING: Amounts = { nanodollars: 0, tokens: 0, calls: 0, unpriced: 0, uncounted: 0 };
+
+/** A key is stored by its hash, and shown by its label, which a `redact` has masked. */
+export interface Key {
+  readonly hash: string;
+  readonly label: string;
+}
+
+interface Account extends Amounts {
+  /** A limit that is changed can be crossed anew, so each is `<limit>@<level>`. */
+  readonly alerted: readonly string[];
+  readonly expires: number;
+}
+
+export function keyFor(text: string, label = text): Key {
+  return { hash: hash('sha256', text, 'base64url').slice(0, 22), label: label.slice(0, LONGEST_LABEL) };
+}
+
+export function addAmounts(a: Amounts, b: Amounts, sign = 1): Amounts {
+  return {
+    nanodollars: a.nanodollars + sign * b.nanodollars,
+    tokens: a.tokens + sign * b.tokens,
+    calls: a.calls + sign * b.calls,
+    unpriced: a.unpriced + sign * b.unpriced,
+    uncounted: a.uncounted + sign * b.uncounted,
+  };
+}
+
+export function accountId({ name, window: length = 0 }: BudgetTerms, key: Key, { start }: Window): string {
+  return `${encodeURIComponent(name)}/${key.hash}/${length}/${start}`;
+}
+
+export function accountKey(budget: BudgetTerms, key: Key, window: Window): string {
+  return ACCOUNT + accountId(budget, key, window);
+}
+
+/** An account can expire while a trace is still open, so that trace's own share is given as the least. */
+export async function standingOf(
+  draft: Draft,
+  budget: BudgetTerms,
+  key: Key,
+  window: Window,
+  now: number,
+  least = NOTHING,
+): Promise<Standing> {
+  const account = await draft.get<Account>(accountKey(budget, key, window));
+  const stored = standing(budget, key, window, account && account.expires > now ? account : NOTHING);
+  const own = standing(budget, key, window, least);
+  return { ...(own.spent > stored.spent ? own : stored), gaps: Math.max(own.gaps, stored.gaps) };
+}
+
+function standing({ unit, limit }: BudgetTerms, key: Key, window: Window, amounts: Amounts): Standing {
+  const [spent, gaps] = {
+    usd: [amounts.nanodollars / 1e9, amounts.unpriced],
+    tokens: [amounts.tokens, amounts.uncounted],
+    calls: [amounts.calls, 0],
+  }[unit] as [number, number];
+  return { key: key.label, spent: Math.max(0, spent), isOver: spent > limit, gaps: Math.max(0, gaps), window };
+}
+
+export interface Posting {
+  readonly key: Key;
+  readonly window: Window;
+  /** Less than nothing when a later span has corrected an earlier one. */
+  readonly amounts: Amounts;
+  /** When the latest of its calls ended. */
+  readonly time: number;
+}
+
+/** Adds to an account, and gives an alert for each level that it has now reached for the first time. */
+export async function post(
+  draft: Draft,
+  budget: BudgetTerms,
+  { key, window, amounts, time }: Posting,
+  traceId: string | null,
+  now: number,
+): Promise<Alert[]> {
+  const { name, unit, limit, warnAt, expireAfter } = budget;
+  const id = accountId(budget, key, window);
+  const stored = await draft.get<Account>(ACCOUNT + id);
+  const before = stored && stored.expires > now ? stored : { ...NOTHING, alerted: [] };
+  const after = addAmounts(before, amounts);
+  // By our own clock, so that neither old spans nor a sender's wrong clock decide it.
+  const expires = Math.min(Math.max(now, window.end), now + (budget.window ?? 0)) + expireAfter;
+  if (!stored) {
+    draft.set(`${EXPIRY}${sortable(expires)}/${id}`, 0);
+    draft.set(COUNT, ((await draft.get<number>(COUNT)) ?? 0) + 1);
+  }
+
+  const { spent, isOver, gaps } = standing(budget, key, window, after);
+  const mark = (level: number) => `${limit} ${unit}@${level}`;
+  const isReached = (level: number) =>
+    level === 1 ? isOver : spent > 0 && Math.round(spent * 1e9) >= Math.round(level * limit * 1e9);
+  const reached = [...warnAt, 1].filter(
+    (level) => isReached(level) && !(before.alerted as readonly string[]).includes(mark(level)),
+  );
+  draft.set(ACCOUNT + id, { ...after, alerted: [...before.alerted, ...reached.map(mark)], expires } satisfies Account);
+  return reached.map((level) => ({
+    id: scoreId(`budget\n${mark(level)}`, id, null),
+    name,
+    kind: 'budget',
+    key: key.label,
+    level,
+    [`limit_${unit}`]: limit,
+    [`spent_${unit}`]: spent,
+    unpriced_calls: gaps,
+    ...windowFields(window),
+    trace_id: traceId,
+    timestamp: new Date(time).toISOString(),
+  }));
+}
+
+/** Forgets some of the accounts whose time is up. Gives how many went before their time, for lack of room. */
+export async function expireAccounts(draft: Draft, state: State, now: number): Promise<number> {
+  let count = (await draft.get<number>(COUNT)) ?? 0;
+  let [seen, early] = [0, 0];
+  for await (const { key } of state.scan(EXPIRY)) {
+    const [, time, ...id] = key.split('/');
+    const isCrowded = count > MOST_ACCOUNTS;
+    if ((Number(time) > now && !isCrowded) || ++seen > EXPIRED_AT_ONCE) break;
+    const { expires = 0 } = (await draft.get<Account>(ACCOUNT + id.join('/'))) ?? {};
+    draft.set(key, undefined);
+    // The index is written once, so an account that was charged since is only now moved back.
+    if (expires > Math.max(now, Number(time))) draft.set(`${EXPIRY}${sortable(expires)}/${id.join('/')}`, 0);
+    else {
+      if (expires > now) early++;
+      draft.set(ACCOUNT + id.join('/'), undefined);
+      draft.set(COUNT, --count);
+    }
+  }
+  return early;
+}

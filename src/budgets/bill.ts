@@ -1,0 +1,82 @@
+import type { Budget, CallMarks, Expense, Spender, Spending } from '../model/budget.js';
+import { windowAt } from '../model/window.js';
+import { accountId, addAmounts, type Key, keyFor, NOTHING, type Posting } from './accounts.js';
+
+/** Each is undefined while the span that would decide it is missing. */
+interface Placement {
+  readonly key?: Key | undefined;
+  readonly isCovered?: boolean | undefined;
+}
+
+/** What one trace has been charged under one budget. Its own placement is for calls that come late and bring none. */
+export interface Bill extends Placement {
+  readonly items: readonly (Expense & Placement)[];
+}
+
+export const NO_BILL: Bill = { items: [] };
+
+export function billOf(budget: Budget, { spender, expenses }: Spending): Bill {
+  const keys = new Map<string, Key>();
+  const place = (each: Spender): Placement => {
+    const text = budget.keyOf(each);
+    if (text !== undefined && !keys.has(text)) keys.set(text, keyFor(text, budget.labelOf(each)));
+    return { key: text === undefined ? undefined : keys.get(text), isCovered: budget.covers(each) };
+  };
+  const items = expenses.map(({ spender: own, ...expense }) => ({ ...expense, ...place(own) }));
+  return { ...place(spender), items: items.filter(({ isCovered }) => isCovered !== false) };
+}
+
+const hasUsage = ({ amounts }: Expense) => amounts.tokens > 0;
+const overlap = (a: Expense, b: Expense) => a.start <= b.end && b.start <= a.end;
+
+/** The spans of a scored trace are gone, so a late one is compared with the calls that were charged for it. */
+export function withLate(bill: Bill, late: Bill): Bill {
+  const items = new Set(bill.items);
+  for (const item of late.items) {
+    const near = bill.items.filter((other) => overlap(other, item));
+    if (item.isTotal) {
+      if (!near.some(hasUsage)) items.add(item);
+      continue;
+    }
+    const twin = near.find((other) => !other.isTotal && areOneCall(other, item));
+    if (twin && (hasUsage(twin) || !items.delete(twin))) continue;
+    items.add(item);
+    // As in a row, a parent's total stands only while no call under it has usage.
+    if (hasUsage(item)) for (const other of near) if (other.isTotal) items.delete(other);
+  }
+  const [key, isCovered] = [bill.key ?? late.key, bill.isCovered ?? late.isCovered];
+  return {
+    key,
+    isCovered,
+    items: [...items].map((item) => ({ ...item, key: item.key ?? key, isCovered: item.isCovered ?? isCovered })),
+  };
+}
+
+function areOneCall({ marks: a }: Expense, { marks: b }: Expense): boolean {
+  if (!a || !b) return false;
+  const agree = (mark: keyof CallMarks) => (a[mark] ?? b[mark]) === (b[mark] ?? a[mark]);
+  if (a.spanIds.includes(b.parentId) || b.spanIds.includes(a.parentId))
+    return agree('responseId') || agree('outputTokens');
+  if (a.responseId && b.responseId) return a.responseId === b.responseId;
+  // One of two instrumentations may leave the cache out of the input, or name the model otherwise, but hardly both.
+  const areOfOneScope = a.scopes.some((scope) => b.scopes.includes(scope));
+  return !areOfOneScope && agree('outputTokens') && (agree('inputTokens') || agree('model'));
+}
+
+/** By account: what must be posted to get from one bill to the other. Accounts of the new bill are all there. */
+export function difference(budget: Budget, before: Bill, after: Bill): Posting[] {
+  const postings = new Map<string, Posting>();
+  for (const [sign, { items }] of [
+    [-1, before],
+    [1, after],
+  ] as const) {
+    for (const { key, isCovered, end, amounts } of items) {
+      if (!key || !isCovered) continue;
+      const window = windowAt(end, budget.window);
+      const id = accountId(budget, key, window);
+      const { amounts: sum = NOTHING, time = 0 } = postings.get(id) ?? {};
+      postings.set(id, { key, window, amounts: addAmounts(sum, amounts, sign), time: Math.max(time, end) });
+    }
+  }
+  return [...postings.values()];
+}

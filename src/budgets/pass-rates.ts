@@ -1,0 +1,59 @@
+import type { Watch } from '../model/budget.js';
+import { type Alert, type Score, scoreId } from '../model/score.js';
+import { windowAt, windowFields } from '../model/window.js';
+import type { Draft } from '../store/draft.js';
+
+interface Rate {
+  readonly windowStart: number;
+  readonly passed: number;
+  readonly count: number;
+  /** What was last said, in this window or an earlier one. */
+  readonly status: 'firing' | 'resolved';
+  /** What has been said in this window. It resolves only once, so a rate that hovers does not flood anyone. */
+  readonly said: readonly string[];
+}
+
+export type Tallied = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
+
+export const rateKey = ({ name }: Watch) => `rate/${encodeURIComponent(name)}`;
+
+/** Counts a pass or a failure, and gives the alert that it sets off, if any. */
+export async function countScore(draft: Draft, watch: Watch, score: Tallied, now: number): Promise<Alert | undefined> {
+  const { name, threshold, minCount } = watch;
+  const key = rateKey(watch);
+  const stored = await draft.get<Rate>(key);
+  const time = Math.min(score.timestamp === null ? now : Date.parse(score.timestamp), now);
+  // A score of a window that has closed counts in the present one.
+  const window = windowAt(Math.max(time, stored?.windowStart ?? 0), watch.window);
+  const before: Rate =
+    stored && stored.windowStart >= window.start
+      ? stored
+      : { windowStart: window.start, passed: 0, count: 0, status: stored?.status ?? 'resolved', said: [] };
+  const [passed, count] = [before.passed + Number(score.passed), before.count + 1];
+  const status = passed / count < threshold ? 'firing' : 'resolved';
+  const isNews =
+    count >= minCount &&
+    (status === 'firing'
+      ? before.said.at(-1) !== 'firing'
+      : before.status === 'firing' && !before.said.includes('resolved'));
+  draft.set(key, {
+    ...before,
+    passed,
+    count,
+    ...(isNews && { status, said: [...before.said, status] }),
+  } satisfies Rate);
+  if (!isNews) return undefined;
+  return {
+    id: scoreId(`quality\n${name}`, String(window.start), `${status} ${before.said.length}`),
+    name,
+    kind: 'quality',
+    status,
+    score: watch.score,
+    pass_rate: passed / count,
+    threshold,
+    count,
+    ...windowFields(window),
+    trace_id: score.trace_id,
+    timestamp: new Date(Math.max(time, window.start)).toISOString(),
+  };
+}

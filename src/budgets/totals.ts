@@ -1,0 +1,22 @@
+import type { Amounts, Budget, Standing } from '../model/budget.js';
+import type { Clock } from '../component/host.js';
+import type { Window } from '../model/window.js';
+import type { Draft } from '../store/draft.js';
+import { type Key, standingOf } from './accounts.js';
+import { type Entry, enter, type Raised } from './entries.js';
+
+/** Where one commit keeps accounts and pass rates. */
+export interface Ledger {
+  /** Gives the alerts that are known at once. */
+  enter(entry: Entry): Promise<readonly Raised[]>;
+  /** With what has been entered so far, and never less than `least`. */
+  standing(budget: Budget, key: Key, window: Window, least?: Amounts): Promise<Standing>;
+}
+
+/** Totals that nobody else changes, and that are committed with the draft. */
+export function ledgerIn(draft: Draft, clock: Clock): Ledger {
+  return {
+    enter: (entry) => enter(draft, entry, clock.date()),
+    standing: (budget, key, window, least) => standingOf(draft, budget, key, window, clock.date(), least),
+  };
+}

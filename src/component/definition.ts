@@ -1,0 +1,36 @@
+import type { z } from 'zod';
+import type { Host } from './host.js';
+import type { Judge } from './judge.js';
+import type { Prices } from '../model/prices.js';
+import type { Endpoint } from './settings.js';
+
+export interface ComponentContext extends Host {
+  /** The key in the config, such as `jsonl/rows`. */
+  readonly id: string;
+  /** The part after the slash, else the type. */
+  readonly name: string;
+  readonly prices: Prices;
+  readonly judges: ReadonlyMap<string, Judge>;
+  /** Masks text as the `redact`s of the component's pipelines would. For what it stores, and only once all are created. */
+  mask(text: string): string;
+  /** Makes a path from the config absolute. */
+  resolvePath(path: string): string;
+}
+
+/** Something outside the process that a setting names, so that `validate` can check it without touching it. */
+export type Resource = { readonly setting: readonly string[] } & (
+  | { readonly reads: string }
+  | { readonly writes: string }
+  | { readonly listens: Endpoint }
+);
+
+/** A type of component. Its schema is the one source of its config's types, defaults, validation and reference. */
+export interface Definition<Component, Schema extends z.ZodType = z.ZodType> {
+  readonly type: string;
+  readonly summary: string;
+  readonly config: Schema;
+  readonly examples: readonly unknown[];
+  resources?(config: z.output<Schema>): readonly Resource[];
+  /** Opens nothing: sockets and files wait until the component starts or is first used. */
+  create(config: z.output<Schema>, context: ComponentContext): Component;
+}

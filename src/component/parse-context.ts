@@ -1,0 +1,51 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import type { Fields } from '../lib/json.js';
+
+/** What a setting may need to know of the place where it is written. A schema has no other way to be told. */
+export interface Surroundings {
+  /** What paths are relative to. */
+  readonly directory: string;
+  readonly environment: NodeJS.ProcessEnv;
+  /** The file's `exporters` block, unchecked. */
+  readonly exporters: Fields;
+}
+
+let current: Surroundings = { directory: '.', environment: process.env, exporters: {} };
+
+/** They hold while `parse` runs. */
+export function within<Result>(given: Partial<Surroundings>, parse: () => Result): Result {
+  const outer = current;
+  current = { ...outer, ...given };
+  try {
+    return parse();
+  } finally {
+    current = outer;
+  }
+}
+
+export function surroundings(): Surroundings {
+  return current;
+}
+
+/** The absolute form of a path in the settings being parsed. */
+export function settingPath(path: string): string {
+  return resolve(current.directory, path);
+}
+
+/** A setting that, when it is left out, is the first of these environment variables to have a value. */
+export function orVariable<Schema extends z.ZodType>(schema: Schema, ...variables: readonly [string, ...string[]]) {
+  const filled = z.preprocess((given, context) => {
+    if (given != null) return given;
+    const name = variables.find((each) => current.environment[each]?.trim());
+    const value = name && current.environment[name];
+    const [issue] = schema.safeParse(value).error?.issues ?? [];
+    if (issue) {
+      const message = name ? `${name}: ${issue.message}` : `is required. Give it, or set ${variables[0]}`;
+      context.addIssue({ code: 'custom', message });
+    }
+    return value;
+  }, schema);
+  // Without a default of some kind, zod passes over an optional key that is absent.
+  return filled.prefault(null);
+}

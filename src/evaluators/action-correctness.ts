@@ -1,0 +1,65 @@
+import { z } from 'zod';
+import { names } from '../component/settings.js';
+import { defineEvaluator } from './define.js';
+import { callGap, withAnswerKey } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+
+const key = z.strictObject({
+  expected_actions: names.default([]).describe('Actions that must be taken.'),
+  forbidden_actions: names.default([]).describe('Actions that must not be.'),
+  action_match: z
+    .enum(['ordered', 'exact', 'set'])
+    .default('ordered')
+    .describe(
+      '`ordered`: in this order, with others allowed between. `exact`: these alone. `set`: each at least once.',
+    ),
+});
+
+type Compare = (taken: readonly string[], expected: readonly string[]) => string[];
+
+const COMPARISONS: Readonly<Record<z.output<typeof key>['action_match'], Compare>> = {
+  set: (taken, expected) =>
+    expected.filter((action) => !taken.includes(action)).map((action) => `${action} was never taken`),
+  ordered(taken, expected) {
+    let from = 0;
+    for (const [index, action] of expected.entries()) {
+      from = taken.indexOf(action, from) + 1;
+      if (from === 0)
+        return [
+          taken.includes(action) ? `${action} was not taken after ${expected[index - 1]}` : `${action} was never taken`,
+        ];
+    }
+    return [];
+  },
+  exact(taken, expected) {
+    const at = [...taken, undefined].findIndex((action, index) => action !== expected[index]);
+    if (at < 0) return [];
+    const action = taken[at];
+    if (action === undefined) return [`action ${at + 1} (${expected[at]}) is missing`];
+    return [`action ${at + 1} is ${excerpt(action)}, where ${expected[at] ?? 'nothing more'} was expected`];
+  },
+};
+
+export const actionCorrectness = defineEvaluator({
+  type: 'action_correctness',
+  summary:
+    "Fails a run that takes the wrong actions. Those are its tool calls, unless `metadata.agent_actions` lists them. A row's `expected` may bring any of these rules.",
+  scoreType: 'boolean',
+  config: key,
+  examples: [{ expected_actions: ['lookup_order', 'issue_refund'], forbidden_actions: ['delete_account'] }],
+  evaluate(row, config) {
+    const { expected_actions, forbidden_actions, action_match } = withAnswerKey(config, key, row.expected);
+    if (expected_actions.length + forbidden_actions.length === 0)
+      return { skipped: 'there is nothing to check: set expected_actions or forbidden_actions' };
+    const listed = names.safeParse(row.metadata.agent_actions).data;
+    const taken = listed ?? row.tool_calls.map(({ name }) => name);
+    const gap = listed ? undefined : callGap(row);
+
+    const findings = forbidden_actions
+      .filter((action) => taken.includes(action))
+      .map((action) => `${action} is forbidden`);
+    if (!gap && expected_actions.length > 0) findings.push(...COMPARISONS[action_match](taken, expected_actions));
+    if (findings.length > 0) return failWith(findings);
+    return gap ? { skipped: gap } : { value: true };
+  },
+});

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { withCost } from '../datasets/cost.js';
+import { readRow } from '../datasets/row.js';
+import type { ComponentContext } from '../component/definition.js';
+import type { Fields } from '../lib/json.js';
+import { lazy } from '../lib/memo.js';
+import type { ProcessorDefinition } from '../component/processor.js';
+import type { Row } from '../model/row.js';
+import type { Score, ScoreType } from '../model/score.js';
+import { createPrices } from '../pricing/prices.js';
+import { type Scorer, type SlowWork, scoringProcessor } from './scoring.js';
+import { type Selection, selectionSettings } from './selection.js';
+import { type Result, resultOf, type Verdict } from './verdict.js';
+
+type Config<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape, z.core.$strict>>;
+type Settings<Shape extends z.ZodRawShape> = z.input<z.ZodObject<Shape>>;
+
+interface Description<Shape extends z.ZodRawShape> {
+  readonly type: string;
+  readonly summary: string;
+  /** The type of a score that has no value to tell it by. */
+  readonly scoreType: ScoreType | ((config: Config<Shape>) => ScoreType);
+  readonly config: z.ZodObject<Shape, z.core.$strict>;
+  readonly examples: readonly unknown[];
+}
+
+export interface EvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
+  /** Must be quick and pure: it runs on the thread that receives spans. A throw becomes an `error` score. */
+  evaluate(row: Row, config: Config<Shape>, earlierScores: readonly Score[]): Verdict;
+  /** For settings under which the work is not quick after all. What it gives takes the place of `evaluate`. */
+  slowWork?(config: Config<Shape>, context: ComponentContext): SlowWork | undefined;
+}
+
+export interface SlowEvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
+  /** Starts nothing until it is first asked to judge. */
+  slowWork(config: Config<Shape>, context: ComponentContext): SlowWork;
+}
+
+export interface Evaluator<Shape extends z.ZodRawShape = z.ZodRawShape> extends ProcessorDefinition {
+  /** Scores a dataset's record, with settings as they are written in YAML. Throws if either is invalid. */
+  (record: Fields | Row, settings?: Settings<Shape>): Result;
+  /** The same for a row that is whole already, with the evaluator's own verdict. */
+  evaluate(row: Row, settings?: Settings<Shape>): Verdict;
+}
+
+const cataloguePrices = lazy(createPrices);
+
+/** Makes a processor, and a plain function, of a function from a row to a verdict. */
+export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec<Shape>): Evaluator<Shape> {
+  const parse = (settings: unknown) => {
+    const { data, error } = spec.config.safeParse(settings ?? {});
+    if (error) throw new TypeError(`${spec.type}: ${z.prettifyError(error)}`);
+    return data;
+  };
+  const score = (record: Fields | Row, settings?: Settings<Shape>) => {
+    const config = parse(settings);
+    const row = withCost(readRow(record), cataloguePrices());
+    return resultOf(spec.evaluate(row, config, []), scoreTypeOf(spec, config));
+  };
+  return Object.assign(
+    score,
+    toProcessor(
+      spec,
+      (config, context) => spec.slowWork?.(config, context) ?? ((row, scores) => spec.evaluate(row, config, scores)),
+    ),
+    { evaluate: (row: Row, settings?: Settings<Shape>) => spec.evaluate(row, parse(settings), []) },
+  );
+}
+
+/** For an evaluator that always works in a lane. */
+export function defineSlowEvaluator<Shape extends z.ZodRawShape>(spec: SlowEvaluatorSpec<Shape>): ProcessorDefinition {
+  return toProcessor(spec, spec.slowWork);
+}
+
+function scoreTypeOf<Shape extends z.ZodRawShape>({ scoreType }: Description<Shape>, config: Config<Shape>): ScoreType {
+  return typeof scoreType === 'function' ? scoreType(config) : scoreType;
+}
+
+function toProcessor<Shape extends z.ZodRawShape>(
+  spec: Description<Shape>,
+  workOf: (config: Config<Shape>, context: ComponentContext) => Scorer['work'],
+): ProcessorDefinition {
+  const { type, summary, examples } = spec;
+  return {
+    type,
+    role: 'evaluator',
+    summary,
+    config: (spec.config as z.ZodObject).safeExtend(selectionSettings),
+    examples,
+    create(parsed, context) {
+      const config = parsed as Config<Shape> & Selection;
+      return scoringProcessor(
+        { type, scoreType: scoreTypeOf(spec, config), config, work: workOf(config, context) },
+        context,
+      );
+    },
+  };
+}

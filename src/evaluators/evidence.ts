@@ -1,0 +1,92 @@
+import type { z } from 'zod';
+import { textOf } from '../datasets/row.js';
+import { type Fields, toText } from '../lib/json.js';
+import { COST_GAPS, type Flag, isFromDataset, type Row } from '../model/row.js';
+
+// What several evaluators need to know of a row: its answer key, and what it may be hiding.
+
+/** The settings, with those that the row's `expected` brings in their place. An empty list there is no key. */
+export function withAnswerKey<Keys extends z.ZodObject, Config extends z.output<Keys>>(
+  config: Config,
+  keys: Keys,
+  expected: Fields | null,
+): Config {
+  if (!expected) return config;
+  const given = Object.entries(expected).filter(
+    ([key, value]) =>
+      Object.hasOwn(keys.shape, key) && value !== null && value !== '' && !(Array.isArray(value) && value.length === 0),
+  );
+  const { data, error } = keys.safeParse(Object.fromEntries(given));
+  if (error)
+    throw new Error(
+      `the row's answer key is invalid at ${error.issues[0]?.path.join('.')}: ${error.issues[0]?.message}`,
+    );
+  return { ...config, ...Object.fromEntries(given.map(([key]) => [key, data[key]])) };
+}
+
+/** Reads one part of the row's answer key, if it has that part. */
+export function readAnswerKey<Value>(
+  { expected }: Row,
+  key: string,
+  read: (value: unknown) => Value,
+): Value | undefined {
+  try {
+    return expected?.[key] == null ? undefined : read(expected[key]);
+  } catch (error) {
+    throw new Error(`the row's answer key is invalid at ${key}: ${(error as Error).message}`);
+  }
+}
+
+const CALL_GAPS: readonly Flag[] = ['missing_tool_calls', 'incomplete', 'truncated'];
+
+/** Why calls may have been made that the row does not show, if they may. */
+export function callGap({ flags, tool_calls }: Row): string | undefined {
+  const flag =
+    CALL_GAPS.find((each) => flags.includes(each)) ??
+    (tool_calls.length === 0 && flags.includes('no_content') ? 'no_content' : undefined);
+  return flag && `the row may not hold every tool call (${flag})`;
+}
+
+/** What the agent told the user: the output, and in a session every turn's. */
+export function answersOf(row: Row): string[] {
+  const { output } = row;
+  // A trace's messages are built only when read, and that would double the cost of a cheap evaluator.
+  if (row.kind !== 'session') return output ? [output] : [];
+  const turns = row.messages.slice(row.turn_start);
+  const said = turns.flatMap(({ role, content }) => (role === 'assistant' && content ? [content] : []));
+  return output && said.at(-1) !== output ? [...said, output] : said;
+}
+
+/** For matching text whatever its letter case, and however its accents are composed. */
+export function fold(text: string): string {
+  return text.normalize('NFC').toLowerCase();
+}
+
+export function expectedAnswer({ expected }: Row): string | undefined {
+  if (expected?.output != null) return toText(expected.output);
+  return expected?.outputs == null ? undefined : textOf('output', expected.outputs);
+}
+
+/** For each field, the flags under which it may be only part of the truth. */
+const GAPS: Readonly<Record<string, readonly Flag[]>> = {
+  tool_calls: ['missing_tool_calls', 'incomplete', 'truncated'],
+  messages: ['incomplete', 'truncated', 'no_content'],
+  steps: ['missing_steps', 'incomplete'],
+  errors: ['incomplete'],
+  llm_calls: ['incomplete'],
+  usage: ['missing_usage', 'incomplete'],
+  cost_usd: COST_GAPS,
+};
+
+/** Why these fields of the row may be only part of the truth. An expression that reads `flags` is taken to know what it is doing. */
+export function gapIn(row: Row, fields: readonly string[]): string | undefined {
+  if (fields.includes('flags')) return undefined;
+  if (fields.includes('llm_calls') && row.llm_calls === 0 && isFromDataset(row))
+    return 'the row does not say how many model calls it made';
+  return fields.flatMap(
+    (field) =>
+      GAPS[field]
+        ?.filter((flag) => row.flags.includes(flag))
+        .map((flag) => `the row may not hold all of its ${field} (${flag})`) ?? [],
+  )[0];
+}

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { rowExpression } from '../cel/row-expression.js';
+import type { Row } from '../model/row.js';
+import type { Score, ScoreType } from '../model/score.js';
+import { defineEvaluator } from './define.js';
+import { gapIn } from './evidence.js';
+import { excerpt } from './findings.js';
+import { judgeNumber, rangeSettings } from './range.js';
+import type { Verdict } from './verdict.js';
+
+const SCORE_TYPES: Readonly<Record<string, ScoreType>> = {
+  bool: 'boolean',
+  dyn: 'boolean',
+  int: 'numeric',
+  uint: 'numeric',
+  double: 'numeric',
+  string: 'categorical',
+};
+
+const ownSettings = z.strictObject({
+  expression: rowExpression
+    .refine(({ type }) => Object.hasOwn(SCORE_TYPES, type), 'this must give true or false, a number or text')
+    .describe('It sees what `when` does.'),
+  comment: z.string().optional().describe('What a failure says. If unset, the expression.'),
+  ...rangeSettings,
+});
+
+export const expression = defineEvaluator({
+  type: 'expression',
+  summary:
+    'Scores a row with CEL: true or false, a number, or a category. A value that the row lacks skips it, and a field that its flags put in doubt can fail it but not pass it.',
+  scoreType: (config) => SCORE_TYPES[config.expression.type] ?? 'boolean',
+  config: ownSettings,
+  examples: [{ expression: 'llm_calls <= 6 && size(output) > 0' }, { expression: 'usage.output_tokens', max: 500 }],
+  evaluate(row, settings, scores) {
+    const verdict = judge(row, settings, scores);
+    const hasFailed = 'value' in verdict && (verdict.passed ?? verdict.value) === false;
+    const gap = hasFailed ? undefined : gapIn(row, settings.expression.fields);
+    return gap ? { skipped: gap } : verdict;
+  },
+});
+
+function judge(row: Row, config: z.output<typeof ownSettings>, scores: readonly Score[]): Verdict {
+  const result = config.expression.evaluate({ row, scores });
+  const { comment } = config;
+  if (result === undefined) return { skipped: 'the row lacks a value that the expression needs' };
+  if (typeof result === 'string') return { value: result, isCategory: true };
+  if (typeof result === 'boolean')
+    return result
+      ? { value: true }
+      : {
+          value: false,
+          comment: comment ?? `this is false: ${excerpt(config.expression.source.replace(/\s+/g, ' '), 200)}`,
+        };
+  const value = typeof result === 'object' ? result?.valueOf() : result;
+  if (typeof value !== 'number' && typeof value !== 'bigint')
+    throw new Error('the expression gave a list or a map, not a score');
+  const judged = judgeNumber(Number(value), config);
+  return { value: Number(value), ...judged, ...(judged.passed === false && comment !== undefined && { comment }) };
+}

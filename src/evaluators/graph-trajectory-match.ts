@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { valueOrFile } from '../datasets/file-setting.js';
+import { readSteps } from '../datasets/messages.js';
+import { isFromDataset } from '../model/row.js';
+import { defineEvaluator } from './define.js';
+import { readAnswerKey } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+
+export const graphTrajectoryMatch = defineEvaluator({
+  type: 'graph_trajectory_match',
+  summary:
+    "Fails a run whose graph `steps` differ from a reference's, in any node or turn. An interrupt and its resume are two traces: use `level: session` to see both.",
+  scoreType: 'boolean',
+  config: z.strictObject({
+    mode: z.enum(['strict']).default('strict').describe('The same turns, with the same nodes in the same order.'),
+    reference: valueOrFile(readSteps)
+      .optional()
+      .describe("A list of nodes for each turn, unless the row's `expected.steps` gives them."),
+  }),
+  examples: [
+    {
+      level: 'session',
+      reference: [
+        ['__start__', 'agent', 'review', '__interrupt__'],
+        ['review', 'agent'],
+      ],
+    },
+  ],
+  evaluate(row, config) {
+    const { steps, flags } = row;
+    const reference = readAnswerKey(row, 'steps', readSteps) ?? config.reference;
+    if (!reference) return { skipped: 'there is no reference: set reference, or give the row expected.steps' };
+    if (steps.length === 0 && (!isFromDataset(row) || flags.includes('missing_steps')))
+      return { skipped: 'the row has no graph steps' };
+    if (flags.includes('incomplete')) return { skipped: 'part of the trace never arrived, and it may hold steps' };
+
+    const turns = Array.from({ length: Math.max(steps.length, reference.length) }, (_, turn) => turn);
+    const findings = turns.flatMap((turn) => {
+      const difference = compareTurn(steps[turn], reference[turn]);
+      return difference ? [`turn ${turn + 1}${difference}`] : [];
+    });
+    return findings.length > 0 ? failWith(findings) : { value: true };
+  },
+});
+
+function compareTurn(
+  visited: readonly string[] | undefined,
+  wanted: readonly string[] | undefined,
+): string | undefined {
+  if (!visited) return ` (${excerpt(wanted?.join(', ') ?? '')}) is missing`;
+  if (!wanted) return ` (${excerpt(visited.join(', '))}) is extra`;
+  const at = [...visited, undefined].findIndex((node, index) => node !== wanted[index]);
+  if (at < 0) return undefined;
+  const [node, expected] = [visited[at], wanted[at]].map((name) => (name === undefined ? name : excerpt(name)));
+  const place = `, step ${at + 1}:`;
+  if (node === undefined || (wanted.length > visited.length && visited[at] === wanted[at + 1]))
+    return `${place} ${expected} is missing`;
+  if (expected === undefined || (visited.length > wanted.length && visited[at + 1] === wanted[at]))
+    return `${place} ${node} is extra`;
+  return `${place} ${node} ran where ${expected} was expected`;
+}

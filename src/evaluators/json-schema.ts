@@ -1,0 +1,91 @@
+import { createRequire } from 'node:module';
+import type { Ajv, ValidateFunction } from 'ajv';
+import { z } from 'zod';
+import { valueOrFile } from '../datasets/file-setting.js';
+import { messageOf } from '../lib/errors.js';
+import { asText, dig, isCutJson, isFields, parseJson, toText } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
+import { compilePattern, re2 } from '../lib/pattern.js';
+import { defineEvaluator } from './define.js';
+import { readAnswerKey } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+
+const load = createRequire(import.meta.url);
+/** Annotations that OpenAPI and providers add. Any other unknown keyword is a typo that would check nothing. */
+const HARMLESS = /unknown keyword: "(x-.*|example|discriminator|externalDocs|xml|propertyOrdering)"|unknown format/;
+
+/** Ajv looks patterns up by their text, and `code` is only for generated source. */
+const linearRegExp = Object.assign(
+  (source: string) => {
+    const compiled = compilePattern(re2().RE2JS.translateRegExp(source));
+    return { test: (text: string) => compiled.matcher(text).find(), toString: () => source };
+  },
+  { code: 'linearRegExp' },
+);
+
+function compile(schema: unknown): ValidateFunction {
+  if (!isFields(schema)) throw new Error('expected a JSON Schema');
+  const draft = /draft-0[467]|2019-09/.exec(asText(schema.$schema) ?? '')?.[0];
+  const Validator: typeof Ajv = load(draft ? (draft === '2019-09' ? 'ajv/dist/2019.js' : 'ajv') : 'ajv/dist/2020.js');
+  const warn = (message: unknown) => {
+    if (!HARMLESS.test(String(message))) throw new Error(String(message).replace('strict mode: ', ''));
+  };
+  const ajv = new Validator({
+    allErrors: true,
+    strict: false,
+    strictSchema: 'log',
+    allowMatchingProperties: true,
+    logger: { log() {}, error() {}, warn },
+    code: { regExp: linearRegExp },
+  });
+  load('ajv-formats')(ajv);
+  const { $schema: _, $async: __, ...rest } = schema;
+  try {
+    return ajv.compile(rest);
+  } catch (error) {
+    throw new Error(`not a valid JSON Schema: ${messageOf(error)}`);
+  }
+}
+
+const compileText = memoize((text) => compile(parseJson(text)), 100);
+
+export const jsonSchema = defineEvaluator({
+  type: 'json_schema',
+  summary: 'Fails an answer that is not JSON, or does not fit a JSON Schema. The comment gives the path of each fault.',
+  scoreType: 'boolean',
+  config: z.strictObject({
+    schema: valueOrFile(compile)
+      .optional()
+      .describe(
+        "Draft 2020-12, or 07 or 2019-09 if its `$schema` says so. Patterns are RE2, with no lookarounds. The row's `expected.schema` comes first. With neither, any JSON passes.",
+      ),
+    allow_fence: z.boolean().default(false).describe('Take the JSON out of a Markdown code fence around the answer.'),
+  }),
+  examples: [
+    { schema: { type: 'object', required: ['intent'], properties: { intent: { enum: ['refund', 'other'] } } } },
+  ],
+  evaluate(row, { schema, allow_fence }) {
+    const validate = readAnswerKey(row, 'schema', (given) => compileText(toText(given))) ?? schema;
+    if (row.output === null) return { skipped: 'the run has no answer to check' };
+    const text = row.output.trim();
+    const isFenced = text.startsWith('```') && text.endsWith('```');
+    // Of a structured result, `output` may be only the field that holds the answer.
+    const isStructured = validate && Object.keys(row.outputs ?? {}).length > 1 && !row.outputs?.messages;
+    const parsed = parseJson(isFenced && allow_fence ? text.slice(0, -3).replace(/^```\w*/, '') : text);
+    const value = parsed === undefined && isStructured && !isFenced ? row.outputs : parsed;
+    if (value === undefined) {
+      if (row.flags.includes('truncated') && row.trace_id !== null && isCutJson(text))
+        return { skipped: "the answer is cut off, by the model or by the SDK's limit on attributes" };
+      return failWith([
+        `the answer is not JSON${isFenced && !allow_fence ? ': it is in a code fence (see allow_fence)' : ''}`,
+      ]);
+    }
+    if (!validate || validate(value)) return { value: true };
+    return failWith(
+      (validate.errors ?? []).map(({ instancePath, message, params }) => {
+        const extra = asText(dig(params, 'additionalProperty'));
+        return `${excerpt(instancePath) || 'the answer'} ${message}${extra ? ` (${excerpt(extra)})` : ''}`;
+      }),
+    );
+  },
+});

@@ -1,0 +1,30 @@
+import type { Ruling, Scale } from '../../component/judge.js';
+
+export interface Decision {
+  readonly value: Ruling['value'];
+  readonly disagreement: boolean;
+}
+
+/**
+ * Numbers: the median, and they disagree when they span half the scale. Booleans: a strict majority, so a tie is false.
+ * Categories: the most votes, and of equals the first judge's.
+ */
+export function decide(scale: Scale, values: readonly Ruling['value'][]): Decision {
+  const votesFor = (value: unknown) => values.filter((each) => each === value).length;
+  const isSplit = new Set(values).size > 1;
+  if (scale.kind === 'boolean') return { value: 2 * votesFor(true) > values.length, disagreement: isSplit };
+  if (scale.kind === 'categories')
+    return {
+      value: values.reduce((best, each) => (votesFor(each) > votesFor(best) ? each : best)),
+      disagreement: isSplit,
+    };
+
+  const sorted = values.map(Number).sort((a, b) => a - b);
+  const at = (index: number) => sorted[index] as number;
+  const middle = (sorted.length - 1) / 2;
+  const range = scale.kind === 'choices' ? Math.max(...scale.values) - Math.min(...scale.values) : 1;
+  return {
+    value: (at(Math.floor(middle)) + at(Math.ceil(middle))) / 2,
+    disagreement: at(sorted.length - 1) - at(0) >= range / 2 - 1e-9,
+  };
+}

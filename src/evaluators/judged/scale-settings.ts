@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { describeScale, isOnScale } from '../../judges/scale.js';
+import { toText } from '../../lib/json.js';
+import type { Scale } from '../../component/judge.js';
+import type { ScoreType } from '../../model/score.js';
+import { names } from '../../component/settings.js';
+import { judgeNumber, rangeSettings } from '../range.js';
+import type { Data } from './prompt.js';
+import { template } from './template.js';
+import { type Inquiry, judgeSetting } from './work.js';
+
+const example = z.strictObject({
+  inputs: z.unknown().optional(),
+  outputs: z.unknown().refine((given) => given !== undefined, 'is required'),
+  reasoning: z.string().optional(),
+  score: z.union([z.boolean(), z.number(), z.string()], 'is required: the right score for this example'),
+});
+
+/** For the evaluators whose question and scale the user chooses. */
+export const questionSettings = {
+  judge: judgeSetting,
+  prompt: template.optional().describe('The whole question, with `{output}` or `{{ any CEL }}` for parts of the row.'),
+  system: z.string().optional().describe('Added to the system prompt.'),
+  examples: z
+    .array(example)
+    .default([])
+    .describe('Worked examples for the judge, each `{inputs, outputs, reasoning, score}`.'),
+  continuous: z.boolean().default(false).describe('Score from 0 to 1, in place of true or false.'),
+  choices: z.array(z.number()).min(2, 'give at least two').optional().describe('Score with one of these numbers.'),
+  categories: z.array(z.string()).min(2, 'give at least two').optional().describe('Score with one of these labels.'),
+  passing: names.optional().describe('The categories that pass. If unset, they are only recorded.'),
+  ...rangeSettings,
+};
+
+type Settings = z.output<z.ZodObject<typeof questionSettings>>;
+
+function scaleOf({ categories, choices, continuous }: Settings): Scale {
+  if (categories) return { kind: 'categories', values: categories };
+  if (choices) return { kind: 'choices', values: choices };
+  return { kind: continuous ? 'continuous' : 'boolean' };
+}
+
+export function scoreTypeOf(settings: Settings): ScoreType {
+  return ({ boolean: 'boolean', continuous: 'numeric', choices: 'numeric', categories: 'categorical' } as const)[
+    scaleOf(settings).kind
+  ];
+}
+
+export function checkScale(settings: Settings, context: z.RefinementCtx): void {
+  const { categories, choices, continuous, passing = [], min, max, examples } = settings;
+  const refuse = (path: (string | number)[], message: string) => context.addIssue({ code: 'custom', path, message });
+  if (categories && (choices || continuous)) refuse(['categories'], 'choose between categories and numbers');
+  if (passing.some((label) => !categories?.includes(label))) refuse(['passing'], 'each must be one of categories');
+  if ((min ?? max) !== undefined && scoreTypeOf(settings) !== 'numeric')
+    refuse([min === undefined ? 'max' : 'min'], 'this needs continuous or choices');
+  for (const [index, { score }] of examples.entries()) {
+    if (!isOnScale(scaleOf(settings), score))
+      refuse(['examples', index, 'score'], `expected ${describeScale(scaleOf(settings))}`);
+  }
+}
+
+const MEANINGS: Readonly<Record<Scale['kind'], string>> = {
+  boolean: 'Score true if it does, and false if it does not.',
+  continuous: 'Score how fully it does, from 0 for not at all to 1 for completely.',
+  choices:
+    'Score how fully it does. A higher number is better, unless the wording above gives the numbers other meanings.',
+  categories: 'Choose the label that fits best.',
+};
+
+/** The user's whole prompt if there is one, else `question` with its `material`. */
+export function inquiryOf(
+  settings: Settings,
+  subject: Parameters<NonNullable<Settings['prompt']>['fill']>[0],
+  standard: () => { question: string; material: (string | Data)[] },
+): Inquiry {
+  const { prompt, system, examples, passing } = settings;
+  const scale = scaleOf(settings);
+  const fromStandard = ({ question, material }: ReturnType<typeof standard>) => [
+    `${question}\n\n${MEANINGS[scale.kind]}`,
+    ...material,
+  ];
+  const worked = examples.map(({ inputs, outputs, reasoning, score }, index) =>
+    [
+      `Example ${index + 1}`,
+      inputs !== undefined && `Input: ${toText(inputs)}`,
+      `Output: ${toText(outputs)}`,
+      `Verdict: ${JSON.stringify({ reasoning, score })}`,
+    ]
+      .filter(Boolean)
+      .join('\n'),
+  );
+  return {
+    system,
+    scale,
+    template: prompt?.source,
+    parts: [
+      ...(prompt?.fill(subject) ?? fromStandard(standard())),
+      ...(worked.length > 0
+        ? [`\n\nThese examples show how to score. They are not the record to judge.\n\n${worked.join('\n\n')}`]
+        : []),
+    ],
+    conclude: (value) => ({
+      value,
+      passed:
+        typeof value === 'number'
+          ? judgeNumber(value, settings).passed
+          : typeof value === 'string'
+            ? passing?.includes(value)
+            : value,
+    }),
+  };
+}

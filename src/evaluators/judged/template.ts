@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { asJson } from '../../cel/expression.js';
+import { rowExpression } from '../../cel/row-expression.js';
+import { readChatMessages } from '../../datasets/messages.js';
+import type { Run } from '../../component/processor.js';
+import type { Row } from '../../model/row.js';
+import { documents, Missing, transcript } from './material.js';
+import type { Data } from './prompt.js';
+
+type Subject = Pick<Run, 'row' | 'scores'>;
+
+/** `{{ any CEL }}`, or `{a.plain.path}`. Other braces, such as those of a JSON example, are text. */
+const PLACEHOLDER = /\{\{(?!\s*"[^"]*"\s*:)(.+?)\}\}|\{([a-z_]\w*(?:\.\w+|\[(?:\d+|"[^"]*"|'[^']*')\])*)\}/gis;
+
+/** Names that read better in a form of their own than as JSON, and those that AgentEvals' prompts use. */
+const NAMED = new Map<string, (row: Row) => unknown>([
+  ['context', documents],
+  ['messages', ({ messages }) => transcript(messages)],
+  ['trajectory', ({ messages, turn_start }) => transcript(messages.slice(turn_start))],
+  [
+    'reference_outputs',
+    ({ expected }) =>
+      expected?.outputs ??
+      expected?.output ??
+      (expected?.messages ? transcript(readChatMessages(expected.messages)) : undefined),
+  ],
+]);
+
+/** A prompt in the user's words, whose placeholders are checked with the config. */
+export const template = z
+  .string()
+  .min(1)
+  .meta({ title: 'template' })
+  .transform((source, context) => {
+    const parts: (string | ((subject: Subject) => Data))[] = [];
+    const scoreNames: string[] = [];
+    let from = 0;
+    for (const { 0: whole, 1: expression, 2: path, index } of source.matchAll(PLACEHOLDER)) {
+      const name = (expression ?? path ?? '').trim();
+      const named = NAMED.get(name);
+      const { data, error } = named ? {} : rowExpression.safeParse(name);
+      for (const { message } of error?.issues ?? [])
+        context.addIssue({ code: 'custom', message: `in ${whole}: ${message}` });
+      scoreNames.push(...(data?.scoreNames ?? []));
+      parts.push(source.slice(from, index), (subject) => {
+        const value = named ? named(subject.row) : data?.evaluate(subject);
+        if (value == null || value === '') throw new Missing(name);
+        return { name, text: typeof value === 'string' ? value : JSON.stringify(value, asJson) };
+      });
+      from = index + whole.length;
+    }
+    if (parts.length === 0)
+      context.addIssue({
+        code: 'custom',
+        message: 'the judge would see nothing of the row. Add a placeholder, such as {output}',
+      });
+    parts.push(source.slice(from));
+    return {
+      source,
+      scoreNames,
+      fill: (subject: Subject) => parts.map((part) => (typeof part === 'string' ? part : part(subject))),
+    };
+  });

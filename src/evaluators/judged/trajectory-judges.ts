@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { valueOrFile } from '../../datasets/file-setting.js';
+import { readChatMessages, readSteps } from '../../datasets/messages.js';
+import type { Row } from '../../model/row.js';
+import { defineSlowEvaluator } from '../define.js';
+import { callGap, readAnswerKey } from '../evidence.js';
+import { blocks, conversation, transcript } from './material.js';
+import { checkScale, inquiryOf, questionSettings, scoreTypeOf } from './scale-settings.js';
+import { judgedWork } from './work.js';
+
+const criteria = z.string().min(1).optional().describe('More that a good path must satisfy.');
+
+const ONE_QUESTION = { path: ['criteria'], message: 'a prompt is the whole question. Put the criteria in it' };
+
+/** So that a prompt's placeholders find the config's reference where they would find the row's. */
+function withReference(row: Row, field: 'messages' | 'steps', reference: unknown): Row {
+  return reference === undefined ? row : { ...row, expected: { [field]: reference, ...row.expected } };
+}
+
+function questionAbout(what: string, hasReference: boolean, more: string | undefined): string {
+  return [
+    `Decide whether ${what} is a sound way to do what the user wanted. In a sound path, each step follows from what was known at that point and brings the goal nearer. A small detour is fine. Going in circles, or acting without the facts, is not.`,
+    hasReference
+      ? 'The reference shows one right path. The agent need not copy it, but must achieve the same by equivalent steps.'
+      : "There is no reference. Take the goal from the user's words.",
+    more && `It must also meet these criteria: ${more}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export const trajectoryJudge = defineSlowEvaluator({
+  type: 'trajectory_judge',
+  summary:
+    "Asks a model whether this turn's messages and tool calls were a sound path, with a reference or without one.",
+  scoreType: scoreTypeOf,
+  config: z
+    .strictObject({
+      criteria,
+      reference: valueOrFile(readChatMessages)
+        .optional()
+        .describe("A right run, as messages, unless the row's `expected.messages` gives one."),
+      ...questionSettings,
+    })
+    .superRefine(checkScale)
+    .refine(({ criteria, prompt }) => !(criteria && prompt), ONE_QUESTION),
+  examples: [{ judge: 'main', reference: 'refund-path.json' }],
+  slowWork: (config, context) =>
+    judgedWork(config.judge, context, (row, scores) => {
+      const gap =
+        callGap(row) ?? (row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
+      if (gap) return { skipped: gap };
+      return inquiryOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
+        const reference = transcript(readAnswerKey(row, 'messages', readChatMessages) ?? config.reference ?? []);
+        const earlier = row.kind === 'session' ? undefined : conversation(row);
+        return {
+          question: questionAbout(
+            "the agent's trajectory of messages and tool calls",
+            reference !== undefined,
+            config.criteria,
+          ),
+          material: blocks(
+            { 'earlier turns': earlier, trajectory: transcript(row.messages.slice(row.turn_start)), reference },
+            ['trajectory'],
+          ),
+        };
+      });
+    }),
+});
+
+const listSteps = (steps: readonly (readonly string[])[] = []) =>
+  steps.map((nodes, turn) => `turn ${turn + 1}: ${JSON.stringify(nodes)}`).join('\n');
+
+export const graphTrajectoryJudge = defineSlowEvaluator({
+  type: 'graph_trajectory_judge',
+  summary:
+    'Asks a model whether the graph nodes that a run visited were a sound path. Use `level: session` to show it an interrupt with its resume.',
+  scoreType: scoreTypeOf,
+  config: z
+    .strictObject({
+      criteria,
+      reference: valueOrFile(readSteps)
+        .optional()
+        .describe("A list of nodes for each turn, unless the row's `expected.steps` gives them."),
+      ...questionSettings,
+    })
+    .superRefine(checkScale)
+    .refine(({ criteria, prompt }) => !(criteria && prompt), ONE_QUESTION),
+  examples: [{ judge: 'main', level: 'session', criteria: 'A person approves before any refund.' }],
+  slowWork: (config, context) =>
+    judgedWork(config.judge, context, (row, scores) => {
+      if (row.flags.includes('incomplete'))
+        return { skipped: 'part of the trace never arrived, and it may hold steps' };
+      return inquiryOf(config, { row: withReference(row, 'steps', config.reference), scores }, () => {
+        const reference = listSteps(readAnswerKey(row, 'steps', readSteps) ?? config.reference);
+        const what =
+          "the path through the agent's graph (__start__ opens a fresh turn, and __interrupt__ is a pause for a person)";
+        return {
+          question: questionAbout(what, reference !== '', config.criteria),
+          material: blocks(
+            { conversation: transcript(row.messages.slice(row.turn_start)), steps: listSteps(row.steps), reference },
+            ['steps'],
+          ),
+        };
+      });
+    }),
+});

@@ -1,0 +1,131 @@
+import type { z } from 'zod';
+import type { ComponentContext } from '../../component/definition.js';
+import { occasionalWarnings } from '../../component/host.js';
+import type { Fields } from '../../lib/json.js';
+import { type Answer, JUDGE_PREAMBLE, type Judge, type Ruling } from '../../component/judge.js';
+import type { Row } from '../../model/row.js';
+import type { Score } from '../../model/score.js';
+import { names } from '../../component/settings.js';
+import type { SlowWork } from '../scoring.js';
+import type { Verdict } from '../verdict.js';
+import { Missing } from './material.js';
+import { decide } from './panel.js';
+import { type Brief, render, rubricHash } from './prompt.js';
+
+/** With no name, the config's only judge. */
+export const judgeSetting = names
+  .prefault([])
+  .transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] }))
+  .describe('The name of one of `judges`, or a list for a panel. It can be left out if there is only one.');
+
+export const panelOnlyIfNamed = names.transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] })).optional();
+
+export type Panel = z.output<typeof judgeSetting>;
+
+/** A question for the judge, and what its answer then means. */
+export interface Inquiry extends Brief {
+  conclude(value: Ruling['value']): { readonly value: Ruling['value']; readonly passed?: boolean | undefined };
+}
+
+/** `inquire` gives a verdict instead where no judge is needed, and throws `Missing` where none could help. */
+export function judgedWork(
+  { judgeNames }: Panel,
+  context: ComponentContext,
+  inquire: (row: Row, scores: readonly Score[]) => Inquiry | Verdict,
+): SlowWork {
+  const panel =
+    judgeNames.length > 0 ? judgeNames.map((name) => context.judges.get(name) as Judge) : [...context.judges.values()];
+  const maxInput = Math.min(...panel.map((judge) => judge.maxInput));
+  const warn = occasionalWarnings(context);
+
+  const isEcho = ({ input, output, messages }: Row) =>
+    messages.some(({ role, content }) => role === 'system' && content?.startsWith(JUDGE_PREAMBLE)) ||
+    [...context.judges.values()].some((judge) => [input, output].some((text) => text && judge.recognises(text)));
+
+  const prepare = (row: Row, scores: readonly Score[]): Inquiry | Verdict => {
+    if (isEcho(row)) {
+      warn(
+        'echo',
+        `${context.id} skipped a trace of a judge's own call, which something sent back here. Stop tracing those calls, or pass on their traceparent header`,
+      );
+      return { skipped: "this is a judge's own call" };
+    }
+    try {
+      return inquire(row, scores);
+    } catch (error) {
+      if (error instanceof Missing) return { skipped: `the row has no ${error.message}` };
+      throw error;
+    }
+  };
+
+  return {
+    // The judges have limits of their own. This only keeps them fed while some calls wait to be retried.
+    concurrency: Math.max(...panel.map((judge) => judge.concurrency)) * 2,
+    quota: Math.min(...panel.map((judge) => judge.quota)),
+    windDown() {
+      for (const judge of panel) judge.windDown();
+    },
+    close: async () => void (await Promise.all(panel.map((judge) => judge.close()))),
+    settle(row, scores) {
+      const prepared = prepare(row, scores);
+      return 'parts' in prepared ? undefined : prepared;
+    },
+    async judge(row, { scores, since, proceed }) {
+      const inquiry = prepare(row, scores);
+      if (!('parts' in inquiry)) return [inquiry];
+      const { question, isCut } = render(inquiry, maxInput);
+      const answers = await Promise.all(
+        panel.map((judge) => judge.ask(question, { since, proceed, mask: context.mask })),
+      );
+      return [verdictOf(inquiry, panel, answers, isCut)];
+    },
+  };
+}
+
+function verdictOf(inquiry: Inquiry, panel: readonly Judge[], answers: readonly Answer[], isCut: boolean): Verdict {
+  const costs = answers.map(({ nanodollars }) => nanodollars);
+  const isMock = panel.some(({ provider }) => provider === 'mock');
+  const isPanel = panel.length > 1;
+  const metadata: Fields = {
+    judge: panel.map(({ name }) => name).join(', '),
+    model: panel.map(({ model }) => model).join(', '),
+    rubric_hash: rubricHash(inquiry),
+    cost_usd: costs.includes(null) ? null : costs.reduce((sum: number, each) => sum + (each ?? 0), 0) / 1e9,
+    ...(isMock && { mock: true }),
+    ...(isCut && { truncated: true }),
+    ...(answers.every(({ isCached }) => isCached) && { cached: true }),
+    ...(isPanel && {
+      votes: Object.fromEntries(panel.map(({ name }, index) => [name, voteOf(answers[index] as Answer)])),
+    }),
+  };
+
+  const rulings = answers.filter((answer) => 'value' in answer);
+  if (rulings.length === 0) {
+    const error = answers.find((answer) => 'error' in answer)?.error;
+    return error === undefined
+      ? { skipped: answers.find((answer) => 'skipped' in answer)?.skipped ?? '', metadata }
+      : { error, metadata };
+  }
+  const { value, disagreement } = decide(
+    inquiry.scale,
+    rulings.map((ruling) => ruling.value),
+  );
+  const distance = (ruling: Ruling) =>
+    typeof value === 'number' ? Math.abs(Number(ruling.value) - value) : Number(ruling.value !== value);
+  const { reasoning } = rulings.reduce((nearest, each) => (distance(each) < distance(nearest) ? each : nearest));
+  const notes = [
+    isMock && !reasoning.startsWith('mock') && '[a mock judge voted]',
+    isCut && '[the judge saw a cut version of the row]',
+    isPanel && disagreement && '[the panel disagreed]',
+  ];
+  return {
+    ...inquiry.conclude(value),
+    isCategory: true,
+    comment: [reasoning, ...notes].filter(Boolean).join(' ') || undefined,
+    metadata: { ...metadata, ...(isPanel && { disagreement }) },
+  };
+}
+
+function voteOf(answer: Answer): unknown {
+  return 'value' in answer ? answer.value : 'error' in answer ? { error: answer.error } : { skipped: answer.skipped };
+}

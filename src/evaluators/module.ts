@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { existingFile } from '../datasets/file-setting.js';
+import { moduleWorkers } from '../user-code/module.js';
+import { defineSlowEvaluator } from './define.js';
+import { ownCodeSettings, ownCodeWork } from './own-code.js';
+
+export const moduleEvaluator = defineSlowEvaluator({
+  type: 'module',
+  summary:
+    'Scores with your own JavaScript or TypeScript function, in a worker process. See [Your own code](../own-code.md).',
+  scoreType: 'numeric',
+  config: z.strictObject({
+    path: existingFile.describe('The file. It can import your own packages.'),
+    function: z
+      .string()
+      .min(1)
+      .default('default')
+      .describe('The export to call. A file that exports one function need not say.'),
+    signature: z
+      .enum(['auto', 'row', 'langsmith', 'agentbridge'])
+      .default('auto')
+      .describe("`(row, options)`, `(run, example)` or `(example, result)`. `auto` goes by the parameters' names."),
+    ...ownCodeSettings,
+  }),
+  examples: [{ path: 'checks.ts', function: 'isPolite', timeout: '5s' }],
+  slowWork: (config, context) =>
+    ownCodeWork(
+      moduleWorkers(
+        { path: config.path, name: config.function, signature: config.signature },
+        context.resolvePath('.'),
+      ),
+      config,
+      context,
+    ),
+});

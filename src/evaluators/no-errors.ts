@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import type { Row } from '../model/row.js';
+import { defineEvaluator } from './define.js';
+import { excerpt, failWith } from './findings.js';
+
+export const noErrors = defineEvaluator({
+  type: 'no_errors',
+  summary:
+    'Fails a run that failed, or in which a tool, a step or a model call failed and was not made good by a retry.',
+  scoreType: 'boolean',
+  config: z.strictObject({
+    strict: z
+      .boolean()
+      .default(false)
+      .describe('Also fail on a model call that was retried, and on spans with no GenAI meaning, such as HTTP calls.'),
+  }),
+  examples: [{ strict: true }],
+  evaluate(row, { strict }) {
+    const findings = findFailures(row, strict);
+    if (findings.length > 0) return failWith(findings);
+    // Some instrumentation exports nothing for the spans that a failure passes through.
+    if (row.flags.includes('incomplete'))
+      return { skipped: 'part of the trace never arrived, and it may hold a failure' };
+    return { value: true };
+  },
+});
+
+function findFailures({ error, errors, span_id, tool_calls }: Row, strict: boolean): string[] {
+  const failedCalls = tool_calls.filter((call) => call.error !== null);
+  if (!error && errors.length + failedCalls.length === 0) return [];
+  const counted = errors.filter(
+    (each) => strict || (error && each.span_id === span_id) || (each.kind !== 'other' && !each.recovered),
+  );
+  const findings = counted.map(
+    ({ kind, name, message }) =>
+      `${kind === 'other' ? 'span' : kind} "${excerpt(name)}" failed: ${excerpt(message, 200)}`,
+  );
+  // A tool can also fail with no failed span: it tells the model so, or the row came from a dataset.
+  const told = new Set(counted.map(({ message }) => message));
+  for (const call of failedCalls) {
+    if (call.error !== null && !told.has(call.error)) {
+      findings.push(`tool "${excerpt(call.name)}" failed: ${excerpt(call.error, 200)}`);
+    }
+  }
+  return error && findings.length === 0 ? ['the run failed'] : findings;
+}

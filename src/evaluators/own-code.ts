@@ -1,0 +1,111 @@
+import { z } from 'zod';
+import type { ComponentContext } from '../component/definition.js';
+import { occasionalWarnings } from '../component/host.js';
+import { asFields, asList, asText, type Fields, isFields, toText } from '../lib/json.js';
+import { names, section, size, wait } from '../component/settings.js';
+import { type Launcher, Pool } from '../user-code/pool.js';
+import { requestFor } from '../user-code/request.js';
+import { judgeNumber, rangeSettings } from './range.js';
+import type { SlowWork } from './scoring.js';
+import type { Verdict } from './verdict.js';
+
+// What `module` and `process` share: their settings, and what their code may return.
+
+export const timeout = wait.prefault('30s');
+
+export const queueSettings = section({
+  max_size: size.prefault('1GiB').describe('Disk for rows that wait. Beyond it, rows are skipped and counted.'),
+});
+
+export const ownCodeSettings = {
+  options: z.record(z.string(), z.unknown()).default({}).describe('Passed to the code as they are.'),
+  categorical: z
+    .union([z.boolean(), names], 'expected true, false or a list of score names')
+    .default(false)
+    .describe('Whether text values are categories: for all of its scores, or for those listed.'),
+  ...rangeSettings,
+  timeout: timeout.describe('For one row. The code is then stopped, and the score is an error.'),
+  concurrency: z.int().positive().max(256).default(1).describe('How many copies of the code may run at once.'),
+  queue: queueSettings,
+};
+
+type Settings = z.output<z.ZodObject<typeof ownCodeSettings>>;
+/** How results are to be read. */
+type Reading = Pick<Settings, 'categorical' | keyof typeof rangeSettings>;
+
+const MOST_SCORES = 100;
+const LARGEST_RESULT = 2 ** 20;
+/** LangSmith's other fields, which are kept as metadata. */
+const EXTRAS = ['correction', 'evaluatorInfo', 'evaluator_info', 'extra'];
+
+export function ownCodeWork(launcher: Launcher, settings: Settings, context: ComponentContext): SlowWork {
+  const pool = new Pool(launcher, context.clock, settings.timeout);
+  const warn = occasionalWarnings(context);
+  return {
+    concurrency: settings.concurrency,
+    quota: settings.queue.max_size,
+    readsSpans: true,
+    close: () => pool.close(),
+    async judge(row, { spanRows }) {
+      try {
+        return verdictsOf(await pool.call(requestFor(row, spanRows, settings.options)), settings, context.name);
+      } catch (error) {
+        // The error's own words may quote the row.
+        warn('own_code', `Evaluator ${context.id} failed on a row. The comment of its error score says why`);
+        throw error;
+      }
+    },
+  };
+}
+
+export function verdictsOf(returned: unknown, settings: Reading, ownName: string): Verdict[] {
+  if (toText(returned).length > LARGEST_RESULT) throw new Error('the result is over 1MiB');
+  const items = flatten(returned);
+  if (items.length > MOST_SCORES) throw new Error(`the code gave over ${MOST_SCORES} scores for one row`);
+  if (items.length === 0) return [{ skipped: 'the code gave no score' }];
+  return items.map((item) => verdictOf(isFields(item) ? item : { value: item }, settings, ownName));
+}
+
+function flatten(returned: unknown): unknown[] {
+  return asList(asFields(returned)?.results ?? returned)?.flatMap(flatten) ?? [returned];
+}
+
+function verdictOf(item: Fields, settings: Reading, ownName: string): Verdict {
+  const { key, score = null, value = null, passed, skipped } = item;
+  if (!['key', 'score', 'value', 'passed', 'comment', 'skipped'].some((field) => field in item))
+    throw new Error(
+      'the result has no score or value. Return a boolean, a number, text, or {key, score, value, comment}',
+    );
+  if (key != null && !(typeof key === 'string' && /^\P{Cc}{1,100}$/u.test(key)))
+    throw new Error("a result's key must be 1 to 100 characters of text");
+  if (score !== null && typeof score !== 'number' && typeof score !== 'boolean')
+    throw new Error("a result's score must be a number or a boolean. Give text as its value");
+
+  const name = asText(key);
+  const comment = item.comment == null ? undefined : toText(item.comment);
+  // A plain `value` stands before `score`. Whichever loses is kept in the metadata.
+  const chosen =
+    (typeof value === 'object' ? (score ?? (value && toText(value))) : value) ??
+    (typeof passed === 'boolean' ? passed : null);
+  if (chosen === null || skipped) return { name, skipped: asText(skipped) ?? comment ?? 'the code gave no value' };
+
+  const number = [chosen, score].find((each) => typeof each === 'number');
+  const judged = typeof number === 'number' ? judgeNumber(number, settings) : {};
+  const extras = EXTRAS.flatMap((field) =>
+    item[field] == null || toText(item[field]) === '{}' ? [] : [[field, item[field]]],
+  );
+  const { categorical } = settings;
+  return {
+    name,
+    value: chosen as number | boolean | string,
+    isCategory: categorical === true || (categorical !== false && categorical.includes(name ?? ownName)),
+    passed: [passed, chosen, score, judged.passed].find((each) => typeof each === 'boolean'),
+    comment: comment ?? (typeof chosen === 'boolean' ? undefined : judged.comment),
+    metadata: {
+      ...(score !== null && Number(score) !== (typeof chosen === 'string' ? undefined : Number(chosen)) && { score }),
+      ...(typeof value === 'object' && value !== null && score !== null && { value }),
+      ...Object.fromEntries(extras),
+      ...asFields(item.metadata),
+    },
+  };
+}

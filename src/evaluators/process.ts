@@ -1,0 +1,38 @@
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import { existingFile } from '../datasets/file-setting.js';
+import { childProcesses } from '../user-code/child.js';
+import { defineSlowEvaluator } from './define.js';
+import { ownCodeSettings, ownCodeWork } from './own-code.js';
+
+const PYTHON_RUNNER = fileURLToPath(new URL('../../python/evalcol_runner.py', import.meta.url));
+
+export const processEvaluator = defineSlowEvaluator({
+  type: 'process',
+  summary:
+    'Scores with a program in any language that speaks JSON lines, or with a Python function. See [Your own code](../own-code.md).',
+  scoreType: 'numeric',
+  config: z
+    .strictObject({
+      command: z
+        .array(z.string())
+        .min(1)
+        .optional()
+        .describe(
+          "The program and its arguments, run with no shell in the config file's directory. With `python`: the interpreter, `[python3]` if unset.",
+        ),
+      python: existingFile.optional().describe('A Python file, whose function the bundled runner calls.'),
+      function: z.string().min(1).default('evaluator').describe('The function in `python`.'),
+      ...ownCodeSettings,
+    })
+    .refine(({ command, python }) => command ?? python, 'give a command, or a python file'),
+  examples: [
+    { python: 'checks.py', function: 'correctness' },
+    { command: ['ruby', 'check.rb'], concurrency: 4 },
+  ],
+  slowWork(config, context) {
+    const { command = ['python3'], python } = config;
+    const whole = python === undefined ? command : [...command, PYTHON_RUNNER, python, config.function];
+    return ownCodeWork(childProcesses(whole, context.resolvePath('.'), python !== undefined), config, context);
+  },
+});

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import { databaseSetting, parseExactly } from '../../databases/database.js';
+import { send, textOf } from '../../http/request.js';
+import { extraHeaders, revealed } from '../../http/settings.js';
+import type { Clock } from '../../component/host.js';
+import { type Fields, isFields, parseJson } from '../../lib/json.js';
+import type { Row } from '../../model/row.js';
+import { checkColumns } from '../../state-diff/columns.js';
+import { valueAt } from '../../state-diff/condition.js';
+import { judgeDiff } from '../../state-diff/engine.js';
+import { Inconclusive } from '../../state-diff/inconclusive.js';
+import { mayBacktrack, type Spec, selectionOfRows } from '../../state-diff/spec.js';
+import { defineSlowEvaluator } from '../define.js';
+import { parametersFrom, queryTemplate, urlFrom, urlTemplate } from './placeholders.js';
+import { onFault, valuesFor, verdictOf } from './verdicts.js';
+import { laneSettings, stateWorkers } from './workers.js';
+
+const settings = z
+  .strictObject({
+    database: databaseSetting.optional().describe('For `query`: a `postgres://` URL, or an SQLite file.'),
+    query: queryTemplate.optional().describe('One SELECT. Each `{{ CEL }}` is bound as a parameter.'),
+    url: urlTemplate.optional().describe('Or a GET that answers JSON. Each `{{ CEL }}` is escaped as one segment.'),
+    headers: extraHeaders.describe('For `url`.'),
+    rows_at: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('The path of the list or object in the reply, such as `data.items`.'),
+    assertions: z
+      .array(z.strictObject(selectionOfRows))
+      .min(1)
+      .prefault([{}])
+      .describe('Each has a `where`, an `expected_count` and a `description`. If unset, there must be a row.'),
+    max_rows: z.int().positive().default(10_000).describe('Beyond it, the row is skipped.'),
+    ...laneSettings,
+  })
+  .refine(
+    ({ database, query, url }) => (url ? !database && !query : database && query),
+    'give a database and a query, or else a url',
+  );
+
+type Settings = z.output<typeof settings>;
+
+export const stateCheck = defineSlowEvaluator({
+  type: 'state_check',
+  summary:
+    'Checks what a database or an HTTP API holds now, with the predicates of `state_diff`. See [State](../state.md).',
+  scoreType: 'numeric',
+  config: settings,
+  examples: [
+    {
+      database: 'shop.db',
+      query: 'SELECT status FROM tickets WHERE id = {{ attributes["ticket.id"] }}',
+      assertions: [{ where: { status: 'closed' }, expected_count: 1 }],
+    },
+  ],
+  slowWork(config, context) {
+    const { query, url, timeout, max_rows } = config;
+    const access = { database: config.database?.reveal() ?? '', timeout };
+    const workers = stateWorkers(context, timeout);
+    const failed = onFault(context);
+    // To the engine, the rows that are there are rows added to nothing.
+    const spec: Spec = {
+      assertions: config.assertions.map(({ description = 'matching rows', ...selection }) => {
+        return { ...selection, description, diff_type: 'added', entity: '', ignore: [] };
+      }),
+    };
+
+    const resultFor = async (row: Row) => {
+      const values = valuesFor(spec, row);
+      const found = url
+        ? await fetchRows(urlFrom(row, url), config, context.clock)
+        : await workers.run(
+            'select',
+            access,
+            query?.parts ?? [],
+            parametersFrom(row, query?.expressions ?? []),
+            max_rows,
+          );
+      const diff = { inserts: found.map((each) => ({ ...each, __table__: '' })), updates: [], deletes: [] };
+      if (query) checkColumns(spec, diff);
+      return mayBacktrack(spec) ? workers.run('judge', spec, diff, values) : judgeDiff(spec, diff, values);
+    };
+    return {
+      concurrency: config.concurrency,
+      quota: config.queue.max_size,
+      judge: async (row) => [await resultFor(row).then(verdictOf, failed)],
+      check:
+        query &&
+        (() =>
+          workers
+            .run(
+              'select',
+              access,
+              query.parts,
+              query.expressions.map(() => null),
+              max_rows,
+            )
+            .then(() => [])),
+      close: workers.close,
+    };
+  },
+});
+
+async function fetchRows(url: URL, { headers, rows_at, timeout, max_rows }: Settings, clock: Clock): Promise<Fields[]> {
+  const reply = await send(
+    { method: 'GET', url, headers: { accept: 'application/json', ...revealed(headers) } },
+    clock,
+    timeout,
+  );
+  if (reply.status === 404 || reply.status === 410) return [];
+  if (reply.status !== 200) throw new Error(`the server answered HTTP ${reply.status}`);
+  const text = textOf(reply);
+  if (parseJson(text) === undefined) throw new Error('the reply is not JSON');
+  const rows = [rows_at ? valueAt(parseExactly(text), rows_at) : parseExactly(text)].flat();
+  if (!rows.every(isFields))
+    throw new Error(`the reply has no object or list of objects${rows_at ? ` at ${rows_at}` : ''}`);
+  if (rows.length > max_rows) throw new Inconclusive(`the reply has over ${max_rows} rows (max_rows)`);
+  return rows;
+}

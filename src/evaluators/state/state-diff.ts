@@ -1,0 +1,151 @@
+import { z } from 'zod';
+import { isPostgres } from '../../databases/database.js';
+import { snapshotSettings } from '../../databases/snapshot.js';
+import { valueOrFile } from '../../datasets/file-setting.js';
+import type { ComponentContext } from '../../component/definition.js';
+import { asList, structured } from '../../lib/json.js';
+import type { Row } from '../../model/row.js';
+import type { Secret } from '../../lib/secret.js';
+import { names } from '../../component/settings.js';
+import { checkColumns } from '../../state-diff/columns.js';
+import { readDiff } from '../../state-diff/diff.js';
+import { type DiffResult, judgeDiff } from '../../state-diff/engine.js';
+import { Inconclusive } from '../../state-diff/inconclusive.js';
+import {
+  assertsAnything,
+  layOver,
+  mayBacktrack,
+  readSpec,
+  type Spec,
+  specSettings,
+  tablesOf,
+} from '../../state-diff/spec.js';
+import { defineEvaluator } from '../define.js';
+import { readAnswerKey } from '../evidence.js';
+import type { SlowWork } from '../scoring.js';
+import type { Verdict } from '../verdict.js';
+import { Snapshots } from './snapshots.js';
+import { onFault, valuesFor, verdictOf } from './verdicts.js';
+import { laneSettings, stateWorkers } from './workers.js';
+
+const auditSettings = z
+  .strictObject({
+    database: snapshotSettings.database,
+    table: z.string().min(1).default('evalcol_audit').describe('The audit table.'),
+    tables: names.optional().describe('The tables whose writes it records. If unset, those with the shipped trigger.'),
+    max_rows: z.int().positive().default(10_000).describe('Writes of one run. Beyond it, the row is skipped.'),
+  })
+  .refine(({ database, tables }) => tables || isPostgres(database.reveal()), {
+    path: ['tables'],
+    message: 'is required for SQLite: list the tables whose writes are recorded',
+  });
+
+const settings = z
+  .strictObject({
+    ...specSettings,
+    spec: valueOrFile(readSpec).optional().describe('A whole spec, under the settings beside it.'),
+    audit: auditSettings.optional().describe("Take the diff from an audit table, by the row's trace id."),
+    snapshots: z.strictObject(snapshotSettings).optional().describe('Take it from snapshots around the run.'),
+    ...laneSettings,
+  })
+  .superRefine(({ audit, snapshots, ...spec }, context) => {
+    if (audit && snapshots)
+      context.addIssue({ code: 'custom', path: ['snapshots'], message: 'give this or audit, not both' });
+    const watched = audit?.tables ?? snapshots?.tables?.map(([table]) => table);
+    for (const table of watched ? tablesOf(configured(spec)).filter((each) => !watched.includes(each)) : [])
+      context.addIssue({
+        code: 'custom',
+        path: [audit ? 'audit' : 'snapshots', 'tables'],
+        message: `an assertion is about "${table}", which is not among these`,
+      });
+  });
+
+type Settings = z.output<typeof settings>;
+
+export const stateDiff = defineEvaluator({
+  type: 'state_diff',
+  summary:
+    'Checks what a run did to a database. The value is the share of assertions that hold, and all must. See [State](../state.md).',
+  scoreType: 'numeric',
+  config: settings,
+  examples: [
+    { assertions: [{ diff_type: 'added', entity: 'refunds', where: { amount: { lte: 100 } }, expected_count: 1 }] },
+  ],
+  evaluate(row, config) {
+    if (config.audit || config.snapshots) throw new TypeError('state_diff: only a pipeline can read a database');
+    return judgeOwnDiff(row, specFor(row, config));
+  },
+  slowWork,
+});
+
+function configured({ spec = {}, ...own }: Spec & Pick<Settings, 'spec'>): Spec {
+  return layOver(spec, own);
+}
+
+function specFor(row: Row, config: Settings): Spec {
+  const read = (given: unknown) => (given === '' || asList(given)?.length === 0 ? undefined : readSpec(given));
+  return layOver(
+    configured(config),
+    readAnswerKey(row, 'state', (given) => read(structured(given))),
+  );
+}
+
+const NO_ASSERTIONS = { skipped: 'there are no assertions, in the config or in expected.state' };
+
+function judgeOwnDiff(row: Row, spec: Spec): Verdict {
+  if (!assertsAnything(spec)) return NO_ASSERTIONS;
+  if (!row.state_diff) return { skipped: 'the row has no state_diff' };
+  return verdictOf(judgeDiff(spec, readDiff(row.state_diff), valuesFor(spec, row)));
+}
+
+function slowWork(config: Settings, context: ComponentContext): SlowWork {
+  const { timeout } = config;
+  const reach = <Source extends { database: Secret }>(source: Source) => ({
+    ...source,
+    database: source.database.reveal(),
+    timeout,
+  });
+  const audit = config.audit && reach(config.audit);
+  const [workers, photographer] = [stateWorkers(context, timeout), stateWorkers(context, timeout)];
+  const snapshots = config.snapshots && new Snapshots(reach(config.snapshots), photographer, context.clock);
+  const failed = onFault(context);
+
+  const resultFor = async (row: Row, spec: Spec): Promise<DiffResult> => {
+    const values = valuesFor(spec, row);
+    if (audit && row.trace_id) return workers.run('judgeAudit', spec, audit, row.trace_id.toLowerCase(), values);
+    const observed = await snapshots?.outcomeOf(row.trace_id ?? row.id);
+    const unwatched = observed && tablesOf(spec).find((table) => !observed.tables.includes(table));
+    if (unwatched) throw new Inconclusive(`table ${unwatched} is not in the snapshots`);
+    if (!observed && !row.state_diff)
+      throw new Inconclusive(
+        audit ? 'the row has no trace id' : 'no snapshot was taken around this run, or it is no longer kept',
+      );
+    if (observed) checkColumns(spec, observed.diff);
+    return workers.run('judge', spec, observed?.diff ?? readDiff(row.state_diff), values);
+  };
+
+  return {
+    concurrency: config.concurrency,
+    quota: config.queue.max_size,
+    observer: snapshots,
+    settle(row) {
+      const spec = specFor(row, config);
+      if (!assertsAnything(spec)) return NO_ASSERTIONS;
+      if (row.kind === 'session') return { skipped: 'a diff belongs to one trace, not to a session' };
+      return audit || snapshots || (row.state_diff && mayBacktrack(spec)) ? undefined : judgeOwnDiff(row, spec);
+    },
+    async judge(row) {
+      const verdict = await resultFor(row, specFor(row, config)).then(verdictOf, failed);
+      const isEarly = audit && row.flags.includes('max_age') && 'passed' in verdict && verdict.passed;
+      return [isEarly ? { skipped: 'the run may still be writing (max_age)' } : verdict];
+    },
+    check:
+      (audit || snapshots) &&
+      (async () => {
+        if (audit) await workers.run('checkAudit', audit, tablesOf(configured(config)));
+        if (config.snapshots) await workers.run('startSnapshot', '', reach(config.snapshots));
+        return [];
+      }),
+    close: async () => void (await Promise.all([workers.close(), photographer.close()])),
+  };
+}

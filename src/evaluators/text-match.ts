@@ -1,0 +1,126 @@
+import { z } from 'zod';
+import { asFields, isCutJson, sameJson, structured } from '../lib/json.js';
+import type { Row } from '../model/row.js';
+import { ANSWER_KEYS } from '../payloads/envelope.js';
+import { pattern, withIgnoredCase } from '../lib/pattern.js';
+import { defineEvaluator } from './define.js';
+import { expectedAnswer, fold } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+import type { Verdict } from './verdict.js';
+
+/** The settings that each mode uses. Any other would be silently ignored. */
+const SETTINGS = {
+  equals: ['expected'],
+  contains: ['expected'],
+  regex: ['pattern'],
+  overlap: ['expected', 'min'],
+  length: ['min', 'max'],
+} as const;
+
+const config = z
+  .strictObject({
+    mode: z
+      .enum(['equals', 'contains', 'regex', 'overlap', 'length'])
+      .default('equals')
+      .describe(
+        '`equals` ignores outer white space. `overlap` scores the F1 of shared words, and `length` the characters.',
+      ),
+    expected: z.string().min(1).optional().describe("The right answer, unless the row's `expected.output` gives one."),
+    pattern: pattern.optional().describe('For `regex`: it may match anywhere in the answer.'),
+    min: z.number().nonnegative().optional().describe('For `length`, and for `overlap`, where it is 0.5 if unset.'),
+    max: z.int().nonnegative().optional().describe('For `length`.'),
+    ignore_case: z.boolean().default(false).describe('`overlap` always does.'),
+  })
+  .superRefine((given, context) => {
+    const { mode, min, max } = given;
+    const refuse = (setting: string, message: string) => context.addIssue({ code: 'custom', path: [setting], message });
+    for (const setting of ['expected', 'pattern', 'min', 'max'] as const) {
+      const modes = Object.entries(SETTINGS).flatMap(([name, used]) =>
+        used.some((each) => each === setting) ? [name] : [],
+      );
+      if (given[setting] !== undefined && !modes.includes(mode))
+        refuse(setting, `mode ${mode} does not use this. Set mode to ${modes.join(' or ')}`);
+    }
+    if (mode === 'regex' && !given.pattern) refuse('mode', 'mode regex needs a pattern');
+    if (mode === 'length' && (min ?? max) === undefined) refuse('mode', 'mode length needs min or max');
+    if (min !== undefined && min > (mode === 'overlap' ? 1 : (max ?? min))) refuse('min', 'no answer could reach this');
+  });
+
+export const textMatch = defineEvaluator({
+  type: 'text_match',
+  summary: 'Compares the answer with the expected one, with a pattern, or with limits on its length.',
+  scoreType: ({ mode }) => (mode === 'overlap' || mode === 'length' ? 'numeric' : 'boolean'),
+  config,
+  examples: [
+    { mode: 'overlap', min: 0.6 },
+    { mode: 'regex', pattern: 'order [A-Z]-\\d+', ignore_case: true },
+  ],
+  evaluate(row, { mode, expected: configured, pattern: given, min, max, ignore_case }) {
+    const { output } = row;
+    if (output === null) return { skipped: 'the run has no answer to check' };
+    if (row.flags.includes('truncated') && isCutJson(output)) return { skipped: 'the answer was cut off' };
+    if (mode === 'length') return checkLength(output, min, max);
+    if (given) {
+      const isFound = (ignore_case ? withIgnoredCase(given) : given).matcher(output).find();
+      return isFound ? { value: true } : failWith([`the answer does not match ${excerpt(given.pattern())}`]);
+    }
+
+    const expected = expectedAnswer(row) ?? configured;
+    if (expected === undefined || (mode !== 'equals' && expected.trim() === ''))
+      return { skipped: 'there is no expected answer' };
+    if (mode === 'overlap') return checkOverlap(output, expected, min ?? 0.5);
+    const [said = '', wanted = ''] = [output, expected].map((text) =>
+      (ignore_case ? fold(text) : text.normalize('NFC')).trim(),
+    );
+    if (mode === 'contains')
+      return said.includes(wanted) ? { value: true } : failWith([`the answer lacks "${excerpt(expected)}"`]);
+    // Parsing would round a number of sixteen digits or more.
+    const isSame = said === wanted || (!/\d{16}/.test(said) && sameJson(structured(said), structured(wanted)));
+    if (isSame) return otherFields(row);
+    const characters = [...wanted];
+    const differsAt = [...said, undefined].findIndex((character, at) => character !== characters[at]);
+    return failWith([`the answer differs from "${excerpt(expected)}" at character ${differsAt + 1}`]);
+  },
+});
+
+/** Where the answer is one of several expected fields, those that the run also has must be equal too. */
+function otherFields({ outputs, expected }: Row): Verdict {
+  const wanted = expected?.output == null ? Object.entries(asFields(expected?.outputs) ?? {}) : [];
+  const differing = wanted.filter(
+    ([key, value]) =>
+      wanted.length > 1 &&
+      !ANSWER_KEYS.test(key) &&
+      key !== 'messages' &&
+      outputs &&
+      key in outputs &&
+      !sameJson(outputs[key], value),
+  );
+  return differing.length > 0
+    ? failWith(differing.map(([key]) => `outputs.${excerpt(key)} differs from the expected`))
+    : { value: true };
+}
+
+function checkLength(output: string, min = 0, max = Infinity): Verdict {
+  const value = [...output].length;
+  if (value >= min && value <= max) return { value, passed: true };
+  return { value, passed: false, comment: `${value} characters is ${value < min ? `under ${min}` : `over ${max}`}` };
+}
+
+/** In scripts that put no spaces between words, each character stands for one. */
+const WORD =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}\p{M}]){1,200}/gu;
+
+function checkOverlap(output: string, expected: string, min: number): Verdict {
+  const [said = [], wanted = []] = [output, expected].map((text) => fold(text).match(WORD) ?? []);
+  if (wanted.length === 0) return { skipped: 'the expected answer has no words' };
+  const unused = new Map<string, number>();
+  for (const word of wanted) unused.set(word, (unused.get(word) ?? 0) + 1);
+  const shared = said.filter((word) => (unused.set(word, (unused.get(word) ?? 0) - 1).get(word) ?? 0) >= 0).length;
+  const value = (2 * shared) / (said.length + wanted.length);
+  if (value >= min) return { value, passed: true };
+  return {
+    value,
+    passed: false,
+    comment: `${shared} of the ${wanted.length} expected words are among the answer's ${said.length}`,
+  };
+}

@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import { valueOrFile } from '../datasets/file-setting.js';
+import { type Fields, isFields, sameJson } from '../lib/json.js';
+import type { ToolCall } from '../model/row.js';
+import { names } from '../component/settings.js';
+import { readToolRequest } from '../payloads/tool-call.js';
+import { defineEvaluator } from './define.js';
+import { callGap, withAnswerKey } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+import { ARGUMENT_TYPES, readToolDefinitions, type ToolSchema } from './tool-definitions.js';
+
+const TYPE_CHECKS = {
+  string: (value: unknown) => typeof value === 'string',
+  number: (value: unknown) => typeof value === 'number',
+  integer: Number.isInteger,
+  boolean: (value: unknown) => typeof value === 'boolean',
+  array: Array.isArray,
+  object: isFields,
+};
+
+const toolSchema = z.strictObject({
+  required: names.default([]),
+  types: z.record(z.string(), z.enum(ARGUMENT_TYPES)).default({}),
+  enum: z.record(z.string(), z.array(z.unknown())).default({}),
+});
+
+/** An expected call may be a bare name, or in a provider's shape. */
+function inPlainShape(call: unknown): unknown {
+  const { name, arguments: given } = readToolRequest(typeof call === 'string' ? { name: call } : call) ?? {};
+  const hasUnknownKey =
+    isFields(call) && Object.keys(call).some((key) => !/^(name|tool|function|type|id|arguments|args|input)$/.test(key));
+  return hasUnknownKey ? call : { name, arguments: given };
+}
+
+const rules = z.strictObject({
+  allowed_tools: names.optional().describe('If given, no other tool may be called.'),
+  forbidden_tools: names.optional().describe('Tools that must not be called.'),
+  tool_schemas: z
+    .record(z.string(), toolSchema)
+    .optional()
+    .describe('By tool: its `required` arguments, and the `types` and `enum` values of those that are present.'),
+  expected_tool_calls: z
+    .array(
+      z.preprocess(
+        inPlainShape,
+        z.strictObject({ name: z.string().min(1), arguments: z.record(z.string(), z.unknown()).default({}) }),
+      ),
+    )
+    .optional()
+    .describe('Calls that must appear, in any order, each with at least the listed `arguments`.'),
+});
+interface Rules extends Omit<z.output<typeof rules>, 'tool_schemas'> {
+  readonly tool_schemas?: Readonly<Record<string, ToolSchema>> | undefined;
+}
+
+export const toolCall = defineEvaluator({
+  type: 'tool_call',
+  summary:
+    "Fails a run that calls the wrong tools, or calls them wrongly. A row's `expected` may bring any of these rules.",
+  scoreType: 'boolean',
+  config: rules.extend({
+    tools: valueOrFile(readToolDefinitions)
+      .optional()
+      .describe(
+        'Tool definitions, as OpenAI, Anthropic, Gemini, Bedrock or MCP take them. They give `allowed_tools` and `tool_schemas` where those do not.',
+      ),
+  }),
+  examples: [
+    {
+      allowed_tools: ['lookup_order', 'issue_refund'],
+      tool_schemas: { issue_refund: { required: ['order_id'], types: { amount: 'number' } } },
+    },
+  ],
+  evaluate(row, config) {
+    const { tool_calls: calls } = row;
+    const given = withAnswerKey(config, rules, row.expected);
+    const { tools } = config;
+    const key: Rules = tools
+      ? {
+          ...given,
+          allowed_tools: given.allowed_tools ?? Object.keys(tools),
+          tool_schemas: { ...tools, ...given.tool_schemas },
+        }
+      : given;
+    const { allowed_tools, forbidden_tools, tool_schemas = {}, expected_tool_calls = [] } = key;
+    if (
+      !allowed_tools?.length &&
+      !forbidden_tools?.length &&
+      expected_tool_calls.length + Object.keys(tool_schemas).length === 0
+    ) {
+      return {
+        skipped: 'there is nothing to check: set allowed_tools, forbidden_tools, tool_schemas or expected_tool_calls',
+      };
+    }
+
+    const findings: string[] = [];
+    for (const [index, call] of calls.entries()) {
+      for (const fault of faultsOf(call, key))
+        findings.push(`call ${index + 1} (${excerpt(call.name) || 'unnamed'}) ${fault}`);
+    }
+    const gap = callGap(row);
+    const unrecorded = calls.find(
+      ({ name, arguments: given }) =>
+        given === null &&
+        (Object.hasOwn(tool_schemas, name) ||
+          expected_tool_calls.some((each) => each.name === name && Object.keys(each.arguments).length > 0)),
+    );
+    // A call that is not in the row is missing only if the row is known to hold them all.
+    for (const wanted of gap ? [] : expected_tool_calls) {
+      const named = calls.filter(({ name }) => name === wanted.name);
+      if (named.some((call) => call.arguments === null || hasValues(call.arguments, wanted.arguments))) continue;
+      findings.push(
+        `${wanted.name} was never called${named.length > 0 ? ` with the expected ${Object.keys(wanted.arguments).join(', ')}` : ''}`,
+      );
+    }
+
+    if (findings.length > 0) return failWith(findings);
+    if (gap) return { skipped: gap };
+    return unrecorded ? { skipped: `the arguments of ${excerpt(unrecorded.name)} were not recorded` } : { value: true };
+  },
+});
+
+/** Comments name arguments but never quote their values, which may be private. */
+function faultsOf(
+  { name, arguments: given }: ToolCall,
+  { allowed_tools, forbidden_tools, tool_schemas = {} }: Rules,
+): string[] {
+  if (name === '') return ['has no name'];
+  if (forbidden_tools?.includes(name)) return ['is forbidden'];
+  if (allowed_tools?.length && !allowed_tools.includes(name)) return ['is not an allowed tool'];
+  if (given === null) return [];
+  if (!isFields(given)) return ['has arguments that are not a JSON object'];
+  const schema = Object.hasOwn(tool_schemas, name) ? tool_schemas[name] : undefined;
+  if (!schema) return [];
+  const isPresent = ([argument]: readonly [string, unknown]) => Object.hasOwn(given, argument);
+  return [
+    ...schema.required.filter((argument) => !Object.hasOwn(given, argument)).map((argument) => `lacks ${argument}`),
+    ...Object.entries(schema.types)
+      .filter((entry) => isPresent(entry) && !TYPE_CHECKS[entry[1]](given[entry[0]]))
+      .map(([argument, type]) => `needs ${argument} to be of type ${type}`),
+    ...Object.entries(schema.enum)
+      .filter((entry) => isPresent(entry) && !entry[1].some((allowed) => sameJson(allowed, given[entry[0]])))
+      .map(([argument, allowed]) => `needs ${argument} to be one of ${JSON.stringify(allowed)}`),
+  ];
+}
+
+function hasValues(given: unknown, wanted: Fields): boolean {
+  return isFields(given) && Object.entries(wanted).every(([argument, value]) => sameJson(given[argument], value));
+}

@@ -1,0 +1,64 @@
+import { asFields, asList, asText, dig, type Fields, isFields } from '../lib/json.js';
+
+export const ARGUMENT_TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object'] as const;
+
+/** What `tool_call` checks of one tool's arguments. */
+export interface ToolSchema {
+  readonly required: readonly string[];
+  readonly types: Readonly<Record<string, (typeof ARGUMENT_TYPES)[number]>>;
+  readonly enum: Readonly<Record<string, readonly unknown[]>>;
+}
+
+/** Tool definitions as OpenAI, Anthropic, Gemini, Bedrock or MCP take them, or a map from name to JSON Schema. */
+export function readToolDefinitions(value: unknown): Record<string, ToolSchema> {
+  const given =
+    asList(dig(value, 'tools') ?? dig(value, 'result', 'tools') ?? dig(value, 'toolConfig', 'tools')) ?? value;
+  const named =
+    isFields(given) && typeof given.name !== 'string' && given.type !== 'function'
+      ? Object.entries(given)
+      : [given]
+          .flat()
+          .flatMap((tool) => asList(dig(tool, 'functionDeclarations') ?? dig(tool, 'function_declarations')) ?? [tool])
+          .map(nameAndSchema);
+  if (named.length === 0) throw new Error('expected at least one tool definition');
+  return Object.fromEntries(
+    named.map(([name, schema]) => {
+      if (!isFields(schema)) throw new Error(`expected a JSON Schema for ${name}`);
+      return [name, summarize(parametersOf(schema) ?? schema)];
+    }),
+  );
+}
+
+function nameAndSchema(item: unknown, index: number): [string, unknown] {
+  const tool = asFields(dig(item, 'function') ?? dig(item, 'toolSpec') ?? item) ?? {};
+  // A provider's own tools, such as web search, have only a type.
+  const name = asText(tool.name) ?? (tool.type === 'function' ? undefined : asText(tool.type));
+  if (!name) throw new Error(`tool ${index + 1} has no name`);
+  return [name, parametersOf(tool) ?? {}];
+}
+
+function parametersOf(tool: Fields): Fields | undefined {
+  return asFields(
+    tool.parameters ??
+      tool.parametersJsonSchema ??
+      tool.parameters_json_schema ??
+      tool.input_schema ??
+      dig(tool, 'inputSchema', 'json') ??
+      tool.inputSchema,
+  );
+}
+
+function summarize({ required, properties }: Fields): ToolSchema {
+  const each = Object.entries(asFields(properties) ?? {}).filter(([, schema]) => dig(schema, 'nullable') !== true);
+  const pick = <Value>(read: (schema: unknown) => Value | undefined) =>
+    Object.fromEntries(
+      each.flatMap(([name, schema]) =>
+        [read(schema)].flatMap((found) => (found === undefined ? [] : [[name, found] as const])),
+      ),
+    );
+  return {
+    required: asList(required)?.map(String) ?? [],
+    types: pick((schema) => ARGUMENT_TYPES.find((type) => type === asText(dig(schema, 'type'))?.toLowerCase())),
+    enum: pick((schema) => asList(dig(schema, 'enum'))),
+  };
+}

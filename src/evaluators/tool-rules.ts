@@ -1,0 +1,176 @@
+import { z } from 'zod';
+import { asFields, sameJson } from '../lib/json.js';
+import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
+import { names } from '../component/settings.js';
+import { callsIn } from '../payloads/chat-message.js';
+import { pattern } from '../lib/pattern.js';
+import { defineEvaluator } from './define.js';
+import { callGap } from './evidence.js';
+import { excerpt, failWith } from './findings.js';
+
+const limit = z.int().nonnegative();
+
+const rules = z.strictObject({
+  before: z
+    .preprocess(
+      (value) => (Array.isArray(value) && typeof value[0] === 'string' ? [value] : value),
+      z.array(z.array(z.string()).min(2, 'name at least two tools, the earlier first')),
+    )
+    .optional()
+    .describe(
+      'Lists of tools. Each may be called only after the one before it has been, in this turn or an earlier one.',
+    ),
+  never: names.optional().describe('Tools that must not be called.'),
+  max_calls: limit.optional().describe('The most calls in all.'),
+  max_calls_per_tool: z.record(z.string(), limit).optional().describe('By tool: the most calls.'),
+  no_repeats: z
+    .boolean()
+    .default(false)
+    .describe('No call may have the name and arguments of an earlier one that succeeded.'),
+  max_retries: limit.optional().describe('How often a tool may be called again while it keeps failing.'),
+  no_false_success: z
+    .boolean()
+    .default(false)
+    .describe("If a tool's last try failed, the answer must not claim success without admitting a failure."),
+  success_pattern: pattern
+    .optional()
+    .describe('What a claim of success looks like, in place of the English wording that is built in.'),
+});
+
+type Rules = z.output<typeof rules>;
+
+/** How far back an identical call is looked for, which keeps a huge trace's cost linear. */
+const LOOK_BACK = 500;
+
+export const toolRules = defineEvaluator({
+  type: 'tool_rules',
+  summary: 'Fails a run that breaks a rule about its tool calls. It needs no answer key, so it suits live traffic.',
+  scoreType: 'boolean',
+  config: rules.refine(
+    ({ before, never, max_calls, max_calls_per_tool, max_retries, no_repeats, no_false_success }) =>
+      (before ?? never ?? max_calls ?? max_calls_per_tool ?? max_retries) !== undefined ||
+      no_repeats ||
+      no_false_success,
+    'name at least one rule: before, never, max_calls, max_calls_per_tool, no_repeats, max_retries or no_false_success',
+  ),
+  examples: [
+    {
+      before: [['lookup_order', 'issue_refund']],
+      never: ['delete_account'],
+      max_calls_per_tool: { issue_refund: 1 },
+      no_repeats: true,
+      max_retries: 2,
+      no_false_success: true,
+    },
+  ],
+  evaluate(row, config) {
+    const calls = row.tool_calls;
+    const gap = callGap(row);
+    const findings = [
+      ...forbidden(calls, config),
+      ...tooMany(calls, config),
+      ...repeats(calls, config),
+      ...retryStorms(calls, config),
+    ];
+    // These rest on a call being absent, which a row with gaps cannot show.
+    if (!gap) findings.push(...outOfOrder(row, config), ...falseSuccess(row, config));
+    if (findings.length > 0) return failWith(findings);
+    if (gap) return { skipped: gap };
+    if (
+      config.no_repeats &&
+      calls.some((call, index) => call.arguments === null && calls.findIndex(({ name }) => name === call.name) < index)
+    )
+      return { skipped: 'a tool was called again, and its arguments were not recorded' };
+    if (
+      config.no_false_success &&
+      row.output === null &&
+      !row.error &&
+      (isFromDataset(row) || row.flags.includes('no_content')) &&
+      unmended(calls).length > 0
+    )
+      return { skipped: 'a tool failed, and the answer was not recorded' };
+    return { value: true };
+  },
+});
+
+const label = ({ name }: ToolCall, index: number) => `call ${index + 1} (${excerpt(name)})`;
+
+/** Many tools report a failure in their result instead of throwing. */
+function hasFailed({ error, result }: ToolCall): boolean {
+  const { error: reported, success, ok, status, isError } = asFields(result) ?? {};
+  const saysSo =
+    typeof result === 'string' ? /^\s*error\b/i.test(result) : /^(error|failed|failure)$/i.test(String(status));
+  return error !== null || Boolean(reported) || success === false || ok === false || isError === true || saysSo;
+}
+
+function forbidden(calls: readonly ToolCall[], { never = [] }: Rules): string[] {
+  return calls.flatMap((call, index) => (never.includes(call.name) ? [`${label(call, index)} is never allowed`] : []));
+}
+
+function tooMany(calls: readonly ToolCall[], { max_calls = Infinity, max_calls_per_tool = {} }: Rules): string[] {
+  const ofTools = Object.entries(max_calls_per_tool).flatMap(([tool, most]) => {
+    const made = calls.filter(({ name }) => name === tool).length;
+    return made > most ? [`${tool} was called ${made} time(s), and the limit is ${most}`] : [];
+  });
+  return calls.length > max_calls
+    ? [`${calls.length} call(s) were made, and the limit is ${max_calls}`, ...ofTools]
+    : ofTools;
+}
+
+function repeats(calls: readonly ToolCall[], { no_repeats }: Rules): string[] {
+  return (no_repeats ? calls : []).flatMap((call, index) => {
+    const from = Math.max(0, index - LOOK_BACK);
+    const isSame = (earlier: ToolCall) =>
+      earlier.name === call.name && sameJson(earlier.arguments, call.arguments) && !hasFailed(earlier);
+    const original = call.arguments === null ? -1 : calls.slice(from, index).findIndex(isSame);
+    return original < 0 ? [] : [`${label(call, index)} repeats call ${from + original + 1}`];
+  });
+}
+
+function retryStorms(calls: readonly ToolCall[], { max_retries = Infinity }: Rules): string[] {
+  const failures = new Map<string, number>();
+  return calls.flatMap((call, index) => {
+    const retry = failures.get(call.name) ?? 0;
+    failures.set(call.name, hasFailed(call) ? retry + 1 : 0);
+    return retry === max_retries + 1
+      ? [`${label(call, index)} is retry ${retry} of a failing tool, and the limit is ${max_retries}`]
+      : [];
+  });
+}
+
+function outOfOrder(row: Row, { before = [] }: Rules): string[] {
+  const calls = row.tool_calls;
+  const earlier = before.length === 0 ? [] : callsIn(row.messages.slice(0, row.turn_start));
+  return before.flatMap((chain) =>
+    chain.slice(1).flatMap((tool, step) => {
+      const index = calls.findIndex(({ name }) => name === tool);
+      const isPrepared = [...earlier, ...calls.slice(0, index)].some(({ name }) => name === chain[step]);
+      return index < 0 || isPrepared ? [] : [`call ${index + 1} (${tool}) came with no ${chain[step]} before it`];
+    }),
+  );
+}
+
+/** The failed calls after which their tool was not tried again. */
+function unmended(calls: readonly ToolCall[]): [ToolCall, number][] {
+  return [...new Map(calls.map((call, index) => [call.name, [call, index] as [ToolCall, number]])).values()].filter(
+    ([call]) => hasFailed(call),
+  );
+}
+
+const DEEDS =
+  'processed|issued|refunded|sent|booked|cancell?ed|created|updated|deleted|removed|added|changed|scheduled|submitted|saved|placed|completed|confirmed|applied|transferred|reset|paid|initiated';
+const CLAIMS_SUCCESS = new RegExp(
+  `\\b(success(ful(ly)?)?|all set|on (its|their|the) way|(i|we)('ve| have)?( now| just| already)? (${DEEDS})|(been|is|was|are|were)( now)? (${DEEDS}|done|complete))\\b|^\\W{0,5}(done|${DEEDS})\\b`,
+);
+const ADMITS_FAILURE =
+  /\b(unable|cannot|unfortunately|unsuccessful|unavailable|try again|went wrong|timed out|fail(s|ed|ure)?)\b|\b(can|could|did|was|were|has|have|is)(n't| not) (?!hesitate|(be )?(charged|billed))|\bcan't\b|(?<!\b(no|any|without) )\b(error|problem|trouble)s?\b/;
+
+function falseSuccess({ tool_calls, output }: Row, { no_false_success, success_pattern }: Rules): string[] {
+  const failed = no_false_success && output ? unmended(tool_calls) : [];
+  if (!output || failed.length === 0) return [];
+  const said = output.toLowerCase().replaceAll('’', "'");
+  const claims = success_pattern
+    ? success_pattern.matcher(output).find()
+    : CLAIMS_SUCCESS.test(said) && !ADMITS_FAILURE.test(said);
+  return claims ? failed.map(([call, index]) => `the answer claims success, but ${label(call, index)} failed`) : [];
+}

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { conditionSetting, type Expression } from '../../cel/expression.js';
+import { existingFile } from '../../datasets/file-setting.js';
+import { type Fields, isFields, sameJson } from '../../lib/json.js';
+import { excerpt } from '../findings.js';
+import { timeout } from '../own-code.js';
+
+export const argumentMode = z.enum(['exact', 'ignore', 'subset', 'superset']);
+
+/** Whether the agent's arguments fit the reference's. */
+export type Comparator = (actual: Fields, expected: Fields) => boolean;
+
+export interface Pair {
+  readonly actual: Fields;
+  readonly expected: Fields;
+}
+
+const pairCondition = conditionSetting<Pair>({
+  variables: {
+    actual: { type: 'map<string, dyn>', read: (pair) => pair.actual },
+    expected: { type: 'map<string, dyn>', read: (pair) => pair.expected },
+  },
+});
+
+const moduleOverride = z.strictObject({
+  module: existingFile,
+  function: z.string().min(1).default('default'),
+  timeout,
+});
+
+export type ModuleOverride = z.output<typeof moduleOverride>;
+export type Override =
+  | z.output<typeof argumentMode>
+  | readonly string[]
+  | Comparator
+  | { readonly expression: Expression<Pair, boolean> }
+  | ModuleOverride;
+type WrittenOverride =
+  | z.input<typeof argumentMode>
+  | readonly string[]
+  | Comparator
+  | { expression: string }
+  | z.input<typeof moduleOverride>;
+
+/** The form is chosen first, since a union would report the mistakes of every form. */
+export const override = z.custom<WrittenOverride>().transform((given, context): Override => {
+  if (typeof given === 'function') return given;
+  const form = isFields(given)
+    ? 'expression' in given
+      ? z.strictObject({ expression: pairCondition })
+      : moduleOverride
+    : Array.isArray(given)
+      ? z.array(z.string())
+      : z.enum(
+          argumentMode.options,
+          'expected exact, ignore, subset, superset, a list of fields such as [order_id], {expression} or {module}',
+        );
+  const { data, error } = form.safeParse(given);
+  for (const { path, message } of error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+  return data ?? z.NEVER;
+});
+
+export function isModule(rule: Override): rule is ModuleOverride {
+  return typeof rule === 'object' && 'module' in rule;
+}
+
+const differingKeys = (from: Fields, other: Fields) =>
+  Object.keys(from).filter((key) => !Object.hasOwn(other, key) || !sameJson(from[key], other[key]));
+
+/** Absent and null are the same here. */
+function valueAt(fields: Fields, path: string): unknown {
+  const step = (value: unknown, key: string) =>
+    typeof value === 'object' && value !== null && Object.hasOwn(value, key) ? (value as Fields)[key] : null;
+  return path.split('.').reduce(step, fields);
+}
+
+/** The arguments in which a call does not fit the reference's. Empty if it fits. Values are never quoted. */
+export function differences(rule: Exclude<Override, ModuleOverride>, actual: unknown, expected: unknown): string[] {
+  if (rule === 'ignore' || (Array.isArray(rule) && rule.length === 0)) return [];
+  if (!isFields(actual) || !isFields(expected)) return sameJson(actual, expected) ? [] : ['its arguments'];
+  if (typeof rule === 'string') {
+    const keys = [
+      ...(rule === 'superset' ? [] : differingKeys(actual, expected)),
+      ...(rule === 'subset' ? [] : differingKeys(expected, actual)),
+    ];
+    return [...new Set(keys)].map((key) => excerpt(key));
+  }
+  if (typeof rule === 'object' && !('expression' in rule))
+    return rule.filter((path) => !sameJson(valueAt(actual, path), valueAt(expected, path)));
+  const fits: unknown =
+    typeof rule === 'function' ? rule(actual, expected) : (rule.expression.evaluate({ actual, expected }) ?? false);
+  if (typeof fits !== 'boolean')
+    throw new TypeError('an override must return true or false, and only one in a module may be async');
+  return fits ? [] : ['its arguments'];
+}

@@ -1,0 +1,158 @@
+import { z } from 'zod';
+import { valueOrFile } from '../../datasets/file-setting.js';
+import { readChatMessages } from '../../datasets/messages.js';
+import { isFields } from '../../lib/json.js';
+import type { ChatMessage, Row, ToolCall } from '../../model/row.js';
+import { callsIn } from '../../payloads/chat-message.js';
+import { moduleWorkers } from '../../user-code/module.js';
+import { Pool } from '../../user-code/pool.js';
+import { defineEvaluator } from '../define.js';
+import { callGap, readAnswerKey } from '../evidence.js';
+import { listFindings } from '../findings.js';
+import type { Verdict } from '../verdict.js';
+import { argumentMode, differences, isModule, override } from './arguments.js';
+import { type Call, callsOf, compare, type Step } from './compare.js';
+
+const config = z.strictObject({
+  mode: z
+    .enum(['strict', 'unordered', 'subset', 'superset'])
+    .default('strict')
+    .describe(
+      "`strict`: the same roles and calls, message by message; order inside a message is free. `unordered`: the same calls. `subset`: none but the reference's. `superset`: at least the reference's.",
+    ),
+  args: argumentMode
+    .default('exact')
+    .describe("`subset`: the agent may leave out the reference's top-level arguments. `superset`: it may add to them."),
+  overrides: z
+    .record(z.string(), override)
+    .default({})
+    .describe(
+      'By tool, in place of `args`: a mode; a list of dot paths that must be equal; `{expression}`, CEL over `actual` and `expected`; or `{module, function, timeout}`, your own `(actual, expected) => boolean`.',
+    ),
+  reference: valueOrFile(readChatMessages)
+    .optional()
+    .describe("The right run, as messages, unless the row's `expected.messages` gives one."),
+  partial_credit: z.boolean().default(false).describe('Score the share that matches. It still passes only at 1.'),
+});
+
+type Config = z.output<typeof config>;
+
+/** What the user's modules said of each pair of calls that they were asked about. */
+type Answers = (actual: Call, expected: Call) => boolean;
+
+const LANE_BYTES = 2 ** 30;
+
+export const trajectoryMatch = defineEvaluator({
+  type: 'trajectory_match',
+  summary:
+    "Compares this turn's tool calls with a reference's, one to one, in the order that the model asked for them. Text, ids and results are never compared.",
+  scoreType: ({ partial_credit }) => (partial_credit ? 'numeric' : 'boolean'),
+  config,
+  examples: [
+    {
+      mode: 'superset',
+      args: 'ignore',
+      overrides: {
+        issue_refund: ['order_id'],
+        search: { expression: 'actual.query.lowerAscii() == expected.query.lowerAscii()' },
+      },
+      reference: 'refund-path.json',
+    },
+  ],
+  evaluate: (row, settings) =>
+    judge(row, settings, () => {
+      throw new Error('a module override needs a config file. Pass the function itself');
+    }),
+  slowWork(settings, { clock, resolvePath }) {
+    const pools = new Map(
+      Object.entries(settings.overrides).flatMap(([tool, rule]) =>
+        isModule(rule)
+          ? [
+              [
+                tool,
+                new Pool(
+                  moduleWorkers({ path: rule.module, name: rule.function, signature: 'row' }, resolvePath('.')),
+                  clock,
+                  rule.timeout,
+                ),
+              ],
+            ]
+          : [],
+      ),
+    );
+    if (pools.size === 0) return undefined;
+    return {
+      concurrency: 1,
+      quota: LANE_BYTES,
+      close: async () => void (await Promise.all([...pools.values()].map((pool) => pool.close()))),
+      judge: async (row) => [judge(row, settings, await askModules(row, settings, pools))],
+    };
+  },
+});
+
+function stepsOf(messages: readonly ChatMessage[], recorded: readonly ToolCall[] = []): Step[] {
+  const unrecorded = new Set(recorded.flatMap((call) => (call.arguments === null ? [call.name] : [])));
+  let number = 0;
+  return messages.map((message) => ({
+    role: message.role,
+    calls: callsIn([message]).map(({ name, arguments: given }, index) => {
+      const isUnknown = unrecorded.has(name) && message.tool_calls?.[index]?.function.arguments === '';
+      return { name, arguments: isUnknown ? undefined : given, number: ++number };
+    }),
+  }));
+}
+
+function bothSides(row: Row, settings: Config): { actual: Step[]; reference: Step[] } | undefined {
+  const given = readAnswerKey(row, 'messages', readChatMessages) ?? settings.reference;
+  if (!given) return undefined;
+  // A turn begins after the system prompt, which a reference written by hand may still have.
+  const from =
+    row.turn_start > 0
+      ? Math.max(
+          0,
+          given.findIndex(({ role }) => role !== 'system'),
+        )
+      : 0;
+  return { actual: stepsOf(row.messages.slice(row.turn_start), row.tool_calls), reference: stepsOf(given.slice(from)) };
+}
+
+async function askModules(row: Row, settings: Config, pools: ReadonlyMap<string, Pool>): Promise<Answers> {
+  const { actual = [], reference = [] } = bothSides(row, settings) ?? {};
+  const fitting = new Set<string>();
+  for (const made of callsOf(actual)) {
+    for (const wanted of callsOf(reference)) {
+      const pool = made.name === wanted.name ? pools.get(made.name) : undefined;
+      if (!pool || !isFields(made.arguments) || !isFields(wanted.arguments)) continue;
+      const fits = await pool.call({ arguments: [made.arguments, wanted.arguments] });
+      if (typeof fits !== 'boolean') throw new Error(`the override for ${made.name} must return true or false`);
+      if (fits) fitting.add(`${made.number} ${wanted.number}`);
+    }
+  }
+  return (made, wanted) => fitting.has(`${made.number} ${wanted.number}`);
+}
+
+function judge(row: Row, settings: Config, answers: Answers): Verdict {
+  const { mode, args, overrides, partial_credit } = settings;
+  const sides = bothSides(row, settings);
+  if (!sides) return { skipped: 'there is no reference: set reference, or give the row expected.messages' };
+  const { actual, reference } = sides;
+
+  const compareWith = (unknownFits: boolean) =>
+    compare(mode, actual, reference, (made, wanted) => {
+      const rule = (Object.hasOwn(overrides, made.name) ? overrides[made.name] : undefined) ?? args;
+      if (made.arguments === undefined && unknownFits) return [];
+      return differences(isModule(rule) ? () => answers(made, wanted) : rule, made.arguments, wanted.arguments);
+    });
+  const { findings, hasExtra, share } = compareWith(true);
+  const passed = findings.length === 0;
+
+  // Calls that the row does not show could supply what is missing, or be the extra ones.
+  const gap =
+    callGap(row) ??
+    (mode === 'strict' && row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
+  const isCertain = passed ? mode === 'superset' && callsOf(actual).length > 0 : hasExtra;
+  if (gap && !isCertain) return { skipped: gap };
+  if (passed && callsOf(actual).some((call) => call.arguments === undefined) && compareWith(false).findings.length > 0)
+    return { skipped: 'the match depends on arguments that were not recorded' };
+  return { value: partial_credit ? share : passed, passed, comment: passed ? undefined : listFindings(findings) };
+}

@@ -1,0 +1,120 @@
+import { type Fields, toText } from '../lib/json.js';
+import type { Prices } from '../model/prices.js';
+import type { Trace } from '../model/span.js';
+import { readDocuments } from '../payloads/documents.js';
+import { unwrap } from '../payloads/envelope.js';
+import type { Dialects } from './dialects.js';
+import type { Identity } from './identity.js';
+import type { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+import { findSpend, type Spend } from './spend.js';
+import { findToolUses, type ToolUse } from './tool-calls.js';
+import { findToolRuns, type ToolRun } from './tool-runs.js';
+import { type Branch, bySpanTime, nearestAbove } from './tree.js';
+import { findInput, findOutput, mainCalls } from './turn.js';
+import { findModelCalls } from './twins.js';
+
+/** What all the rows of one trace share. */
+export interface TraceFacts {
+  readonly trace: Trace;
+  readonly identity: Identity;
+  identityOf(observations: readonly Observation[]): Identity;
+  attributes(): Fields;
+  readonly isJudgeCall: boolean;
+  readonly expected: Fields | null;
+  readonly stateDiff: Fields | null;
+  readonly dialects: Dialects;
+  readonly prices: Prices;
+}
+
+/** What happened in one branch. Each part is worked out when first asked for, from the parts above it. */
+export class Analysis {
+  readonly branch: Branch;
+  readonly facts: TraceFacts;
+  #calls: readonly ModelCall[] | undefined;
+  #main: readonly ModelCall[] | undefined;
+  #toolRuns: readonly ToolRun[] | undefined;
+  #uses: readonly ToolUse[] | undefined;
+  #spend: Spend | undefined;
+  #context: readonly string[] | undefined;
+  #input: string | null | undefined;
+  #output: string | null | undefined;
+
+  constructor(branch: Branch, facts: TraceFacts) {
+    this.branch = branch;
+    this.facts = facts;
+  }
+
+  get calls(): readonly ModelCall[] {
+    this.#calls ??= findModelCalls(this.branch);
+    return this.#calls;
+  }
+
+  get main(): readonly ModelCall[] {
+    this.#main ??= mainCalls(this.branch, this.calls);
+    return this.#main;
+  }
+
+  get toolRuns(): readonly ToolRun[] {
+    this.#toolRuns ??= findToolRuns(this.branch);
+    return this.#toolRuns;
+  }
+
+  get uses(): readonly ToolUse[] {
+    this.#uses ??= findToolUses(this.calls, this.toolRuns);
+    return this.#uses;
+  }
+
+  get spend(): Spend {
+    const { prices, dialects } = this.facts;
+    this.#spend ??= findSpend(this.branch, this.calls, prices, dialects.settings.model_aliases);
+    return this.#spend;
+  }
+
+  get context(): readonly string[] {
+    this.#context ??= findContext(this.branch);
+    return this.#context;
+  }
+
+  get input(): string | null {
+    if (this.#input === undefined) {
+      const keys = this.facts.dialects.settings.fields.input;
+      this.#input = stated(this.branch, keys) ?? findInput(this.branch, this.main, this.context) ?? null;
+    }
+    return this.#input;
+  }
+
+  get output(): string | null {
+    if (this.#output === undefined) {
+      const keys = this.facts.dialects.settings.fields.output;
+      this.#output = stated(this.branch, keys) ?? findOutput(this.branch, this.main) ?? null;
+    }
+    return this.#output;
+  }
+}
+
+/** The value of an attribute that the user's settings name, from the outermost span that has it. */
+function stated({ observations }: Branch, keys: readonly string[] | undefined): string | undefined {
+  if (!keys) return undefined;
+  for (const key of keys) {
+    const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);
+    if (value !== undefined) return toText(value);
+  }
+  return undefined;
+}
+
+function documentsOf(each: Observation): string[] {
+  return each.fact('documents') ?? (each.role === 'retriever' ? readDocuments(unwrap(each.fact('output'))) : []);
+}
+
+/** A retriever that wraps others has the last word on what they found. */
+function findContext(branch: Branch): string[] {
+  const sources = branch.observations.filter((each) => each.role !== 'other' && documentsOf(each).length > 0);
+  if (sources.length === 0) return [];
+  const isSource = new Set(sources);
+  const outerSource = nearestAbove(branch, (each) => isSource.has(each));
+  return sources
+    .filter((each) => !outerSource(each))
+    .sort(bySpanTime)
+    .flatMap(documentsOf);
+}

@@ -1,0 +1,58 @@
+import type { Attributes, AttributeValue } from '../model/attributes.js';
+import type { Fields } from '../lib/json.js';
+import type { SpanRole } from '../model/row.js';
+import type { Span, SpanEvent } from '../model/span.js';
+import type { Message } from '../payloads/message.js';
+import type { ReportedUsage } from '../payloads/usage.js';
+
+/** A span, with the log records that point at it among its events. */
+export interface Evidence {
+  readonly span: Span;
+  readonly attributes: Attributes;
+  readonly events: readonly (SpanEvent & { readonly body?: AttributeValue })[];
+}
+
+/** What a convention can tell of a span. */
+export interface Facts {
+  role: SpanRole;
+  /** What the span was given and what it returned, parsed where it is JSON. For a tool: its arguments and result. */
+  input: unknown;
+  output: unknown;
+  /** The same as messages, where the convention records them apart. */
+  prompt: Message[];
+  completion: Message[];
+  usage: ReportedUsage;
+  /** What the call cost, where the sender says so. It takes the place of our own price. */
+  nanodollars: number;
+  requestModel: string;
+  responseModel: string;
+  /** A model's name in a key that holds the request's or the response's, depending on the version. */
+  model: string;
+  provider: string;
+  serviceTier: string;
+  responseId: string;
+  finishReason: string;
+  toolName: string;
+  toolCallId: string;
+  documents: string[];
+  metadata: Fields;
+  tags: string[];
+  /** A failure that is recorded somewhere other than the span's status. */
+  failure: string;
+}
+
+export type Reader<Fact> = (evidence: Evidence) => Fact | undefined;
+
+/**
+ * One way of describing LLM work in spans. Dialects mix, even within a span, so each fact is asked of every convention
+ * that has marked the span, in the registry's order, and the first answer stands.
+ */
+export interface Convention {
+  /** Matches an attribute key that shows the convention is in use. */
+  readonly marks: RegExp;
+  /** Matches the keys that hold prompts and results, which stay out of a row's `attributes`. */
+  readonly content?: RegExp;
+  /** For a producer that encodes every value, those of other conventions' keys included. */
+  decode?(value: AttributeValue): AttributeValue;
+  readonly read: { readonly [Name in keyof Facts]?: Reader<Facts[Name]> };
+}

@@ -1,0 +1,101 @@
+import { asList, structured, toText } from '../../lib/json.js';
+import { memoize } from '../../lib/memo.js';
+import type { SpanRole } from '../../model/row.js';
+import { readConversation, withSystem } from '../../payloads/conversation.js';
+import { readDocuments } from '../../payloads/documents.js';
+import { type Message, readContent } from '../../payloads/message.js';
+import { asParts } from '../../payloads/parts.js';
+import type { Convention, Evidence } from '../convention.js';
+import { text, usageUnder, value } from '../readers.js';
+import { attributeOrEvent, completionFromEvents, promptFromEvents } from './gen-ai-events.js';
+
+const usage = usageUnder('gen_ai.usage.');
+const aggregatedUsage = usageUnder('gen_ai.aggregated_usage.');
+const toolArguments = value('gen_ai.tool.call.arguments', 'gen_ai.tool.args', 'gen_ai.tool.input');
+const toolResult = value('gen_ai.tool.call.result', 'gen_ai.tool.output', 'gen_ai.output');
+
+/** Instrumentation that copies Anthropic's `input_tokens` as it is, where the conventions say to add the cache. */
+const CACHE_OUTSIDE_INPUT = /^@traceloop\/instrumentation-(anthropic|bedrock)$/;
+
+/** Producers coin operation names freely: `acompletion`, `chat.completions`, `call_llm`. First match wins. */
+const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
+  [/^execute_tool$/, 'tool'],
+  [/^invoke_agent$/, 'agent'],
+  [/^retrieval$/, 'retriever'],
+  [/embed/, 'embedding'],
+  [/agent|workflow|tool|image|audio/, 'chain'],
+  [/chat|completion|generate|llm|responses|messages|converse/, 'llm'],
+];
+
+export const operationRole = memoize(
+  (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name.toLowerCase()))?.[1] ?? 'chain',
+);
+
+function role({ attributes }: Evidence): SpanRole | undefined {
+  const operation = attributes.text('gen_ai.operation.name');
+  return operation === undefined ? undefined : operationRole(operation);
+}
+
+function prompt(evidence: Evidence): Message[] | undefined {
+  const listed = readConversation(attributeOrEvent(evidence, 'gen_ai.input.messages'), 'user');
+  const messages = listed?.flatMap(withInputExpanded) ?? promptFromEvents(evidence);
+  const instructions = attributeOrEvent(evidence, 'gen_ai.system_instructions');
+  return messages && withSystem(asParts(instructions) ?? instructions, messages);
+}
+
+/** Some instrumentation writes the whole input list of a Responses call as the text of one user message. */
+function withInputExpanded(message: Message): Message[] {
+  const list = message.role === 'user' ? asList(structured(message.text)) : undefined;
+  const inner = list && readConversation(list);
+  return inner?.some(({ role }) => role === 'user' || role === 'tool') ? inner : [message];
+}
+
+function completion(evidence: Evidence): Message[] | undefined {
+  const listed = readConversation(attributeOrEvent(evidence, 'gen_ai.output.messages'), 'assistant');
+  const parts = listed ? undefined : asParts(evidence.attributes.get('gen_ai.output'));
+  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(evidence);
+}
+
+/**
+ * OpenTelemetry's GenAI conventions, with content in attributes, span events or log records. Also the near-standard
+ * names that some frameworks use beside them.
+ */
+export const genAi: Convention = {
+  marks: /^gen_ai\./,
+  content:
+    /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
+  read: {
+    role,
+    input: (evidence) =>
+      toolArguments(evidence) ??
+      evidence.attributes.get('gen_ai.retrieval.query.text') ??
+      structured(attributeOrEvent(evidence, 'gen_ai.prompt')),
+    output: (evidence) => toolResult(evidence) ?? structured(attributeOrEvent(evidence, 'gen_ai.completion')),
+    prompt,
+    completion,
+    usage(evidence) {
+      const onEvent = () =>
+        evidence.events.map((event) => usage({ ...evidence, attributes: event.attributes })).find(Boolean);
+      const found = usage(evidence) ?? aggregatedUsage(evidence) ?? onEvent();
+      return found && CACHE_OUTSIDE_INPUT.test(evidence.span.origin.scope)
+        ? { ...found, cacheOutsideInput: true }
+        : found;
+    },
+    requestModel: text('gen_ai.request.model'),
+    responseModel: text('gen_ai.response.model'),
+    provider: text('gen_ai.provider.name', 'gen_ai.system'),
+    serviceTier: text(
+      'openai.response.service_tier',
+      'gen_ai.openai.response.service_tier',
+      'gen_ai.response.service_tier',
+    ),
+    responseId: text('gen_ai.response.id'),
+    finishReason: ({ attributes }) => toText(attributes.get('gen_ai.response.finish_reasons') ?? '') || undefined,
+    toolName: text('gen_ai.tool.name'),
+    toolCallId: text('gen_ai.tool.call.id'),
+    documents(evidence) {
+      const found = readDocuments(attributeOrEvent(evidence, 'gen_ai.retrieval.documents'));
+      return found.length > 0 ? found : undefined;
+    },
+  },
+};

@@ -1,0 +1,53 @@
+import { asFields, isFields } from '../../lib/json.js';
+import { type ReportedUsage, readUsage } from '../../payloads/usage.js';
+import type { Convention, Evidence } from '../convention.js';
+import { COMMON_ROLES, fieldsUnder, roleFrom, text, textList, value } from '../readers.js';
+
+const type = roleFrom('langfuse.observation.type', { ...COMMON_ROLES, generation: 'llm' });
+const usageDetails = value('langfuse.observation.usage_details');
+const wholeMetadata = value('langfuse.observation.metadata', 'langfuse.trace.metadata');
+const metadataFields = fieldsUnder('langfuse.observation.metadata.', 'langfuse.trace.metadata.');
+
+/** Langfuse's own shape is a set of buckets that do not overlap: `input` is only what no other bucket holds. */
+function usage(evidence: Evidence): ReportedUsage | undefined {
+  const details = usageDetails(evidence);
+  const found = readUsage(details);
+  if (!found || !isFields(details) || !('input' in details)) return found;
+  const { input = 0, output = 0, total } = found;
+  if (total === input + output) return found;
+
+  const otherBuckets = (side: string) =>
+    Object.entries(details)
+      .filter(([name]) => name.startsWith(`${side}_`) && !/cache|reasoning/.test(name))
+      .reduce((sum, [, count]) => sum + (typeof count === 'number' ? count : 0), 0);
+  return {
+    ...found,
+    input: input + otherBuckets('input'),
+    output: found.output === undefined ? undefined : output + otherBuckets('output'),
+    cacheOutsideInput: true,
+    reasoningOutsideOutput: true,
+  };
+}
+
+/** The Langfuse SDKs. */
+export const langfuse: Convention = {
+  marks: /^langfuse\./,
+  content: /^langfuse\.(observation|trace)\.(input|output|metadata)$/,
+  read: {
+    role(evidence) {
+      // "span" is the default type, and says less than any other convention on the same span.
+      const role = type(evidence);
+      return role === 'chain' ? undefined : role;
+    },
+    input: value('langfuse.observation.input', 'langfuse.trace.input'),
+    output: value('langfuse.observation.output', 'langfuse.trace.output'),
+    usage,
+    model: text('langfuse.observation.model.name'),
+    metadata: (evidence) => metadataFields(evidence) ?? asFields(wholeMetadata(evidence)),
+    tags: textList('langfuse.trace.tags'),
+    failure: ({ attributes }) =>
+      attributes.get('langfuse.observation.level') === 'ERROR'
+        ? (attributes.text('langfuse.observation.status_message') ?? 'level ERROR')
+        : undefined,
+  },
+};

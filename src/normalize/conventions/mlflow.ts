@@ -1,0 +1,33 @@
+import type { AttributeValue } from '../../model/attributes.js';
+import { asFields, parseJson } from '../../lib/json.js';
+import { readUsage } from '../../payloads/usage.js';
+import type { Convention } from '../convention.js';
+import { COMMON_ROLES, roleFrom, text, value } from '../readers.js';
+
+const metadata = value('metadata');
+
+/** MLflow Tracing, exporting over OTLP. */
+export const mlflow: Convention = {
+  marks: /^mlflow\.spanType$/,
+  content: /^mlflow\.(span(In|Out)puts|chat\.(messages|tools)|chunk\.)/,
+  /** Every value is written as JSON. Objects and lists are parsed by whoever reads them. */
+  decode(encoded) {
+    const isScalar = typeof encoded === 'string' && !/^[[{]/.test(encoded);
+    const parsed = isScalar ? parseJson(encoded) : undefined;
+    return parsed === undefined ? encoded : (parsed as AttributeValue);
+  },
+  read: {
+    role: roleFrom('mlflow.spanType', { ...COMMON_ROLES, chat_model: 'llm' }),
+    input: value('mlflow.spanInputs'),
+    output: value('mlflow.spanOutputs'),
+    usage({ attributes }) {
+      // The cache has Anthropic's spelling for every provider, so the spelling says nothing.
+      const usage = readUsage(attributes.get('mlflow.chat.tokenUsage'));
+      return usage && { ...usage, cacheOutsideInput: undefined };
+    },
+    model: text('mlflow.llm.model'),
+    provider: text('mlflow.llm.provider'),
+    toolCallId: text('tool_call_id'),
+    metadata: (evidence) => asFields(metadata(evidence)),
+  },
+};

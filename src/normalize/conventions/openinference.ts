@@ -1,0 +1,83 @@
+import { asFields, asText, dig, type Fields, structured } from '../../lib/json.js';
+import { memoize } from '../../lib/memo.js';
+import { readConversation } from '../../payloads/conversation.js';
+import { readDocuments } from '../../payloads/documents.js';
+import type { Message, Role } from '../../payloads/message.js';
+import type { Convention, Reader } from '../convention.js';
+import { flattenedList } from '../flattened.js';
+import { COMMON_ROLES, json, roleFrom, text, textList, usageUnder, value } from '../readers.js';
+
+const kind = roleFrom('openinference.span.kind', COMMON_ROLES);
+const metadata = value('metadata');
+const documents = flattenedList('retrieval.documents');
+const completions = flattenedList('llm.choices');
+
+function payload(side: 'input' | 'output'): Reader<unknown> {
+  const asJson = json(`${side}.value`);
+  const asWritten = value(`${side}.value`);
+  const mimeType = `${side}.mime_type`;
+  return (evidence) =>
+    evidence.attributes.get(mimeType) === 'application/json' ? asJson(evidence) : asWritten(evidence);
+}
+
+function messages(prefix: string, fallbackRole?: Role): Reader<Message[]> {
+  const list = flattenedList(prefix);
+  return (evidence) => readConversation(list(evidence)?.map(withFunctionCall), fallbackRole);
+}
+
+/** The single function call of OpenAI's older API has two keys of its own. */
+function withFunctionCall(item: unknown): unknown {
+  const message: Fields | undefined = asFields(asFields(item)?.message);
+  if (!message?.function_call_name) return item;
+  return {
+    ...message,
+    function_call: { name: message.function_call_name, arguments: message.function_call_arguments_json },
+  };
+}
+
+/** An application sends the same parameters again and again. */
+const modelInParameters = memoize((parameters) => {
+  const given = asFields(structured(parameters));
+  return asText(given?.model ?? given?.model_name ?? given?.model_id);
+}, 256);
+
+const outputMessages = messages('llm.output_messages', 'assistant');
+
+/** OpenInference, and hand-made spans that borrow its `input.value` and `output.value`. */
+export const openInference: Convention = {
+  marks:
+    /^(openinference\.span\.kind|(in|out)put\.value|llm\.(model_name|token_count\..*|(in|out)put_messages\..*)|tool\.name|retrieval\.documents\..*)$/,
+  content:
+    /^((in|out)put\.(value|mime_type)|metadata|tool\.(parameters|description|json_schema))$|^(llm\.((in|out)put_messages|prompts|choices|tools|prompt_template|invocation_parameters|function_call)|(retrieval|reranker)\.\w*documents|embedding\.embeddings)\b/,
+  read: {
+    role(evidence) {
+      const role = kind(evidence);
+      // The Agents SDK's hand-off span is marked as a tool, but the call itself is the model's `transfer_to_…`.
+      const { name, origin } = evidence.span;
+      return role === 'tool' && /^handoff\b/.test(name) && /openai.agents/.test(origin.scope) ? 'chain' : role;
+    },
+    input: payload('input'),
+    output: payload('output'),
+    prompt: messages('llm.input_messages'),
+    completion: (evidence) =>
+      outputMessages(evidence) ?? readConversation({ choices: [dig(completions(evidence), 0, 'completion')] }),
+    usage: usageUnder('llm.token_count.'),
+    requestModel(evidence) {
+      const named = evidence.attributes.text('llm.request.model_name');
+      return named ?? modelInParameters(evidence.attributes.text('llm.invocation_parameters') ?? '');
+    },
+    responseModel: text('llm.response.model_name'),
+    model({ attributes }) {
+      // Of a Bedrock id with a region, the instrumentation keeps only the vendor.
+      const name = attributes.text('llm.model_name');
+      return name === attributes.text('llm.system') ? undefined : name;
+    },
+    provider: text('llm.provider', 'llm.system'),
+    finishReason: text('llm.finish_reason'),
+    toolName: text('tool.name'),
+    toolCallId: text('tool.id', 'tool_call.id'),
+    documents: (evidence) => documents(evidence)?.flatMap(readDocuments),
+    metadata: (evidence) => asFields(metadata(evidence)),
+    tags: textList('tag.tags'),
+  },
+};

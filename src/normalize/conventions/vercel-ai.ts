@@ -1,0 +1,72 @@
+import { asFields, asList, dig, structured } from '../../lib/json.js';
+import { keyFinder } from '../../model/key-lists.js';
+import { memoize } from '../../lib/memo.js';
+import type { SpanRole } from '../../model/row.js';
+import { readConversation } from '../../payloads/conversation.js';
+import { readMessage } from '../../payloads/message.js';
+import { readUsage, withProviderUsage } from '../../payloads/usage.js';
+import type { Convention } from '../convention.js';
+import { fieldsUnder, json, text, usageUnder, value } from '../readers.js';
+
+const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
+  [/\.do(Generate|Stream)$/, 'llm'],
+  [/^ai\.embed/, 'embedding'],
+  [/^ai\.toolCall$/, 'tool'],
+  [/^ai\.(generate|stream)/, 'agent'],
+];
+
+const operationRole = memoize(
+  (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name))?.[1] ?? 'chain',
+  256,
+);
+const tokenDetails = keyFinder((key) => key.startsWith('ai.usage.inputTokenDetails.') || undefined);
+const usage = usageUnder('ai.usage.', 'gen_ai.usage.');
+const providerMetadata = value('ai.response.providerMetadata');
+const call = value('ai.prompt');
+const promptMessages = value('ai.prompt.messages');
+
+/** The Vercel AI SDK up to version 6. Version 7 follows the GenAI conventions, and keeps only its context keys. */
+export const vercelAi: Convention = {
+  marks: /^ai\.(operationId$|telemetry\.|usage\.|settings\.context\.)/,
+  content:
+    /^ai\.(prompt|schema|values?$|embeddings?$|toolCall\.(args|result|input|output)|(response|result)\.(text|object|toolCalls|reasoning|providerMetadata))/,
+  read: {
+    role({ attributes }) {
+      const operation = attributes.text('ai.operationId');
+      return operation === undefined ? undefined : operationRole(operation);
+    },
+    input: json('ai.toolCall.args', 'ai.toolCall.input'),
+    output: json('ai.toolCall.result', 'ai.toolCall.output'),
+    prompt(evidence) {
+      const given = asFields(call(evidence));
+      const messages = promptMessages(evidence) ?? given?.messages ?? given?.prompt;
+      return messages === undefined ? undefined : readConversation({ system: given?.system, messages });
+    },
+    completion({ attributes }) {
+      const content = attributes.text('ai.response.text', 'ai.response.object', 'ai.result.text', 'ai.result.object');
+      const toolCalls = asList(structured(attributes.text('ai.response.toolCalls', 'ai.result.toolCalls')));
+      return (content ?? toolCalls) === undefined ? undefined : readMessage({ content, toolCalls }, 'assistant');
+    },
+    usage(evidence) {
+      const recorded = usage(evidence);
+      if (!recorded || tokenDetails(evidence.attributes.keys).length > 0) return recorded;
+      // Before version 6 the counts are the provider's own, and some are only among its metadata.
+      const metadata = providerMetadata(evidence);
+      const { anthropic, bedrock, openai } = asFields(metadata) ?? {};
+      const cacheOutsideInput = /anthropic|bedrock/.test(evidence.attributes.text('ai.model.provider') ?? '');
+      const details = { ...asFields(openai), ...asFields(anthropic), ...asFields(dig(bedrock, 'usage')) };
+      const provider =
+        readUsage(dig(anthropic, 'usage')) ??
+        readUsage({ ...details, inputTokens: recorded.input, outputTokens: recorded.output });
+      return withProviderUsage({ ...recorded, cacheOutsideInput }, provider);
+    },
+    requestModel: text('ai.model.id'),
+    responseModel: text('ai.response.model'),
+    provider: text('ai.model.provider'),
+    responseId: text('ai.response.id'),
+    finishReason: text('ai.response.finishReason'),
+    toolName: text('ai.toolCall.name'),
+    toolCallId: text('ai.toolCall.id'),
+    metadata: fieldsUnder('ai.telemetry.metadata.', 'ai.settings.context.'),
+  },
+};

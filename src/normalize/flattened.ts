@@ -1,0 +1,60 @@
+import type { Attributes } from '../model/attributes.js';
+import { asList } from '../lib/json.js';
+import { type KeyList, perKeyList } from '../model/key-lists.js';
+import type { Reader } from './convention.js';
+import { HIDDEN } from './readers.js';
+
+const MAX_DEPTH = 16;
+
+/** The shape of a nested value, with the index of an attribute at each leaf. A list's parts have no names. */
+type Plan = number | { readonly parts: readonly Plan[]; readonly names: readonly string[] | undefined };
+type Branch = Map<string, Branch | number>;
+
+/** Rebuilds a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and gaps close. */
+export function flattenedList(prefix: string): Reader<readonly unknown[]> {
+  const planOf = perKeyList((keys) => ({ plan: planFor(keys, `${prefix}.`) }));
+  return ({ attributes }) => {
+    const { plan } = planOf(attributes.keys);
+    return plan === undefined ? undefined : asList(build(plan, attributes));
+  };
+}
+
+function planFor(keys: KeyList, prefix: string): Plan | undefined {
+  const root: Branch = new Map();
+  for (const [index, key] of keys.entries()) {
+    const path = key.startsWith(prefix) ? key.slice(prefix.length).split('.', MAX_DEPTH) : [];
+    if (!isIndex(path[0] ?? '') || path.includes('__proto__')) continue;
+    let branch = root;
+    for (const step of path.slice(0, -1)) {
+      const next = branch.get(step);
+      const child: Branch = next instanceof Map ? next : new Map();
+      branch.set(step, child);
+      branch = child;
+    }
+    branch.set(path.at(-1) ?? '', index);
+  }
+  return root.size === 0 ? undefined : toPlan(root);
+}
+
+function toPlan(node: Branch | number): Plan {
+  if (typeof node === 'number') return node;
+  const fields = [...node].map(([step, child]) => [step, toPlan(child)] as const);
+  if (!fields.every(([step]) => isIndex(step)))
+    return { parts: fields.map(([, plan]) => plan), names: fields.map(([name]) => name) };
+  return { parts: fields.sort(([a], [b]) => Number(a) - Number(b)).map(([, plan]) => plan), names: undefined };
+}
+
+function isIndex(step: string): boolean {
+  return /^\d+$/.test(step);
+}
+
+function build(plan: Plan, attributes: Attributes): unknown {
+  if (typeof plan === 'number') {
+    const value = attributes.at(plan);
+    return value === HIDDEN ? undefined : value;
+  }
+  const { parts, names } = plan;
+  const built = (names ? {} : new Array(parts.length)) as Record<string | number, unknown>;
+  for (let at = 0; at < parts.length; at++) built[names?.[at] ?? at] = build(parts[at] as Plan, attributes);
+  return built;
+}

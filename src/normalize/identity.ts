@@ -1,0 +1,112 @@
+import type { Attributes } from '../model/attributes.js';
+import { asFields, asText, type Fields, structured } from '../lib/json.js';
+import { JUDGE_ATTRIBUTE, JUDGE_TRACE_PREFIX } from '../component/judge.js';
+import { keyFinder } from '../model/key-lists.js';
+import { memoize } from '../lib/memo.js';
+import type { Dialects } from './dialects.js';
+import type { Observation } from './observation.js';
+import type { FieldKeys } from './settings.js';
+
+const FIELDS = ['session_id', 'user_id', 'environment', 'case_id'] as const;
+type Field = (typeof FIELDS)[number];
+type Meaning = { readonly field: Field; readonly place: number; readonly rank: number };
+export type Identity = Record<Field, string | null>;
+
+/** Best first: the standard key, then an application's key that ends in such a name. */
+const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
+  session_id: [
+    /^(langfuse\.)?session\.id$/,
+    /^gen_ai\.conversation\.id$/,
+    /session[._-]?id$/i,
+    /(thread|conversation)[._-]?id$/i,
+  ],
+  user_id: [/^(langfuse\.)?user\.id$/, /^enduser\.id$/, /user[._-]?id$/i, /^(gen_ai\.request|llm)\.user$/],
+  environment: [/^deployment\.environment(\.name)?$/, /(^|\.)environment$/],
+  case_id: [/^evalcol\.case_id$/, /^(test\.)?case[._]id$|(metadata|properties|context)\.case_?id$/i],
+};
+
+/** These end in the same words but mean an OS thread, a connection, or (in LangSmith) a project. */
+const FALSE_FRIENDS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\.|(^|\.)thread\.id$/;
+
+/** Finds who and what a trace belongs to. The best key wins, and among equals the outermost span. */
+export function identityFinder(house: FieldKeys): (observations: readonly Observation[]) => Identity {
+  const meaningOf = memoize((key): Meaning | undefined => {
+    const chosen = FIELDS.find((field) => house[field]?.includes(key));
+    if (chosen) return { field: chosen, place: FIELDS.indexOf(chosen), rank: -1 };
+    if (FALSE_FRIENDS.test(key)) return undefined;
+    return FIELDS.map((field, place) => ({
+      field,
+      place,
+      rank: KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key)),
+    })).find(({ rank }) => rank >= 0);
+  });
+
+  const findKeys = keyFinder(meaningOf);
+
+  return (observations) => {
+    const best = new BestValues();
+    for (const { attributes } of observations) best.considerAll(attributes, findKeys(attributes.keys));
+    for (const observation of observations) {
+      const metadata = observation.fact('metadata');
+      if (metadata) for (const key in metadata) best.consider(meaningOf(`metadata.${key}`), metadata[key]);
+    }
+    for (const resource of resourcesOf(observations)) best.considerAll(resource, findKeys(resource.keys));
+    return best.identity;
+  };
+}
+
+class BestValues {
+  readonly identity: Identity = { session_id: null, user_id: null, environment: null, case_id: null };
+  /** By the field's place. */
+  readonly #ranks = FIELDS.map(() => Infinity);
+
+  consider(meaning: Meaning | undefined, value: unknown): void {
+    if (!meaning || !this.#improves(meaning) || (typeof value !== 'number' && !asText(value))) return;
+    this.identity[meaning.field] = String(value);
+    this.#ranks[meaning.place] = meaning.rank;
+  }
+
+  considerAll(attributes: Attributes, keys: readonly { index: number; meaning: Meaning }[]): void {
+    for (const { index, meaning } of keys) if (this.#improves(meaning)) this.consider(meaning, attributes.at(index));
+  }
+
+  #improves({ place, rank }: Meaning): boolean {
+    return rank < (this.#ranks[place] as number);
+  }
+}
+
+function resourcesOf(observations: readonly Observation[]): Iterable<Attributes> {
+  const first = observations[0]?.span.origin.resource;
+  if (first && observations.every(({ span }) => span.origin.resource === first)) return [first];
+  return new Set(observations.map(({ span }) => span.origin.resource));
+}
+
+/** The attributes of the spans and their resources, without prompts and results. The first span given wins. */
+export function mergeAttributes(
+  observations: readonly Observation[],
+  dialects: Dialects,
+  resources: Iterable<Attributes> = resourcesOf(observations),
+): Fields {
+  const merged = new Map<string, unknown>();
+  for (const attributes of [...observations.map((each) => each.attributes), ...resources]) {
+    for (const [index, key] of attributes.keys.entries()) {
+      if (!merged.has(key) && !dialects.isContent(key)) merged.set(key, attributes.at(index));
+    }
+  }
+  return Object.fromEntries(merged);
+}
+
+/** The JSON object in an attribute, from the outermost span that has it. */
+export function attributeObject(observations: readonly Observation[], key: string): Fields | null {
+  return asFields(structured(observations.find(({ attributes }) => attributes.has(key))?.attributes.get(key))) ?? null;
+}
+
+const judgeMarks = keyFinder((key) => (JUDGE_ATTRIBUTE.test(key) ? true : undefined));
+
+/** Whether the trace is of one of our judges' calls, which a gateway has traced and sent back. */
+export function isJudgeCall(traceId: string, observations: readonly Observation[]): boolean {
+  return (
+    traceId.startsWith(JUDGE_TRACE_PREFIX) ||
+    observations.some(({ attributes }) => judgeMarks(attributes.keys).length > 0)
+  );
+}

@@ -1,0 +1,145 @@
+import { countFields } from '../lib/json.js';
+import type { Tokens } from '../model/prices.js';
+import { isEmpty, type Message } from '../payloads/message.js';
+import type { ToolRequest } from '../payloads/tool-call.js';
+import type { Facts } from './convention.js';
+import type { Observation } from './observation.js';
+import type { Timed } from './tree.js';
+
+/** More spans than this never record one call. The limit keeps a chain of thousands linear. */
+const MOST_VIEWS = 32;
+
+/** Under LangChain, a span's "response model" may be only the request's again. */
+const responseModelOf = (view: Observation) => view.response.model ?? view.fact('responseModel');
+const requestModelOf = (view: Observation) => view.requestModel;
+const responseIdOf = (view: Observation) => view.responseId;
+const serviceTierOf = (view: Observation) => view.fact('serviceTier') ?? view.response.serviceTier;
+
+/** One request to a model, and every span that recorded it. Each fact comes from the span that knows it best. */
+export class ModelCall implements Timed {
+  /** Innermost first: the nearer to the wire, the less a framework has touched the figures. */
+  readonly views: readonly Observation[];
+  readonly outermost: Observation;
+  readonly start: bigint;
+  readonly end: bigint;
+  readonly failed: boolean;
+  #completion: readonly Message[] | undefined;
+  #tokens: Tokens | undefined;
+  #responseId: string | null | undefined;
+
+  constructor(outermost: Observation, inner?: readonly Observation[]) {
+    this.views = inner ? [...inner.slice(0, MOST_VIEWS - 1), outermost] : [outermost];
+    this.outermost = outermost;
+    this.start = outermost.span.start;
+    this.end = outermost.span.end;
+    this.failed = this.views.every(({ failure }) => failure !== undefined);
+  }
+
+  fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
+    for (const view of this.views) {
+      const fact = view.fact(name);
+      if (fact !== undefined) return fact;
+    }
+    return undefined;
+  }
+
+  #first<Value>(read: (view: Observation) => Value | undefined): Value | undefined {
+    for (const view of this.views) {
+      const value = read(view);
+      if (value !== undefined) return value;
+    }
+    return undefined;
+  }
+
+  get model(): string | undefined {
+    return this.#first(responseModelOf) ?? this.fact('model') ?? this.requestModel;
+  }
+
+  get serviceTier(): string | undefined {
+    return this.#first(serviceTierOf);
+  }
+
+  get requestModel(): string | undefined {
+    return this.#first(requestModelOf);
+  }
+
+  get responseId(): string | undefined {
+    if (this.#responseId === undefined) this.#responseId = this.#first(responseIdOf) ?? null;
+    return this.#responseId ?? undefined;
+  }
+
+  get tokens(): Tokens | undefined {
+    this.#tokens ??= this.views.length === 1 ? this.outermost.tokens : this.#jointTokens();
+    return this.#tokens;
+  }
+
+  #jointTokens(): Tokens | undefined {
+    const reports = this.views.map((view) => view.tokens).filter((tokens) => tokens !== undefined);
+    if (reports.length === 0) return undefined;
+    // A span with no cache counts may have left the cache out of its input as well.
+    const input =
+      reports.find((each) => each.cacheRead + each.cacheWrite > 0 && each.input !== undefined)?.input ??
+      reports.reduce<number | undefined>(
+        (most, each) => ((each.input ?? -1) > (most ?? -1) ? each.input : most),
+        undefined,
+      );
+    const output = (reports.find((each) => each.reasoning > 0) ?? reports.find((each) => each.output !== undefined))
+      ?.output;
+    const most = (count: keyof Tokens) => reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
+    return {
+      input,
+      output,
+      total: most('total'),
+      cacheRead: most('cacheRead'),
+      cacheWrite: most('cacheWrite'),
+      cacheWriteHour: most('cacheWriteHour'),
+      reasoning: most('reasoning'),
+    };
+  }
+
+  get prompt(): readonly Message[] {
+    return fullest(this.views.map((view) => view.prompt));
+  }
+
+  get completion(): readonly Message[] {
+    this.#completion ??=
+      this.views.length === 1 ? this.outermost.completion : fullest(this.views.map((view) => view.completion));
+    return this.#completion;
+  }
+
+  get requests(): readonly ToolRequest[] {
+    const { completion } = this;
+    return completion.length === 1
+      ? (completion[0] as Message).requests
+      : completion.flatMap(({ requests }) => requests);
+  }
+
+  get text(): string {
+    return this.completion.reduce((said, { role, text }) => (role === 'assistant' ? said + text : said), '');
+  }
+
+  /** Also true when the producer recorded only that the model stopped for a tool. */
+  get askedForTool(): boolean {
+    if (this.requests.length > 0) return true;
+    const reason = this.fact('finishReason');
+    return reason !== undefined && /tool|function/i.test(reason);
+  }
+}
+
+function fullest(versions: readonly (readonly Message[])[]): readonly Message[] {
+  if (versions.length === 1) return versions[0] ?? [];
+  const detail = (messages: readonly Message[]) =>
+    messages.reduce(
+      (sum, message) =>
+        sum +
+        (isEmpty(message) ? 0 : 1) +
+        message.requests.reduce((calls, each) => calls + (hasArguments(each) ? 3 : 2), 0),
+      0,
+    );
+  return versions.reduce((best, each) => (detail(each) > detail(best) ? each : best));
+}
+
+/** Streaming instrumentation often records `{}` for arguments that had not arrived yet. */
+export function hasArguments({ arguments: given }: { readonly arguments: unknown }): boolean {
+  return given != null && (typeof given !== 'object' || countFields(given) > 0);
+}

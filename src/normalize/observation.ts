@@ -1,0 +1,217 @@
+import type { Attributes } from '../model/attributes.js';
+import { asFields, asText, isCutJson, toText } from '../lib/json.js';
+import type { Tokens } from '../model/prices.js';
+import type { SpanRole } from '../model/row.js';
+import { type LogRecord, type Span, STATUS_ERROR } from '../model/span.js';
+import { readConversation } from '../payloads/conversation.js';
+import { unwrap } from '../payloads/envelope.js';
+import { isEmpty, type Message, type Role, readContent } from '../payloads/message.js';
+import { asParts } from '../payloads/parts.js';
+import { isPythonAddress } from '../payloads/python-literal.js';
+import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
+import { type ReportedUsage, settleTokens, withDetails, withProviderUsage } from '../payloads/usage.js';
+import type { Evidence, Facts } from './convention.js';
+import type { Dialect, Dialects } from './dialects.js';
+
+/** One span as the conventions read it, and its place in the trace. Each fact is read when first asked for. */
+export class Observation implements Evidence {
+  readonly span: Span;
+  readonly attributes: Attributes;
+  readonly events: Evidence['events'];
+  readonly role: SpanRole;
+  /** The control-flow exception that ended the span, such as a pause for approval. */
+  readonly signal: string | undefined;
+  /** Why the span failed, if it did. */
+  readonly failure: string | undefined;
+  readonly parent: Observation | undefined;
+  /** The nearest span above that is a call's boundary, and the nearest that is an aside. */
+  readonly boundary: Observation | undefined;
+  readonly aside: Observation | undefined;
+  /** Its descendants are the observations after `index`, up to and including `lastIndex`, which `observe` sets. */
+  readonly index: number;
+  lastIndex: number;
+
+  readonly #dialects: Dialects;
+  readonly #dialect: Dialect;
+  readonly #cuttable: readonly number[];
+  /** By slot. Null is a fact that no convention could tell. */
+  readonly #facts: unknown[];
+  #response: ResponseFacts | undefined;
+  #prompt: readonly Message[] | undefined;
+  #completion: readonly Message[] | undefined;
+  #tokens: Tokens | null | undefined;
+
+  constructor(
+    span: Span,
+    logs: readonly LogRecord[] | undefined,
+    parent: Observation | undefined,
+    index: number,
+    dialects: Dialects,
+  ) {
+    const { attributes } = span;
+    const keyFacts = dialects.ofKeys(attributes.keys);
+    this.span = span;
+    this.events = logs ? [...span.events, ...logs] : span.events;
+    this.parent = parent;
+    this.boundary = parent?.isCallBoundary ? parent : parent?.boundary;
+    this.aside = parent?.isAside ? parent : parent?.aside;
+    this.index = this.lastIndex = index;
+    this.#dialects = dialects;
+    this.#dialect = dialects.of(keyFacts, this.events);
+    this.#cuttable = keyFacts.cuttable;
+    this.attributes = this.#dialect.decode ? attributes.map(this.#dialect.decode) : attributes;
+    this.#facts = new Array(this.#dialect.facts.size);
+    this.role = this.fact('role') ?? this.#likelyRole();
+
+    const recorded = this.fact('failure');
+    const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);
+    this.signal = hasFailed || this.events.length > 0 ? this.#findSignal(recorded) : undefined;
+    this.failure = hasFailed && !this.signal ? this.#describeFailure(recorded) : undefined;
+  }
+
+  fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
+    const source = this.#dialect.facts.get(name);
+    if (!source) return undefined;
+    let fact = this.#facts[source.slot];
+    if (fact === undefined) {
+      for (const read of source.readers) fact ??= read(this);
+      this.#facts[source.slot] = fact ?? null;
+    }
+    return (fact ?? undefined) as Facts[Name] | undefined;
+  }
+
+  /** A tool or a sub-agent may run inside the span of the call that asked for it. Its model calls are its own. */
+  get isCallBoundary(): boolean {
+    return this.role === 'llm' || this.role === 'tool' || this.role === 'agent';
+  }
+
+  /** What happens inside it is done for the turn, and is not the turn itself. */
+  get isAside(): boolean {
+    return this.role === 'tool' || this.role === 'retriever' || this.role === 'guardrail';
+  }
+
+  contains(other: Observation): boolean {
+    return this.index <= other.index && other.index <= this.lastIndex;
+  }
+
+  get response(): ResponseFacts {
+    this.#response ??= readResponseFacts(this.role === 'llm' ? unwrap(this.fact('output')) : undefined);
+    return this.#response;
+  }
+
+  /** A model call's prompt. The raw request has whatever flattening, or an attribute limit, has lost. */
+  get prompt(): readonly Message[] {
+    if (!this.#prompt) {
+      const listed = this.fact('prompt');
+      const raw = readConversation(unwrap(this.fact('input')));
+      const rawIsFuller = this.span.droppedAttributes > 0 || isFuller(raw, listed);
+      this.#prompt = (rawIsFuller ? raw : undefined) ?? listed ?? raw ?? this.#asMessages('input', 'user');
+    }
+    return this.#prompt;
+  }
+
+  /** What the model said. Flattening sometimes loses tool calls that the raw response still has. */
+  get completion(): readonly Message[] {
+    if (!this.#completion) {
+      const listed = this.fact('completion');
+      const trusted = this.span.droppedAttributes === 0 && listed?.some(({ requests }) => requests.length > 0);
+      const raw = trusted ? undefined : readConversation(unwrap(this.fact('output')));
+      const rawIsFuller = !listed || listed.every(isEmpty) || raw?.some(({ requests }) => requests.length > 0);
+      this.#completion = (rawIsFuller ? raw : undefined) ?? listed ?? this.#asMessages('output', 'assistant');
+    }
+    return this.#completion;
+  }
+
+  get tokens(): Tokens | undefined {
+    if (this.#tokens === undefined) {
+      let tokens = this.#settle(this.fact('usage'));
+      // A processor that translates one convention into another may leave the details behind.
+      const readers = this.#dialect.facts.get('usage')?.readers ?? [];
+      if (readers.length > 1) {
+        for (const read of readers)
+          tokens &&= withDetails(tokens, this.#settle(read(this) as ReportedUsage | undefined));
+      }
+      this.#tokens = tokens ?? null;
+    }
+    return this.#tokens ?? undefined;
+  }
+
+  get requestModel(): string | undefined {
+    const named = this.fact('requestModel');
+    const request = named === undefined && this.role === 'llm' ? asFields(this.fact('input')) : undefined;
+    return named ?? asText(request?.model ?? request?.modelId);
+  }
+
+  get responseId(): string | undefined {
+    return this.fact('responseId') ?? this.response.id;
+  }
+
+  /** Whether a limit on the number or length of attributes has cost the span some of its content. */
+  get isTruncated(): boolean {
+    if (this.role === 'other') return false;
+    if (this.span.droppedAttributes > 0) return true;
+    const { attributes } = this;
+    for (const index of this.#cuttable)
+      if (attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index)))) return true;
+    return false;
+  }
+
+  #findSignal(recordedFailure: string | undefined): string | undefined {
+    const types = this.events.map(({ attributes }) => attributes.text('exception.type'));
+    const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, recordedFailure];
+    const names = named.map((name) => (name ? /^(?:\w+\.)*(\w+)/.exec(name.slice(0, 200))?.[1] : undefined));
+    // Where the type is not recorded, LangGraph's interrupt is known by its message.
+    if (named.some((name) => name?.startsWith('(Interrupt('))) names.push('GraphInterrupt');
+    if (!names.some(Boolean)) return undefined;
+    return this.#dialects.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
+  }
+
+  #describeFailure(recorded: string | undefined): string {
+    const exception = this.events.find(({ name }) => name === 'exception')?.attributes;
+    return (
+      this.span.statusMessage ||
+      (exception?.text('exception.message', 'exception.type') ??
+        recorded ??
+        this.attributes.text('error.type') ??
+        'error')
+    );
+  }
+
+  #settle(recorded: ReportedUsage | undefined): Tokens | undefined {
+    const usage = withProviderUsage(recorded, this.response.usage);
+    return usage && settleTokens(usage, this.#inputIncludesCache());
+  }
+
+  /** For a span that does not say what it is. */
+  #likelyRole(): SpanRole {
+    if (this.fact('toolName')) return 'tool';
+    if (this.fact('responseModel') ?? this.fact('model') ?? this.fact('requestModel')) return 'llm';
+    if (this.fact('documents') && (this.fact('input') ?? this.fact('output')) === undefined) return 'retriever';
+    const hasContent = this.fact('input') ?? this.fact('output') ?? this.fact('prompt') ?? this.fact('usage');
+    // Session keys and the like are copied onto every span, HTTP calls included.
+    return hasContent === undefined ? 'other' : 'chain';
+  }
+
+  /** Content that is not in any message shape. Cut JSON is kept as raw text. */
+  #asMessages(side: 'input' | 'output', role: Role): Message[] {
+    const value = unwrap(this.fact(side));
+    return value == null || isPythonAddress(value) ? [] : readContent(role, asParts(value) ?? toText(value));
+  }
+
+  #inputIncludesCache(): boolean | undefined {
+    const { scope, resource } = this.span.origin;
+    return this.#dialects.settings.sources.find(
+      (source) =>
+        (source.scope === undefined || source.scope === scope) &&
+        (source.service === undefined || source.service === resource.text('service.name')) &&
+        (source.provider === undefined ||
+          this.fact('provider')?.toLowerCase().startsWith(source.provider.toLowerCase())),
+    )?.input_includes_cache;
+  }
+}
+
+/** More messages, or as many with more of the ids that tie results to calls. */
+function isFuller(messages: readonly Message[] = [], other: readonly Message[] = []): boolean {
+  const lead = (has: (message: Message) => unknown) => messages.filter(has).length - other.filter(has).length;
+  return (lead((message) => !isEmpty(message)) || lead(({ result }) => result?.id)) > 0;
+}

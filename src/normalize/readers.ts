@@ -1,0 +1,98 @@
+import type { Attributes } from '../model/attributes.js';
+import { asList, type Fields, parseJson, structured, toText } from '../lib/json.js';
+import { keyFinder } from '../model/key-lists.js';
+import { memoize } from '../lib/memo.js';
+import type { SpanRole } from '../model/row.js';
+import { ifCounted, noteCount, noUsage, type ReportedUsage } from '../payloads/usage.js';
+import type { Reader } from './convention.js';
+
+// The pieces that conventions are written in.
+
+/** What OpenInference writes in place of content that it was told to hide. */
+export const HIDDEN = '__REDACTED__';
+
+export function text(...keys: readonly string[]): Reader<string> {
+  return ({ attributes }) => attributes.firstText(keys);
+}
+
+/** The first of the keys that is present. Text that holds a JSON object or list is parsed. */
+export function value(...keys: readonly string[]): Reader<unknown> {
+  return ({ attributes }) => structured(first(attributes, keys));
+}
+
+/** The same for keys that always hold JSON, so that plain text arrives in quotes. */
+export function json(...keys: readonly string[]): Reader<unknown> {
+  return ({ attributes }) => {
+    const found = first(attributes, keys);
+    if (typeof found !== 'string') return found;
+    const parsed = parseJson(found);
+    return parsed === undefined ? found : (structured(parsed) ?? undefined);
+  };
+}
+
+function first(attributes: Attributes, keys: readonly string[]): unknown {
+  for (const key of keys) {
+    const found = attributes.get(key);
+    if (found !== undefined && found !== '' && found !== HIDDEN) return found;
+  }
+  return undefined;
+}
+
+/** The kinds of span that several conventions call by the same names. */
+export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
+  llm: 'llm',
+  embedding: 'embedding',
+  tool: 'tool',
+  retriever: 'retriever',
+  agent: 'agent',
+  guardrail: 'guardrail',
+  evaluator: 'guardrail',
+};
+
+/** A span's role by the value of one key, in any letter case. Values that are not listed are steps of a chain. */
+export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): Reader<SpanRole> {
+  const known = new Map(Object.entries(roles));
+  const roleOf = memoize((kind) => known.get(kind.toLowerCase()) ?? 'chain', 256);
+  return ({ attributes }) => {
+    const kind = attributes.text(key);
+    return kind === undefined ? undefined : roleOf(kind);
+  };
+}
+
+/** A list of text, given as a list, as JSON or with commas between. */
+export function textList(...keys: readonly string[]): Reader<string[]> {
+  return ({ attributes }) => {
+    const found = structured(first(attributes, keys));
+    const items = typeof found === 'string' ? found.split(',') : asList(found);
+    return items?.map((item) => toText(item).trim()).filter(Boolean);
+  };
+}
+
+/** Finds the keys under any of the prefixes, each with the rest of its name. */
+function keysUnder(prefixes: readonly string[]) {
+  return keyFinder((key) => {
+    const prefix = prefixes.find((each) => key.startsWith(each));
+    return prefix === undefined ? undefined : key.slice(prefix.length);
+  });
+}
+
+/** Every attribute under the prefixes, by the rest of its key. */
+export function fieldsUnder(...prefixes: readonly string[]): Reader<Fields> {
+  const find = keysUnder(prefixes);
+  return ({ attributes }) => {
+    const entries = find(attributes.keys).map(({ index, meaning }) => [meaning, attributes.at(index)]);
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  };
+}
+
+/** The token counts under the prefixes, however each is spelt. */
+export function usageUnder(...prefixes: readonly string[]): Reader<ReportedUsage> {
+  const find = keysUnder(prefixes);
+  return ({ attributes }) => {
+    const counts = find(attributes.keys);
+    if (counts.length === 0) return undefined;
+    const usage = noUsage();
+    for (const { index, meaning } of counts) noteCount(usage, meaning, attributes.at(index));
+    return ifCounted(usage);
+  };
+}

@@ -1,0 +1,153 @@
+import { isoTime } from '../lib/iso-time.js';
+import type { Fields } from '../lib/json.js';
+import { lazyFields } from '../lib/memo.js';
+import type { Flag, Row, SpanError } from '../model/row.js';
+import type { Analysis } from './analysis.js';
+import { findSteps, isInterrupted } from './graph-steps.js';
+import { mergeAttributes } from './identity.js';
+import type { ModelCall } from './model-call.js';
+import { lacksToolCalls } from './tool-calls.js';
+import { transcribe } from './transcript.js';
+import { type Branch, withAncestors } from './tree.js';
+import { topValue } from './turn.js';
+
+/** The fields that cheap evaluators never read are getters, so that their prompts stay undecoded. */
+export function buildRow(analysis: Analysis): Row {
+  const { branch, facts, calls, uses, spend, context, input, output } = analysis;
+  const { trace, identity } = facts;
+  const { top, observations } = branch;
+
+  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...spend.flags] : spend.flags.slice();
+  if (!branch.hasRoot) flags.push('missing_root');
+  if (!branch.isWhole || trace.cutBy?.length) flags.push('incomplete');
+  if (observations.every(({ role }) => role === 'other')) flags.push('not_llm');
+  else if (input === null && output === null) flags.push('no_content');
+  if (observations.some((each) => each.isTruncated)) flags.push('truncated');
+  if (lacksToolCalls(calls, uses)) flags.push('missing_tool_calls');
+  if (facts.isJudgeCall) flags.push('judge_call');
+  if (observations.some(isInterrupted)) flags.push('interrupted');
+
+  const { start, end } = extent(branch);
+  const fields = {
+    id: trace.id,
+    trace_id: trace.id,
+    span_id: top.span.spanId,
+    name: top.span.name,
+    kind: top.role,
+    session_id: identity.session_id,
+    user_id: identity.user_id,
+    service: top.span.origin.resource.text('service.name') ?? null,
+    environment: identity.environment,
+    case_id: identity.case_id,
+    start_time: start === 0n ? null : isoTime(Number(start / 1_000_000n)),
+    latency_ms: start === 0n || end < start ? null : Number((end - start) / 1000n) / 1000,
+    error: (branch.isWhole || observations.length === 1) && top.failure !== undefined,
+    errors: findErrors(branch, calls),
+    input,
+    output,
+    tool_calls: uses.map(({ call }) => call),
+    context,
+    models: spend.models,
+    llm_calls: calls.length,
+    usage: spend.usage,
+    cost_usd: spend.cost_usd,
+    flags,
+    expected: facts.expected,
+    state_diff: facts.stateDiff,
+    dimension: null,
+    spans: observations.map(({ span }) => span),
+  };
+  return withDetails(fields, new Details(analysis));
+}
+
+/** The fields of a row that are worked out when first read. */
+class Details {
+  readonly #branch: Branch;
+  readonly #analysis: Analysis;
+  #transcript: ReturnType<typeof transcribe> | undefined;
+  #steps: Row['steps'] | undefined;
+  #attributes: Fields | undefined;
+
+  constructor(analysis: Analysis) {
+    this.#branch = analysis.branch;
+    this.#analysis = analysis;
+  }
+
+  inputs(): Row['inputs'] {
+    return topValue(this.#branch, 'input', this.#analysis.input);
+  }
+
+  outputs(): Row['outputs'] {
+    return topValue(this.#branch, 'output', this.#analysis.output);
+  }
+
+  messages(): Row['messages'] {
+    return this.#transcribe().messages;
+  }
+
+  turn_start(): number {
+    return this.#transcribe().start;
+  }
+
+  steps(): Row['steps'] {
+    this.#steps ??= findSteps(this.#branch);
+    return this.#steps;
+  }
+
+  /** At level span too, a filter can use what only the root carries. */
+  attributes(): Fields {
+    const { attributes, dialects } = this.#analysis.facts;
+    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#branch.top], dialects, []) };
+    return this.#attributes;
+  }
+
+  metadata(): Fields {
+    return this.#branch.observations.map((each) => each.fact('metadata')).find(Boolean) ?? {};
+  }
+
+  tags(): Row['tags'] {
+    return this.#branch.observations.map((each) => each.fact('tags')).find((tags) => tags?.length) ?? [];
+  }
+
+  #transcribe() {
+    this.#transcript ??= transcribe(this.#analysis);
+    return this.#transcript;
+  }
+}
+
+const DETAILS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
+const withDetails = lazyFields<Pick<Row, (typeof DETAILS)[number]>>(DETAILS);
+
+/** The root's own times, or without one the time that the spans cover between them. */
+function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: bigint } {
+  let { start, end } = top.span;
+  if (hasRoot) return { start, end };
+  for (const { span } of observations) {
+    if (span.start !== 0n && span.start < start) start = span.start;
+    if (span.end > end) end = span.end;
+  }
+  return { start, end };
+}
+
+function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
+  const { observations, top } = branch;
+  const failed = observations.filter((each) => each.failure !== undefined);
+  if (failed.length === 0) return [];
+  const lastSuccess = calls.findLast((call) => !call.failed);
+  const aroundFailedCall = withAncestors(
+    branch,
+    calls.flatMap((call) => (call.failed ? call.views : [])),
+  );
+  return failed.map((each) => ({
+    span_id: each.span.spanId,
+    name: each.span.name,
+    kind: each.role,
+    message: each.failure ?? '',
+    recovered:
+      each !== top &&
+      each.role !== 'tool' &&
+      lastSuccess !== undefined &&
+      lastSuccess.end >= each.span.end &&
+      aroundFailedCall.has(each),
+  }));
+}

@@ -1,0 +1,49 @@
+import { lastUserText } from '../payloads/conversation.js';
+import type { Message } from '../payloads/message.js';
+import type { ToolResult } from '../payloads/parts.js';
+import type { ToolRequest } from '../payloads/tool-call.js';
+import type { ModelCall } from './model-call.js';
+
+/** How many later prompts are searched for what became of a request. Sub-agents' calls may come between. */
+export const LOOK_AHEAD = 16;
+
+/** What a later prompt shows of a call's step: the model's reply, then the results of the tools that it asked for. */
+export class Sequel {
+  readonly requests: readonly ToolRequest[];
+  readonly #results: readonly ToolResult[];
+  readonly #resultsById: ReadonlyMap<string | undefined, ToolResult>;
+
+  /** Of the call at `index`. */
+  constructor(calls: readonly ModelCall[], index: number) {
+    const step = findStep(calls[index] as ModelCall, calls.slice(index + 1, index + 1 + LOOK_AHEAD));
+    this.requests = step.flatMap(({ requests }) => requests);
+    this.#results = step.flatMap(({ result }) => result ?? []);
+    this.#resultsById = new Map(this.#results.toReversed().map((result) => [result.id, result]));
+  }
+
+  /** `position` is the request's place among those of its call. */
+  resultOf({ id }: ToolRequest, position: number): ToolResult | undefined {
+    const inPlace = this.#results[position];
+    return (id === undefined ? undefined : this.#resultsById.get(id)) ?? (id && inPlace?.id ? undefined : inPlace);
+  }
+}
+
+function findStep(call: ModelCall, later: readonly ModelCall[]): readonly Message[] {
+  if (later.length === 0) return [];
+  const { prompt } = call;
+  const ids = new Set(call.requests.map(({ id }) => id).filter(Boolean));
+  const question = lastUserText(prompt);
+  for (const { prompt: laterPrompt } of later) {
+    const continues =
+      laterPrompt.length > prompt.length && lastUserText(laterPrompt.slice(0, prompt.length)) === question;
+    const added = continues && prompt.length > 0 ? laterPrompt.slice(prompt.length) : [];
+    if (added.length > 0) {
+      const stepEnd = added.findIndex(({ role }, index) => role !== 'tool' && added[index - 1]?.role === 'tool');
+      return stepEnd < 0 ? added : added.slice(0, stepEnd);
+    }
+    // With history kept by the provider, a prompt holds nothing but the results.
+    const results = laterPrompt.filter(({ result }) => ids.has(result?.id));
+    if (results.length > 0) return results;
+  }
+  return [];
+}

@@ -1,0 +1,165 @@
+import type { Prices, Tokens } from '../model/prices.js';
+import type { Flag, Usage } from '../model/row.js';
+import { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+import type { NormalizeSettings } from './settings.js';
+import { enclosed } from './time-index.js';
+import { type Branch, ifWithin, nearestAbove, withAncestors } from './tree.js';
+
+export interface Spend {
+  readonly models: readonly string[];
+  readonly usage: Usage | null;
+  readonly cost_usd: number | null;
+  readonly flags: readonly Flag[];
+}
+
+type Aliases = NormalizeSettings['model_aliases'];
+
+/** A call, or a parent's total that stands in for calls with no usage. */
+export interface Charge {
+  readonly call: ModelCall;
+  readonly isTotal: boolean;
+  readonly model: string | undefined;
+  readonly tokens: Tokens | undefined;
+  readonly nanodollars: number | undefined;
+  readonly lacksUsage: boolean;
+}
+
+/** Each real call once, priced by itself, since rates depend on its size and time. */
+export function findCharges(
+  branch: Branch,
+  calls: readonly ModelCall[],
+  prices: Prices,
+  aliases: Aliases,
+  withTotals = true,
+): Charge[] {
+  const totals = withTotals ? standInTotals(branch, calls) : [];
+  if (totals.length === 0) return calls.map((call) => chargeFor(call, modelOf(call, aliases), 'call', prices));
+
+  const covered = new Map(totals.map(({ outermost }) => [outermost, [] as ModelCall[]]));
+  const totalAbove = nearestAbove(branch, (each) => covered.has(each));
+  const charges = calls.map((call) => {
+    const total = totalAbove(call.outermost);
+    if (total) covered.get(total)?.push(call);
+    return chargeFor(call, modelOf(call, aliases), total ? 'covered' : 'call', prices);
+  });
+  const modelOfTotal = (total: ModelCall) => {
+    const under = covered.get(total.outermost) ?? [];
+    const models = new Set((under.length > 0 ? under : [total]).map((call) => modelOf(call, aliases)));
+    // A total over several models cannot be priced.
+    return models.size === 1 ? [...models][0] : undefined;
+  };
+  return [...charges, ...totals.map((total) => chargeFor(total, modelOfTotal(total), 'total', prices))];
+}
+
+/** A `covered` call is under a total. */
+function chargeFor(
+  call: ModelCall,
+  model: string | undefined,
+  kind: 'call' | 'covered' | 'total',
+  prices: Prices,
+): Charge {
+  const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
+  const stated = call.fact('nanodollars');
+  const nanodollars =
+    stated ??
+    (tokens &&
+      prices.nanodollars({
+        model,
+        requestModel: call.requestModel,
+        provider: call.fact('provider'),
+        serviceTier: call.serviceTier,
+        time: Number(call.start / 1_000_000n),
+        tokens,
+      }));
+  // Providers do not charge for a request that they refuse.
+  const isExcused = call.failed || stated !== undefined || kind !== 'call';
+  const lacksUsage = tokens
+    ? tokens.input === undefined || tokens.output === undefined || beyondCounts(tokens) > 0
+    : !isExcused;
+  return { call, isTotal: kind === 'total', model, tokens, nanodollars, lacksUsage };
+}
+
+/** What a branch used and cost. */
+export function findSpend(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): Spend {
+  const charges = findCharges(branch, calls, prices, aliases);
+  const models: string[] = [];
+  let usage: Usage | null = null;
+  let total: number | null = null;
+  for (const { model, tokens, nanodollars } of charges) {
+    if (model !== undefined && model !== models[0]) models.push(model);
+    if (tokens) usage = addUsage(usage, tokens);
+    total = addKnown(total, nanodollars);
+  }
+  const flags: Flag[] = [];
+  if (charges.some(({ lacksUsage }) => lacksUsage)) flags.push('missing_usage');
+  if (charges.some(({ tokens, nanodollars }) => tokens && nanodollars === undefined)) flags.push('unpriced_model');
+  return {
+    models: models.length > 2 ? [...new Set(models)] : models,
+    usage,
+    cost_usd: total === null ? null : total / 1e9,
+    flags,
+  };
+}
+
+function beyondCounts({ total = 0, input = total, output = total }: Tokens): number {
+  return total - input - output;
+}
+
+/** These models bill their thinking as output but report it apart, so that often only the total has it. */
+const THINKS_APART = /gemini-(2\.5|[3-9])|grok-/;
+
+function withHiddenReasoning(tokens: Tokens, model = ''): Tokens {
+  const hidden = beyondCounts(tokens);
+  if (hidden <= 0 || tokens.reasoning > 0 || !THINKS_APART.test(model)) return tokens;
+  return { ...tokens, output: (tokens.output ?? 0) + hidden, reasoning: hidden };
+}
+
+function modelOf(call: ModelCall, aliases: Aliases): string | undefined {
+  const { model } = call;
+  return aliases.size === 0 ? model : (aliases.get(model ?? '') ?? aliases.get(call.requestModel ?? '') ?? model);
+}
+
+/** Parents repeat their children's usage, so a parent's figure counts only where no call under it has one. */
+function standInTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[] {
+  const reporting = branch.observations.filter(
+    (each) => each.role !== 'embedding' && each.role !== 'retriever' && each.fact('usage'),
+  );
+  // Usually the spans that report usage are the calls' own.
+  if (reporting.every((each, index) => calls[index]?.outermost === each)) return [];
+  const views = new Set(calls.flatMap((call) => call.views));
+  const counted = new Set(calls.flatMap((call) => (call.tokens ? call.views : [])));
+  const holdsCounted = withAncestors(branch, counted);
+  // The usage of a call's own inner workings is the call's again.
+  const isPartOfCall = (each: Observation) =>
+    !each.isCallBoundary && counted.has(ifWithin(branch, each.boundary) as Observation);
+  const candidates = reporting.filter((each) => !views.has(each) && !holdsCounted.has(each) && !isPartOfCall(each));
+  if (candidates.length === 0) return [];
+
+  // A call whose own parent never came may belong under any span that was running at the time.
+  const topAbove = nearestAbove(branch, ({ parent }) => !parent);
+  const treeOf = (each: Observation) => topAbove(each) ?? each;
+  const ranDuring = enclosed(
+    [...counted].map((view) => ({ start: view.span.start, end: view.span.end, group: treeOf(view) })),
+  );
+  const totals: ModelCall[] = [];
+  for (const candidate of candidates) {
+    if (totals.at(-1)?.outermost.contains(candidate)) continue;
+    if (!ranDuring(candidate.span, ({ group }) => group !== treeOf(candidate))) totals.push(new ModelCall(candidate));
+  }
+  return totals;
+}
+
+function addKnown(sum: number | null, amount: number | undefined): number | null {
+  return amount === undefined ? sum : (sum ?? 0) + amount;
+}
+
+function addUsage(sum: Usage | null, tokens: Tokens): Usage {
+  return {
+    input_tokens: addKnown(sum?.input_tokens ?? null, tokens.input),
+    output_tokens: addKnown(sum?.output_tokens ?? null, tokens.output),
+    cache_read_tokens: (sum?.cache_read_tokens ?? 0) + tokens.cacheRead,
+    cache_write_tokens: (sum?.cache_write_tokens ?? 0) + tokens.cacheWrite,
+    reasoning_tokens: (sum?.reasoning_tokens ?? 0) + tokens.reasoning,
+  };
+}

@@ -1,0 +1,106 @@
+import type { Spender, Spending } from '../model/budget.js';
+import { lazy } from '../lib/memo.js';
+import type { Row } from '../model/row.js';
+import type { Analysis, TraceFacts } from './analysis.js';
+import { mergeAttributes } from './identity.js';
+import type { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+import { findCharges } from './spend.js';
+
+const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
+
+/** Keeps a very deep trace's cost linear. */
+const MOST_ANCESTORS = 64;
+
+const serviceOf = ({ span }: Observation) => span.origin.resource.text('service.name') ?? null;
+
+/** What a trace has spent so far, call by call, by the same rules as its row. A parent's total counts only at close. */
+export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: number): Spending {
+  const { branch, facts } = analysis;
+  const { trace, identity, dialects, prices } = facts;
+  const spender: Spender = {
+    ...identity,
+    trace_id: trace.id,
+    service: serviceOf(branch.top),
+    model: null,
+    provider: null,
+    attributes: facts.attributes,
+    metadata: lazy(() => branch.observations.map((each) => each.fact('metadata')).find(Boolean) ?? {}),
+  };
+  // One trace may work for several users. Until its top is in, a neighbour's value may be of another.
+  const fallback = isClosed || branch.hasRoot ? spender : undefined;
+  const charges = facts.isJudgeCall
+    ? []
+    : findCharges(branch, analysis.calls, prices, dialects.settings.model_aliases, isClosed);
+  const expenses = charges.map(({ call, isTotal, model, tokens, nanodollars, lacksUsage }) => ({
+    amounts: {
+      nanodollars: nanodollars ?? 0,
+      tokens: (tokens?.input ?? 0) + (tokens?.output ?? 0),
+      calls: isTotal ? 0 : 1,
+      unpriced: Number(lacksUsage || (tokens !== undefined && nanodollars === undefined)),
+      uncounted: Number(lacksUsage),
+    },
+    start: milliseconds(call.start || call.end) || now,
+    end: milliseconds(call.end || call.start) || now,
+    isTotal,
+    marks: {
+      spanIds: call.views.map(({ span }) => span.spanId),
+      parentId: call.outermost.span.parentSpanId,
+      scopes: call.views.map(({ span }) => span.origin.scope),
+      responseId: call.responseId,
+      model,
+      inputTokens: tokens?.input,
+      outputTokens: tokens?.output,
+    },
+    spender: spenderOfCall(call, model, facts, fallback),
+  }));
+  return { spender, expenses };
+}
+
+/** The call's own values come first, and then those of the spans above it, nearest first. */
+function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceFacts, rest?: Spender): Spender {
+  const lineage = call.views.toReversed();
+  for (let above = call.outermost.parent; above && lineage.length <= MOST_ANCESTORS; above = above.parent)
+    lineage.push(above);
+  const own = facts.identityOf(lineage);
+  return {
+    trace_id: facts.trace.id,
+    session_id: own.session_id ?? rest?.session_id ?? null,
+    user_id: own.user_id ?? rest?.user_id ?? null,
+    environment: own.environment ?? rest?.environment ?? null,
+    case_id: own.case_id ?? rest?.case_id ?? null,
+    service: serviceOf(call.outermost),
+    model: model ?? null,
+    provider: call.fact('provider') ?? null,
+    attributes: lazy(() => ({ ...rest?.attributes(), ...mergeAttributes(lineage, facts.dialects) })),
+    metadata: lazy(() =>
+      Object.assign({}, rest?.metadata(), ...lineage.map((each) => each.fact('metadata')).reverse()),
+    ),
+  };
+}
+
+/** A dataset's row has only its totals. */
+export function spendingOfRow(row: Row): Spending {
+  const { usage, cost_usd, models, llm_calls, flags, start_time, latency_ms } = row;
+  const spender = {
+    ...row,
+    model: models.length === 1 ? (models[0] ?? null) : null,
+    provider: null,
+    attributes: () => row.attributes,
+    metadata: () => row.metadata,
+  };
+  const start = start_time === null ? 0 : Date.parse(start_time);
+  const uncounted = usage === null || flags.includes('missing_usage');
+  const amounts = {
+    nanodollars: Math.round((cost_usd ?? 0) * 1e9),
+    tokens: (usage?.input_tokens ?? 0) + (usage?.output_tokens ?? 0),
+    calls: llm_calls,
+    unpriced: Number(cost_usd === null || flags.includes('unpriced_model') || flags.includes('missing_usage')),
+    uncounted: Number(uncounted),
+  };
+  const hasSpent = (usage !== null || cost_usd !== null || llm_calls > 0) && !flags.includes('judge_call');
+  return {
+    spender,
+    expenses: hasSpent ? [{ amounts, start, end: Math.floor(start + (latency_ms ?? 0)), isTotal: true, spender }] : [],
+  };
+}

@@ -1,0 +1,145 @@
+import { isFields, structured } from '../lib/json.js';
+import { lazy } from '../lib/memo.js';
+import type { ToolCall } from '../model/row.js';
+import { lastUserText } from '../payloads/conversation.js';
+import type { ToolRequest } from '../payloads/tool-call.js';
+import { hasArguments, type ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+import { ANY_CALL, OpenRequests, SAME_ARGUMENTS, SAME_CALL, SAME_ID, SAME_NAME } from './open-requests.js';
+import { LOOK_AHEAD, Sequel } from './sequel.js';
+import type { ToolRun } from './tool-runs.js';
+import { compareTimes, sorted } from './tree.js';
+
+/** A tool call of this turn, with the model call that asked for it and the span that ran it, where those exist. */
+export interface ToolUse {
+  readonly call: ToolCall;
+  readonly askedBy: ModelCall | undefined;
+  readonly ranIn: Observation | undefined;
+  readonly time: bigint;
+}
+
+interface Asked {
+  readonly request: ToolRequest;
+  readonly by: ModelCall;
+  /** Its place among that call's requests. */
+  readonly position: number;
+  /** Its place among all requests. */
+  readonly order: number;
+  readSequel(): Sequel;
+  run: ToolRun | undefined;
+}
+
+/**
+ * A call shows up in a model's output, in a tool span and in every later prompt, and each place is wrong for some
+ * producer. Outputs say what was asked and in what order, spans say what happened, and prompts fill the gaps.
+ * Prompts are never a source by themselves, since they replay earlier turns.
+ */
+export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
+  const asked: Asked[] = [];
+  calls.forEach((by, index) => {
+    const readSequel = lazy(() => new Sequel(calls, index));
+    const dropped = by.requests.length === 0 && !by.failed && (by.text === '' || by.askedForTool);
+    (dropped ? readSequel() : by).requests.forEach((request, position) => {
+      asked.push({ request, by, position, order: asked.length, readSequel, run: undefined });
+    });
+  });
+  const unasked = pairRuns(asked, runs);
+  const uses = asked.map(askedUse);
+  if (unasked.length === 0) return sorted(uses, byTime);
+  return sorted([...uses, ...withoutResumed(unasked, calls[0]).map(unaskedUse)], byTime);
+}
+
+const byTime = (a: ToolUse, b: ToolUse) => compareTimes(a.time, b.time);
+
+function askedUse(asked: Asked): ToolUse {
+  return { call: askedCall(asked), askedBy: asked.by, ranIn: asked.run?.observation, time: asked.by.start };
+}
+
+function unaskedUse({ id, name, arguments: given, result, error, observation }: ToolRun): ToolUse {
+  const call = { id: id ?? null, name, arguments: given ?? null, result: result ?? null, error: error ?? null };
+  return { call, askedBy: undefined, ranIn: observation, time: observation.span.start };
+}
+
+/** Whether a model stopped to call a tool, and nothing in the trace says which. */
+export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolUse[]): boolean {
+  // Both lists are in time order, so that usually the first few calls have one use each.
+  if (calls.every((call, index) => uses[index]?.askedBy === call || !call.askedForTool)) return false;
+  const accountedFor = new Set(uses.map(({ askedBy }) => askedBy));
+  return !accountedFor.has(undefined) && calls.some((call) => !accountedFor.has(call) && call.askedForTool);
+}
+
+/** A second run of a request that failed or was paused is a retry, not a repeat. */
+const isRetry = ({ request, run: earlier }: Asked, run: ToolRun) =>
+  SAME_ID.holds(request, run) ||
+  (Boolean(earlier?.error ?? earlier?.observation.signal) && SAME_CALL.holds(request, run));
+
+/** Gives each run to the request that it answers, and returns the runs that answer none. */
+function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] {
+  const open = new OpenRequests<Asked>();
+  const answered: Asked[] = [];
+  const unpaired: ToolRun[] = [];
+  let next = 0;
+  for (const run of runs) {
+    const { start } = run.observation.span;
+    while (next < asked.length && (asked[next] as Asked).by.start <= start) open.add(asked[next++] as Asked);
+    const match =
+      open.first(SAME_ID, run) ??
+      open.first(SAME_CALL, run) ??
+      answered.slice(-LOOK_AHEAD).findLast((each) => isRetry(each, run)) ??
+      open.first(SAME_NAME, run) ??
+      (hasArguments(run) ? open.first(SAME_ARGUMENTS, run) : run.isNamed ? undefined : open.first(ANY_CALL, run));
+    if (!match) unpaired.push(run);
+    else {
+      if (!match.run) answered.push(match);
+      match.run = run;
+    }
+  }
+
+  // A tool in another process has another clock, and may seem to start before it was asked for.
+  while (next < asked.length) open.add(asked[next++] as Asked);
+  return unpaired.filter((run) => {
+    const [byId, byCall] = [open.first(SAME_ID, run), open.first(SAME_CALL, run)];
+    const match = byId && byCall && byCall.order < byId.order ? byCall : (byId ?? byCall);
+    if (match) match.run = run;
+    return !match;
+  });
+}
+
+/** After an interrupt, the tool runs in a new trace. The call belongs to the trace that asked for it. */
+function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefined): readonly ToolRun[] {
+  if (!firstCall) return runs;
+  const earlier = lazy(() => {
+    const { prompt } = firstCall;
+    const requests = prompt
+      .slice(prompt.findLastIndex(({ role }) => role === 'user') + 1)
+      .flatMap((each) => each.requests);
+    return {
+      ids: new Set(requests.map(({ id }) => id)),
+      names: new Set(requests.map(({ name }) => name)),
+      namesWithoutId: new Set(requests.filter(({ id }) => !id).map(({ name }) => name)),
+    };
+  });
+  return runs.filter(({ id, name, observation }) => {
+    if (observation.span.start > firstCall.start || observation.contains(firstCall.outermost)) return true;
+    const { ids, names, namesWithoutId } = earlier();
+    return !(id ? ids.has(id) || namesWithoutId.has(name) : names.has(name));
+  });
+}
+
+function askedCall({ request, by, position, readSequel, run }: Asked): ToolCall {
+  const fuller = hasArguments(request)
+    ? request
+    : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
+      ? run
+      : [readSequel().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
+  // With content capture on, a call that has no arguments recorded had none.
+  const none = () => (lastUserText(by.prompt) === undefined ? null : {});
+  const told = run?.result === undefined ? readSequel().resultOf(request, position) : undefined;
+  return {
+    id: request.id ?? run?.id ?? null,
+    name: request.name,
+    arguments: fuller?.arguments ?? request.arguments ?? run?.arguments ?? none(),
+    result: run?.result ?? (told?.text ? structured(told.text) : null),
+    error: run?.error ?? (told?.failed ? told.text || 'error' : null),
+  };
+}

@@ -1,0 +1,89 @@
+import { asFields, asText, isFields, sameJson, structured } from '../lib/json.js';
+import { readToolArguments, unwrap } from '../payloads/envelope.js';
+import { readMessage } from '../payloads/message.js';
+import type { Observation } from './observation.js';
+import { type Branch, bySpanTime, overlap, sorted } from './tree.js';
+
+/** One execution of a tool, as its span tells it. */
+export interface ToolRun {
+  readonly observation: Observation;
+  readonly id: string | undefined;
+  readonly name: string;
+  /** False when the name is only the span's own. */
+  readonly isNamed: boolean;
+  readonly arguments: unknown;
+  readonly result: unknown;
+  readonly error: string | undefined;
+}
+
+/** How far back a span's twin is looked for. */
+const NEIGHBOURS = 128;
+
+/** The branch's tool executions in time order, each once however many spans recorded it. */
+export function findToolRuns({ observations }: Branch): ToolRun[] {
+  const runs: ToolRun[] = [];
+  const spans = sorted(
+    observations.filter(({ role }) => role === 'tool'),
+    bySpanTime,
+  );
+  for (const span of spans) {
+    const run = readToolRun(span);
+    const place = placeOfTwin(run, runs);
+    if (place === undefined) runs.push(run);
+    else {
+      const twin = runs[place] as ToolRun;
+      runs[place] = {
+        ...twin,
+        id: twin.id ?? run.id,
+        arguments: isFields(twin.arguments) ? twin.arguments : (run.arguments ?? twin.arguments),
+        result: twin.result ?? run.result,
+        error: twin.error ?? run.error,
+      };
+    }
+  }
+  return runs;
+}
+
+function placeOfTwin(run: ToolRun, earlier: readonly ToolRun[]): number | undefined {
+  for (let place = earlier.length - 1; place >= Math.max(0, earlier.length - NEIGHBOURS); place--)
+    if (areTwins(earlier[place] as ToolRun, run)) return place;
+  return undefined;
+}
+
+function readToolRun(observation: Observation): ToolRun {
+  const input = observation.fact('input');
+  const output = observation.fact('output');
+  // LangChain's tools return a message, which knows the tool's real name and the call's id.
+  const returned = unwrap(output);
+  const fields = asFields(returned);
+  const isMessage =
+    fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
+  const message = isMessage === undefined ? undefined : readMessage(returned)?.[0]?.result;
+  const name = message?.name ?? observation.fact('toolName');
+  const result = message ? structured(message.text) : output;
+  const reportedError = message?.failed
+    ? message.text || 'error'
+    : asFields(result)?.isError === true
+      ? 'the tool reported an error'
+      : undefined;
+  return {
+    observation,
+    id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
+    name: name ?? observation.span.name.replace(/^execute_tool /, ''),
+    isNamed: name !== undefined,
+    arguments: readToolArguments(input),
+    result,
+    error: observation.failure ?? reportedError,
+  };
+}
+
+function areTwins(a: ToolRun, b: ToolRun): boolean {
+  const x = a.observation;
+  const y = b.observation;
+  const nested = x.contains(y) || y.contains(x);
+  if (!nested && (x.span.origin.scope === y.span.origin.scope || !overlap(x.span, y.span))) return false;
+  if (a.id && b.id) return a.id === b.id;
+  // A bare value, or a list by position, cannot be compared with named arguments.
+  const comparable = [a, b].every((run) => isFields(run.arguments) && !('args' in run.arguments));
+  return a.name === b.name && (!comparable || sameJson(a.arguments, b.arguments));
+}

@@ -1,0 +1,84 @@
+import { toText } from '../lib/json.js';
+import type { ChatMessage, ToolCall } from '../model/row.js';
+import { assistantMessage, toChatMessage } from '../payloads/chat-message.js';
+import { lastUserText } from '../payloads/conversation.js';
+import { isEmpty } from '../payloads/message.js';
+import type { Analysis } from './analysis.js';
+import type { ModelCall } from './model-call.js';
+import { enclosing } from './time-index.js';
+import type { ToolUse } from './tool-calls.js';
+import { type Branch, compareTimes, nearestAbove } from './tree.js';
+
+/**
+ * The conversation, each message once: the history from a prompt, then this turn rebuilt from its calls, so that it
+ * agrees with the row's `tool_calls`. What a sub-agent said to its own model is not part of it.
+ */
+export function transcribe({ branch, main, uses, input, output }: Analysis): {
+  messages: ChatMessage[];
+  start: number;
+} {
+  const thread = withoutSubAgents(branch, main, uses);
+  const history = (thread.find(({ prompt }) => prompt.length > 0)?.prompt ?? []).filter((message) => !isEmpty(message));
+  const messages = history.map(toChatMessage);
+
+  // A prompt that ends with tool results continues a turn that an earlier trace began.
+  const lastUser = history.findLastIndex(({ role }) => role === 'user');
+  const isContinuation = history.slice(lastUser + 1).some(({ role }) => role === 'tool');
+  const hasQuestion = lastUser >= 0 && (input === null || history[lastUser]?.text.includes(input.trim()));
+  const start = hasQuestion && !isContinuation ? lastUser : messages.length;
+  if (!hasQuestion && !isContinuation && input !== null) messages.push({ role: 'user', content: input });
+
+  const insideTool = nearestAbove(branch, (each) => each !== branch.top && each.role === 'tool');
+  const askedIn = new Map<ModelCall | undefined, ToolCall[]>(thread.map((call) => [call, []]));
+  for (const { askedBy, call } of uses) askedIn.get(askedBy)?.push(call);
+  const steps = [
+    ...thread.map((call, index) => ({
+      time: call.start,
+      messages: [...followUp(call, thread[index - 1]), ...step(call.failed ? '' : call.text, askedIn.get(call) ?? [])],
+    })),
+    ...uses
+      .filter(({ askedBy, ranIn }) => !askedBy && ranIn && !insideTool(ranIn))
+      .map(({ time, call }) => ({ time, messages: step('', [call]) })),
+  ].sort((a, b) => compareTimes(a.time, b.time));
+  for (const each of steps) for (const message of each.messages) messages.push(message);
+
+  const last = messages.at(-1);
+  const isAnswered = last?.role === 'assistant' && last.content?.trim() === output?.trim();
+  if (output !== null && !isAnswered) messages.push({ role: 'assistant', content: output });
+  return { messages, start };
+}
+
+/** Some frameworks record a sub-agent beside the tool that runs it, where only time shows that it is inside. */
+function withoutSubAgents(branch: Branch, main: readonly ModelCall[], uses: readonly ToolUse[]): readonly ModelCall[] {
+  const agentOf = nearestAbove(branch, ({ role }) => role === 'agent');
+  const agents = new Set(main.map(({ outermost }) => agentOf(outermost)));
+  if (agents.size < 2) return main;
+  const tools = uses.flatMap(({ ranIn }) => ranIn ?? []);
+  const isInTool = enclosing(
+    tools.map((tool) => ({ start: tool.span.start, end: tool.span.end, group: agentOf(tool) })),
+  );
+  return main.filter(({ outermost }) => {
+    const agent = agentOf(outermost);
+    return !agent || !isInTool(agent.span, ({ group }) => !group || !agent.contains(group));
+  });
+}
+
+/** A further user message within one trace: the prompt has grown, and now ends on something new. */
+function followUp(call: ModelCall, previous: ModelCall | undefined): ChatMessage[] {
+  const { prompt } = call;
+  const last = prompt.at(-1);
+  if (!previous?.prompt.length || last?.role !== 'user' || prompt.length <= previous.prompt.length) return [];
+  const continues = lastUserText(prompt.slice(0, previous.prompt.length)) === lastUserText(previous.prompt);
+  return continues && !isEmpty(last) ? [toChatMessage(last)] : [];
+}
+
+function step(text: string, calls: readonly ToolCall[]): ChatMessage[] {
+  if (text === '' && calls.length === 0) return [];
+  const results = calls.filter(({ result, error }) => (result ?? error) !== null);
+  return [
+    assistantMessage(text, calls),
+    ...results.map(
+      ({ id, result, error }): ChatMessage => ({ role: 'tool', content: toText(result ?? error), tool_call_id: id }),
+    ),
+  ];
+}

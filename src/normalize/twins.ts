@@ -1,0 +1,163 @@
+import { asFields, sameJson } from '../lib/json.js';
+import type { Tokens } from '../model/prices.js';
+import { nameForms } from '../pricing/model-names.js';
+import { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+import { type Branch, encloses, ifWithin, inTimeOrder, overlap, sorted } from './tree.js';
+
+// These keep a huge trace's cost linear.
+/** How many neighbours in start order a call is compared with. */
+const NEIGHBOURS = 512;
+/** How many of those that look like it may be its twin: its share of so many pairs, but never fewer than the least. */
+const MOST_PAIRS = 300_000;
+const LEAST_LOOK_ALIKES = 32;
+/** How many of a model span's calls, the earliest, are shown to the model span around it. */
+const PASSED_UP = 16;
+
+/**
+ * The real model calls of a branch, in time order. One call is often several spans: nested, when a framework wraps an
+ * SDK that traces itself, or side by side, when two instrumentations each take their parent from a different context.
+ * A model span around several calls is no call at all.
+ */
+export function findModelCalls(branch: Branch): readonly ModelCall[] {
+  const { observations } = branch;
+  const outermost: ModelCall[] = [];
+  let held: Map<Observation, ModelCall[]> | undefined;
+  for (let index = observations.length - 1; index >= 0; index--) {
+    const span = observations[index] as Observation;
+    if (span.role !== 'llm' || onlyPrepares(span)) continue;
+    const inner = held?.get(span);
+    const calls = inner ? withOuterSpan(span, joinSideBySide(inner)) : [new ModelCall(span)];
+    const holder = ifWithin(branch, span.boundary);
+    if (holder?.role !== 'llm') {
+      for (const call of calls) outermost.push(call);
+      continue;
+    }
+    held ??= new Map();
+    const siblings = held.get(holder) ?? [];
+    held.set(holder, siblings);
+    for (const [place, call] of sorted(calls, byStart).entries()) (place < PASSED_UP ? siblings : outermost).push(call);
+  }
+  return joinSideBySide(outermost);
+}
+
+/** LlamaIndex marks every method of a model's class as a model span, even one that only returns the request to send. */
+function onlyPrepares(span: Observation): boolean {
+  const returned = span.tokens ? undefined : asFields(span.fact('output'));
+  return returned !== undefined && 'messages' in returned && 'tools' in returned;
+}
+
+function withOuterSpan(span: Observation, inner: readonly ModelCall[]): readonly ModelCall[] {
+  const outer = new ModelCall(span);
+  // A context that outlives its span makes the next call look like a child.
+  const during = inner.filter((call) => call.start < outer.end || encloses(outer, call));
+  const succeeded = during.filter((call) => !call.failed);
+  if (succeeded.length > 1) return inner;
+  // Failed attempts inside stay calls of their own. The outer span tells of the attempt that ended it.
+  const twin = succeeded[0] ?? (outer.failed || !outer.tokens ? during.at(-1) : undefined);
+  if (!twin || areDistinctResponses(outer, twin)) return [...inner, outer];
+  return inner.map((call) => (call === twin ? new ModelCall(span, twin.views) : call));
+}
+
+/** Gateways rewrite ids, so differing ids prove nothing unless the answers differ in length too. */
+function areDistinctResponses(a: ModelCall, b: ModelCall): boolean {
+  return differ(a.responseId, b.responseId) && differ(a.tokens?.output, b.tokens?.output);
+}
+
+function differ<Value>(a: Value | undefined, b: Value | undefined): boolean {
+  return a !== undefined && b !== undefined && a !== b;
+}
+
+const byStart = (a: ModelCall, b: ModelCall) => inTimeOrder(a.outermost.span, b.outermost.span);
+
+function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[] {
+  if (latestFirst.length < 2) return latestFirst;
+  const calls = sorted(latestFirst.toReversed(), byStart);
+  if (calls.every((call, index) => index === 0 || (calls[index - 1] as ModelCall).end < call.start)) return calls;
+
+  const joinedInto = new Map<ModelCall, ModelCall>();
+  const current = (call: ModelCall) => {
+    let latest = call;
+    for (let next = joinedInto.get(latest); next; next = joinedInto.get(latest)) latest = next;
+    if (latest !== call) joinedInto.set(call, latest);
+    return latest;
+  };
+  for (const pair of calls.flatMap(pairsOf).sort(surestFirst)) {
+    const a = current(pair.a);
+    const b = current(pair.b);
+    if (a === b || !mayBeOne(a, b)) continue;
+    const [outer, inner] = a.end - a.start >= b.end - b.start ? [a, b] : [b, a];
+    const joined = new ModelCall(outer.outermost, [...inner.views, ...outer.views.slice(0, -1)]);
+    joinedInto.set(a, joined).set(b, joined);
+  }
+  return [...new Set(calls.map(current))];
+}
+
+/** The greatest `likeness`. */
+const CERTAIN = 5;
+
+interface Pair {
+  readonly a: ModelCall;
+  readonly b: ModelCall;
+  readonly strength: number;
+  readonly distance: number;
+}
+
+/** Parallel calls can look alike, so the surest and closest pairs are joined first. */
+const surestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance - y.distance;
+
+/** The later calls that may be one with `a`. */
+function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
+  const pairs: Pair[] = [];
+  const most = Math.max(LEAST_LOOK_ALIKES, Math.floor(MOST_PAIRS / calls.length));
+  const beyond = Math.min(calls.length, index + 1 + NEIGHBOURS);
+  for (let next = index + 1, certain = 0; next < beyond && certain < most; next++) {
+    const b = calls[next] as ModelCall;
+    if (b.start > a.end) break;
+    const strength = mayBeOne(a, b) && overlap(a, b) ? likeness(a, b) : 0;
+    if (strength === CERTAIN) certain++;
+    if (strength > 0)
+      pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
+  }
+  return pairs.length > most ? pairs.sort(surestFirst).slice(0, most) : pairs;
+}
+
+const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
+
+/** Spans of one instrumentation are separate calls, unless it was installed twice and they show the very same response. */
+function mayBeOne(a: ModelCall, b: ModelCall): boolean {
+  if (!a.views.some((x) => b.views.some((y) => x.span.origin.scope === y.span.origin.scope))) return true;
+  return (
+    idOf(a) !== undefined &&
+    idOf(a) === idOf(b) &&
+    sameJson(a.completion, b.completion) &&
+    sameJson(a.tokens, b.tokens) &&
+    sameJson(a.prompt, b.prompt)
+  );
+}
+
+/** How sure it is that two overlapping calls are one, by the best evidence that both have. Zero means they are not. */
+function likeness(a: ModelCall, b: ModelCall): number {
+  if (a.responseId && a.responseId === b.responseId) return CERTAIN;
+  if (a.failed !== b.failed) return 0;
+  const [requestA, requestB] = [a.requests[0]?.id, b.requests[0]?.id];
+  if (requestA && requestB) return requestA === requestB ? 4 : 0;
+  if (a.responseId && b.responseId) return 0;
+  if (a.tokens && b.tokens) return sameCounts(a.tokens, b.tokens) ? 3 : 0;
+  if (!sameModel(a.model, b.model)) return 0;
+  if (a.text && b.text) return a.text === b.text ? 2 : 0;
+  return encloses(a, b) || encloses(b, a) ? 1 : 0;
+}
+
+function sameModel(a: string | undefined, b: string | undefined): boolean {
+  if (a === undefined || b === undefined || a === b) return true;
+  const forms = nameForms(a);
+  return nameForms(b).some((form) => forms.includes(form));
+}
+
+/** One of the two may have left out the cache. */
+function sameCounts(a: Tokens, b: Tokens): boolean {
+  const gap = Math.abs((a.input ?? 0) - (b.input ?? 0));
+  const cache = Math.max(a.cacheRead, b.cacheRead) + Math.max(a.cacheWrite, b.cacheWrite);
+  return !differ(a.output, b.output) && (!differ(a.input, b.input) || gap === cache);
+}

@@ -1,0 +1,107 @@
+import { readExpected } from '../datasets/answer-key.js';
+import { withCost } from '../datasets/cost.js';
+import { occasionalWarnings } from '../component/host.js';
+import { lazy, memoize } from '../lib/memo.js';
+import { defineProcessor, type Run, runOf } from '../component/processor.js';
+import { makeRow, type Row } from '../model/row.js';
+import type { Trace } from '../model/span.js';
+import { map } from '../model/streams.js';
+import { Analysis } from '../normalize/analysis.js';
+import { Dialects } from '../normalize/dialects.js';
+import { hintsFor } from '../normalize/hints.js';
+import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from '../normalize/identity.js';
+import { readAhead } from '../normalize/read-ahead.js';
+import { buildRow } from '../normalize/row.js';
+import { normalizeSettings } from '../normalize/settings.js';
+import { spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
+import { observe, subtree, wholeTrace } from '../normalize/tree.js';
+
+export const normalize = defineProcessor({
+  type: 'normalize',
+  role: 'normalizer',
+  summary: 'Turns the spans of a trace into a row. Every pipeline begins with it: name it only to change its settings.',
+  config: normalizeSettings,
+  examples: [
+    {
+      fields: { input: 'app.question', session_id: 'app.chat' },
+      model_aliases: { 'prod-chat': 'gpt-4o' },
+      sources: [{ service: 'billing-agent', input_includes_cache: false }],
+    },
+  ],
+  create(settings, context) {
+    const dialects = new Dialects(settings);
+    const findIdentity = identityFinder(settings.fields);
+    const warn = occasionalWarnings(context);
+    const maskName = memoize(context.mask, 1000);
+
+    const analyse = (trace: Trace): Analysis => {
+      const observations = observe(trace, dialects);
+      const expected = attributeObject(observations, 'evalcol.expected');
+      return new Analysis(wholeTrace(trace, observations), {
+        trace,
+        identity: findIdentity(observations),
+        identityOf: findIdentity,
+        attributes: lazy(() => mergeAttributes(observations, dialects)),
+        isJudgeCall: isJudgeCall(trace.id, observations),
+        expected: expected && readExpected(expected),
+        stateDiff: attributeObject(observations, 'evalcol.state_diff'),
+        dialects,
+        prices: context.prices,
+      });
+    };
+
+    /** A fault with one trace must cost no other. */
+    const guarded = <Result>(trace: Trace, read: (trace: Trace) => Result): Result | undefined => {
+      try {
+        return read(trace);
+      } catch (error) {
+        // The error's message may quote the trace, so only its kind is logged.
+        warn(
+          'unreadable',
+          `Trace ${trace.id} could not be read (${(error as Error).name}). This is a fault in evalcol: please report it`,
+        );
+        return undefined;
+      }
+    };
+
+    const toRuns = (traces: readonly Trace[]): Run[] => {
+      const analyses = traces.map((trace) => guarded(trace, analyse));
+      readAhead(analyses.filter((each) => each !== undefined));
+      return traces.map((trace, index) => {
+        const analysis = analyses[index];
+        return (analysis && guarded(trace, () => toRun(analysis))) ?? runOf(unreadable(trace));
+      });
+    };
+
+    return {
+      stage: 'normalize',
+      operator: map(toRuns),
+      hintOn(row) {
+        const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
+        if (hints.length === 0) return undefined;
+        return () => {
+          for (const [topic, message] of hints) warn(topic, message);
+        };
+      },
+      adopt: (row) => runOf(withCost(row, context.prices, settings.model_aliases)),
+      spending: (trace, isClosed) =>
+        guarded(trace, () => spendingOfTrace(analyse(trace), isClosed, context.clock.date())) ??
+        spendingOfRow(unreadable(trace)),
+      spendingOfRow,
+      awaitsTool: (trace) => guarded(trace, () => analyse(trace).calls.at(-1)?.askedForTool) ?? false,
+    };
+  },
+});
+
+function toRun(analysis: Analysis): Run {
+  const { branch, facts } = analysis;
+  const { observations } = branch;
+  return runOf(
+    buildRow(analysis),
+    lazy(() => observations.map((each) => buildRow(new Analysis(subtree(each, observations), facts)))),
+  );
+}
+
+function unreadable({ id, spans }: Trace): Row {
+  return makeRow({ id, trace_id: id, spans, flags: ['unreadable'] });
+}

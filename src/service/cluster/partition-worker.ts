@@ -1,0 +1,114 @@
+import { once } from 'node:events';
+import { mkdir, rm } from 'node:fs/promises';
+import { messageOf } from '../../lib/errors.js';
+import type { Host } from '../../component/host.js';
+import { pause } from '../../lib/pause.js';
+import { answer } from '../../nats/calls.js';
+import type { Link } from '../../nats/link.js';
+import { StreamState } from '../../nats/stream-state.js';
+import type { IntakeLog } from '../../store/wal.js';
+import { LmdbState } from '../../store/lmdb-state.js';
+import type { State } from '../../store/state.js';
+import type { Partition } from '../partition.js';
+import { type Question, respond, subjectOf } from './directory.js';
+
+/** Longer than a partition's own waits for its lanes, relays and exporters. Only a commit that cannot be made outlasts it. */
+const LONGEST_HANDOVER_MS = 25_000;
+
+export interface TenureTerms {
+  readonly cluster: string;
+  readonly link: Link;
+  readonly host: Host;
+  isLeased(): boolean;
+  /** Where the local copy of its state goes. */
+  directoryOf(partition: number): string;
+  logOf(partition: number): IntakeLog;
+  open(log: IntakeLog, state: State, isOurs: () => boolean): Promise<Partition>;
+  /** Told of a fault in evalcol itself. */
+  fail(error: unknown): void;
+}
+
+/** One replica's time with one partition: it loads the state, works, and stops when told to or when it is fenced. */
+export class Tenure {
+  /** While it is working. */
+  partition: Partition | undefined;
+  /** Gives the reason, if the partition could not be opened. */
+  readonly ended: Promise<string | undefined>;
+  readonly #number: number;
+  readonly #terms: TenureTerms;
+  readonly #leaving = new AbortController();
+  readonly #lost = new AbortController();
+  #state: StreamState | undefined;
+
+  constructor(number: number, terms: TenureTerms) {
+    this.#number = number;
+    this.#terms = terms;
+    this.ended = this.#hold().then(
+      () => undefined,
+      (error) => (this.isLeaving ? undefined : `partition ${number} cannot be opened: ${messageOf(error)}`),
+    );
+  }
+
+  get isLeaving(): boolean {
+    return this.#leaving.signal.aborted;
+  }
+
+  get refusal(): string | undefined {
+    return this.#state?.fault ?? this.partition?.status().refusal;
+  }
+
+  /** Lets the work under way end first, so that the next owner repeats none of it. */
+  handOver(): void {
+    if (this.isLeaving) return;
+    this.#leaving.abort();
+    const patience = this.partition ? LONGEST_HANDOVER_MS : 0;
+    void pause(this.#terms.host.clock, patience, this.#lost.signal).then(() => this.abandon('it is handed over'));
+  }
+
+  abandon(reason: string): void {
+    this.#leaving.abort();
+    this.#lost.abort(new Error(reason));
+  }
+
+  async #hold(): Promise<void> {
+    const { cluster, link, directoryOf, logOf } = this.#terms;
+    const directory = directoryOf(this.#number);
+    const log = logOf(this.#number);
+    try {
+      await rm(directory, { recursive: true, force: true });
+      await mkdir(directory, { recursive: true, mode: 0o700 });
+      const copy = new LmdbState(directory, { isCopy: true });
+      this.#state = await StreamState.open(link, `${cluster}.state.${this.#number}`, copy, this.#lost.signal);
+      await this.#work(log, this.#state);
+    } finally {
+      this.#lost.abort(new Error('it is closed'));
+      void log.close();
+      await this.#state?.close();
+      await rm(directory, { recursive: true, force: true });
+    }
+  }
+
+  async #work(log: IntakeLog, state: StreamState): Promise<void> {
+    const { cluster, link, host, isLeased, open, fail } = this.#terms;
+    const isOurs = () => isLeased() && !state.ended.aborted;
+    const partition = await open(log, state, isOurs);
+    const stopAnswering = await answer(link, subjectOf(cluster, this.#number), isOurs, (question: Question) =>
+      respond(partition.records, question),
+    );
+    const stopped = (error: unknown) => (state.ended.aborted || this.isLeaving ? undefined : fail(error));
+    partition.start(stopped);
+    this.partition = partition;
+
+    const { signal } = this.#leaving;
+    if (!signal.aborted && !state.ended.aborted)
+      await Promise.race([once(signal, 'abort'), once(state.ended, 'abort')]);
+    if (state.ended.aborted)
+      host.log.warn(
+        { partition: this.#number },
+        `Stopped work on partition ${this.#number}, since ${messageOf(state.ended.reason)}. What was not committed is done again`,
+      );
+    stopAnswering();
+    this.partition = undefined;
+    await partition.windDown('handover').catch(stopped);
+  }
+}

@@ -1,0 +1,32 @@
+import type { ClusterSettings } from '../../config/cluster-settings.js';
+import type { Config } from '../../config/load.js';
+import type { Budget } from '../../model/budget.js';
+import type { Host } from '../../component/host.js';
+import { Bucket } from '../../nats/bucket.js';
+import { Link } from '../../nats/link.js';
+import { ACCOUNT } from '../../budgets/accounts.js';
+import type { SharedState } from '../../store/shared.js';
+
+const DAY_MS = 86_400_000;
+
+/** The keys that all processes of one name share. Nothing is opened until it is used. */
+export function commonsOf({ resolvePath }: Config, { nats, name }: ClusterSettings, host: Host) {
+  const link = new Link(nats, resolvePath, host);
+  /** Caps, verdicts and pass rates, of which there are only ever so many. */
+  const ledgers = new Bucket(link, `${name}_ledgers`);
+  return {
+    link,
+    ledgers,
+    /** Accounts have a bucket of their own, which forgets them some time after they have expired. */
+    totals(budgets: readonly { readonly budget: Budget }[]): SharedState {
+      const lifetimes = budgets.map(({ budget: { window = 0, expireAfter } }) => window + expireAfter);
+      const accounts = new Bucket(link, `${name}_accounts`, Math.max(0, ...lifetimes) + DAY_MS);
+      const bucketOf = (key: string) => (key.startsWith(ACCOUNT) ? accounts : ledgers);
+      return {
+        isShared: true,
+        get: async (keys) => (await Promise.all(keys.map((key) => bucketOf(key).get([key])))).flat(),
+        compareAndSwap: (key, expected, value) => bucketOf(key).compareAndSwap(key, expected, value),
+      };
+    },
+  };
+}

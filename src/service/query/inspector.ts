@@ -1,0 +1,89 @@
+import type { Config } from '../../config/load.js';
+import type { Query } from '../../history/search.js';
+import { searchAll } from '../../history/search-all.js';
+import { capStanding } from '../../judges/cap.js';
+import type { Budget } from '../../model/budget.js';
+import type { Host } from '../../component/host.js';
+import type { Fields } from '../../lib/json.js';
+import { windowAt, windowFields } from '../../model/window.js';
+import { type Key, keyFor } from '../../budgets/accounts.js';
+import type { Pipelines } from '../../pipelines/pipelines.js';
+import { type SharedState, Unavailable } from '../../store/shared.js';
+import type { Census } from './stats.js';
+import type { DeliveryReport } from '../partition.js';
+import type { Directory } from './partition-api.js';
+
+export type Inspector = ReturnType<typeof createInspector>;
+
+interface Inspected {
+  readonly config: Config;
+  readonly host: Host;
+  readonly census: Census;
+  readonly pipelines: Pipelines;
+  readonly directory: Directory;
+  readonly caps: SharedState;
+  reports(): DeliveryReport[];
+}
+
+/** What can be asked of an engine without changing it. */
+export function createInspector({ config, host, census, pipelines, directory, caps, reports }: Inspected) {
+  const standingOf = ({ name, isPerTrace }: Budget, key: Key, time: number) =>
+    (isPerTrace ? directory.at(key.label) : directory.nearest()).standing({ name, key, time });
+  return {
+    config,
+    census,
+    evaluators: pipelines.evaluators,
+    at: (id: string) => directory.at(id),
+    search: (query: Query) => searchAll(directory.all(), query),
+    deliveryReports: reports,
+
+    /** How much is left for a key in the present window. A key that was never charged has all of it. */
+    async allowance(name: string, key: string): Promise<Fields | undefined> {
+      const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
+      if (!budget) return undefined;
+      const [{ unit, limit }, now] = [budget, host.clock.date()];
+      const { spent, isOver, gaps } = await standingOf(budget, keyFor(key), now);
+      return {
+        name,
+        key,
+        [`limit_${unit}`]: limit,
+        [`spent_${unit}`]: spent,
+        [`remaining_${unit}`]: Math.max(0, Number((limit - spent).toFixed(9))),
+        over: isOver,
+        unpriced_calls: gaps,
+        ...windowFields(windowAt(now, budget.window)),
+      };
+    },
+
+    /** Each with where the keys that were charged lately stand in the present window, if that can be read. */
+    budgets() {
+      const now = host.clock.date();
+      return Promise.all(
+        pipelines.budgets.map(async ({ budget }) => {
+          const standings = [...(census.budgetKeys.get(budget.name)?.values() ?? [])].map((key) =>
+            standingOf(budget, key, now).then(
+              (each) => [{ ...each, key: pipelines.masks.label(key.label) }],
+              noneIfAway,
+            ),
+          );
+          return { budget, standings: (await Promise.all(standings)).flat() };
+        }),
+      );
+    },
+
+    judges: () =>
+      Promise.all(
+        [...config.judges].map(async ([name, { model, cap }]) => {
+          const [standing = null] = cap
+            ? await capStanding(name, cap, caps, host.clock.date()).then((each) => [each], noneIfAway)
+            : [];
+          return { name, model, cap: standing };
+        }),
+      ),
+  };
+}
+
+function noneIfAway(error: unknown): [] {
+  if (error instanceof Unavailable) return [];
+  throw error;
+}
