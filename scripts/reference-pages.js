@@ -1,10 +1,10 @@
 import { Document, isScalar, stringify, visit } from 'yaml';
 import { z } from 'zod';
 import { serviceSettings } from '../dist/config/service-settings.js';
+import { selectionSettings } from '../dist/evaluators/selection.js';
 import { builtIn, exporterSettings } from '../dist/index.js';
 import { judgeSettings } from '../dist/judges/settings.js';
 import { priceList } from '../dist/pricing/prices.js';
-import { selectionSettings } from '../dist/evaluators/selection.js';
 
 const NOTICE = '<!-- Generated from the schemas by `npm run docs`. -->';
 const TYPE_NAMES = { string: 'text', integer: 'whole number', object: 'map' };

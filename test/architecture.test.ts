@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { withParseContext } from '../src/component/parse-context.js';
 import { builtIn, makeRow } from '../src/index.js';
-import { within } from '../src/component/parse-context.js';
 import { mistakesInExample } from './support/config.js';
 import { EXAMPLE_FILES, ROOT } from './support/files.js';
 
@@ -73,7 +73,7 @@ test.each(builtIn.processors.filter((each) => typeof each === 'function').map((e
   (_, evaluator) => {
     const { level: __, ...settings } = evaluator.examples[0];
     const row = makeRow({ flags: ['missing_root', 'incomplete', 'no_content'] });
-    expect(within({ directory: EXAMPLE_FILES }, () => evaluator.evaluate(row, settings))).toEqual({
+    expect(withParseContext({ directory: EXAMPLE_FILES }, () => evaluator.evaluate(row, settings))).toEqual({
       skipped: expect.any(String),
     });
   },

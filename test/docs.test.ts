@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { referencePages } from '../scripts/reference-pages.js';
-import { makeRow } from '../src/index.js';
 import { COUNTERS } from '../src/component/host.js';
+import { makeRow } from '../src/index.js';
 import { mistakesInExample } from './support/config.js';
 import { ROOT } from './support/files.js';
 

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import { overview } from './overview.js';

@@ -35,7 +35,7 @@ export async function overview(
       refusal: status.refusal ?? null,
       open_traces: status.openTraces,
       stored_bytes: status.storedBytes,
-      last_span_at: inspector.census.lastSpanAt,
+      last_span_at: inspector.stats.lastSpanAt,
       warnings: warningsOf(evaluators, exporters, spend, whole.total('traces')),
     },
     times,

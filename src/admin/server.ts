@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { AddressInfo } from 'node:net';
 import fastify from 'fastify';
-import { NO_SCHEMAS } from '../http/no-schemas.js';
-import { SetupError } from '../lib/errors.js';
-import type { Clock } from '../component/host.js';
-import type { Secret } from '../lib/secret.js';
 import { type Endpoint, formatEndpoint } from '../component/settings.js';
+import { NO_SCHEMAS } from '../http/no-schemas.js';
+import type { Clock } from '../lib/clock.js';
+import { SetupError } from '../lib/errors.js';
+import type { Secret } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
 import { Unavailable } from '../store/shared.js';
 import { type Clearance, gatekeeper, SECURITY_HEADERS } from './access.js';

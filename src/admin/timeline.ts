@@ -1,4 +1,4 @@
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
 import type { Metrics, Reading } from './metrics.js';
 
 const STEP_MS = 15_000;

@@ -1,19 +1,25 @@
-import type { Content } from '../history/content.js';
-import { latestVerdicts, type Note, type Ruling, type Summary, sessionNoteId } from '../history/notes.js';
-import type { Query } from '../history/search.js';
 import { formatDuration, formatSize } from '../component/settings.js';
+import type { Content } from '../history/content.js';
+import {
+  type EvaluatorOutcome,
+  latestEvaluatorNotes,
+  type Note,
+  type Summary,
+  sessionNoteId,
+} from '../history/notes.js';
+import type { Query } from '../history/search.js';
 import type { Inspector } from '../service/query/inspector.js';
-import type { Records } from '../service/query/partition-api.js';
+import type { PartitionApi } from '../service/query/partition-api.js';
 import type { EvaluatorStory, Explanation, TraceList } from './api.js';
 import { FLAG_MEANINGS, whyClosed, whyOpen } from './wording.js';
 
 const WORST_FIRST = ['dropped', 'rejected', 'waiting', 'unknown', 'delivered', 'nothing_to_send'];
 
-export async function listTraces({ search, census, evaluators }: Inspector, query: Query): Promise<TraceList> {
+export async function listTraces({ search, stats, evaluators }: Inspector, query: Query): Promise<TraceList> {
   const { found, cursor } = await search(query);
   const isConfigured = (name: string) => evaluators.some((each) => each.name === name);
   const traces = found.map(({ id, at, summary, verdicts }) => {
-    const having = (wanted: Ruling) => verdicts.flatMap(([name, ruling]) => (ruling === wanted ? name : []));
+    const having = (wanted: EvaluatorOutcome) => verdicts.flatMap(([name, ruling]) => (ruling === wanted ? name : []));
     const { name, service, session, input = null, latency, cost, error, flags } = summary;
     return {
       ...{ trace_id: id, finished_at: at, name, service, session_id: session, input },
@@ -25,7 +31,7 @@ export async function listTraces({ search, census, evaluators }: Inspector, quer
       pending: having('pending').filter(isConfigured).length,
     };
   });
-  const services = new Set([...census.services, ...traces.flatMap(({ service }) => service ?? [])]);
+  const services = new Set([...stats.services, ...traces.flatMap(({ service }) => service ?? [])]);
   return { traces, cursor, services: [...services].sort() };
 }
 
@@ -54,7 +60,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
   const sessionId = summary.session === null ? undefined : sessionNoteId(summary.session);
   // A session's verdict covers this trace only if it came afterwards.
   const ofSession = sessionId ? await inspector.at(sessionId).notesOn(sessionId) : [];
-  const isTurn = (name: string) => latestVerdicts(own).some((each) => each[0] === name && each[1] === 'pending');
+  const isTurn = (name: string) => latestEvaluatorNotes(own).some((each) => each[0] === name && each[1] === 'pending');
   const sessionNotes = ofSession
     .filter((note) => note.at >= at)
     .map((note) => ({ ...note, verdicts: note.verdicts?.filter(([name]) => isTurn(name)) }));
@@ -84,7 +90,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
 }
 
 /** A receipt means something only to the partition that gave it. Where two have records, the worse news is told. */
-async function deliveriesOf(places: readonly [Records, readonly Note[]][], ids: readonly string[]) {
+async function deliveriesOf(places: readonly [PartitionApi, readonly Note[]][], ids: readonly string[]) {
   const asked = [...new Set(places.map(([records]) => records))].map((records) => {
     const notes = places.flatMap(([each, own]) => (each === records ? own : []));
     return records.track({ receipts: notes.flatMap(({ receipts = [] }) => receipts), ids });
@@ -97,7 +103,7 @@ async function deliveriesOf(places: readonly [Records, readonly Note[]][], ids: 
 }
 
 function storiesOf({ evaluators }: Inspector, notes: readonly Note[]): EvaluatorStory[] {
-  const stories = latestVerdicts(notes).map(
+  const stories = latestEvaluatorNotes(notes).map(
     ([name, outcome, why, scores = []]): EvaluatorStory =>
       outcome === 'pending' && !evaluators.some((each) => each.name === name)
         ? { name, outcome: 'left_out', why: 'it was taken out of the config before it had scored the row', scores }
@@ -125,9 +131,9 @@ function remarksOn({ flags }: Summary, notes: readonly Note[], content: Content 
   ];
 }
 
-function whyUnknown({ config, census }: Inspector): string {
+function whyUnknown({ config, stats }: Inspector): string {
   const { enabled, max_age, max_size } = config.service.history;
   if (!enabled) return 'This trace is not open, and finished ones are not kept (service.history.enabled).';
-  const silence = census.lastSpanAt === null ? ' No span at all has come since evalcol started.' : '';
+  const silence = stats.lastSpanAt === null ? ' No span at all has come since evalcol started.' : '';
   return `Nothing is known of this trace. Either none of its spans has arrived, or it has left the history, which holds ${formatDuration(max_age)} and ${formatSize(max_size)} (service.history).${silence}`;
 }

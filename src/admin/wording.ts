@@ -1,6 +1,6 @@
+import { formatDuration } from '../component/settings.js';
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { Flag } from '../model/row.js';
-import { formatDuration } from '../component/settings.js';
 import type { OpenTraceReport } from '../service/query/partition-api.js';
 
 export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {

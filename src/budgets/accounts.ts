@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Amounts, BudgetTerms, Standing } from '../model/budget.js';
+import type { Amounts, Balance, BudgetRule } from '../model/budget.js';
 import { type Alert, scoreId } from '../model/score.js';
 import { type Window, windowFields } from '../model/window.js';
 import type { Draft } from '../store/draft.js';
@@ -40,30 +40,30 @@ export function addAmounts(a: Amounts, b: Amounts, sign = 1): Amounts {
   };
 }
 
-export function accountId({ name, window: length = 0 }: BudgetTerms, key: Key, { start }: Window): string {
+export function accountId({ name, window: length = 0 }: BudgetRule, key: Key, { start }: Window): string {
   return `${encodeURIComponent(name)}/${key.hash}/${length}/${start}`;
 }
 
-export function accountKey(budget: BudgetTerms, key: Key, window: Window): string {
+export function accountKey(budget: BudgetRule, key: Key, window: Window): string {
   return ACCOUNT + accountId(budget, key, window);
 }
 
 /** An account can expire while a trace is still open, so that trace's own share is given as the least. */
 export async function standingOf(
   draft: Draft,
-  budget: BudgetTerms,
+  budget: BudgetRule,
   key: Key,
   window: Window,
   now: number,
   least = NOTHING,
-): Promise<Standing> {
+): Promise<Balance> {
   const account = await draft.get<Account>(accountKey(budget, key, window));
   const stored = standing(budget, key, window, account && account.expires > now ? account : NOTHING);
   const own = standing(budget, key, window, least);
   return { ...(own.spent > stored.spent ? own : stored), gaps: Math.max(own.gaps, stored.gaps) };
 }
 
-function standing({ unit, limit }: BudgetTerms, key: Key, window: Window, amounts: Amounts): Standing {
+function standing({ unit, limit }: BudgetRule, key: Key, window: Window, amounts: Amounts): Balance {
   const [spent, gaps] = {
     usd: [amounts.nanodollars / 1e9, amounts.unpriced],
     tokens: [amounts.tokens, amounts.uncounted],
@@ -84,7 +84,7 @@ export interface Posting {
 /** Adds to an account, and gives an alert for each level that it has now reached for the first time. */
 export async function post(
   draft: Draft,
-  budget: BudgetTerms,
+  budget: BudgetRule,
   { key, window, amounts, time }: Posting,
   traceId: string | null,
   now: number,

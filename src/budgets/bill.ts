@@ -1,4 +1,4 @@
-import type { Budget, CallMarks, Expense, Spender, Spending } from '../model/budget.js';
+import type { Budget, CallIdentity, Expense, Spender, Spending } from '../model/budget.js';
 import { windowAt } from '../model/window.js';
 import { accountId, addAmounts, type Key, keyFor, NOTHING, type Posting } from './accounts.js';
 
@@ -54,7 +54,7 @@ export function withLate(bill: Bill, late: Bill): Bill {
 
 function areOneCall({ marks: a }: Expense, { marks: b }: Expense): boolean {
   if (!a || !b) return false;
-  const agree = (mark: keyof CallMarks) => (a[mark] ?? b[mark]) === (b[mark] ?? a[mark]);
+  const agree = (mark: keyof CallIdentity) => (a[mark] ?? b[mark]) === (b[mark] ?? a[mark]);
   if (a.spanIds.includes(b.parentId) || b.spanIds.includes(a.parentId))
     return agree('responseId') || agree('outputTokens');
   if (a.responseId && b.responseId) return a.responseId === b.responseId;

@@ -1,4 +1,4 @@
-import type { BudgetTerms, Watch } from '../model/budget.js';
+import type { BudgetRule, PassRateRule } from '../model/budget.js';
 import type { Alert } from '../model/score.js';
 import { windowAt } from '../model/window.js';
 import type { Draft } from '../store/draft.js';
@@ -7,8 +7,8 @@ import { countScore, rateKey, type Tallied } from './pass-rates.js';
 
 /** One change to one account or pass rate. It is JSON and brings its own terms, so that it can be entered later. */
 export type Entry = { readonly stage: string } & (
-  | { readonly budget: BudgetTerms; readonly posting: Omit<Posting, 'window'>; readonly traceId: string | null }
-  | { readonly watch: Watch; readonly score: Tallied }
+  | { readonly budget: BudgetRule; readonly posting: Omit<Posting, 'window'>; readonly traceId: string | null }
+  | { readonly watch: PassRateRule; readonly score: Tallied }
 );
 
 /** An alert, and the id of the processor whose it is. */

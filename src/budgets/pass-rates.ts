@@ -1,4 +1,4 @@
-import type { Watch } from '../model/budget.js';
+import type { PassRateRule } from '../model/budget.js';
 import { type Alert, type Score, scoreId } from '../model/score.js';
 import { windowAt, windowFields } from '../model/window.js';
 import type { Draft } from '../store/draft.js';
@@ -15,10 +15,15 @@ interface Rate {
 
 export type Tallied = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
 
-export const rateKey = ({ name }: Watch) => `rate/${encodeURIComponent(name)}`;
+export const rateKey = ({ name }: PassRateRule) => `rate/${encodeURIComponent(name)}`;
 
 /** Counts a pass or a failure, and gives the alert that it sets off, if any. */
-export async function countScore(draft: Draft, watch: Watch, score: Tallied, now: number): Promise<Alert | undefined> {
+export async function countScore(
+  draft: Draft,
+  watch: PassRateRule,
+  score: Tallied,
+  now: number,
+): Promise<Alert | undefined> {
   const { name, threshold, minCount } = watch;
   const key = rateKey(watch);
   const stored = await draft.get<Rate>(key);

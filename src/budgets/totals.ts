@@ -1,5 +1,5 @@
-import type { Amounts, Budget, Standing } from '../model/budget.js';
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
+import type { Amounts, Balance, Budget } from '../model/budget.js';
 import type { Window } from '../model/window.js';
 import type { Draft } from '../store/draft.js';
 import { type Key, standingOf } from './accounts.js';
@@ -10,7 +10,7 @@ export interface Ledger {
   /** Gives the alerts that are known at once. */
   enter(entry: Entry): Promise<readonly Raised[]>;
   /** With what has been entered so far, and never less than `least`. */
-  standing(budget: Budget, key: Key, window: Window, least?: Amounts): Promise<Standing>;
+  standing(budget: Budget, key: Key, window: Window, least?: Amounts): Promise<Balance>;
 }
 
 /** Totals that nobody else changes, and that are committed with the draft. */

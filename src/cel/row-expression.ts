@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import type { Run } from '../component/processor.js';
 import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
 import { absences } from './absences.js';
 import { conditionSetting, type Expression, expressionSetting, type Variable, type Vocabulary } from './expression.js';

@@ -1,4 +1,4 @@
-import type { RehearsedCall } from '../judges/dry-run.js';
+import type { PlannedCall } from '../judges/dry-run.js';
 import { SetupError } from '../lib/errors.js';
 import { compareResults } from '../offline/compare/comparison.js';
 import { loneJudge } from '../offline/compare/lone-judge.js';
@@ -66,7 +66,7 @@ async function askJudge(
   const { criteria, seed, maxPairs: mostPairs } = options;
   const config = await offlineConfig(options.config, { onlyJudge: name, dryRun: options.dryRun });
   const host = offlineHost();
-  const ask = async (rehearse?: (call: RehearsedCall) => void) => {
+  const ask = async (rehearse?: (call: PlannedCall) => void) => {
     const { judge, mask } = loneJudge(config, name, host, rehearse);
     return judgePairs(baseline, current, slots, { judge, mask, criteria, seed, mostPairs }).finally(() =>
       judge.close(),

@@ -1,9 +1,9 @@
-import type { Config } from '../config/load.js';
-import { printable } from '../exporters/console.js';
-import type { RehearsedCall } from '../judges/dry-run.js';
 import type { Host } from '../component/host.js';
 import { scoresReadBy } from '../component/processor.js';
 import { dollars } from '../component/settings.js';
+import type { Config } from '../config/load.js';
+import { printable } from '../exporters/console.js';
+import type { PlannedCall } from '../judges/dry-run.js';
 import type { Inputs } from '../offline/inputs.js';
 import { scoreInputs } from '../offline/score-inputs.js';
 import { formatTable } from './table.js';
@@ -11,7 +11,7 @@ import { formatTable } from './table.js';
 export function dryRunInputs(inputs: Inputs, config: Config, host: Host, asJson: boolean): Promise<void> {
   if (config.processors.some(({ config: settings }) => scoresReadBy(settings).length > 0))
     host.log.warn({}, "A dry run has no judge's scores, so calls that depend on one are left out of these totals");
-  const rehearse = async (report: (call: RehearsedCall) => void) => {
+  const rehearse = async (report: (call: PlannedCall) => void) => {
     for await (const _ of scoreInputs(inputs, config, host, report));
   };
   return dryRun(config, rehearse, asJson);
@@ -20,7 +20,7 @@ export function dryRunInputs(inputs: Inputs, config: Config, host: Host, asJson:
 /** Prints each prompt that a judge would be sent, and what they would cost. As JSON, a line each and then the totals. */
 export async function dryRun(
   config: Config,
-  rehearse: (report: (call: RehearsedCall) => void) => Promise<unknown>,
+  rehearse: (report: (call: PlannedCall) => void) => Promise<unknown>,
   asJson: boolean,
 ): Promise<void> {
   const totals = new Map(
@@ -29,7 +29,7 @@ export async function dryRun(
   const usd = (nanodollars: number | undefined) => (nanodollars === undefined ? null : nanodollars / 1e9);
   const show = (amount: number | null) => (amount === null ? 'unknown' : dollars(Number(amount.toFixed(6))));
 
-  const report = ({ judge, system, prompt, likely, worst }: RehearsedCall) => {
+  const report = ({ judge, system, prompt, likely, worst }: PlannedCall) => {
     const total = totals.get(judge);
     if (!total) return;
     total.calls++;

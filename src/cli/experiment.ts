@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { createJiti } from 'jiti';
 import type { z } from 'zod';
+import { endpoint, wait } from '../component/settings.js';
 import type { TestDatabaseOptions } from '../databases/suites/test-database.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import type { Fields } from '../lib/json.js';
-import { endpoint, wait } from '../component/settings.js';
 import type { Data } from '../offline/experiment/examples.js';
 import { runExperiment } from '../offline/experiment/experiment.js';
 import type { EvaluatorFunction } from '../offline/experiment/functions.js';

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import type { Explanation, SpanOutline } from '../admin/api.js';
 import { readPass } from '../admin/pass.js';
+import { dollars } from '../component/settings.js';
 import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
 import { describeAlert } from '../exporters/alert-text.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
 import { asText, dig } from '../lib/json.js';
-import { dollars } from '../component/settings.js';
 import { locateConfig } from './config-file.js';
 import { formatTable } from './table.js';
 

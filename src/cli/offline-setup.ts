@@ -1,8 +1,8 @@
+import type { Host } from '../component/host.js';
 import type { Config, LoadOptions } from '../config/load.js';
 import { formatFinding } from '../config/source.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
-import type { Host } from '../component/host.js';
 import { findConfig } from './config-file.js';
 import { processHost } from './host.js';
 

@@ -3,10 +3,10 @@ import { join, resolve } from 'node:path';
 import { readPass } from '../admin/pass.js';
 import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
+import { OutboxAdmin, type QueueReport } from '../delivery/outbox-admin.js';
 import { SetupError } from '../lib/errors.js';
 import { asText, dig } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
-import { PostOffice, type QueueReport } from '../delivery/outbox-admin.js';
 import type { Service } from '../service/service.js';
 import { openStorage, StorageInUse } from '../store/storage.js';
 import { locateConfig } from './config-file.js';
@@ -62,7 +62,7 @@ async function openOffice(directory: string): Promise<Office> {
     );
   try {
     const { state, close } = await openStorage(directory);
-    const office = new PostOffice(state, processHost('warn'));
+    const office = new OutboxAdmin(state, processHost('warn'));
     await office.recover();
     return { isRunning: false, close, list: (id) => office.list(id), clear: (action, id) => office.clear(action, id) };
   } catch (error) {

@@ -1,7 +1,7 @@
+import type { Host } from '../component/host.js';
 import type { Config } from '../config/load.js';
 import { formatFinding } from '../config/source.js';
 import { messageOf, SetupError } from '../lib/errors.js';
-import type { Host } from '../component/host.js';
 import { revealedJson } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
 import { findConfig } from './config-file.js';

@@ -2,8 +2,8 @@ import type { Tracer } from '@opentelemetry/api';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { BatchSpanProcessor, NodeTracerProvider, TraceIdRatioBasedSampler } from '@opentelemetry/sdk-trace-node';
-import type { ServiceSettings } from '../config/service-settings.js';
 import { OWN_SCOPE } from '../component/self-tracing.js';
+import type { ServiceSettings } from '../config/service-settings.js';
 
 const TIMEOUT_MS = 2000;
 

@@ -1,6 +1,6 @@
 import { serviceSettings } from '../config/service-settings.js';
 import { printable } from '../exporters/console.js';
-import { MOST_PROBLEMS } from '../lib/lists.js';
+import { MAX_PROBLEMS } from '../lib/lists.js';
 import { checkDataset, type DatasetReport } from '../offline/check-dataset.js';
 import type { InputOptions } from '../offline/inputs.js';
 
@@ -29,7 +29,7 @@ export async function validateDataset(files: readonly string[], options: Dataset
 }
 
 function listed(report: DatasetReport, status: 'invalid' | 'unlabelled'): string[] {
-  const shown = report.findings.filter((finding) => finding.status === status).slice(0, MOST_PROBLEMS);
+  const shown = report.findings.filter((finding) => finding.status === status).slice(0, MAX_PROBLEMS);
   const more = report[status] - shown.length;
   return [
     ...shown.map(({ place, message }) => `${place}: ${status}: ${message}`),

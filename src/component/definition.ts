@@ -1,7 +1,7 @@
 import type { z } from 'zod';
+import type { Prices } from '../model/prices.js';
 import type { Host } from './host.js';
 import type { Judge } from './judge.js';
-import type { Prices } from '../model/prices.js';
 import type { Endpoint } from './settings.js';
 
 export interface ComponentContext extends Host {

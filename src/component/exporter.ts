@@ -1,86 +1,82 @@
 import type { z } from 'zod';
-import type { Definition } from './definition.js';
-import type { RowExpression, Run } from './processor.js';
-import { section, size, wait } from './settings.js';
+import type { RowExpression, Run } from '../model/run.js';
 import type { Span } from '../model/span.js';
+import type { Definition } from './definition.js';
+import { section, size, wait } from './settings.js';
 
-/** What became of one record. */
-export type Fate =
+// A score leaves as a record. Records wait in a queue on disk, go out in an `ExportBatch`, and get a `SendResult`.
+
+/** One JSON value that `select` returned, read back from the queue. */
+export interface ExportRecord<Value> {
+  readonly value: Value;
+  readonly bytes: number;
+  /** For how many milliseconds the record has been postponed so far. */
+  readonly waited: number;
+  /** Gives this one record a result. The result stands even if `send` then throws. */
+  settle(result: RecordResult): void;
+}
+
+/** The oldest records in a channel's queue. */
+export interface ExportBatch {
+  records<Value>(): readonly ExportRecord<Value>[];
+  /** The same records as JSON lines, for a destination that takes them as they are. */
+  readonly lines: Buffer;
+  /** The last bookmark that the exporter committed, in this process or an earlier one, such as a file's offset. */
+  readonly bookmark: unknown;
+  /** Commits a bookmark now, ahead of a write. */
+  saveBookmark(bookmark: unknown): Promise<void>;
+  /** Aborts when shutdown has stopped waiting for the send. */
+  readonly signal: AbortSignal;
+}
+
+/** The result of a send. It applies to every record of the batch that was not given a result of its own. */
+export type SendResult = (
   | { readonly status: 'delivered' }
-  /** Sending again cannot help, and it becomes a dead letter. `detail` may quote the record, so it is never logged. */
+  /** Sending again cannot help, so the records become dead letters. `detail` may quote them, and is never logged. */
   | { readonly status: 'rejected'; readonly reason: string; readonly detail?: string | undefined }
-  /** It may succeed later, and waits out of the way of the records behind it. */
-  | { readonly status: 'postponed'; readonly reason: string };
-
-/** What became of the records of a shipment that were not settled one by one. */
-export type Delivery = (
-  | Fate
-  /** Nothing is wrong. They come again at once, perhaps with more after them. */
-  | { readonly status: 'unfinished' }
-  /** They come again after a wait. A lasting fault, such as a wrong key, is one that a person must mend. */
+  /** The records are tried again later. They do not hold up the records behind them. */
+  | { readonly status: 'postponed'; readonly reason: string }
+  /** Some records have their own results. The others are sent again at once. */
+  | { readonly status: 'partial' }
+  /** The whole queue waits, and then the records are sent again. A permanent error, such as a wrong key, needs a person. */
   | {
       readonly status: 'retry';
       readonly reason: string;
       readonly afterMs?: number | undefined;
-      readonly isLasting?: boolean;
+      readonly isPermanent?: boolean;
     }
 ) & {
-  /** Committed in one transaction with the delivery. */
+  /** Committed in the transaction that removes the records from the queue. */
   readonly bookmark?: unknown;
 };
 
-export interface Item<Value> {
-  readonly record: Value;
-  readonly bytes: number;
-  /** For how many milliseconds it has been postponed so far. */
-  readonly waited: number;
-  /** Holds however `send` then ends. */
-  settle(fate: Fate): void;
-}
+/** The results that can apply to a single record. */
+export type RecordResult = Extract<SendResult, { status: 'delivered' | 'rejected' | 'postponed' }>;
 
-export interface Shipment {
-  /** The oldest records not yet delivered, as JSON lines. */
-  readonly lines: Buffer;
-  /** The same, one by one, as `select` gave them. */
-  items<Value>(): readonly Item<Value>[];
-  /** What the exporter last committed, in this process or an earlier one. It lets a destination be written once. */
-  readonly bookmark: unknown;
-  /** Commits a bookmark ahead of a write. */
-  saveBookmark(bookmark: unknown): Promise<void>;
-  /** Aborts when shutdown has stopped waiting. */
-  readonly signal: AbortSignal;
-}
-
-/** A run with only the scores and alerts that an exporter has not had yet. */
-export interface Update extends Run {
-  /** False when the exporter has had the row, and slow scores are following it. */
-  readonly isNew: boolean;
-}
-
-/** One queue's worth of an exporter. It chooses, sends and classifies: backoff and dead letters belong to the runtime. */
+/** Chooses records and sends them. The runtime owns the channel's queue, its backoff and its dead letters. */
 export interface Channel {
-  /** The records to queue for a run. Each must be a JSON value. It only chooses: they may never be queued. */
-  select(update: Update): readonly unknown[];
-  /** The same for spans that came after `select` had their trace: each once, and redacted as the pipeline does. */
+  /** Returns the JSON values to queue for a run. It must have no side effect, because they may never be queued. */
+  select(run: Run): readonly unknown[];
+  /** The same for spans that arrived after their trace was scored. Each comes once, masked as the pipeline masks. */
   selectLate?(spans: readonly Span[]): readonly unknown[];
-  /** A quicker way to a record's JSON than `JSON.stringify`, on one line. */
+  /** A faster replacement for `JSON.stringify`. It must return one line. */
   encode?(record: unknown): string;
-  /** Called for one shipment at a time. A throw counts as `retry`. */
-  send(shipment: Shipment): Promise<Delivery>;
-  /** The most records in one shipment. */
-  readonly batch?: number;
-  /** Applied as well as the exporter's own. */
+  /** Called with one batch at a time. A throw counts as `retry`. */
+  send(batch: ExportBatch): Promise<SendResult>;
+  /** The most records in one batch. */
+  readonly batchSize?: number;
+  /** A run must meet this condition as well as the exporter's own `when`. */
   readonly when?: RowExpression<boolean> | undefined;
   /** Whether a run that waits for a slow score must keep its spans for this channel. */
   readonly needsSpans?: boolean;
-  /** The side channel whose earlier records must have gone before any of these does. */
+  /** Names a side channel. A record of this channel is sent only after that channel's earlier records. */
   readonly follows?: string;
 }
 
 export interface Exporter extends Channel {
-  /** By name. Each has a queue of its own, so that a backlog in one delays no other. */
+  /** Further channels, by name. Each has its own queue, so that a backlog in one delays no other. */
   readonly sideChannels?: Readonly<Record<string, Channel | undefined>>;
-  /** For `validate --connect`. Changes nothing. Throws for a fault, and gives warnings. */
+  /** Tries the connection for `validate --connect`, without changing anything. Returns warnings, or throws. */
   check?(): Promise<readonly string[]>;
 }
 
@@ -94,8 +90,10 @@ export const deliverySettings = {
       ),
   }),
   retry: section({
-    initial_interval: wait.prefault('1s').describe('The wait after a first failure.'),
-    max_interval: wait.prefault('30s').describe('The wait doubles up to this.'),
+    initial_interval: wait
+      .prefault('1s')
+      .describe('The wait after a first failure. Jitter shortens each wait by up to half.'),
+    max_interval: wait.prefault('30s').describe('The wait doubles with each failure, up to this.'),
   }),
 };
 

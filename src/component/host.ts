@@ -1,13 +1,5 @@
 import type { Tracer } from '@opentelemetry/api';
-
-export interface Clock {
-  /** Milliseconds that only go forward, from an arbitrary start. */
-  now(): number;
-  /** Milliseconds since 1970 by the system's clock, for what must hold across restarts. It may jump. */
-  date(): number;
-  /** Calls back once after `ms`. The returned function cancels. */
-  after(ms: number, callback: () => void): () => void;
-}
+import type { Clock } from '../lib/clock.js';
 
 type Log = (fields: Readonly<Record<string, unknown>>, message: string) => void;
 

@@ -13,13 +13,13 @@ export interface Question {
   readonly field: string;
 }
 
-export interface Ruling {
+export interface Judgement {
   readonly value: boolean | number | string;
   readonly reasoning: string;
 }
 
 /** What came of asking. A call that gave no ruling may still have cost something. */
-export type Answer = (Ruling | { readonly skipped: string } | { readonly error: string }) & {
+export type Answer = (Judgement | { readonly skipped: string } | { readonly error: string }) & {
   /** Null when it is unknown: the model has no price, or the reply had no usage. */
   readonly nanodollars: number | null;
   readonly isCached?: boolean;
@@ -38,7 +38,7 @@ export interface Judge {
   /** Never rejects. `since` is when the row was queued, and `mask` is applied to what is cached. */
   ask(
     question: Question,
-    options: { readonly since: number; readonly proceed?: Proceed | undefined; mask(text: string): string },
+    options: { readonly since: number; readonly proceed?: OwnershipCheck | undefined; mask(text: string): string },
   ): Promise<Answer>;
   /** Whether this is the text of a prompt or a reply of a recent call, come back in a span. */
   recognises(text: string): boolean;
@@ -58,4 +58,4 @@ export const JUDGE_ATTRIBUTE = /evalcol[._-]judge$/;
 export const JUDGE_PREAMBLE = 'You are a judge in an evalcol evaluation.';
 
 /** Asked just before money is spent. False once the row has become another process's to score. */
-export type Proceed = () => Promise<boolean>;
+export type OwnershipCheck = () => Promise<boolean>;

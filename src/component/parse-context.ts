@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Fields } from '../lib/json.js';
 
 /** What a setting may need to know of the place where it is written. A schema has no other way to be told. */
-export interface Surroundings {
+export interface ParseContext {
   /** What paths are relative to. */
   readonly directory: string;
   readonly environment: NodeJS.ProcessEnv;
@@ -11,10 +11,10 @@ export interface Surroundings {
   readonly exporters: Fields;
 }
 
-let current: Surroundings = { directory: '.', environment: process.env, exporters: {} };
+let current: ParseContext = { directory: '.', environment: process.env, exporters: {} };
 
 /** They hold while `parse` runs. */
-export function within<Result>(given: Partial<Surroundings>, parse: () => Result): Result {
+export function withParseContext<Result>(given: Partial<ParseContext>, parse: () => Result): Result {
   const outer = current;
   current = { ...outer, ...given };
   try {
@@ -24,7 +24,7 @@ export function within<Result>(given: Partial<Surroundings>, parse: () => Result
   }
 }
 
-export function surroundings(): Surroundings {
+export function parseContext(): ParseContext {
   return current;
 }
 

@@ -1,40 +1,13 @@
 import type { MonoTypeOperatorFunction, OperatorFunction } from 'rxjs';
 import type { z } from 'zod';
-import type { Budget, Spending, Standing, Watch } from '../model/budget.js';
-import type { Definition } from './definition.js';
 import { asFields, asList, type Fields } from '../lib/json.js';
-import type { Proceed } from './judge.js';
+import type { Balance, Budget, PassRateRule, Spending } from '../model/budget.js';
 import type { Row } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import type { Alert, Score } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
-
-/** One run of an agent, or one session, on its way through a pipeline. A processor passes on a changed copy. */
-export interface Run {
-  readonly row: Row;
-  /** A row for each of `row.spans`, in the same order. Built on the first call. */
-  spanRows(): readonly Row[];
-  readonly scores: readonly Score[];
-  readonly alerts: readonly Alert[];
-  /** The earlier evaluators whose scores are still to come. The run passes this way again when they have. */
-  readonly awaited: readonly string[];
-  /** Only for a session: how many times it has now gone idle. */
-  readonly revision: number | undefined;
-}
-
-export function runOf(row: Row, spanRows: () => readonly Row[] = () => [], revision?: number): Run {
-  return { row, spanRows, scores: [], alerts: [], awaited: [], revision };
-}
-
-/** A CEL expression over a run's row and its scores so far. */
-export interface RowExpression<Value> {
-  readonly source: string;
-  /** The evaluators whose scores it reads. */
-  readonly scoreNames: readonly string[];
-  /** Undefined when the answer depends on a value that is missing. */
-  evaluate(subject: Pick<Run, 'row' | 'scores'>): Value | undefined;
-  /** The values that it names and the subject lacks, such as `attributes["tenant.id"]`. */
-  lacks?(subject: Pick<Run, 'row' | 'scores'>): string[];
-}
+import type { Definition } from './definition.js';
+import type { OwnershipCheck } from './judge.js';
 
 /** The settings of a component that read other evaluators' scores, each with their names. */
 export function scoresReadBy(config: unknown): [setting: string, names: readonly string[]][] {
@@ -44,15 +17,11 @@ export function scoresReadBy(config: unknown): [setting: string, names: readonly
   });
 }
 
-export function awaitsAny({ awaited }: Run, names: readonly string[]): boolean {
-  return awaited.length > 0 && names.some((name) => awaited.includes(name));
-}
-
 /**
  * What the runtime lends to one processor for one batch. A run may reach a processor several times: in another
  * pipeline, or again after a slow score. The processor decides once, and this remembers.
  */
-export interface Pass {
+export interface Stage {
   /** The scores that the processor gave this run, which may be none. Undefined if it has not decided. */
   recall(run: Run): readonly Score[] | undefined;
   remember(run: Run, scores: readonly Score[]): void;
@@ -65,7 +34,7 @@ export interface Pass {
   /** Keeps the row as a turn of its session. When that goes idle, it enters the pipeline here as a run of its own. */
   keepTurn(run: Run): void;
   /** The accounts of the processor's budget that the run was charged to. Undefined if it had nothing to charge. */
-  standings(run: Run): readonly Standing[] | undefined;
+  standings(run: Run): readonly Balance[] | undefined;
   tally(score: Score): void;
   /** Does something that shows outside the run, such as counting it: at once, or else when the pass is found to stand. */
   effect(run: Run, effect: Effect): void;
@@ -80,7 +49,12 @@ export interface Lane {
   /** Bytes that may wait on disk. */
   readonly quota: number;
   /** Never rejects: a fault is an `error` score. `since` is the date when it was queued. Any number may run at once. */
-  score(run: Run, targets: readonly number[] | undefined, since: number, proceed?: Proceed): Promise<readonly Score[]>;
+  score(
+    run: Run,
+    targets: readonly number[] | undefined,
+    since: number,
+    proceed?: OwnershipCheck,
+  ): Promise<readonly Score[]>;
   /** Warns that `close` is near, for work that it would be a waste to begin. */
   readonly windDown?: (() => void) | undefined;
   /** Ends the work under way, whose scores then mean nothing. */
@@ -103,7 +77,7 @@ export interface Normalizer {
 }
 
 /** One JSON value that a processor can keep from one start of the service to the next. */
-export interface Keepsake {
+export interface ProcessorState {
   read(): Promise<unknown>;
   write(value: unknown): Promise<void>;
 }
@@ -115,10 +89,10 @@ export interface Observer {
   finish(id: string): Promise<Fields>;
 }
 
-export interface RunProcessor {
+export interface Processor {
   readonly stage: 'process';
   /** The stream ends after one batch. A fault with one run belongs in that run's results, not in the stream. */
-  operator(pass: Pass): MonoTypeOperatorFunction<readonly Run[]>;
+  operator(pass: Stage): MonoTypeOperatorFunction<readonly Run[]>;
   /**
    * Whether a pass can be made before the trace is closed, and thrown away if more spans come: the processor then
    * changes nothing outside its runs but through `Pass.effect`, and needs neither `standings` nor `keepTurn`.
@@ -131,7 +105,7 @@ export interface RunProcessor {
   readonly maskRun?: (run: Run) => Run;
   readonly maskSpan?: (span: Span) => Span;
   /** Called once, before any run. Throws `SetupError` if the processor cannot work. */
-  start?(kept: Keepsake): Promise<void>;
+  start?(kept: ProcessorState): Promise<void>;
   /** As an exporter's. */
   readonly check?: (() => Promise<readonly string[]>) | undefined;
   readonly observer?: Observer | undefined;
@@ -141,12 +115,12 @@ export interface RunProcessor {
   /** The runtime charges it as spans arrive, and tells the processor where each run's keys stand. */
   readonly budget?: Budget;
   /** The runtime keeps the pass rate of the scores that the processor tallies. */
-  readonly watch?: Watch;
+  readonly watch?: PassRateRule;
 }
 
-export type Processor = Normalizer | RunProcessor;
+export type AnyProcessor = Normalizer | Processor;
 
-export interface ProcessorDefinition<Schema extends z.ZodType = z.ZodType> extends Definition<Processor, Schema> {
+export interface ProcessorDefinition<Schema extends z.ZodType = z.ZodType> extends Definition<AnyProcessor, Schema> {
   /** An evaluator scores the rows that it selects, and a monitor every row. Their scores take the component's name. */
   readonly role: 'normalizer' | 'evaluator' | 'monitor' | 'transform';
 }

@@ -1,6 +1,6 @@
 import type { Attributes, Span } from '@opentelemetry/api';
-import type { Host } from './host.js';
 import { STATUS_ERROR } from '../model/span.js';
+import type { Host } from './host.js';
 
 /** The scope of evalcol's spans about itself. The intake leaves these out, so that they cannot make more. */
 export const OWN_SCOPE = 'evalcol.self';

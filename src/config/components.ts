@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import type { Definition, Resource } from '../component/definition.js';
+import { formatEndpoint } from '../component/settings.js';
 import { codeOf } from '../lib/errors.js';
 import { isFields } from '../lib/json.js';
-import { formatEndpoint } from '../component/settings.js';
 import { check, unknownKey } from './check.js';
 import type { ConfigSource, Path } from './source.js';
 

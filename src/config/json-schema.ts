@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { judgeSettings } from '../judges/settings.js';
 import type { Definition } from '../component/definition.js';
+import { judgeSettings } from '../judges/settings.js';
 import { priceList } from '../pricing/prices.js';
 import type { Section } from './components.js';
 import { builtIn, type Registry } from './load.js';

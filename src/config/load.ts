@@ -1,17 +1,17 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
+import type { Definition, Resource } from '../component/definition.js';
+import type { ExporterDefinition } from '../component/exporter.js';
+import { withParseContext } from '../component/parse-context.js';
+import type { ProcessorDefinition } from '../component/processor.js';
+import type { Receiver } from '../component/receiver.js';
 import { readText } from '../datasets/file-setting.js';
 import { exporters } from '../exporters/index.js';
 import { RECORDS } from '../exporters/jsonl.js';
 import { webhook } from '../exporters/webhook.js';
 import type { JudgeSettings } from '../judges/settings.js';
-import type { Definition, Resource } from '../component/definition.js';
-import { readFaultOf, SetupError } from '../lib/errors.js';
-import type { ExporterDefinition } from '../component/exporter.js';
+import { describeReadError, SetupError } from '../lib/errors.js';
 import { asFields, asText, dig, isFields } from '../lib/json.js';
-import type { ProcessorDefinition } from '../component/processor.js';
-import type { Receiver } from '../component/receiver.js';
-import { within } from '../component/parse-context.js';
 import { type PriceList, priceList } from '../pricing/prices.js';
 import { processors } from '../processors/index.js';
 import { receivers } from '../receivers/index.js';
@@ -89,7 +89,7 @@ export function readConfigText(file: string): string {
   try {
     return readText(file);
   } catch (error) {
-    throw new SetupError(`Cannot read ${file}: ${readFaultOf(error)}`);
+    throw new SetupError(`Cannot read ${file}: ${describeReadError(error)}`);
   }
 }
 
@@ -102,7 +102,7 @@ export function parseConfig(text: string, file: string, options: LoadOptions = {
   const config =
     source.value === undefined
       ? undefined
-      : within({ directory, environment, exporters }, () => readConfig(source, directory, options));
+      : withParseContext({ directory, environment, exporters }, () => readConfig(source, directory, options));
   const { findings } = source;
   return { config: findings.some(({ severity }) => severity === 'error') ? undefined : config, findings };
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { asFields, type Fields, isFields } from '../lib/json.js';
 import { makesScores, type ProcessorDefinition } from '../component/processor.js';
 import { names } from '../component/settings.js';
+import { asFields, type Fields, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import { check } from './check.js';
 import type { Configured, Section } from './components.js';

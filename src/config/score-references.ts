@@ -1,5 +1,5 @@
-import { asFields, dig } from '../lib/json.js';
 import { makesScores, scoresReadBy } from '../component/processor.js';
+import { asFields, dig } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import type { Config } from './load.js';
 import type { Pipeline } from './pipelines.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { settingPath } from '../component/parse-context.js';
 import type { Fields } from '../lib/json.js';
 import { Secret } from '../lib/secret.js';
-import { settingPath } from '../component/parse-context.js';
 
 /**
  * A read-only view of one moment. Values are as Postgres puts them in JSON, except that an integer too large for a

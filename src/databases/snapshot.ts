@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Fields } from '../lib/json.js';
 import { names, wait } from '../component/settings.js';
+import type { Fields } from '../lib/json.js';
 import type { StateDiff } from '../state-diff/diff.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { identityOf, netChange, type Write } from '../state-diff/net-change.js';

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { parse as parseYaml } from 'yaml';
 import { z } from 'zod';
-import { messageOf, readFaultOf } from '../lib/errors.js';
 import { settingPath } from '../component/parse-context.js';
+import { describeReadError, messageOf } from '../lib/errors.js';
 
 // Files that settings name are read with the config, so that `validate` reports their mistakes too.
 
@@ -42,7 +42,7 @@ export function readDocument(path: string, advice = '. Paths are relative to the
   try {
     text = readText(settingPath(path));
   } catch (error) {
-    throw new Error(`cannot read ${path}: ${readFaultOf(error)}${advice}`);
+    throw new Error(`cannot read ${path}: ${describeReadError(error)}${advice}`);
   }
   try {
     return /\.ya?ml$/i.test(path) ? parseYaml(text, { logLevel: 'error' }) : JSON.parse(text);

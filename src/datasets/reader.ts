@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { codeOf, messageOf, readFaultOf } from '../lib/errors.js';
+import { codeOf, describeReadError, messageOf } from '../lib/errors.js';
 import { type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { ParsedRequest } from '../otlp/request.js';
@@ -59,7 +59,7 @@ export class Reader {
     } catch (error) {
       const isBinary = codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA';
       const advice = '. Save a workbook as "CSV UTF-8", unpack what is compressed, and name OTLP protobuf *.pb';
-      yield { place: name, problem: readFaultOf(error) + (isBinary ? advice : ''), isUnreadable: true };
+      yield { place: name, problem: describeReadError(error) + (isBinary ? advice : ''), isUnreadable: true };
     }
     for (const [what, count] of leftOut) yield { place: name, note: `${what} are left out: ${count}` };
   }

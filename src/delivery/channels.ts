@@ -1,8 +1,8 @@
 import type { Channel, DeliverySettings, Exporter } from '../component/exporter.js';
-import type { RowExpression } from '../component/processor.js';
+import type { RowExpression } from '../model/run.js';
 
 /** One channel of one exporter, as the runtime knows it. */
-export interface Outlet {
+export interface ConfiguredChannel {
   /** The exporter's id, with `#name` after it for a side channel. */
   readonly id: string;
   readonly exporter: string;
@@ -14,7 +14,7 @@ export interface Outlet {
   readonly follows: string | undefined;
 }
 
-export function outletsOf(exporter: string, component: Exporter, settings: DeliverySettings): Outlet[] {
+export function outletsOf(exporter: string, component: Exporter, settings: DeliverySettings): ConfiguredChannel[] {
   const sides = Object.entries(component.sideChannels ?? {}).map(
     ([name, each]) => [`${exporter}#${name}`, each] as const,
   );

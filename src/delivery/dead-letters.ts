@@ -1,4 +1,4 @@
-import type { Entry, State } from '../store/state.js';
+import type { KeyValue, State } from '../store/state.js';
 import { countLines, linesOf } from './lines.js';
 
 export const DEAD = 'dead/';
@@ -22,7 +22,7 @@ export function encodeLetter(rejection: Rejection, lines: readonly string[]): Bu
   return linesOf([JSON.stringify(rejection), ...lines]).block;
 }
 
-function decodeLetter({ key, value }: Entry): DeadLetter {
+function decodeLetter({ key, value }: KeyValue): DeadLetter {
   const end = value.indexOf('\n');
   const lines = value.subarray(end + 1);
   const rejection: Rejection = JSON.parse(value.toString('utf8', 0, end));

@@ -1,40 +1,40 @@
-import type { Receipt } from '../history/notes.js';
 import type { Channel } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
-import type { Outlet } from './channels.js';
+import type { Receipt } from '../history/notes.js';
 import type { State } from '../store/state.js';
-import { Courier } from './queue-sender.js';
-import { type Bundle, DeliveryDraft } from './pending-records.js';
+import type { ConfiguredChannel } from './channels.js';
 import { linesOf, type ToLines } from './lines.js';
 import { Outbox } from './outbox.js';
-import { PostOffice } from './outbox-admin.js';
+import { OutboxAdmin } from './outbox-admin.js';
+import { type Bundle, DeliveryDraft } from './pending-records.js';
+import { Courier } from './queue-sender.js';
 import { track, type Whereabouts } from './tracking.js';
 
 interface Line {
-  readonly outlet: Outlet;
+  readonly outlet: ConfiguredChannel;
   readonly outbox: Outbox;
   readonly courier: Courier;
 }
 
 /** An outbox and a courier for each channel of each exporter. */
 export class Deliveries {
-  readonly office: PostOffice;
+  readonly office: OutboxAdmin;
   /** A channel comes after the one that it follows. */
   readonly #lines = new Map<string, Line>();
   readonly #host: Host;
 
-  constructor(outlets: readonly Outlet[], state: State, host: Host) {
+  constructor(outlets: readonly ConfiguredChannel[], state: State, host: Host) {
     this.#host = host;
     const sequence = { next: 0 };
     const reported = new Map(outlets.map(({ exporter }) => [exporter, new Set<string>()]));
     for (const outlet of outlets.toSorted((a, b) => Number(Boolean(a.follows)) - Number(Boolean(b.follows)))) {
       const { id, exporter, channel, settings, follows = '' } = outlet;
-      const outbox = new Outbox(id, { ...settings, batch: channel.batch ?? Infinity, sequence }, state, host);
+      const outbox = new Outbox(id, { ...settings, batch: channel.batchSize ?? Infinity, sequence }, state, host);
       const leader = this.#lines.get(follows)?.outbox;
       const round = { outbox, channel, retry: settings.retry, leader, reported: reported.get(exporter) ?? new Set() };
       this.#lines.set(id, { outlet, outbox, courier: new Courier(round, host) });
     }
-    this.office = new PostOffice(state, host, sequence, this.#lines);
+    this.office = new OutboxAdmin(state, host, sequence, this.#lines);
   }
 
   get backlogs(): Record<string, number> {

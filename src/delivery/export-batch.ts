@@ -1,4 +1,4 @@
-import type { Fate, Item } from '../component/exporter.js';
+import type { ExportRecord, RecordResult } from '../component/exporter.js';
 import { lazy } from '../lib/memo.js';
 import { splitLines } from './lines.js';
 
@@ -15,7 +15,7 @@ export interface Chunk {
 export interface Line {
   readonly text: string;
   readonly chunk: Chunk;
-  fate?: Fate | undefined;
+  fate?: RecordResult | undefined;
 }
 
 /** The chunks of one shipment, and what has become of each of their records so far. */
@@ -34,9 +34,9 @@ export class Parcel {
     );
   }
 
-  items<Value>(): Item<Value>[] {
+  items<Value>(): ExportRecord<Value>[] {
     return this.lines().map((line) => ({
-      record: JSON.parse(line.text),
+      value: JSON.parse(line.text),
       bytes: Buffer.byteLength(line.text),
       waited: line.chunk.waited,
       settle: (fate) => {

@@ -4,10 +4,10 @@ import { deliverySettings } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
 import { asText, dig, parseJson } from '../lib/json.js';
 import type { State } from '../store/state.js';
-import type { Courier } from './queue-sender.js';
 import { DEAD, type Rejection } from './dead-letters.js';
 import { splitLines } from './lines.js';
 import { OUTBOX, Outbox, type OutboxSettings } from './outbox.js';
+import type { Courier } from './queue-sender.js';
 
 export interface QueueReport {
   readonly exporter: string;
@@ -24,7 +24,7 @@ const MOST_LETTERS = 1000;
 type Configured = ReadonlyMap<string, { readonly outbox: Outbox; readonly courier: Courier }>;
 
 /** What `evalcol outbox` can see and do: every queue in a store, whether or not the config still has its exporter. */
-export class PostOffice {
+export class OutboxAdmin {
   readonly #state: State;
   readonly #host: Host;
   readonly #sequence: OutboxSettings['sequence'];

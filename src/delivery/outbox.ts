@@ -1,10 +1,10 @@
-import type { DeliverySettings, Fate } from '../component/exporter.js';
+import type { DeliverySettings, RecordResult } from '../component/exporter.js';
 import { type Host, occasionalWarnings } from '../component/host.js';
 import { formatSize } from '../component/settings.js';
 import { type Change, fromJson, putJson, type State, sortable, type Write } from '../store/state.js';
 import { DEAD, type DeadLetter, encodeLetter, readLetters } from './dead-letters.js';
-import { countLines, inRuns, type Lines, linesOf } from './lines.js';
 import { type Chunk, type Line, Parcel } from './export-batch.js';
+import { countLines, inRuns, type Lines, linesOf } from './lines.js';
 
 export const OUTBOX = 'outbox/';
 const BOOKMARK = 'bookmark/';
@@ -160,18 +160,18 @@ export class Outbox {
   }
 
   /** Commits each record's own fate, or else `rest`. A record with neither keeps its place. */
-  async settle(parcel: Parcel, rest: Fate | undefined, bookmark: unknown): Promise<void> {
+  async settle(parcel: Parcel, rest: RecordResult | undefined, bookmark: unknown): Promise<void> {
     const { chunks, isPartlySettled } = parcel;
     if (!rest && !isPartlySettled) return bookmark === undefined ? undefined : this.saveBookmark(bookmark);
     const lines = rest?.status === 'delivered' && !isPartlySettled ? [] : parcel.lines();
     for (const line of lines) line.fate ??= rest;
-    const having = (status: Fate['status'] | undefined) => lines.filter(({ fate }) => fate?.status === status);
+    const having = (status: RecordResult['status'] | undefined) => lines.filter(({ fate }) => fate?.status === status);
 
     const kept = groups(having(undefined), ({ chunk }) => chunk).map(([{ chunk }, texts]) =>
       this.#chunkOf(linesOf(texts).block, texts.length, chunk.waited, chunk.sequence),
     );
     const postponed = groups(having('postponed'), ({ chunk }) => chunk.waited).map(([{ chunk, fate }, texts]) => {
-      const { reason } = fate as Extract<Fate, { status: 'postponed' }>;
+      const { reason } = fate as Extract<RecordResult, { status: 'postponed' }>;
       this.#lastPostponement = reason;
       if (chunk.waited >= WORTH_A_WARNING_MS)
         this.#warn('postponed', `Exporter ${this.id} has been trying records for over a minute: ${reason}`);
@@ -226,7 +226,7 @@ export class Outbox {
   #bury(rejected: readonly Line[]): Change {
     const time = new Date(this.#host.clock.date()).toISOString();
     const letters = groups(rejected, ({ fate }) => JSON.stringify(fate)).map(([{ fate }, texts]) => {
-      const { reason, detail } = fate as Extract<Fate, { status: 'rejected' }>;
+      const { reason, detail } = fate as Extract<RecordResult, { status: 'rejected' }>;
       const key = this.#prefix(DEAD) + sortable(this.#nextSequence());
       return { reason, key, value: encodeLetter({ reason, detail, time }, texts) };
     });

@@ -1,12 +1,12 @@
-import { ApiError } from '../http/api.js';
-import { messageOf } from '../lib/errors.js';
-import type { Channel, Delivery, DeliverySettings } from '../component/exporter.js';
+import type { Channel, DeliverySettings, SendResult } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
 import { traced } from '../component/self-tracing.js';
+import { ApiError } from '../http/api.js';
+import { messageOf } from '../lib/errors.js';
 import { pause } from '../lib/pause.js';
 import type { Outbox } from './outbox.js';
 
-type Retry = Extract<Delivery, { status: 'retry' }>;
+type Retry = Extract<SendResult, { status: 'retry' }>;
 
 /** How long shutdown waits for a backlog to go out. What is left goes after the next start. */
 const FLUSH_MS = 10_000;
@@ -85,8 +85,8 @@ export class Courier {
       this.#report(delivery.status === 'retry' ? delivery : undefined);
       if (delivery.status !== 'retry') continue;
       if (isLastTry) break;
-      const { isLasting, afterMs = 0 } = delivery;
-      const backoff = isLasting ? max_interval : Math.min(initial_interval * 2 ** (this.#failures - 1), max_interval);
+      const { isPermanent, afterMs = 0 } = delivery;
+      const backoff = isPermanent ? max_interval : Math.min(initial_interval * 2 ** (this.#failures - 1), max_interval);
       const allowedAt = this.#host.clock.now() + Math.min(afterMs, LONGEST_RETRY_AFTER_MS);
       this.#isResting = true;
       await pause(this.#host.clock, Math.max(backoff, allowedAt - this.#host.clock.now()), signal);
@@ -97,14 +97,14 @@ export class Courier {
     this.#working = undefined;
   }
 
-  async #ship(): Promise<Delivery> {
+  async #ship(): Promise<SendResult> {
     const { outbox, channel, leader } = this.#round;
     const { signal } = this.#stopped;
     const parcel = await outbox.peek(leader?.front ?? Infinity);
     const delivery = await channel
       .send({
         lines: parcel.bytes,
-        items: () => parcel.items(),
+        records: () => parcel.items(),
         bookmark: outbox.bookmark,
         saveBookmark: (bookmark) => outbox.saveBookmark(bookmark),
         signal,
@@ -112,11 +112,11 @@ export class Courier {
       .catch(retryFor);
     // After `stop` the store may be closed. The records come again at the next start.
     if (signal.aborted) return delivery;
-    const rest = delivery.status === 'retry' || delivery.status === 'unfinished' ? undefined : delivery;
+    const rest = delivery.status === 'retry' || delivery.status === 'partial' ? undefined : delivery;
     await outbox.settle(parcel, rest, delivery.bookmark);
     // A channel that is getting records through between its faults is only being slowed down.
     if (parcel.isPartlySettled) this.#failures = 0;
-    const isStuck = delivery.status === 'unfinished' && !parcel.isPartlySettled;
+    const isStuck = delivery.status === 'partial' && !parcel.isPartlySettled;
     return isStuck ? { status: 'retry', reason: 'the reply said nothing of any record' } : delivery;
   }
 
@@ -124,7 +124,7 @@ export class Courier {
     const { log, counters } = this.#host;
     const { outbox, reported } = this.#round;
     const { id } = outbox;
-    const topicOf = ({ isLasting, reason }: Retry) => (isLasting ? reason : id);
+    const topicOf = ({ isPermanent, reason }: Retry) => (isPermanent ? reason : id);
     if (!fault && this.fault) {
       log.info({ exporter: id }, `Exporter ${id} works again`);
       for (const topic of [id, topicOf(this.fault)]) reported.delete(topic);
@@ -136,7 +136,7 @@ export class Courier {
     if (reported.size === reported.add(topicOf(fault)).size) return;
     const [exporter, channel] = id.split('#');
     const others = channel ? `. The rest of ${exporter} will pause on the same fault without saying so again` : '';
-    if (fault.isLasting)
+    if (fault.isPermanent)
       log.error({ exporter: id }, `Exporter ${id} is paused, and its records wait on disk: ${fault.reason}${others}`);
     else
       log.warn(
@@ -146,8 +146,8 @@ export class Courier {
   }
 }
 
-export function retryFor(error: unknown): Delivery {
+export function retryFor(error: unknown): SendResult {
   return error instanceof ApiError
-    ? { status: 'retry', reason: error.summary, afterMs: error.retryAfter, isLasting: error.kind !== 'passing' }
+    ? { status: 'retry', reason: error.summary, afterMs: error.retryAfter, isPermanent: error.kind !== 'transient' }
     : { status: 'retry', reason: messageOf(error) };
 }

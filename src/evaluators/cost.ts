@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Flag } from '../model/row.js';
 import { dollars } from '../component/settings.js';
+import type { Flag } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 
 /** The flags that make a cost only a lower bound. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import type { ComponentContext } from '../component/definition.js';
+import type { ProcessorDefinition } from '../component/processor.js';
 import { withCost } from '../datasets/cost.js';
 import { readRow } from '../datasets/row.js';
-import type { ComponentContext } from '../component/definition.js';
 import type { Fields } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
-import type { ProcessorDefinition } from '../component/processor.js';
 import type { Row } from '../model/row.js';
 import type { Score, ScoreType } from '../model/score.js';
 import { createPrices } from '../pricing/prices.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { texts } from '../component/settings.js';
 import { isCutJson, toText } from '../lib/json.js';
 import type { Row } from '../model/row.js';
-import { texts } from '../component/settings.js';
 import { defineEvaluator } from './define.js';
 import { answersOf, fold, withAnswerKey } from './evidence.js';
 import { failWith } from './findings.js';

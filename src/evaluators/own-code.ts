@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { ComponentContext } from '../component/definition.js';
 import { occasionalWarnings } from '../component/host.js';
-import { asFields, asList, asText, type Fields, isFields, toText } from '../lib/json.js';
 import { names, section, size, wait } from '../component/settings.js';
+import { asFields, asList, asText, type Fields, isFields, toText } from '../lib/json.js';
 import { type Launcher, Pool } from '../user-code/pool.js';
 import { requestFor } from '../user-code/request.js';
 import { judgeNumber, rangeSettings } from './range.js';
@@ -46,7 +46,7 @@ export function ownCodeWork(launcher: Launcher, settings: Settings, context: Com
     quota: settings.queue.max_size,
     readsSpans: true,
     close: () => pool.close(),
-    async judge(row, { spanRows }) {
+    async evaluate(row, { spanRows }) {
       try {
         return verdictsOf(await pool.call(requestFor(row, spanRows, settings.options)), settings, context.name);
       } catch (error) {

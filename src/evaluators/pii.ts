@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { asText, isCutJson } from '../lib/json.js';
-import { isFromDataset } from '../model/row.js';
 import { names } from '../component/settings.js';
+import { asText, isCutJson } from '../lib/json.js';
 import { ENTITIES, type Entity, findPersonalData } from '../lib/personal-data.js';
+import { isFromDataset } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 import { answersOf } from './evidence.js';
 import { failWith } from './findings.js';

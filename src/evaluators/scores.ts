@@ -1,7 +1,8 @@
 import type { ComponentContext } from '../component/definition.js';
+import type { Effect } from '../component/processor.js';
 import { memoize } from '../lib/memo.js';
-import type { Effect, Run } from '../component/processor.js';
 import type { Row } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import { type Score, scoreId } from '../model/score.js';
 import type { Selection } from './selection.js';
 import type { Result } from './verdict.js';

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
+import { map } from 'rxjs';
 import type { ComponentContext } from '../component/definition.js';
-import type { Proceed } from '../component/judge.js';
-import { awaitsAny, type Lane, type Pass, type Run, type RunProcessor, scoresReadBy } from '../component/processor.js';
+import type { OwnershipCheck } from '../component/judge.js';
+import { type Lane, type Processor, type Stage, scoresReadBy } from '../component/processor.js';
 import type { Row } from '../model/row.js';
-import { rulingOf, type Score, type ScoreType } from '../model/score.js';
-import { map } from '../model/streams.js';
+import { awaitsAny, type Run } from '../model/run.js';
+import { outcomeOfScore, type Score, type ScoreType } from '../model/score.js';
 import { maskingExcerpts } from './findings.js';
 import { evaluationCounter, scoreMaker } from './scores.js';
 import { type Selection, selector } from './selection.js';
@@ -13,21 +14,21 @@ import { errorResult, resultOf, type Verdict } from './verdict.js';
 /** An evaluator's work that goes in a lane: it waits in a durable queue, and nothing else waits for it. */
 export interface SlowWork
   extends Pick<Lane, 'concurrency' | 'quota' | 'windDown' | 'close'>,
-    Pick<RunProcessor, 'check' | 'observer'> {
+    Pick<Processor, 'check' | 'observer'> {
   readonly readsSpans?: boolean;
   /** The verdict on a row that needs no slow work after all, and so need not queue. Quick and pure. */
-  settle?(row: Row, earlierScores: readonly Score[]): Verdict | undefined;
+  precheck?(row: Row, earlierScores: readonly Score[]): Verdict | undefined;
   /** A rejection becomes an `error` score. */
-  judge(row: Row, circumstances: Circumstances): Promise<readonly Verdict[]>;
+  evaluate(row: Row, circumstances: SlowContext): Promise<readonly Verdict[]>;
 }
 
-export interface Circumstances {
+export interface SlowContext {
   /** The rows of the row's own spans. Empty unless the work `readsSpans`. */
   readonly spanRows: readonly Row[];
   readonly scores: readonly Score[];
   /** The date when the row was queued. */
   readonly since: number;
-  readonly proceed?: Proceed | undefined;
+  readonly proceed?: OwnershipCheck | undefined;
 }
 
 type QuickWork = (row: Row, earlierScores: readonly Score[]) => Verdict;
@@ -50,7 +51,7 @@ function appended(scores: readonly Score[], score: Score): Score[] {
 const unreadable: QuickWork = () => ({ skipped: 'the trace could not be read' });
 
 /** The processor of an evaluator: it chooses rows, has them judged now or in a lane, and makes scores of the verdicts. */
-export function scoringProcessor({ type, scoreType, config, work }: Scorer, context: ComponentContext): RunProcessor {
+export function scoringProcessor({ type, scoreType, config, work }: Scorer, context: ComponentContext): Processor {
   const { name } = context;
   const { level } = config;
   const leaveOut = selector(type, config);
@@ -58,7 +59,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   const counting = evaluationCounter(context);
   const toScore = scoreMaker(context, level);
 
-  const isChosen = (row: Row, run: Run, pass: Pass): boolean => {
+  const isChosen = (row: Row, run: Run, pass: Stage): boolean => {
     const subject = row === run.row ? run : { row, scores: run.scores };
     const reason = leaveOut.ofRow(subject);
     if (!reason) return true;
@@ -79,14 +80,14 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   /** The run's scores, or undefined if they are to come from the lane. */
-  const decide = (run: Run, pass: Pass): readonly Score[] | undefined => {
+  const decide = (run: Run, pass: Stage): readonly Score[] | undefined => {
     const judge = run.row.flags.includes('unreadable') ? unreadable : work;
     if (level !== 'span' && typeof judge === 'function')
       return isChosen(run.row, run, pass) ? [scoreNow(run.row, run, judge)] : [];
     return decideEach(run, pass, judge);
   };
 
-  const decideEach = (run: Run, pass: Pass, judge: Scorer['work']): readonly Score[] | undefined => {
+  const decideEach = (run: Run, pass: Stage, judge: Scorer['work']): readonly Score[] | undefined => {
     const rows = (level === 'span' ? run.spanRows() : [run.row]).filter((row) => isChosen(row, run, pass));
     try {
       const quick = typeof judge === 'function' ? judge : defer(judge, rows, run, pass);
@@ -97,15 +98,15 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   /** Queues the rows, or else gives their verdicts: they may need no slow work, or find no room. */
-  const defer = (slow: SlowWork, rows: readonly Row[], run: Run, pass: Pass): QuickWork | undefined => {
-    const settled = new Map(rows.map((row) => [row, slow.settle?.(row, run.scores)]));
+  const defer = (slow: SlowWork, rows: readonly Row[], run: Run, pass: Stage): QuickWork | undefined => {
+    const settled = new Map(rows.map((row) => [row, slow.precheck?.(row, run.scores)]));
     if (![...settled.values()].includes(undefined)) return (row) => settled.get(row) as Verdict;
     const targets = level === 'span' ? run.spanRows().flatMap((row, at) => (settled.has(row) ? [at] : [])) : undefined;
     const skipped = pass.defer(run, targets);
     return skipped === undefined ? undefined : () => ({ skipped });
   };
 
-  const keepTurn = (run: Run, pass: Pass): void => {
+  const keepTurn = (run: Run, pass: Stage): void => {
     const reason = leaveOut.ofTurn(run);
     if (!reason) pass.keepTurn(run);
     else if (!pass.recall(run)) pass.effect(run, counting(reason));
@@ -113,7 +114,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     pass.remember(run, []);
   };
 
-  const process = (run: Run, pass: Pass): Run => {
+  const process = (run: Run, pass: Stage): Run => {
     if (run.revision !== undefined && level !== 'session') return run;
     if (run.revision === undefined && level === 'session') {
       keepTurn(run, pass);
@@ -122,9 +123,9 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     const recalled = pass.recall(run);
     const added = recalled ?? (pass.isDeferred(run) || awaitsAny(run, dependencies) ? undefined : decide(run, pass));
     if (!added) return { ...run, awaited: [...run.awaited, name] };
-    if (!recalled) for (const score of added) pass.effect(run, counting(rulingOf(score)));
+    if (!recalled) for (const score of added) pass.effect(run, counting(outcomeOfScore(score)));
     pass.remember(run, added);
-    const { row, spanRows, scores, alerts, awaited, revision } = run;
+    const { row, spanRows, scores, alerts, awaited, revision, isNew } = run;
     return {
       row,
       spanRows,
@@ -132,15 +133,16 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       alerts,
       awaited,
       revision,
+      isNew,
     };
   };
 
-  const toLane = ({ judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
+  const toLane = ({ evaluate: judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
     const limit = pLimit(concurrency);
     const scoreRow = async (
       run: Run,
       row: Row,
-      job: { since: number; proceed: Proceed | undefined },
+      job: { since: number; proceed: OwnershipCheck | undefined },
       spanRows: () => readonly Row[],
     ): Promise<Score[]> => {
       try {
@@ -164,7 +166,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       }
     };
     const counted = (scores: Score[]) => {
-      for (const score of scores) counting(rulingOf(score))();
+      for (const score of scores) counting(outcomeOfScore(score))();
       return scores;
     };
     return {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
-import type { Run } from '../component/processor.js';
-import { samplePoint } from '../model/row.js';
 import { fraction } from '../component/settings.js';
+import { samplePoint } from '../model/row.js';
+import type { Run } from '../model/run.js';
 
 /** Settings that every evaluator takes. */
 export const selectionSettings = {

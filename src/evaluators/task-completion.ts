@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { isCutJson } from '../lib/json.js';
 import { texts } from '../component/settings.js';
+import { isCutJson } from '../lib/json.js';
 import { defineEvaluator } from './define.js';
 import { answersOf, fold, withAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { asFields, isCutJson, sameJson, structured } from '../lib/json.js';
+import { pattern, withIgnoredCase } from '../lib/pattern.js';
 import type { Row } from '../model/row.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';
-import { pattern, withIgnoredCase } from '../lib/pattern.js';
 import { defineEvaluator } from './define.js';
 import { expectedAnswer, fold } from './evidence.js';
 import { excerpt, failWith } from './findings.js';

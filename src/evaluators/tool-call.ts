@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { names } from '../component/settings.js';
 import { valueOrFile } from '../datasets/file-setting.js';
 import { type Fields, isFields, sameJson } from '../lib/json.js';
 import type { ToolCall } from '../model/row.js';
-import { names } from '../component/settings.js';
 import { readToolRequest } from '../payloads/tool-call.js';
 import { defineEvaluator } from './define.js';
 import { callGap, withAnswerKey } from './evidence.js';

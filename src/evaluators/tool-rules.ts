@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { asFields, sameJson } from '../lib/json.js';
-import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
 import { names } from '../component/settings.js';
-import { callsIn } from '../payloads/chat-message.js';
+import { asFields, sameJson } from '../lib/json.js';
 import { pattern } from '../lib/pattern.js';
+import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
+import { callsIn } from '../payloads/chat-message.js';
 import { defineEvaluator } from './define.js';
 import { callGap } from './evidence.js';
 import { excerpt, failWith } from './findings.js';

@@ -1,5 +1,5 @@
-import type { Alert } from '../model/score.js';
 import { dollars } from '../component/settings.js';
+import type { Alert } from '../model/score.js';
 
 const percent = (share: unknown) => `${Number((100 * Number(share)).toFixed(1))}%`;
 

@@ -1,6 +1,6 @@
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import type { Shipment } from '../component/exporter.js';
+import type { ExportBatch } from '../component/exporter.js';
 import { dig } from '../lib/json.js';
 import { syncDirectory } from '../store/files.js';
 
@@ -19,7 +19,7 @@ const NEWLINE = Buffer.from('\n');
  */
 export async function appendOnce(
   path: string,
-  { lines, bookmark, saveBookmark }: Pick<Shipment, 'lines' | 'bookmark' | 'saveBookmark'>,
+  { lines, bookmark, saveBookmark }: Pick<ExportBatch, 'lines' | 'bookmark' | 'saveBookmark'>,
 ): Promise<Bookmark | undefined> {
   const offset = dig(bookmark, 'path') === path ? Number(dig(bookmark, 'offset')) : undefined;
   // Opened afresh each time, so that log rotation needs no signal.

@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import { z } from 'zod';
 import { defineExporter } from '../component/exporter.js';
-import type { Run } from '../component/processor.js';
+import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
 import { describeAlert } from './alert-text.js';
 import { exporterSettings } from './settings.js';

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { defineExporter, type Update } from '../component/exporter.js';
+import { defineExporter } from '../component/exporter.js';
 import { exportedRow } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import { appendOnce } from './append-once.js';
 import { scoreEncoder } from './score-line.js';
 import { exporterSettings } from './settings.js';
@@ -9,11 +10,11 @@ import { writeTo } from './stream.js';
 const STDOUT = ['-', 'stdout', '/dev/stdout'];
 
 export const RECORDS = {
-  scores: ({ scores }: Update) => scores,
-  rows: ({ isNew, revision, row }: Update) => (isNew && revision === undefined ? [exportedRow(row)] : []),
-  span_rows: ({ isNew, spanRows }: Update) => (isNew ? spanRows().map(exportedRow) : []),
-  session_rows: ({ isNew, revision, row }: Update) => (isNew && revision !== undefined ? [exportedRow(row)] : []),
-  alerts: ({ alerts }: Update) => alerts,
+  scores: ({ scores }: Run) => scores,
+  rows: ({ isNew, revision, row }: Run) => (isNew && revision === undefined ? [exportedRow(row)] : []),
+  span_rows: ({ isNew, spanRows }: Run) => (isNew ? spanRows().map(exportedRow) : []),
+  session_rows: ({ isNew, revision, row }: Run) => (isNew && revision !== undefined ? [exportedRow(row)] : []),
+  alerts: ({ alerts }: Run) => alerts,
 };
 
 export const jsonl = defineExporter({

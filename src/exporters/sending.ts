@@ -1,33 +1,33 @@
 import pLimit from 'p-limit';
+import type { ExportBatch, ExportRecord, RecordResult, SendResult } from '../component/exporter.js';
 import { ApiError } from '../http/api.js';
-import type { Delivery, Fate, Item, Shipment } from '../component/exporter.js';
 
 // Ways to send a shipment over HTTP. A refusal costs only its own record. Any other fault is thrown to the runtime.
 
 export const DELIVERED = { status: 'delivered' } as const;
-export const UNFINISHED = { status: 'unfinished' } as const;
+export const PARTIAL = { status: 'partial' } as const;
 
-export function postponed(reason: string): Fate {
+export function postponed(reason: string): RecordResult {
   return { status: 'postponed', reason };
 }
 
-export function rejected(reason: string, detail?: string): Fate {
+export function rejected(reason: string, detail?: string): RecordResult {
   return { status: 'rejected', reason, detail };
 }
 
-function refusalIn(error: unknown): Fate {
-  if (error instanceof ApiError && error.kind === 'refused') return rejected(error.summary, error.detail);
+function refusalIn(error: unknown): RecordResult {
+  if (error instanceof ApiError && error.kind === 'rejected') return rejected(error.summary, error.detail);
   throw error;
 }
 
 /** One request for each record, which is delivered unless `send` says otherwise. After a fault no more are begun. */
 export async function sendEach<Value>(
-  { items, signal }: Pick<Shipment, 'signal'> & { items(): readonly Item<Value>[] },
+  { records, signal }: Pick<ExportBatch, 'signal'> & { records(): readonly ExportRecord<Value>[] },
   concurrency: number,
-  send: (item: Item<Value>) => Promise<Fate | undefined> | Promise<void>,
-): Promise<Delivery> {
+  send: (item: ExportRecord<Value>) => Promise<RecordResult | undefined> | Promise<void>,
+): Promise<SendResult> {
   const faults: unknown[] = [];
-  await pLimit(concurrency).map(items(), async (item) => {
+  await pLimit(concurrency).map(records(), async (item) => {
     if (faults.length > 0 || signal.aborted) return;
     try {
       item.settle((await send(item).catch(refusalIn)) ?? DELIVERED);
@@ -37,13 +37,13 @@ export async function sendEach<Value>(
   });
   const waitOf = (fault: unknown) => (fault instanceof ApiError && fault.retryAfter) || 0;
   if (faults.length > 0) throw faults.toSorted((a, b) => waitOf(b) - waitOf(a))[0];
-  return UNFINISHED;
+  return PARTIAL;
 }
 
 /** One request for all, where one bad record fails the whole: a refusal is narrowed down by halves. `send` settles them. */
 export async function sendTogether<Value>(
-  items: readonly Item<Value>[],
-  send: (items: readonly Item<Value>[]) => Promise<void>,
+  items: readonly ExportRecord<Value>[],
+  send: (items: readonly ExportRecord<Value>[]) => Promise<void>,
 ): Promise<void> {
   const refusal = items.length > 0 ? await send(items).catch(refusalIn) : undefined;
   if (!refusal) return;
@@ -53,7 +53,10 @@ export async function sendTogether<Value>(
 }
 
 /** As many from the front as fit, and never none. */
-export function firstThatFit<Value>(items: readonly Item<Value>[], bytes: number): readonly Item<Value>[] {
+export function firstThatFit<Value>(
+  items: readonly ExportRecord<Value>[],
+  bytes: number,
+): readonly ExportRecord<Value>[] {
   let room = bytes;
   return items.filter((item, index) => {
     room -= item.bytes + 1;

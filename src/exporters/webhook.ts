@@ -1,10 +1,10 @@
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
+import { defineExporter } from '../component/exporter.js';
+import { secret, wait } from '../component/settings.js';
 import { Api } from '../http/api.js';
 import { extraHeaders, httpUrl, revealed } from '../http/settings.js';
-import { defineExporter } from '../component/exporter.js';
 import type { Alert } from '../model/score.js';
-import { secret, wait } from '../component/settings.js';
 import { describeAlert } from './alert-text.js';
 import { sendEach } from './sending.js';
 import { exporterSettings } from './settings.js';
@@ -59,10 +59,10 @@ export const webhook = defineExporter({
     });
     return {
       // So that a crash repeats at most the one that was under way.
-      batch: 1,
+      batchSize: 1,
       select: ({ alerts }) => alerts,
       send: (shipment) =>
-        sendEach<Alert>(shipment, 1, async ({ record: alert }) => {
+        sendEach<Alert>(shipment, 1, async ({ value: alert }) => {
           const body = JSON.stringify(format === 'slack' ? forSlack(alert) : alert);
           const signed = key && signature(key.reveal(), alert.id, clock.date(), body);
           await api.call('POST', '', { headers: { 'webhook-id': alert.id, ...signed }, body });

@@ -1,6 +1,6 @@
 import type { SpanOutline } from '../model/outline.js';
-import type { Run } from '../component/processor.js';
 import { exportedRow, type Row } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import { STATUS_ERROR } from '../model/span.js';
 
 const MOST_SPANS = 500;

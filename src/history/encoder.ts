@@ -1,18 +1,18 @@
-import type { Run } from '../component/processor.js';
-import { type Alert, rulingOf, type Score } from '../model/score.js';
+import type { Run } from '../model/run.js';
+import { type Alert, outcomeOfScore, type Score } from '../model/score.js';
 import type { Pipelines } from '../pipelines/pipelines.js';
 import type { Progress } from '../pipelines/progress.js';
 import { clip, encodeContent } from './content.js';
 import type { History } from './history.js';
 import {
   type Closing,
+  type EvaluatorNote,
+  type EvaluatorOutcome,
   encodePart,
   joinParts,
-  type Ruling,
   repeatedPart,
   type Summary,
   sessionNoteId,
-  type Verdict,
 } from './notes.js';
 import type { Ration } from './token-bucket.js';
 
@@ -118,9 +118,9 @@ export class Narrator {
   }
 
   /** A later pass tells only of the evaluators that it has news of. */
-  #verdicts(progress: Progress, isFull: boolean, filtered: string | undefined): Verdict[] {
+  #verdicts(progress: Progress, isFull: boolean, filtered: string | undefined): EvaluatorNote[] {
     const { scores: decided, omissions, isWaiting, run } = progress;
-    const verdicts: Verdict[] = [];
+    const verdicts: EvaluatorNote[] = [];
     for (const { id, name, level } of this.#pipelines.evaluators) {
       const scores = decided.get(id);
       const omission = omissions?.get(id);
@@ -137,14 +137,14 @@ export class Narrator {
     return verdicts;
   }
 
-  #verdictOf(name: string, scores: readonly Score[], run: Run, isFull: boolean): Verdict {
+  #verdictOf(name: string, scores: readonly Score[], run: Run, isFull: boolean): EvaluatorNote {
     const { masks } = this.#pipelines;
     const ruling =
       scores.length === 1
-        ? rulingOf(scores[0] as Score)
-        : (RULINGS.find((each) => scores.some((score) => rulingOf(score) === each)) as Ruling);
+        ? outcomeOfScore(scores[0] as Score)
+        : (RULINGS.find((each) => scores.some((score) => outcomeOfScore(score) === each)) as EvaluatorOutcome);
     if (!isFull && ruling === 'passed') return [name, ruling, ''];
-    const alike = scores.filter((score) => rulingOf(score) === ruling);
+    const alike = scores.filter((score) => outcomeOfScore(score) === ruling);
     const { comment, value } = alike[0] as Score;
     const share = scores.length > 1 ? `${alike.length} of ${scores.length} scores: ` : '';
     const why = share + clip(masks.text(comment ?? `its value is ${value}`), LONGEST_COMMENT);

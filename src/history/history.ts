@@ -1,10 +1,10 @@
-import type { ServiceSettings } from '../config/service-settings.js';
 import type { Host } from '../component/host.js';
+import type { ServiceSettings } from '../config/service-settings.js';
 import { type Change, fromJson, type State } from '../store/state.js';
 import type { Content } from './content.js';
 import { decodeNote, encodeNote, encodePart, isFirstNote, type Note } from './notes.js';
-import { Ration } from './token-bucket.js';
 import { type Page, Shelf } from './retention-log.js';
+import { Ration } from './token-bucket.js';
 
 const LARGEST_CONTENT = 2 ** 20;
 const MOST_LATE_TRACES = 10_000;

@@ -5,10 +5,15 @@ import type { Alert, Score } from '../model/score.js';
 
 // A note is written for every trace, so its repeated parts are tuples. Text in a note has been masked.
 
-export type Ruling = 'passed' | 'failed' | 'scored' | 'skipped' | 'error' | 'pending' | 'left_out';
+export type EvaluatorOutcome = 'passed' | 'failed' | 'scored' | 'skipped' | 'error' | 'pending' | 'left_out';
 
 /** What one evaluator did. Its scores are there only if the trace's content was kept. */
-export type Verdict = readonly [evaluator: string, ruling: Ruling, why: string, scores?: readonly Score[]];
+export type EvaluatorNote = readonly [
+  evaluator: string,
+  ruling: EvaluatorOutcome,
+  why: string,
+  scores?: readonly Score[],
+];
 
 /** Records that one commit gave to one outlet. They are in the chunks numbered `from` to `to`. */
 export type Receipt = readonly [outlet: string, queued: number, dropped: number, from: number, to: number];
@@ -34,7 +39,7 @@ export type Closing = Pick<Summary, 'ending' | 'waited' | 'spans'>;
 export interface Note {
   at: number;
   summary?: Summary | undefined;
-  verdicts?: readonly Verdict[] | undefined;
+  verdicts?: readonly EvaluatorNote[] | undefined;
   /** Why a `filter` dropped it. */
   filters?: readonly string[] | undefined;
   receipts?: readonly Receipt[] | undefined;
@@ -75,8 +80,8 @@ export const isFirstNote = (line: string) => line[ID_LENGTH] === FIRST;
 export const sessionNoteId = (session: string) => hash('sha256', `session\n${session}`).slice(0, ID_LENGTH);
 
 /** Each evaluator's last word, from notes that are oldest first. */
-export function latestVerdicts(notes: readonly Note[]): Verdict[] {
-  const latest = new Map<string, Verdict>();
+export function latestEvaluatorNotes(notes: readonly Note[]): EvaluatorNote[] {
+  const latest = new Map<string, EvaluatorNote>();
   // A later pass may begin beyond an evaluator, and know nothing of what it decided.
   for (const verdict of notes.flatMap(({ verdicts = [] }) => verdicts))
     if ((latest.get(verdict[0])?.[1] ?? 'pending') === 'pending' || verdict[3]) latest.set(verdict[0], verdict);

@@ -1,5 +1,13 @@
 import type { History } from './history.js';
-import { decodeNote, ID_LENGTH, isFirstNote, latestVerdicts, type Note, type Summary, type Verdict } from './notes.js';
+import {
+  decodeNote,
+  type EvaluatorNote,
+  ID_LENGTH,
+  isFirstNote,
+  latestEvaluatorNotes,
+  type Note,
+  type Summary,
+} from './notes.js';
 
 export interface Query {
   /** An evaluator, or `*` for any. */
@@ -15,7 +23,7 @@ export interface Found {
   readonly id: string;
   readonly at: number;
   readonly summary: Summary;
-  readonly verdicts: readonly Verdict[];
+  readonly verdicts: readonly EvaluatorNote[];
   /** A search from here begins with it. */
   readonly cursor: string;
 }
@@ -54,7 +62,13 @@ export async function search(history: Pick<History, 'pages'>, query: Query): Pro
       if (!needles.every((needle) => line.includes(needle)) || !lines.some((each) => each.includes(failure))) continue;
       const notes = lines.map(decodeNote);
       const { at, summary } = notes[0] as Note;
-      const trace = summary && { id, at, summary, verdicts: latestVerdicts(notes), cursor: `${sequence}-${index}` };
+      const trace = summary && {
+        id,
+        at,
+        summary,
+        verdicts: latestEvaluatorNotes(notes),
+        cursor: `${sequence}-${index}`,
+      };
       if (!trace || !matches(trace)) continue;
       if (found.length === limit) return { found, cursor: trace.cursor };
       found.push(trace);

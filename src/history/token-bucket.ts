@@ -1,4 +1,4 @@
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
 
 const BURST_SECONDS = 100;
 

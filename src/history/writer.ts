@@ -1,8 +1,8 @@
 import type { Host } from '../component/host.js';
 import type { Alert } from '../model/score.js';
 import type { Change } from '../store/state.js';
-import type { History } from './history.js';
 import type { Story, ToldAlert } from './encoder.js';
+import type { History } from './history.js';
 import { type Closing, encodeNote, type Receipt, repeatedPart } from './notes.js';
 
 /** A note in the making. */

@@ -1,5 +1,5 @@
+import type { Clock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
-import type { Clock } from '../component/host.js';
 import { dig, type Fields, parseJson, toText } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import { type HttpRequest, isPassing, NoReply, type Reply, retryAfter, send, textOf } from './request.js';
@@ -9,7 +9,7 @@ export class ApiError extends SetupError {
   override readonly name = 'ApiError';
   readonly summary: string;
   /** `passing` mends itself. `lasting` needs another key or address. `refused` is the fault of this one request. */
-  readonly kind: 'passing' | 'lasting' | 'refused';
+  readonly kind: 'transient' | 'permanent' | 'rejected';
   /** Undefined when no reply came. */
   readonly status: number | undefined;
   readonly detail: string | undefined;
@@ -127,7 +127,7 @@ export class Api {
       if (!(result instanceof ApiError)) return result;
       const isSafe = method !== 'POST' || isRepeatable || result.isCertainlyUndone;
       const wait = result.retryAfter ?? Math.min(1000 * 2 ** tries, LONGEST_BACKOFF_MS);
-      if (result.kind !== 'passing' || tries >= retries) throw result;
+      if (result.kind !== 'transient' || tries >= retries) throw result;
       if (!isSafe) throw result.adding('It may have been carried out, so it was not sent again');
       if (wait > LONGEST_RETRY_AFTER_MS)
         throw result.adding(`It asks for a wait of ${Math.ceil(wait / 60_000)} minutes`);
@@ -138,7 +138,7 @@ export class Api {
 
   /** A web page answers 200 to anything. */
   notTheApi(): ApiError {
-    return new ApiError(`the reply is not from ${this.#settings.name}'s API. Check the endpoint`, 'lasting');
+    return new ApiError(`the reply is not from ${this.#settings.name}'s API. Check the endpoint`, 'permanent');
   }
 
   /** What the server said, cut short and with no secret in it. */
@@ -157,16 +157,16 @@ export class Api {
       reply = await send(request, clock, timeout);
     } catch (error) {
       if (!(error instanceof NoReply)) throw error;
-      return new ApiError(`${name} gave ${error.message}`, 'passing', { isInDoubt: error.mayHaveArrived });
+      return new ApiError(`${name} gave ${error.message}`, 'transient', { isInDoubt: error.mayHaveArrived });
     }
     const { status } = reply;
     if ((status >= 200 && status < 300) || status === accepts) return reply;
-    const isLasting = status < 400 || [401, 402, 403, 404, 405, 407, 410, 415, 501].includes(status);
+    const isPermanent = status < 400 || [401, 402, 403, 404, 405, 407, 410, 415, 501].includes(status);
     const hint = advice[status] ?? (status < 400 ? 'It is a redirect, which is not followed. Check the endpoint' : '');
     const body = parseJson(textOf(reply));
     return new ApiError(
       [`${name} answered HTTP ${status}`, hint].filter(Boolean).join('. '),
-      isPassing(reply) ? 'passing' : isLasting ? 'lasting' : 'refused',
+      isPassing(reply) ? 'transient' : isPermanent ? 'permanent' : 'rejected',
       {
         status,
         // A reply about credentials may quote part of them.

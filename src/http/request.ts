@@ -1,8 +1,8 @@
+import { formatDuration } from '../component/settings.js';
+import type { Clock } from '../lib/clock.js';
 import { codeOf } from '../lib/errors.js';
-import type { Clock } from '../component/host.js';
 import { asNumber } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
-import { formatDuration } from '../component/settings.js';
 
 export interface HttpRequest {
   /** POST unless given. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { Secret } from '../lib/secret.js';
 import { secret } from '../component/settings.js';
+import { Secret } from '../lib/secret.js';
 
 /** A URL may hold a token, as a Slack webhook's does, so it is kept as a secret. */
 export const httpUrl = z

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import type { Clock } from '../component/host.js';
-import { pause } from '../lib/pause.js';
 import { dollars, formatDuration } from '../component/settings.js';
+import type { Clock } from '../lib/clock.js';
+import { pause } from '../lib/pause.js';
 import { windowAt } from '../model/window.js';
-import { patiently, readJson, type SharedState, update } from '../store/shared.js';
+import { readJson, retryWhileUnavailable, type SharedState, update } from '../store/shared.js';
 import type { JudgeSettings } from './settings.js';
 
 type CapSettings = NonNullable<JudgeSettings['cap']>;
@@ -128,7 +128,7 @@ export class Cap {
   }
 
   #use<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#inTurn(() => patiently(this.#clock, this.#stopping, work));
+    return this.#inTurn(() => retryWhileUnavailable(this.#clock, this.#stopping, work));
   }
 
   async #store<Outcome extends { readonly value: Ledger | undefined }>(change: (stored?: Ledger) => Outcome) {

@@ -6,18 +6,18 @@ import type { JudgeSettings } from './settings.js';
 import { tariffOf } from './tariff.js';
 
 /** A call that would have been made. Costs are in nano-dollars, and undefined for a model with no price. */
-export interface RehearsedCall extends Question {
+export interface PlannedCall extends Question {
   readonly judge: string;
   readonly likely: number | undefined;
   readonly worst: number | undefined;
 }
 
 /** A judge that calls nobody, and reports each distinct request instead. */
-export function rehearsingJudge(
+export function dryRunJudge(
   name: string,
   settings: JudgeSettings,
   prices: Prices,
-  report: (call: RehearsedCall) => void,
+  report: (call: PlannedCall) => void,
 ): Judge {
   const { provider, model, concurrency, max_input: maxInput, cache } = settings;
   const tariff = tariffOf(settings, prices);

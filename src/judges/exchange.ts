@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Judgement, type Question } from '../component/judge.js';
+import { formatDuration } from '../component/settings.js';
 import { isPassing, NoReply, type Post, type Reply, retryAfter, send, textOf } from '../http/request.js';
 import { revealed } from '../http/settings.js';
+import type { Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/errors.js';
-import type { Clock } from '../component/host.js';
 import { asFields, asNumber, asText, dig, parseJson } from '../lib/json.js';
-import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Question, type Ruling } from '../component/judge.js';
 import { pause } from '../lib/pause.js';
-import { formatDuration } from '../component/settings.js';
 import { providers } from './providers/index.js';
 import { readRuling } from './scale.js';
 import type { JudgeSettings } from './settings.js';
@@ -20,7 +20,7 @@ export interface Fault {
 }
 
 /** What came of one request. */
-export type Attempt = ({ readonly ruling: Ruling; readonly content: unknown } | { readonly fault: Fault }) & {
+export type Attempt = ({ readonly ruling: Judgement; readonly content: unknown } | { readonly fault: Fault }) & {
   /** False when it is certain that nothing was charged. */
   readonly isBilled: boolean;
   readonly usage?: unknown;
@@ -114,7 +114,7 @@ function faultOf(reply: Reply, body: unknown, settings: JudgeSettings, clock: Cl
     summary: [`HTTP ${status}`, ADVICE[status]].filter(Boolean).join('. '),
     detail: said && secrets.reduce((rest, each) => rest.replaceAll(each, '[secret]'), said).slice(0, 2000),
     isPassing:
-      told === undefined ? isPassing(reply) && !providers[settings.provider].isLasting?.(reply) : told === 'true',
+      told === undefined ? isPassing(reply) && !providers[settings.provider].isPermanent?.(reply) : told === 'true',
     retryAfter: retryAfter(reply, clock.date()) ?? (delay === undefined ? undefined : 1000 * Number(delay)),
   };
 }

@@ -1,15 +1,15 @@
 import { hash } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { type Host, occasionalWarnings } from '../component/host.js';
+import type { Answer, Judge, Judgement, Question } from '../component/judge.js';
+import { formatDuration } from '../component/settings.js';
 import type { Post } from '../http/request.js';
 import { messageOf } from '../lib/errors.js';
-import { type Host, occasionalWarnings } from '../component/host.js';
 import { structured, toText } from '../lib/json.js';
-import type { Answer, Judge, Question, Ruling } from '../component/judge.js';
 import { pause } from '../lib/pause.js';
 import type { Prices } from '../model/prices.js';
-import { formatDuration } from '../component/settings.js';
-import { patiently, type SharedState } from '../store/shared.js';
+import { retryWhileUnavailable, type SharedState } from '../store/shared.js';
 import { Cap } from './cap.js';
 import { type Attempt, attempt } from './exchange.js';
 import { providers } from './providers/index.js';
@@ -115,7 +115,7 @@ export class ModelJudge implements Judge {
     const { clock } = this.#host;
     const { cache } = this.#settings;
     const lookUp = () => cachedRuling(this.#verdicts, key, clock.date() - cache);
-    const cached = cache > 0 && (await patiently(clock, this.#stopping.signal, lookUp));
+    const cached = cache > 0 && (await retryWhileUnavailable(clock, this.#stopping.signal, lookUp));
     if (cached) return this.#fromCache(cached);
     // A call keeps its place until its verdict is stored, so that a crash repeats no more than `concurrency` calls.
     return this.#limit(async () => {
@@ -128,7 +128,7 @@ export class ModelJudge implements Judge {
     });
   }
 
-  #fromCache({ value, reasoning }: Ruling): Answer {
+  #fromCache({ value, reasoning }: Judgement): Answer {
     this.#count('cached');
     return { value, reasoning, nanodollars: 0, isCached: true };
   }

@@ -1,6 +1,6 @@
+import type { Question } from '../component/judge.js';
 import type { Post, Reply } from '../http/request.js';
 import type { Fields } from '../lib/json.js';
-import type { Question } from '../component/judge.js';
 import type { JudgeSettings } from './settings.js';
 
 /** What a provider's reply says, whatever its shape. */
@@ -21,7 +21,7 @@ export interface Provider {
   sign?(post: Post, settings: JudgeSettings): Promise<Post>;
   read(body: Fields): Completion;
   /** Whether an error that looks passing, such as a 429, will last. */
-  isLasting?(reply: Reply): boolean;
+  isPermanent?(reply: Reply): boolean;
   /** For a provider that answers by itself. */
   answer?(question: Question): Reply;
 }

@@ -1,5 +1,5 @@
+import type { Judgement, Question, Scale } from '../component/judge.js';
 import { asFields, asText, type Fields, isFields, parseJson } from '../lib/json.js';
-import type { Question, Ruling, Scale } from '../component/judge.js';
 
 const LONGEST_REASONING = 4000;
 
@@ -19,13 +19,13 @@ export function describeScale(scale: Scale): string {
   return scale.kind === 'boolean' ? 'true or false' : 'a number from 0 to 1';
 }
 
-export function isOnScale(scale: Scale, value: unknown): value is Ruling['value'] {
+export function isOnScale(scale: Scale, value: unknown): value is Judgement['value'] {
   if ('values' in scale) return scale.values.some((each) => each === value);
   return scale.kind === 'boolean' ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= 1;
 }
 
 /** Throws for anything but a whole verdict on the scale. */
-export function readRuling(content: unknown, { scale, field }: Question): Ruling {
+export function readRuling(content: unknown, { scale, field }: Question): Judgement {
   const verdict = isFields(content) ? content : objectIn(asText(content) ?? '');
   if (!verdict)
     throw new Error(asText(content)?.trim() ? 'the reply is not a whole JSON object' : 'the reply is empty');

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { extraHeaders, headerSecret, httpUrl } from '../http/settings.js';
 import { duration, period, section, size, wait } from '../component/settings.js';
+import { extraHeaders, headerSecret, httpUrl } from '../http/settings.js';
 
 const PROVIDERS = ['openai', 'azure', 'anthropic', 'gemini', 'bedrock', 'openai_compatible', 'ollama', 'mock'] as const;
 

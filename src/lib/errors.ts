@@ -24,6 +24,6 @@ const READ_FAULTS: Readonly<Record<string, string>> = {
 };
 
 /** Why a text file could not be read. */
-export function readFaultOf(error: unknown): string {
+export function describeReadError(error: unknown): string {
   return READ_FAULTS[String(codeOf(error))] ?? messageOf(error);
 }

@@ -6,9 +6,9 @@ export function appended<Item>(list: Item[], item: Item): Item[] {
 }
 
 /** How many problems a person will read. */
-export const MOST_PROBLEMS = 20;
+export const MAX_PROBLEMS = 20;
 
 /** The first of some lines, and then a count of the rest. Give `total` if they were not all kept. */
-export function abridged(lines: readonly string[], most = MOST_PROBLEMS, total = lines.length): string[] {
+export function abridged(lines: readonly string[], most = MAX_PROBLEMS, total = lines.length): string[] {
   return total > most ? [...lines.slice(0, most), `and ${total - most} more`] : [...lines];
 }

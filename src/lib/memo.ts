@@ -1,4 +1,4 @@
-import type { Clock } from '../component/host.js';
+import type { Clock } from './clock.js';
 import { sameJson } from './json.js';
 
 /** Remembers what `compute` gave for each key. Keys come from traffic, so the table starts afresh when it is full. */

@@ -1,4 +1,4 @@
-import type { Clock } from '../component/host.js';
+import type { Clock } from './clock.js';
 
 /** Resolves after `ms`, or as soon as the signal aborts. */
 export function pause(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {

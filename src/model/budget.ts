@@ -32,10 +32,10 @@ export interface Expense {
   readonly end: number;
   readonly isTotal: boolean;
   /** What would show a span that comes late to be the same call again. */
-  readonly marks?: CallMarks | undefined;
+  readonly marks?: CallIdentity | undefined;
 }
 
-export interface CallMarks {
+export interface CallIdentity {
   readonly spanIds: readonly string[];
   readonly parentId: string;
   readonly scopes: readonly string[];
@@ -52,7 +52,7 @@ export interface Spending {
 
 export type BudgetUnit = 'usd' | 'tokens' | 'calls';
 
-export interface BudgetTerms {
+export interface BudgetRule {
   readonly name: string;
   readonly unit: BudgetUnit;
   readonly limit: number;
@@ -65,7 +65,7 @@ export interface BudgetTerms {
   readonly isPerTrace: boolean;
 }
 
-export interface Budget extends BudgetTerms {
+export interface Budget extends BudgetRule {
   /** Both are undefined when a value that they need is missing. */
   covers(spender: Spender): boolean | undefined;
   keyOf(spender: Spender): string | undefined;
@@ -74,7 +74,7 @@ export interface Budget extends BudgetTerms {
 }
 
 /** Where one key stands in one window, in the budget's unit. */
-export interface Standing {
+export interface Balance {
   readonly key: string;
   readonly spent: number;
   readonly isOver: boolean;
@@ -86,7 +86,7 @@ export interface Standing {
 }
 
 /** A pass rate to keep an eye on. */
-export interface Watch {
+export interface PassRateRule {
   readonly name: string;
   readonly score: string;
   readonly threshold: number;

@@ -25,7 +25,7 @@ export interface Score {
   readonly evaluator?: string;
 }
 
-export const rulingOf = ({ status, passed }: Score) => (passed === null ? status : passed ? 'passed' : 'failed');
+export const outcomeOfScore = ({ status, passed }: Score) => (passed === null ? status : passed ? 'passed' : 'failed');
 
 /** Each kind of alert adds fields of its own. */
 export interface Alert extends Fields {

@@ -7,8 +7,8 @@ import {
   credsAuthenticator,
   type NatsConnection,
 } from '@nats-io/transport-node';
-import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { type Host, occasionalWarnings } from '../component/host.js';
+import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import type { Secret } from '../lib/secret.js';
 import { Unavailable } from '../store/shared.js';
 

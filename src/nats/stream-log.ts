@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Clock } from '../component/host.js';
-import type { IntakeLog, IntakeRecord, Place } from '../store/wal.js';
+import type { Clock } from '../lib/clock.js';
 import { Unavailable } from '../store/shared.js';
+import type { WalLocation, WalRecord, WriteAheadLog } from '../store/wal.js';
 import type { Link } from './link.js';
 import { type Message, Stream } from './stream.js';
 
@@ -12,7 +12,7 @@ const LONGEST_APPEND_MS = 60_000;
 const KEEP_PARTS_MS = 5 * LONGEST_APPEND_MS;
 
 /** A message is the end of a record, which names the sequences of any earlier parts, or one of those. */
-type Label = { readonly record?: Omit<IntakeRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
+type Label = { readonly record?: Omit<WalRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
 
 /** A record in parts, which messages of other records may lie between. */
 interface Spread {
@@ -22,7 +22,7 @@ interface Spread {
 }
 
 /** The intake log as a stream that every replica appends to. A record's position is the sequence of its last message. */
-export class StreamLog implements IntakeLog {
+export class StreamLog implements WriteAheadLog {
   readonly isShared = true;
   readonly #stream: Stream<Label>;
   readonly #link: Link;
@@ -46,7 +46,7 @@ export class StreamLog implements IntakeLog {
     return this.#stream.bytes;
   }
 
-  async append({ body, ...record }: IntakeRecord): Promise<Place> {
+  async append({ body, ...record }: WalRecord): Promise<WalLocation> {
     const began = this.#clock.now();
     const earlier = await this.#stream.inParts(body);
     const last = earlier.pop() as Buffer;
@@ -58,13 +58,13 @@ export class StreamLog implements IntakeLog {
     return { position, end: position + 1 };
   }
 
-  async read({ position }: Place): Promise<IntakeRecord | undefined> {
+  async read({ position }: WalLocation): Promise<WalRecord | undefined> {
     const message = await this.#stream.at(position);
     return message && this.#whole(message);
   }
 
   /** The first call reads from the stream's start, so as to know of every part that must be kept. */
-  async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
+  async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation> {
     const began = this.#clock.now();
     const start = this.#isRewound ? 0 : from;
     for await (const message of this.#stream.read(start < this.#read.end ? start : this.#read.next)) {
@@ -95,7 +95,7 @@ export class StreamLog implements IntakeLog {
     return this.#stream.close();
   }
 
-  async #whole({ label: { record, parts = [] }, data }: Message<Label>): Promise<IntakeRecord | undefined> {
+  async #whole({ label: { record, parts = [] }, data }: Message<Label>): Promise<WalRecord | undefined> {
     const bodies: Buffer[] = [];
     let sequence = 0;
     for (const step of parts) {

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../lib/errors.js';
 import { pause } from '../lib/pause.js';
-import { patiently } from '../store/shared.js';
-import { type Entry, isSameValue, type State, type Write } from '../store/state.js';
+import { retryWhileUnavailable } from '../store/shared.js';
+import { isSameValue, type KeyValue, type State, type Write } from '../store/state.js';
 import type { Link } from './link.js';
 import { Stream } from './stream.js';
 import { decodeWrites, encodeWrites } from './writes.js';
@@ -74,7 +74,7 @@ export class StreamState implements State {
     return this.#copy.get(keys);
   }
 
-  scan(prefix: string): AsyncIterable<Entry> {
+  scan(prefix: string): AsyncIterable<KeyValue> {
     return this.#copy.scan(prefix);
   }
 
@@ -150,7 +150,7 @@ export class StreamState implements State {
 
   async #publish(writes: readonly Write[]): Promise<number> {
     const bytes = encodeWrites(writes);
-    const parts = await patiently(this.#link.host.clock, this.ended, () => this.#stream.inParts(bytes));
+    const parts = await retryWhileUnavailable(this.#link.host.clock, this.ended, () => this.#stream.inParts(bytes));
     for (const [index, part] of parts.entries()) {
       const id = randomUUID();
       await this.#publishOnce({ id, parent: this.#lastId, index, count: parts.length }, part);
@@ -201,7 +201,7 @@ export class StreamState implements State {
       page = { keys: [], bytes: 0 };
     }
     await rewrite(page.keys);
-    await patiently(this.#link.host.clock, this.ended, () => this.#stream.purgeBefore(start.sequence));
+    await retryWhileUnavailable(this.#link.host.clock, this.ended, () => this.#stream.purgeBefore(start.sequence));
     this.#bytes -= start.bytes;
     this.#rewriteAt = 2 * live + SLACK_BYTES;
   }

@@ -1,5 +1,5 @@
-import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { Fields } from '../lib/json.js';
+import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { SpanRole } from '../model/row.js';
 import type { Span, SpanEvent } from '../model/span.js';
 import type { Message } from '../payloads/message.js';

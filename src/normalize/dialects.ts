@@ -1,5 +1,5 @@
-import { type KeyList, perKeyList } from '../model/key-lists.js';
 import { memoize } from '../lib/memo.js';
+import { type KeyList, perKeyList } from '../model/key-lists.js';
 import type { Convention, Evidence, Reader } from './convention.js';
 import { houseConvention } from './conventions/house.js';
 import { conventions } from './conventions/index.js';

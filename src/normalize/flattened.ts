@@ -1,5 +1,5 @@
-import type { Attributes } from '../model/attributes.js';
 import { asList } from '../lib/json.js';
+import type { Attributes } from '../model/attributes.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
 import type { Reader } from './convention.js';
 import { HIDDEN } from './readers.js';

@@ -1,8 +1,8 @@
-import type { Attributes } from '../model/attributes.js';
-import { asFields, asText, type Fields, structured } from '../lib/json.js';
 import { JUDGE_ATTRIBUTE, JUDGE_TRACE_PREFIX } from '../component/judge.js';
-import { keyFinder } from '../model/key-lists.js';
+import { asFields, asText, type Fields, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
+import type { Attributes } from '../model/attributes.js';
+import { keyFinder } from '../model/key-lists.js';
 import type { Dialects } from './dialects.js';
 import type { Observation } from './observation.js';
 import type { FieldKeys } from './settings.js';

@@ -1,5 +1,5 @@
-import type { Attributes } from '../model/attributes.js';
 import { asFields, asText, isCutJson, toText } from '../lib/json.js';
+import type { Attributes } from '../model/attributes.js';
 import type { Tokens } from '../model/prices.js';
 import type { SpanRole } from '../model/row.js';
 import { type LogRecord, type Span, STATUS_ERROR } from '../model/span.js';

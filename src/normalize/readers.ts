@@ -1,7 +1,7 @@
-import type { Attributes } from '../model/attributes.js';
 import { asList, type Fields, parseJson, structured, toText } from '../lib/json.js';
-import { keyFinder } from '../model/key-lists.js';
 import { memoize } from '../lib/memo.js';
+import type { Attributes } from '../model/attributes.js';
+import { keyFinder } from '../model/key-lists.js';
 import type { SpanRole } from '../model/row.js';
 import { ifCounted, noteCount, noUsage, type ReportedUsage } from '../payloads/usage.js';
 import type { Reader } from './convention.js';

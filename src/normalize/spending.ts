@@ -1,5 +1,5 @@
-import type { Spender, Spending } from '../model/budget.js';
 import { lazy } from '../lib/memo.js';
+import type { Spender, Spending } from '../model/budget.js';
 import type { Row } from '../model/row.js';
 import type { Analysis, TraceFacts } from './analysis.js';
 import { mergeAttributes } from './identity.js';

@@ -1,6 +1,6 @@
+import type { Host } from '../component/host.js';
 import type { Config } from '../config/load.js';
 import { draftOf } from '../datasets/draft.js';
-import type { Host } from '../component/host.js';
 import type { Fields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { Inputs } from './inputs.js';

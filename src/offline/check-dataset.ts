@@ -1,10 +1,10 @@
 import type { ServiceSettings } from '../config/service-settings.js';
 import { LABELLINGS, lackOfEvidence, lackOfLabel } from '../datasets/labels.js';
 import { prepareReading } from '../datasets/reading.js';
-import { messageOf, SetupError } from '../lib/errors.js';
-import type { Row } from '../model/row.js';
-import { suggest } from '../lib/suggest.js';
 import type { Evaluator } from '../evaluators/define.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { suggest } from '../lib/suggest.js';
+import type { Row } from '../model/row.js';
 import { processors } from '../processors/index.js';
 import type { InputOptions } from './inputs.js';
 import { unwatched } from './progress.js';

@@ -2,10 +2,10 @@ import type { ServiceSettings } from '../config/service-settings.js';
 import { Reader } from '../datasets/reader.js';
 import { prepareReading, type ReadOptions } from '../datasets/reading.js';
 import { SetupError } from '../lib/errors.js';
-import { abridged, MOST_PROBLEMS } from '../lib/lists.js';
+import { abridged, MAX_PROBLEMS } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
-import type { Amendment } from '../pipelines/pipelines.js';
+import type { RowOverride } from '../pipelines/pipelines.js';
 import { type StartTask, type Task, unwatched } from './progress.js';
 import { survey } from './survey.js';
 
@@ -18,7 +18,7 @@ export interface Inputs {
   /** Why these are not all that was asked for, if they are not. */
   readonly doubts?: readonly string[];
   /** By trace id. */
-  readonly amendments?: ReadonlyMap<string, Amendment>;
+  readonly overrides?: ReadonlyMap<string, RowOverride>;
   /** Begins to show progress through the traces and rows. */
   startTask?(): Task;
 }
@@ -39,10 +39,10 @@ export async function readInputs(
   const problems: string[] = [];
   let problemCount = 0;
   const onProblem = (place: string, problem: string) =>
-    void (++problemCount <= MOST_PROBLEMS && problems.push(`${place}: ${problem}`));
+    void (++problemCount <= MAX_PROBLEMS && problems.push(`${place}: ${problem}`));
   const { traces, datasets, joined, rowCount, warnings } = survey(files, settings, reading, { onProblem }, startTask);
 
-  if (problemCount > 0) throw new SetupError(abridged(problems, MOST_PROBLEMS, problemCount).join('\n'));
+  if (problemCount > 0) throw new SetupError(abridged(problems, MAX_PROBLEMS, problemCount).join('\n'));
   if (traces.length + rowCount === 0)
     throw new SetupError([...warnings, 'There is no row or trace to score.'].join('\n'));
   return {

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { Config } from '../config/load.js';
 import { RECORDS } from '../exporters/jsonl.js';
 import { messageOf, SetupError } from '../lib/errors.js';
-import type { Update } from '../component/exporter.js';
+import type { Run } from '../model/run.js';
 
 const RECORD_KINDS = ['rows', 'scores', 'alerts'] as const;
 export const SCORECARD_FORMATS = ['json', 'md', 'html'] as const;
@@ -77,7 +77,7 @@ export class Drafts {
   }
 }
 
-export async function appendRecords(drafts: Drafts, directory: string, updates: readonly Update[]): Promise<void> {
+export async function appendRecords(drafts: Drafts, directory: string, updates: readonly Run[]): Promise<void> {
   for (const kind of RECORD_KINDS) {
     const lines = updates.flatMap<unknown>(RECORDS[kind]).map((record) => `${JSON.stringify(record)}\n`);
     await drafts.append(recordsFile(directory, kind), lines.join(''));

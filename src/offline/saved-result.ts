@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
 import { json } from '../datasets/files/json.js';
-import { readFaultOf, SetupError } from '../lib/errors.js';
+import { describeReadError, SetupError } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
 import { makeRow } from '../model/row.js';
 import type { Score } from '../model/score.js';
@@ -186,7 +186,7 @@ function* recordsOf(file: string): Iterable<Placed> {
       if ('value' in record) yield record;
     }
   } catch (error) {
-    throw error instanceof SetupError ? error : new SetupError(`${file}: ${readFaultOf(error)}`);
+    throw error instanceof SetupError ? error : new SetupError(`${file}: ${describeReadError(error)}`);
   }
 }
 

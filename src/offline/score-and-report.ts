@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
-import type { Config } from '../config/load.js';
-import type { Update } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
+import type { Config } from '../config/load.js';
 import { asFields, type Fields } from '../lib/json.js';
+import type { Run } from '../model/run.js';
 import { Backfill } from './export/backfill.js';
 import type { ExportReport } from './export/backfill-sender.js';
 import type { Inputs } from './inputs.js';
@@ -45,7 +45,7 @@ export interface Assignment extends Destination {
   /** Milliseconds for which an exporter may get nothing through. */
   readonly exportTimeout?: number | undefined;
   /** Sees each batch, which has all the scores of its rows. A list that it returns is recorded in the batch's place. */
-  readonly onUpdates?: ((updates: readonly Update[]) => Later<readonly Update[] | undefined> | Later<void>) | undefined;
+  readonly onUpdates?: ((updates: readonly Run[]) => Later<readonly Run[] | undefined> | Later<void>) | undefined;
   /** Called once, after the last batch. */
   readonly summarize?: (() => Later<readonly SummaryScore[]>) | undefined;
 }

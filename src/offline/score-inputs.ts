@@ -1,12 +1,12 @@
-import type { Config } from '../config/load.js';
-import type { RehearsedCall } from '../judges/dry-run.js';
-import type { Update } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
+import type { Config } from '../config/load.js';
+import type { PlannedCall } from '../judges/dry-run.js';
+import type { Run } from '../model/run.js';
 import type { Trace } from '../model/span.js';
-import { Books } from '../pipelines/ledger.js';
 import { createComponents } from '../pipelines/components.js';
+import { Books } from '../pipelines/ledger.js';
+import type { PipelineResult } from '../pipelines/pipelines.js';
 import { thaw } from '../pipelines/serialized-run.js';
-import type { Outcome } from '../pipelines/pipelines.js';
 import { closeSession, type Turn } from '../pipelines/session.js';
 import { MemoryState } from '../store/memory-state.js';
 import type { Inputs } from './inputs.js';
@@ -19,15 +19,15 @@ export async function* scoreInputs(
   inputs: Inputs,
   config: Config,
   host: Host,
-  rehearse?: (call: RehearsedCall) => void,
-): AsyncIterable<readonly Update[]> {
+  rehearse?: (call: PlannedCall) => void,
+): AsyncIterable<readonly Run[]> {
   const state = new MemoryState();
   const { pipelines } = createComponents(forFiles(config), host, state, rehearse);
   await pipelines.start(state);
   const sessions = new Map<string, Turn[]>();
 
   /** A pass and all that follow from it. Slow scores come in the order of their rows, whichever finishes first. */
-  const settle = async (outcome: Outcome): Promise<Outcome[]> => {
+  const settle = async (outcome: PipelineResult): Promise<PipelineResult[]> => {
     const later = outcome.progress
       .filter(({ isWaiting }) => isWaiting)
       .map(async (waiting) => {
@@ -40,7 +40,7 @@ export async function* scoreInputs(
     return [outcome, ...(await Promise.all(later)).flat()];
   };
 
-  const record = async (begin: (books: Books) => Promise<readonly Outcome[]>): Promise<Update[]> => {
+  const record = async (begin: (books: Books) => Promise<readonly PipelineResult[]>): Promise<Run[]> => {
     const books = new Books((keys) => state.get(keys), pipelines, host);
     const outcomes = (await Promise.all((await begin(books)).map(settle))).flat();
     for (const outcome of outcomes) {
@@ -60,7 +60,7 @@ export async function* scoreInputs(
       yield record(async (books) => [
         await pipelines.run(
           await books.chargeClosed(
-            traces.map((trace) => ({ trace, receivers: [''], amendment: inputs.amendments?.get(trace.id) })),
+            traces.map((trace) => ({ trace, receivers: [''], amendment: inputs.overrides?.get(trace.id) })),
           ),
         ),
       ]);

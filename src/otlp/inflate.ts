@@ -1,7 +1,7 @@
 import { gunzipSync, inflateRawSync, inflateSync } from 'node:zlib';
-import { codeOf, messageOf } from '../lib/errors.js';
 import type { Payload } from '../component/receiver.js';
 import { formatSize } from '../component/settings.js';
+import { codeOf, messageOf } from '../lib/errors.js';
 import { BadRequest } from './request.js';
 
 export function tooLarge(limit: number): BadRequest {

@@ -1,7 +1,7 @@
-import { Attributes, type AttributeValue } from '../model/attributes.js';
+import type { Payload } from '../component/receiver.js';
 import { messageOf } from '../lib/errors.js';
 import { asNumber, type Fields, isFields } from '../lib/json.js';
-import type { Payload } from '../component/receiver.js';
+import { Attributes, type AttributeValue } from '../model/attributes.js';
 import type { LogRecord, Origin, Span } from '../model/span.js';
 import { LiftedAttributes } from './json-attributes.js';
 import {

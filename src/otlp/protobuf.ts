@@ -1,6 +1,6 @@
-import type { AttributeValue } from '../model/attributes.js';
-import { messageOf } from '../lib/errors.js';
 import type { Payload } from '../component/receiver.js';
+import { messageOf } from '../lib/errors.js';
+import type { AttributeValue } from '../model/attributes.js';
 import type { LogRecord, Origin } from '../model/span.js';
 import { AttributeTable } from './protobuf-attributes.js';
 import { delimited, fixed64, MessageReader } from './protobuf-reader.js';

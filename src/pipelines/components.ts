@@ -1,17 +1,17 @@
+import type { ComponentContext, Definition } from '../component/definition.js';
+import type { Host } from '../component/host.js';
+import type { Judge } from '../component/judge.js';
+import { type AnyProcessor, makesScores } from '../component/processor.js';
 import type { Configured } from '../config/components.js';
 import type { Config } from '../config/load.js';
 import type { Pipeline } from '../config/pipelines.js';
+import { outletsOf } from '../delivery/channels.js';
+import { dryRunJudge, type PlannedCall } from '../judges/dry-run.js';
 import { type JudgeStores, ModelJudge } from '../judges/judge.js';
-import { type RehearsedCall, rehearsingJudge } from '../judges/dry-run.js';
-import type { ComponentContext, Definition } from '../component/definition.js';
-import type { Host } from '../component/host.js';
 import { asNumber, asText, dig } from '../lib/json.js';
-import type { Judge } from '../component/judge.js';
 import { lazy } from '../lib/memo.js';
-import { makesScores, type Processor } from '../component/processor.js';
 import { createPrices } from '../pricing/prices.js';
 import type { SharedState } from '../store/shared.js';
-import { outletsOf } from '../delivery/channels.js';
 import { Pipelines } from './pipelines.js';
 
 /**
@@ -22,7 +22,7 @@ export function createComponents(
   config: Config,
   host: Host,
   state: SharedState | JudgeStores,
-  rehearse?: (call: RehearsedCall) => void,
+  rehearse?: (call: PlannedCall) => void,
 ) {
   const stores = 'caps' in state ? state : { caps: state, verdicts: state };
   const prices = createPrices(config.prices);
@@ -30,12 +30,10 @@ export function createComponents(
   for (const [name, settings] of config.judges)
     judges.set(
       name,
-      rehearse
-        ? rehearsingJudge(name, settings, prices, rehearse)
-        : new ModelJudge(name, settings, prices, stores, host),
+      rehearse ? dryRunJudge(name, settings, prices, rehearse) : new ModelJudge(name, settings, prices, stores, host),
     );
 
-  const processors = new Map<string, Processor>();
+  const processors = new Map<string, AnyProcessor>();
   const maskFor = (id: string) => {
     const masks = lazy(() => {
       const neighbours = new Set(

@@ -1,14 +1,14 @@
-import type { Budget, Spending, Standing } from '../model/budget.js';
-import type { Host } from '../component/host.js';
-import type { Row } from '../model/row.js';
-import { Draft } from '../store/draft.js';
-import type { Change, State } from '../store/state.js';
-import type { Outcome, Pipelines, ReceivedTrace } from './pipelines.js';
-import type { Standings } from './progress.js';
 import type { Key } from '../budgets/accounts.js';
 import { type Bill, billOf, difference, NO_BILL, withLate } from '../budgets/bill.js';
 import type { Raised } from '../budgets/entries.js';
 import { type Ledger, ledgerIn } from '../budgets/totals.js';
+import type { Host } from '../component/host.js';
+import type { Balance, Budget, Spending } from '../model/budget.js';
+import type { Row } from '../model/row.js';
+import { Draft } from '../store/draft.js';
+import type { Change, State } from '../store/state.js';
+import type { PipelineResult, Pipelines, ReceivedTrace } from './pipelines.js';
+import type { Standings } from './progress.js';
 
 export const CHARGED = 'charged/';
 
@@ -77,7 +77,7 @@ export class Books {
   }
 
   async chargeRow(row: Row): Promise<Standings> {
-    const standings: Record<string, Standing[]> = {};
+    const standings: Record<string, Balance[]> = {};
     for (const { id, budget, normalize } of this.#pipelines.budgets)
       await this.#close(
         id,
@@ -90,7 +90,7 @@ export class Books {
     return standings;
   }
 
-  async count({ tallies }: Pick<Outcome, 'tallies'>): Promise<void> {
+  async count({ tallies }: Pick<PipelineResult, 'tallies'>): Promise<void> {
     for (const { stage, watch, score } of tallies) {
       const { passed, timestamp, trace_id } = score;
       this.raise(await this.#common.enter({ stage, watch, score: { passed, timestamp, trace_id } }));
@@ -101,12 +101,12 @@ export class Books {
     this.#alerts.push(...alerts);
   }
 
-  standing(...[budget, ...account]: Parameters<Ledger['standing']>): Promise<Standing> {
+  standing(...[budget, ...account]: Parameters<Ledger['standing']>): Promise<Balance> {
     return this.#ledgerOf(budget).standing(budget, ...account);
   }
 
   /** Commit the change together with the outcome, which holds the alerts. */
-  finish(): { change: Change; outcome: Outcome } {
+  finish(): { change: Change; outcome: PipelineResult } {
     for (const { alert } of this.#alerts) this.#host.counters.add('alerts', { name: alert.name });
     return { change: this.#draft.change(), outcome: this.#pipelines.announce(this.#alerts) };
   }
@@ -117,7 +117,7 @@ export class Books {
     // An id that comes back after it was forgotten is a new trace.
     const earlier = stored?.spanIds ? {} : (stored?.bills ?? {});
     const bills: Record<string, Bill> = { ...earlier };
-    const standings: Record<string, Standing[]> = {};
+    const standings: Record<string, Balance[]> = {};
     for (const { id, budget, spending } of this.#pipelines.spendingOf(received, isClosed)) {
       const before = billIn(earlier, budget);
       const after = isClosed
@@ -137,7 +137,7 @@ export class Books {
     before: Bill,
     spending: Spending,
     traceId: string | null,
-    standings: Record<string, Standing[]>,
+    standings: Record<string, Balance[]>,
   ): Promise<Bill> {
     const bill = billOf(budget, spending);
     await this.#post(id, budget, before, bill, traceId);

@@ -1,5 +1,6 @@
+import type { AnyProcessor } from '../component/processor.js';
 import { memoize } from '../lib/memo.js';
-import type { Processor, Run } from '../component/processor.js';
+import type { Run } from '../model/run.js';
 
 /** Every `redact` of a config at once, for what is shown outside any one pipeline. */
 export interface Masks {
@@ -9,7 +10,7 @@ export interface Masks {
   label(text: string): string;
 }
 
-export function masksOf(processors: Iterable<Processor>): Masks {
+export function masksOf(processors: Iterable<AnyProcessor>): Masks {
   const all = [...processors].flatMap((each) => (each.stage === 'process' && each.mask ? each : []));
   const text = (given: string) => all.reduce((masked, { mask }) => mask?.(masked) ?? masked, given);
   return {

@@ -1,48 +1,39 @@
 import type { Observable } from 'rxjs';
+import { lastValueFrom, map, of, tap } from 'rxjs';
+import type { AnyProcessor, Effect, Lane, Normalizer, Processor } from '../component/processor.js';
 import type { Pipeline } from '../config/pipelines.js';
+import type { ConfiguredChannel } from '../delivery/channels.js';
 import type { Budget, Spending } from '../model/budget.js';
-import type { Update } from '../component/exporter.js';
-import {
-  awaitsAny,
-  type Effect,
-  type Lane,
-  type Normalizer,
-  type Processor,
-  type Run,
-  type RunProcessor,
-  runOf,
-} from '../component/processor.js';
 import { makeRow, type Row } from '../model/row.js';
+import { awaitsAny, type Run, runOf } from '../model/run.js';
 import type { Alert } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
-import { lastValueFrom, map, of, tap } from '../model/streams.js';
 import { fromJson, putJson, type State } from '../store/state.js';
-import { thaw } from './serialized-run.js';
 import { type Masks, masksOf } from './masks.js';
-import type { Outlet } from '../delivery/channels.js';
-import { type Batch, passAt, type Stage, type Tally } from './stage.js';
 import { Progress, type Standings } from './progress.js';
+import { thaw } from './serialized-run.js';
 import type { Turn } from './session.js';
+import { type Batch, passAt, type StagePosition, type Tally } from './stage.js';
 
 export interface ReceivedTrace {
   readonly trace: Trace;
   /** The ids of the receivers that any of its spans came through. */
   readonly receivers: readonly string[];
   readonly standings?: Standings;
-  readonly amendment?: Amendment | undefined;
+  readonly override?: RowOverride | undefined;
 }
 
 /** What whoever ran a trace knows better than its spans do, as an experiment knows its example. */
-export interface Amendment {
+export interface RowOverride {
   /** The id that the row gets. */
   readonly id: string;
   apply(run: Run): Run;
 }
 
 /** What came of one pass over a batch. */
-export interface Outcome {
+export interface PipelineResult {
   /** By outlet id. An exporter in several pipelines gets each row and score once. */
-  readonly updates: ReadonlyMap<string, readonly Update[]>;
+  readonly updates: ReadonlyMap<string, readonly Run[]>;
   /** For each row, in order. Resume those that are waiting once a lane has scored their jobs. */
   readonly progress: readonly Progress[];
   /** The same, for looking at: these stay when whoever resumed a row has taken it out of `progress`. */
@@ -62,8 +53,8 @@ export interface EvaluatorInfo {
 
 interface Wired extends Pipeline {
   readonly normalize: Normalizer;
-  readonly outlets: readonly Pick<Outlet, 'id' | 'conditions'>[];
-  readonly stages: readonly { readonly stage: Stage; readonly processor: RunProcessor }[];
+  readonly outlets: readonly Pick<ConfiguredChannel, 'id' | 'conditions'>[];
+  readonly stages: readonly { readonly stage: StagePosition; readonly processor: Processor }[];
 }
 
 /** Runs that enter one pipeline together, at the stage with this index. */
@@ -94,17 +85,17 @@ export class Pipelines {
   /** An exporter with no outlet, as for files, gets every run. */
   constructor(
     pipelines: readonly Pipeline[],
-    processors: ReadonlyMap<string, Processor>,
-    all: readonly Outlet[],
+    processors: ReadonlyMap<string, AnyProcessor>,
+    all: readonly ConfiguredChannel[],
     evaluators: readonly EvaluatorInfo[],
   ) {
     this.evaluators = evaluators;
     this.filters = [...processors.keys()].filter((id) => !evaluators.some((each) => each.id === id));
     this.masks = masksOf(processors.values());
-    const processor = <Kind extends Processor['stage']>(id: string, stage: Kind) => {
+    const processor = <Kind extends AnyProcessor['stage']>(id: string, stage: Kind) => {
       const found = processors.get(id);
       if (found?.stage !== stage) throw new Error(`"${id}" cannot be a pipeline's ${stage} stage`);
-      return found as Extract<Processor, { stage: Kind }>;
+      return found as Extract<AnyProcessor, { stage: Kind }>;
     };
     this.#pipelines = pipelines.map((pipeline) => {
       const wired = all.filter(({ exporter }) => pipeline.exporters.includes(exporter));
@@ -149,8 +140,8 @@ export class Pipelines {
   }
 
   /** Sends alerts to the exporters of their processors' pipelines. They belong to no row, so no `when` applies. */
-  announce(alerts: readonly { readonly stage: string; readonly alert: Alert }[]): Outcome {
-    const updates = new Map<string, Update[]>();
+  announce(alerts: readonly { readonly stage: string; readonly alert: Alert }[]): PipelineResult {
+    const updates = new Map<string, Run[]>();
     for (const { stage, alert } of alerts) {
       const update = { ...runOf(makeRow({})), alerts: [alert], isNew: false };
       for (const id of new Set(this.#having(stage).flatMap(({ exporters }) => exporters)))
@@ -196,12 +187,12 @@ export class Pipelines {
     return [...new Set(this.#pipelines.map(({ normalize }) => normalize))].some((each) => each.awaitsTool(trace));
   }
 
-  run(batch: readonly ReceivedTrace[]): Promise<Outcome> {
+  run(batch: readonly ReceivedTrace[]): Promise<PipelineResult> {
     return this.#passTraces(batch, false);
   }
 
   /** The same for rows of a dataset, whose ids must differ. */
-  runRows(rows: readonly { readonly row: Row; readonly standings: Standings }[]): Promise<Outcome> {
+  runRows(rows: readonly { readonly row: Row; readonly standings: Standings }[]): Promise<PipelineResult> {
     const entries = this.#pipelines.map((pipeline) => ({
       pipeline,
       from: 0,
@@ -214,12 +205,12 @@ export class Pipelines {
    * Only if it `canRehearse`. Like `run`, but nothing comes of it: each row's effects are left in its progress, and
    * every lane is taken to have room.
    */
-  rehearse(batch: readonly ReceivedTrace[]): Promise<Outcome> {
+  rehearse(batch: readonly ReceivedTrace[]): Promise<PipelineResult> {
     return this.#passTraces(batch, true);
   }
 
   /** Passes a row through again from its places: after a slow score, or as a session that has gone idle. */
-  resume(progress: Progress): Promise<Outcome> {
+  resume(progress: Progress): Promise<PipelineResult> {
     const { places } = progress;
     const isOrphan = !places.some((place) => this.#pipelines.some(({ name }) => name === place.pipeline));
     const entries = this.#pipelines.flatMap((pipeline) => {
@@ -245,14 +236,14 @@ export class Pipelines {
     await Promise.all([...this.lanes.values()].map((lane) => lane.close()));
   }
 
-  #passTraces(batch: readonly ReceivedTrace[], isRehearsal: boolean): Promise<Outcome> {
+  #passTraces(batch: readonly ReceivedTrace[], isRehearsal: boolean): Promise<PipelineResult> {
     const entries = this.#pipelines.map((pipeline) => {
       const own = batch.filter((each) => this.#receives(pipeline, each));
-      const amend = map((runs: readonly Run[]) => runs.map((run, at) => own[at]?.amendment?.apply(run) ?? run));
+      const amend = map((runs: readonly Run[]) => runs.map((run, at) => own[at]?.override?.apply(run) ?? run));
       const runs = of(own.map(({ trace }) => trace)).pipe(pipeline.normalize.operator, amend);
       return { pipeline, from: 0, runs, isNormalized: true };
     });
-    const progress = batch.map((each) => [(each.amendment ?? each.trace).id, new Progress(each.standings)] as const);
+    const progress = batch.map((each) => [(each.override ?? each.trace).id, new Progress(each.standings)] as const);
     return this.#pass(entries, new Map(progress), isRehearsal);
   }
 
@@ -260,7 +251,7 @@ export class Pipelines {
     entries: readonly Entry[],
     byRow: { get(id: string): Progress | undefined; values(): Iterable<Progress> },
     isRehearsal = false,
-  ): Promise<Outcome> {
+  ): Promise<PipelineResult> {
     const progressOf = (run: Run) => byRow.get(run.row.id) as Progress;
     const effect = (run: Run, act: Effect) => (isRehearsal ? progressOf(run).postpone(act) : act());
     const admit = isRehearsal ? () => undefined : this.admit;
@@ -305,8 +296,8 @@ function conclude(
   results: ReadonlyMap<string, readonly Run[]>,
   progress: Progress[],
   { progressOf, turns, tallies }: Batch,
-): Outcome {
-  const updates = new Map<string, Update[]>();
+): PipelineResult {
+  const updates = new Map<string, Run[]>();
   for (const [id, runs] of results) {
     const unsent = runs.map((run) => progressOf(run).updateFor(id, run)).filter((update) => update !== undefined);
     updates.set(id, unsent);

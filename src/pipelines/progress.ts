@@ -1,6 +1,6 @@
-import type { Standing } from '../model/budget.js';
-import type { Update } from '../component/exporter.js';
-import type { Effect, Run } from '../component/processor.js';
+import type { Effect } from '../component/processor.js';
+import type { Balance } from '../model/budget.js';
+import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
 import type { FrozenRun } from './serialized-run.js';
 
@@ -20,7 +20,7 @@ export interface Job {
 }
 
 /** By the id of a budget's processor. */
-export type Standings = Readonly<Record<string, readonly Standing[]>>;
+export type Standings = Readonly<Record<string, readonly Balance[]>>;
 
 interface Header {
   readonly places: readonly Omit<Place, 'run'>[];
@@ -98,7 +98,7 @@ export class Progress {
   }
 
   /** What an exporter has not had yet of the run, if anything. It then counts as had. */
-  updateFor(exporter: string, run: Run): Update | undefined {
+  updateFor(exporter: string, run: Run): Run | undefined {
     // Nearly every row passes once, and needs no record of it.
     const { row, spanRows, awaited, revision } = run;
     if (!this.#queued) return { row, spanRows, scores: run.scores, alerts: run.alerts, awaited, revision, isNew: true };

@@ -1,6 +1,6 @@
 import { lazy, withLazyFields } from '../lib/memo.js';
-import type { Run } from '../component/processor.js';
 import { exportedRow, makeRow, type Row } from '../model/row.js';
+import type { Run } from '../model/run.js';
 import type { Span } from '../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../otlp/encode.js';
 
@@ -9,7 +9,7 @@ export type FrozenRun = string;
 
 type StoredRow = ReturnType<typeof exportedRow>;
 
-interface Stored extends Omit<Run, 'row' | 'spanRows'> {
+interface Stored extends Omit<Run, 'row' | 'spanRows' | 'isNew'> {
   readonly row: StoredRow;
   /** A span's descendants follow it, so its spans are the next `spanCount`, itself included. */
   readonly spanRows: readonly { readonly row: StoredRow; readonly spanCount: number }[];
@@ -39,6 +39,7 @@ export function thaw(frozen: FrozenRun): Run {
     withLazyFields(exportedRow(makeRow(stored)), { spans: () => spans().slice(from, from + count) });
   return {
     ...rest,
+    isNew: true,
     row: revive(row, 0, spanRows.length),
     spanRows: lazy(() => spanRows.map((each, index) => revive(each.row, index, each.spanCount))),
   };

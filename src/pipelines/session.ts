@@ -1,7 +1,7 @@
-import { runOf } from '../component/processor.js';
 import { type exportedRow, makeRow } from '../model/row.js';
-import { freeze } from './serialized-run.js';
+import { runOf } from '../model/run.js';
 import { type Place, Progress } from './progress.js';
+import { freeze } from './serialized-run.js';
 import { joinTurns } from './session-row.js';
 
 /** A row as it reached a pipeline's first evaluator of sessions. */

@@ -1,29 +1,30 @@
-import type { Watch } from '../model/budget.js';
-import type { Effect, Pass, Run } from '../component/processor.js';
-import { exportedRow } from '../model/row.js';
-import type { Score } from '../model/score.js';
+import type { Effect, Stage } from '../component/processor.js';
 import { formatSize } from '../component/settings.js';
-import { freeze } from './serialized-run.js';
+import type { PassRateRule } from '../model/budget.js';
+import { exportedRow } from '../model/row.js';
+import type { Run } from '../model/run.js';
+import type { Score } from '../model/score.js';
 import type { Progress } from './progress.js';
+import { freeze } from './serialized-run.js';
 import type { Turn } from './session.js';
 
 /** A lane holds a few dozen jobs in memory. */
 const LARGEST_JOB = 64 * 2 ** 20;
 
 /** One processor at its place in one pipeline. */
-export interface Stage {
+export interface StagePosition {
   readonly id: string;
   readonly pipeline: string;
   /** The ids of the processors before it. */
   readonly after: readonly string[];
   /** Whether a run that waits in this pipeline keeps its spans. */
   readonly keepsSpans: boolean;
-  readonly watch: Watch | undefined;
+  readonly watch: PassRateRule | undefined;
 }
 
 export interface Tally {
   readonly stage: string;
-  readonly watch: Watch;
+  readonly watch: PassRateRule;
   readonly score: Score;
 }
 
@@ -37,9 +38,9 @@ export interface Batch {
 }
 
 export function passAt(
-  { id, pipeline, after, keepsSpans, watch }: Stage,
+  { id, pipeline, after, keepsSpans, watch }: StagePosition,
   { progressOf, admit, effect, turns, tallies }: Batch,
-): Pass {
+): Stage {
   const notePlace = (run: Run, frozen?: string) => {
     const { places } = progressOf(run);
     if (!places.some((place) => place.pipeline === pipeline))

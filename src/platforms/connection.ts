@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { parseContext } from '../component/parse-context.js';
 import type { Patience } from '../http/api.js';
+import { systemClock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
 import { asFields, isFields } from '../lib/json.js';
-import { surroundings } from '../component/parse-context.js';
-import { systemClock } from '../lib/clock.js';
 
 /** For a caller that has nothing to do but wait. Six waits outlast a rate limit's minute. */
 export const PATIENT: Patience = { clock: systemClock, timeout: 60_000, retries: 6 };
@@ -31,7 +31,7 @@ export function sharingConnection<Connection extends z.ZodRawShape, Own extends 
 ) {
   return z.preprocess(
     (given) => {
-      const [, exporter] = Object.entries(surroundings().exporters).find(([id]) => id.split('/')[0] === type) ?? [];
+      const [, exporter] = Object.entries(parseContext().exporters).find(([id]) => id.split('/')[0] === type) ?? [];
       const shared = Object.entries(asFields(exporter) ?? {}).filter(([key]) => Object.hasOwn(connection, key));
       const isSameHost = isFields(given) && (given.endpoint == null || given.endpoint === asFields(exporter)?.endpoint);
       return isSameHost ? { ...Object.fromEntries(shared), ...given } : given;

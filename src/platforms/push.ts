@@ -52,7 +52,7 @@ export async function pushRows(host: DatasetHost, name: string, rows: readonly P
         await dataset.update({ ...known, ...example, outputs, metadata: { ...known.metadata, ...example.metadata } });
       report[isSame ? 'unchanged' : known ? 'updated' : 'created']++;
     } catch (error) {
-      if (error instanceof ApiError && error.kind === 'refused') report.refused.push({ place, reason: error.message });
+      if (error instanceof ApiError && error.kind === 'rejected') report.refused.push({ place, reason: error.message });
       else {
         limit.clearQueue();
         throw error;

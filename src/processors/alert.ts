@@ -1,8 +1,9 @@
+import { tap } from 'rxjs';
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
-import { awaitsAny, defineProcessor, type Pass, type Run } from '../component/processor.js';
+import { defineProcessor, type Stage } from '../component/processor.js';
 import { fraction, period } from '../component/settings.js';
-import { tap } from '../model/streams.js';
+import { awaitsAny, type Run } from '../model/run.js';
 
 export const alert = defineProcessor({
   type: 'alert',
@@ -22,7 +23,7 @@ export const alert = defineProcessor({
   examples: [{ score: 'no_errors', threshold: 0.95, window: '15m' }],
   create({ score, threshold, window, min_count, when }, { name }) {
     const dependencies = [score.name, ...(when?.scoreNames ?? [])];
-    const count = (run: Run, pass: Pass) => {
+    const count = (run: Run, pass: Stage) => {
       if (pass.recall(run) || awaitsAny(run, dependencies)) return;
       pass.remember(run, []);
       if (when && !when.evaluate(run)) return;

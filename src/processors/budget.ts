@@ -1,14 +1,15 @@
+import { map } from 'rxjs';
 import { z } from 'zod';
 import { spenderCondition, spenderExpression } from '../cel/spender-expression.js';
-import type { Budget, Spender, Standing } from '../model/budget.js';
-import { asFields, type Fields, parseJson } from '../lib/json.js';
-import { defineProcessor, type Pass, type Run } from '../component/processor.js';
-import { rulingOf } from '../model/score.js';
+import { defineProcessor, type Stage } from '../component/processor.js';
 import { dollars, period } from '../component/settings.js';
-import { map } from '../model/streams.js';
-import { windowFields } from '../model/window.js';
 import { evaluationCounter, scoreMaker } from '../evaluators/scores.js';
 import { resultOf, type Verdict } from '../evaluators/verdict.js';
+import { asFields, type Fields, parseJson } from '../lib/json.js';
+import type { Balance, Budget, Spender } from '../model/budget.js';
+import type { Run } from '../model/run.js';
+import { outcomeOfScore } from '../model/score.js';
+import { windowFields } from '../model/window.js';
 
 const DAY = 86_400_000;
 const UNITS = ['usd', 'tokens', 'calls'] as const;
@@ -84,12 +85,12 @@ export const budget = defineProcessor({
 
     const toScore = scoreMaker(context, 'trace');
     const counting = evaluationCounter(context);
-    const score = (run: Run, pass: Pass): Run => {
+    const score = (run: Run, pass: Stage): Run => {
       const standings = pass.standings(run);
       const scores =
         pass.recall(run) ??
         (standings ? [toScore(resultOf(verdictOf(standings, terms), 'numeric'), run.row, run)] : []);
-      if (!pass.recall(run)) for (const each of scores) pass.effect(run, counting(rulingOf(each)));
+      if (!pass.recall(run)) for (const each of scores) pass.effect(run, counting(outcomeOfScore(each)));
       pass.remember(run, scores);
       return { ...run, scores: [...run.scores, ...scores] };
     };
@@ -116,7 +117,7 @@ function masked(spender: Spender, mask: (text: string) => string): Spender {
 }
 
 /** A run is judged by the fullest of the accounts that it was charged to. */
-function verdictOf(standings: readonly Standing[], { unit, limit }: Budget): Verdict {
+function verdictOf(standings: readonly Balance[], { unit, limit }: Budget): Verdict {
   const [fullest] = standings.toSorted((a, b) => b.spent - a.spent);
   if (!fullest) return { skipped: "the run lacks a value that the budget's key needs, and was not charged" };
   const { key, spent, isOver, window } = fullest;

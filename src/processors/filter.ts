@@ -1,7 +1,8 @@
+import { map } from 'rxjs';
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
-import { awaitsAny, defineProcessor, type Pass, type Run } from '../component/processor.js';
-import { map } from '../model/streams.js';
+import { defineProcessor, type Stage } from '../component/processor.js';
+import { awaitsAny, type Run } from '../model/run.js';
 import { rowCounter } from './row-counter.js';
 
 export const filter = defineProcessor({
@@ -19,7 +20,7 @@ export const filter = defineProcessor({
     const { id } = context;
     const counting = rowCounter(context);
     const dependencies = [...(drop?.scoreNames ?? []), ...(keep?.scoreNames ?? [])];
-    const lets = (run: Run, pass: Pass): boolean => {
+    const lets = (run: Run, pass: Stage): boolean => {
       // The run comes this way again once the score is in.
       if (awaitsAny(run, dependencies)) return false;
       const isDropped = drop?.evaluate(run);

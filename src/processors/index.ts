@@ -1,6 +1,4 @@
 import type { ProcessorDefinition } from '../component/processor.js';
-import { alert } from './alert.js';
-import { budget } from './budget.js';
 import { actionCorrectness } from '../evaluators/action-correctness.js';
 import { cost } from '../evaluators/cost.js';
 import { expression } from '../evaluators/expression.js';
@@ -23,6 +21,8 @@ import { textMatch } from '../evaluators/text-match.js';
 import { toolCall } from '../evaluators/tool-call.js';
 import { toolRules } from '../evaluators/tool-rules.js';
 import { trajectoryMatch } from '../evaluators/trajectory/index.js';
+import { alert } from './alert.js';
+import { budget } from './budget.js';
 import { filter } from './filter.js';
 import { normalize } from './normalize.js';
 import { redact } from './redact/index.js';

@@ -1,11 +1,12 @@
+import { map } from 'rxjs';
+import { occasionalWarnings } from '../component/host.js';
+import { defineProcessor } from '../component/processor.js';
 import { readExpected } from '../datasets/answer-key.js';
 import { withCost } from '../datasets/cost.js';
-import { occasionalWarnings } from '../component/host.js';
 import { lazy, memoize } from '../lib/memo.js';
-import { defineProcessor, type Run, runOf } from '../component/processor.js';
 import { makeRow, type Row } from '../model/row.js';
+import { type Run, runOf } from '../model/run.js';
 import type { Trace } from '../model/span.js';
-import { map } from '../model/streams.js';
 import { Analysis } from '../normalize/analysis.js';
 import { Dialects } from '../normalize/dialects.js';
 import { hintsFor } from '../normalize/hints.js';

@@ -1,5 +1,5 @@
-import type { Telemetry } from '../model/span.js';
 import { expireAccounts } from '../budgets/accounts.js';
+import type { Telemetry } from '../model/span.js';
 import type { Books } from '../pipelines/ledger.js';
 import { Draft } from '../store/draft.js';
 import type { Change } from '../store/state.js';

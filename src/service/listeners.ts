@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import type { Config } from '../config/load.js';
 import type { Host } from '../component/host.js';
-import type { Intake } from '../component/receiver.js';
+import type { Consumer } from '../component/receiver.js';
+import type { Config } from '../config/load.js';
 import { revealedJson } from '../lib/secret.js';
 import { receiverContext } from '../receivers/context.js';
 
@@ -18,7 +18,11 @@ export interface Listeners {
 const inUse = ({ receivers, pipelines }: Config) =>
   receivers.filter(({ id }) => pipelines.some((each) => each.receivers.includes(id)));
 
-export async function listen(config: Config, host: Host, intakeFor: (receiver: string) => Intake): Promise<Listeners> {
+export async function listen(
+  config: Config,
+  host: Host,
+  intakeFor: (receiver: string) => Consumer,
+): Promise<Listeners> {
   const { resolvePath } = config;
   const receivers = inUse(config).map(({ id, name, definition, config: settings }) => {
     const context = receiverContext(host, { id, name, resolvePath });

@@ -1,21 +1,21 @@
-import type { ServiceSettings } from '../config/service-settings.js';
 import type { Host } from '../component/host.js';
-import type { Intake } from '../component/receiver.js';
+import type { Consumer } from '../component/receiver.js';
+import type { ServiceSettings } from '../config/service-settings.js';
+import { Deliveries } from '../delivery/deliveries.js';
 import type { Components } from '../pipelines/components.js';
 import type { SharedState } from '../store/shared.js';
 import type { Storage } from '../store/storage.js';
+import { SharedBooks } from './budgets/shared-totals.js';
 import { Admission } from './ingest/admission.js';
-import type { Census } from './query/stats.js';
-import { Deliveries } from '../delivery/deliveries.js';
-import { Finisher } from './scheduler.js';
 import { Follower } from './ingest/follower.js';
 import { IntakeDesk } from './ingest/ingester.js';
-import { type Directory, type Records, recordsOf } from './query/partition-api.js';
-import { Rehearsals } from './scoring/speculation.js';
-import { SharedBooks } from './budgets/shared-totals.js';
-import { Sessions } from './sessions/sessions.js';
-import { TurnPost } from './sessions/router.js';
 import { WaitingRows } from './lanes/waiting-rows.js';
+import { type Directory, type PartitionApi, recordsOf } from './query/partition-api.js';
+import type { ServiceStats } from './query/stats.js';
+import { Finisher } from './scheduler.js';
+import { Rehearsals } from './scoring/speculation.js';
+import { TurnPost } from './sessions/router.js';
+import { Sessions } from './sessions/sessions.js';
 import { createWorkspace } from './workspace.js';
 
 export interface PartitionStatus {
@@ -41,8 +41,8 @@ export type DeliveryReport = ReturnType<Deliveries['reports']>[number];
 
 /** The traces of one intake log and one state, from assembly to delivery. One process alone has a single partition. */
 export interface Partition {
-  readonly records: Records;
-  intake(receiver: string): Intake;
+  readonly records: PartitionApi;
+  intake(receiver: string): Consumer;
   /** Begins to score and deliver. `fail` is told of a fault that it cannot work on from. */
   start(fail: (error: unknown) => void): void;
   status(): PartitionStatus;
@@ -61,7 +61,7 @@ export interface PartitionTerms {
   readonly components: Pick<Components, 'pipelines' | 'outlets' | 'observers'>;
   readonly storage: Storage;
   readonly host: Host;
-  readonly census: Census;
+  readonly stats: ServiceStats;
   /** The budgets and pass rates, where other processes add to them too. */
   readonly totals?: SharedState | undefined;
   /** The other partitions, which keep some of its traces' sessions. */
@@ -70,11 +70,11 @@ export interface PartitionTerms {
 
 /** Recovers from the back, so that each stage is ready before anything reaches it. */
 export async function openPartition(terms: PartitionTerms): Promise<Partition> {
-  const { settings, components, storage, host, census, totals, peers } = terms;
+  const { settings, components, storage, host, stats, totals, peers } = terms;
   const { pipelines, outlets, observers } = components;
   const forwarders = outlets.filter(({ channel }) => channel.selectLate).map(({ id }) => id);
   const needs = { hasBudgets: pipelines.budgets.length > 0, forwardsSpans: forwarders.length > 0 };
-  const space = createWorkspace(settings, storage, host, census, needs);
+  const space = createWorkspace(settings, storage, host, stats, needs);
 
   const deliveries = new Deliveries(outlets, storage.state, host);
   const desk = new IntakeDesk(space);
@@ -89,7 +89,7 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
   desk.onGrown = (traces) => rehearsals.noteGrown(traces);
   const finisher = new Finisher(space, desk, destinations, rehearsals);
   const admission = new Admission(space, desk, finisher, relays);
-  const follower = storage.log.isShared ? new Follower(space, desk, admission) : undefined;
+  const follower = storage.wal.isShared ? new Follower(space, desk, admission) : undefined;
 
   await space.history.recover();
   await space.finished.recover();
@@ -129,7 +129,7 @@ export async function openPartition(terms: PartitionTerms): Promise<Partition> {
     status: () => ({
       refusal: admission.refusal() ?? follower?.refusal(),
       openTraces: space.assembly.size,
-      storedBytes: storage.log.size + space.keeper.parkedBytes,
+      storedBytes: storage.wal.size + space.keeper.parkedBytes,
       backlogs: deliveries.backlogs,
       lanes: waiting.backlogs,
       pendingRows: waiting.size,

@@ -3,9 +3,9 @@ import { pause } from '../lib/pause.js';
 import type { Change } from '../store/state.js';
 import { expireBudgets } from './charging.js';
 import { Checkpoints } from './commit/checkpoints.js';
+import { type Destinations, Recorder } from './commit/transaction.js';
 import type { IntakeDesk } from './ingest/ingester.js';
 import { LateWork } from './scoring/late-spans.js';
-import { type Destinations, Recorder } from './commit/transaction.js';
 import type { Rehearsals } from './scoring/speculation.js';
 import { TraceWork } from './scoring/trace-scorer.js';
 import type { Workspace } from './workspace.js';
@@ -54,7 +54,7 @@ export class Finisher {
   async recover(): Promise<void> {
     await this.#checkpoints.recover();
     await this.#to.waiting.recover();
-    this.#space.census.countRecovered(this.#to.waiting.size);
+    this.#space.stats.countRecovered(this.#to.waiting.size);
     await this.#to.sessions.recover();
     await this.#late.recover();
     await this.#traces.recover();

@@ -1,18 +1,18 @@
 import pLimit from 'p-limit';
+import type { Host } from '../component/host.js';
+import type { Observer } from '../component/processor.js';
+import type { Consumer } from '../component/receiver.js';
 import type { Config } from '../config/load.js';
 import { messageOf, SetupError } from '../lib/errors.js';
-import type { Host } from '../component/host.js';
 import type { Fields } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
-import type { Observer } from '../component/processor.js';
-import type { Intake } from '../component/receiver.js';
 import { openStorage, type Storage } from '../store/storage.js';
-import { Census } from './query/stats.js';
-import { allOutboxes, type Outboxes } from './query/all-outboxes.js';
 import { type EngineStatus, openEngine } from './engine.js';
-import type { Inspector } from './query/inspector.js';
 import { type Listeners, listen, type Urls } from './listeners.js';
 import type { QueueAges } from './partition.js';
+import { allOutboxes, type Outboxes } from './query/all-outboxes.js';
+import type { Inspector } from './query/inspector.js';
+import { ServiceStats } from './query/stats.js';
 
 export interface ServiceStatus extends EngineStatus {
   readonly isShuttingDown: boolean;
@@ -51,11 +51,11 @@ export async function startService(
   host: Host,
   open: (directory: string) => Promise<Storage> = openStorage,
 ): Promise<Service> {
-  const census = new Census(host);
+  const stats = new ServiceStats(host);
   const engineFor = async (config: Config) => {
     if (config.pipelines.every(({ receivers }) => receivers.length === 0))
       throw new SetupError('No pipeline has a receiver, so nothing could arrive. Add "receivers: { otlp: }"');
-    return openEngine(config, host, await open(storageOf(config)), census);
+    return openEngine(config, host, await open(storageOf(config)), stats);
   };
   let config = first;
   let engine = await engineFor(config);
@@ -67,7 +67,7 @@ export async function startService(
     handover ? handover.then(() => withEngine(work)) : work();
 
   const closure = () => (isShuttingDown || isBroken ? 'evalcol is shutting down' : undefined);
-  const intakeFor = (receiver: string): Intake => ({
+  const intakeFor = (receiver: string): Consumer => ({
     refusal: () => closure() ?? (handover ? undefined : engine.intake(receiver).refusal()),
     accept: (payload, decoded) =>
       withEngine(async () => {

@@ -1,4 +1,4 @@
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
 
 const TICK_MS = 50;
 /** A longer gap between ticks means that the process was stalled, and could not have heard from a sender. */

@@ -1,16 +1,16 @@
+import { type Host, occasionalWarnings } from '../component/host.js';
 import type { ServiceSettings } from '../config/service-settings.js';
 import { History } from '../history/history.js';
-import { type Host, occasionalWarnings } from '../component/host.js';
 import { CHARGED } from '../pipelines/ledger.js';
 import type { Storage } from '../store/storage.js';
 import { Assembly } from './assembly/assembly.js';
 import { FinishedTraces } from './assembly/finished-traces.js';
 import { LateSpans } from './assembly/late-spans.js';
 import { SpanKeeper } from './assembly/span-buffer.js';
-import type { Census } from './query/stats.js';
-import { Committer } from './commit/retrying-store.js';
-import { FORWARDED } from './commit/forwarding.js';
 import { Uncharged } from './budgets/charger.js';
+import { FORWARDED } from './commit/forwarding.js';
+import { Committer } from './commit/retrying-store.js';
+import type { ServiceStats } from './query/stats.js';
 import { Uptime } from './uptime.js';
 
 /** What the two halves of the service share: the intake opens traces, and the finisher closes them. */
@@ -28,14 +28,14 @@ export interface Workspace {
   readonly uncharged: Uncharged;
   readonly late: LateSpans;
   readonly history: History;
-  readonly census: Census;
+  readonly stats: ServiceStats;
 }
 
 export function createWorkspace(
   settings: ServiceSettings,
   storage: Storage,
   host: Host,
-  census: Census,
+  stats: ServiceStats,
   { hasBudgets, forwardsSpans }: { readonly hasBudgets: boolean; readonly forwardsSpans: boolean },
 ): Workspace {
   const traceTables = [...(hasBudgets ? [CHARGED] : []), ...(forwardsSpans ? [FORWARDED] : [])];
@@ -51,7 +51,7 @@ export function createWorkspace(
     finished: new FinishedTraces(storage.state, settings.assembly.remember, traceTables),
     uncharged: new Uncharged(hasBudgets),
     history: new History(settings.history, storage.state, host),
-    census,
+    stats,
     late: new LateSpans(hasBudgets || forwardsSpans),
   };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { asFields, isFields } from '../lib/json.js';
 import { names } from '../component/settings.js';
+import { asFields, isFields } from '../lib/json.js';
 import { ALWAYS, type Comparison, comparisonsIn, predicateSetting, whereSetting } from './condition.js';
 import { fromRowSetting, isFromRow } from './from-row.js';
 import { compilePattern } from './pattern.js';

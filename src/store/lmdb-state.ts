@@ -2,7 +2,7 @@ import { open, type RootDatabase } from 'lmdb';
 import { messageOf } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
 import { Unavailable } from './shared.js';
-import { type Entry, isSameValue, type State, type Write } from './state.js';
+import { isSameValue, type KeyValue, type State, type Write } from './state.js';
 
 const SCAN_PAGE = 64;
 
@@ -19,7 +19,7 @@ export class LmdbState implements State {
     return keys.map((key) => this.#db.getBinary(key));
   }
 
-  async *scan(prefix: string): AsyncIterable<Entry> {
+  async *scan(prefix: string): AsyncIterable<KeyValue> {
     // No cursor is held across an await. A snapshot would pin freed pages, and one without skips a key after a delete.
     for (let last: string | undefined; ; ) {
       const page = [...this.#db.getKeys({ start: last ?? prefix, end: `${prefix}\uffff`, limit: SCAN_PAGE })];

@@ -1,4 +1,4 @@
-import { type Entry, isSameValue, type State, type Write } from './state.js';
+import { isSameValue, type KeyValue, type State, type Write } from './state.js';
 
 /** State that ends with the process, for scoring files. */
 export class MemoryState implements State {
@@ -8,7 +8,7 @@ export class MemoryState implements State {
     return keys.map((key) => this.#values.get(key));
   }
 
-  async *scan(prefix: string): AsyncIterable<Entry> {
+  async *scan(prefix: string): AsyncIterable<KeyValue> {
     const entries = [...this.#values].filter(([key]) => key.startsWith(prefix)).sort(([a], [b]) => (a < b ? -1 : 1));
     for (const [key, value] of entries) yield { key, value };
   }

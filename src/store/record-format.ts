@@ -1,6 +1,6 @@
 // Node 20's own checksum is a third as fast, and every byte that arrives goes through it.
 import { crc32 } from '@node-rs/crc32';
-import type { IntakeRecord } from './wal.js';
+import type { WalRecord } from './wal.js';
 
 // A record of the intake log, little-endian:
 //
@@ -12,10 +12,10 @@ import type { IntakeRecord } from './wal.js';
 export const MARK = Buffer.from('ECOL');
 const HEADER_BYTES = 24;
 
-type Meta = Omit<IntakeRecord, 'body'>;
+type Meta = Omit<WalRecord, 'body'>;
 
 /** What goes before the record's body. */
-export function encodeHeader(record: IntakeRecord, position: number): Buffer {
+export function encodeHeader(record: WalRecord, position: number): Buffer {
   const { signal, format, compression, receiver, receivedAt, body } = record;
   const text = JSON.stringify({ signal, format, compression, receiver, receivedAt } satisfies Meta);
   const header = Buffer.allocUnsafe(HEADER_BYTES + Buffer.byteLength(text));
@@ -29,7 +29,7 @@ export function encodeHeader(record: IntakeRecord, position: number): Buffer {
 }
 
 /** The record at the start of `bytes` and its length, if it is whole and belongs at `position`. */
-export function decodeRecord(bytes: Buffer, position: number): { record: IntakeRecord; length: number } | undefined {
+export function decodeRecord(bytes: Buffer, position: number): { record: WalRecord; length: number } | undefined {
   if (bytes.length < HEADER_BYTES || bytes.readDoubleLE(8) !== position) return undefined;
   const bodyStart = HEADER_BYTES + bytes.readUInt32LE(16);
   const length = bodyStart + bytes.readUInt32LE(20);

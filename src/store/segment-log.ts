@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../lib/errors.js';
 import { BlockWriter, isPadding } from './block-writer.js';
 import { syncDirectory } from './files.js';
-import type { IntakeLog, IntakeRecord, Place } from './wal.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
 import { readRecords } from './segment-reader.js';
 import { sortable } from './state.js';
+import type { WalLocation, WalRecord, WriteAheadLog } from './wal.js';
 
 const SEGMENT_BYTES = 16 * 2 ** 20;
 /** A sync costs as much CPU as several small requests do. While those come together, it waits this long for more. */
@@ -21,12 +21,12 @@ interface Segment {
   readonly start: number;
   end: number;
   /** The reads asked for in this turn, which are made together. */
-  reading?: { readonly places: Place[]; readonly records: ReturnType<typeof readRecords> } | undefined;
+  reading?: { readonly places: WalLocation[]; readonly records: ReturnType<typeof readRecords> } | undefined;
 }
 
 interface Append {
-  readonly record: IntakeRecord;
-  resolve(place: Place): void;
+  readonly record: WalRecord;
+  resolve(place: WalLocation): void;
   reject(error: unknown): void;
 }
 
@@ -38,7 +38,7 @@ interface Append {
  * - Space comes back by deleting whole files. The file being written is closed as soon as any of it is released,
  *   so that raw prompts do not linger when traffic is light.
  */
-export class SegmentLog implements IntakeLog {
+export class SegmentLog implements WriteAheadLog {
   readonly #directory: string;
   /** Oldest first. */
   readonly #segments: Segment[];
@@ -75,17 +75,17 @@ export class SegmentLog implements IntakeLog {
     return this.#size;
   }
 
-  append(record: IntakeRecord): Promise<Place> {
+  append(record: WalRecord): Promise<WalLocation> {
     return new Promise((resolve, reject) => {
       if (this.#waiting.push({ record, resolve, reject }) === 1) void this.#inTurn(() => this.#writeWaiting());
     });
   }
 
-  async read(place: Place): Promise<IntakeRecord | undefined> {
+  async read(place: WalLocation): Promise<WalRecord | undefined> {
     const segment = this.#segments.findLast(({ start }) => start <= place.position);
     if (!segment) return undefined;
     if (!segment.reading) {
-      const places: Place[] = [];
+      const places: WalLocation[] = [];
       const records = Promise.resolve().then(() => {
         segment.reading = undefined;
         return readRecords(this.#pathOf(segment), segment.start, places);
@@ -97,7 +97,7 @@ export class SegmentLog implements IntakeLog {
     return segment.reading.records.then((records) => records.get(place.position), unlessGone);
   }
 
-  async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<IntakeRecord & Place> {
+  async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation> {
     this.#nextPosition = Math.max(this.#nextPosition, from);
     for (const segment of this.#segments.filter(({ end }) => end > from)) {
       const bytes = await readFile(this.#pathOf(segment));
@@ -161,7 +161,7 @@ export class SegmentLog implements IntakeLog {
     }
   }
 
-  async #write(records: readonly IntakeRecord[]): Promise<Place[]> {
+  async #write(records: readonly WalRecord[]): Promise<WalLocation[]> {
     if (this.#active && this.#active.end - this.#active.start >= SEGMENT_BYTES) await this.#seal();
     const segment = this.#active ?? (await this.#startSegment());
     const buffers: Buffer[] = [];

@@ -1,20 +1,20 @@
 import { open } from 'node:fs/promises';
-import type { IntakeRecord, Place } from './wal.js';
 import { decodeRecord } from './record-format.js';
+import type { WalLocation, WalRecord } from './wal.js';
 
 interface Stretch {
   readonly position: number;
   end: number;
-  readonly places: Place[];
+  readonly places: WalLocation[];
 }
 
 /** The records at these places of the segment that begins at `start`, by position. Neighbours share one read. */
 export async function readRecords(
   path: string,
   start: number,
-  places: readonly Place[],
-): Promise<Map<number, IntakeRecord | undefined>> {
-  const records = new Map<number, IntakeRecord | undefined>();
+  places: readonly WalLocation[],
+): Promise<Map<number, WalRecord | undefined>> {
+  const records = new Map<number, WalRecord | undefined>();
   const file = await open(path, 'r');
   try {
     for (const stretch of inStretches(places)) {
@@ -29,7 +29,7 @@ export async function readRecords(
   }
 }
 
-function inStretches(places: readonly Place[]): Stretch[] {
+function inStretches(places: readonly WalLocation[]): Stretch[] {
   const stretches: Stretch[] = [];
   for (const place of places.toSorted((a, b) => a.position - b.position)) {
     const last = stretches.at(-1);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Clock } from '../component/host.js';
+import type { Clock } from '../lib/clock.js';
 import { pause } from '../lib/pause.js';
 import { fromJson, type State } from './state.js';
 
@@ -38,7 +38,7 @@ export async function update<Value, Outcome extends { readonly value?: Value | u
 }
 
 /** Waits out a store that is unavailable, until the signal aborts. */
-export async function patiently<Result>(
+export async function retryWhileUnavailable<Result>(
   clock: Clock,
   signal: AbortSignal,
   use: () => Promise<Result>,

@@ -1,4 +1,4 @@
-export interface Entry {
+export interface KeyValue {
   readonly key: string;
   readonly value: Buffer;
 }
@@ -24,7 +24,7 @@ export interface State {
   readonly ended?: AbortSignal;
   get(keys: readonly string[]): Promise<(Buffer | undefined)[]>;
   /** The entries whose keys start with `prefix`, in order. Commits made meanwhile may or may not be seen. */
-  scan(prefix: string): AsyncIterable<Entry>;
+  scan(prefix: string): AsyncIterable<KeyValue>;
   /** All of the writes or none. Resolves once they would survive a crash. */
   commit(writes: readonly Write[]): Promise<void>;
   /** Sets the key only if it still holds `expected`, or is still absent. */

@@ -2,18 +2,18 @@ import { chmod, mkdir, readdir, readFile, realpath, rename, statfs, writeFile } 
 import { join } from 'node:path';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { syncDirectory } from './files.js';
-import type { IntakeLog } from './wal.js';
 import { LmdbState } from './lmdb-state.js';
 import { lock } from './lock.js';
 import { SegmentLog } from './segment-log.js';
 import { setAside } from './set-aside.js';
 import type { State } from './state.js';
+import type { WriteAheadLog } from './wal.js';
 
 /** Raise it, and migrate, whenever something that `docs/storage.md` describes changes. */
 const FORMAT_VERSION = 2;
 
 export interface Storage {
-  readonly log: IntakeLog;
+  readonly wal: WriteAheadLog;
   readonly state: State;
   freeBytes(): Promise<number>;
   /** Leaves a file for a person to look at, and gives its path. */
@@ -41,7 +41,7 @@ export async function openStorage(directory: string): Promise<Storage> {
     await syncDirectory(join(directory, 'state'));
     await syncDirectory(directory);
     return {
-      log,
+      wal: log,
       state,
       async freeBytes() {
         const { bavail, bsize } = await statfs(directory);

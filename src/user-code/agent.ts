@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration } from '../component/settings.js';
 import { describeError } from '../lib/errors.js';
 import { asFields, type Fields } from '../lib/json.js';
-import { formatDuration } from '../component/settings.js';
 import { toOtlpJson } from '../otlp/encode.js';
 import { spansIn, type Tapped, withTap } from './span-tap.js';
 

@@ -1,6 +1,6 @@
-import type { Clock } from '../component/host.js';
-import { asFields, type Fields, parseJson } from '../lib/json.js';
 import { formatDuration } from '../component/settings.js';
+import type { Clock } from '../lib/clock.js';
+import { asFields, type Fields, parseJson } from '../lib/json.js';
 
 /** A process that runs the user's code, and speaks lines of JSON. */
 export interface Runner {

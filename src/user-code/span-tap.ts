@@ -2,8 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createRequire } from 'node:module';
 import { context, type HrTime, ROOT_CONTEXT, TraceFlags, trace } from '@opentelemetry/api';
 import { NodeTracerProvider, type ReadableSpan, type SpanProcessor } from '@opentelemetry/sdk-trace-node';
-import { Attributes, type AttributeValue } from '../model/attributes.js';
 import { asList, asText, dig } from '../lib/json.js';
+import { Attributes, type AttributeValue } from '../model/attributes.js';
 import type { Span } from '../model/span.js';
 
 /** The spans that one call of the user's code has started in this process. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { encodeContent } from '../../src/history/content.js';
-import { runOf } from '../../src/component/processor.js';
 import { makeRow } from '../../src/model/row.js';
+import { runOf } from '../../src/model/run.js';
 
 const MIB = 2 ** 20;
 const runWith = (fields) => runOf(makeRow({ id: 'a', ...fields }));

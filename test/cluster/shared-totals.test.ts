@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { keyFor } from '../../src/budgets/accounts.js';
 import { Cap, capStanding } from '../../src/judges/cap.js';
 import { decode } from '../../src/otlp/decode.js';
-import { keyFor } from '../../src/budgets/accounts.js';
 import { createComponents } from '../../src/pipelines/components.js';
-import { Census } from '../../src/service/query/stats.js';
 import { openPartition } from '../../src/service/partition.js';
+import { ServiceStats } from '../../src/service/query/stats.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { Unavailable } from '../../src/store/shared.js';
 import { openStorage } from '../../src/store/storage.js';
@@ -53,7 +53,7 @@ async function openSidecar(totals, processors) {
     storage,
     host,
     totals,
-    census: new Census(host),
+    census: new ServiceStats(host),
   });
   partition.start(expect.unreachable);
   const stopClock = running(host.clock);

@@ -3,14 +3,14 @@ import { expect, test } from 'vitest';
 import { decode } from '../../src/otlp/decode.js';
 import { toOtlpJson } from '../../src/otlp/encode.js';
 import { splitRequest } from '../../src/otlp/split.js';
-import { sharesOf } from '../../src/service/assembly/fragments.js';
+import { splitByTrace } from '../../src/service/assembly/fragments.js';
 import { partitionOf } from '../../src/service/cluster/router.js';
 import { captureNames, readCapture } from '../support/captures.js';
 import { payload, request } from '../support/otlp.js';
 import { refundRun, span, traceId } from '../support/spans.js';
 
 const groupOf = (id) => partitionOf(id, 3);
-const sharesIn = async (each) => sharesOf(await decode(each));
+const sharesIn = async (each) => splitByTrace(await decode(each));
 const asText = (shares) =>
   Object.fromEntries([...shares].map(([id, share]) => [id, JSON.stringify(toOtlpJson(share))]));
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { graphTrajectoryMatch, makeRow, trajectoryMatch } from '../../src/index.js';
 import { pairUp } from '../../src/evaluators/trajectory/pairing.js';
+import { graphTrajectoryMatch, makeRow, trajectoryMatch } from '../../src/index.js';
 import { runOf } from '../support/pipeline.js';
 import { evaluateFiles } from '../support/process.js';
 import { agent, asks, llm, says, tool, toolResult, user } from '../support/spans.js';

@@ -10,7 +10,7 @@ import { StreamLog } from '../../src/nats/stream-log.js';
 import { StreamState } from '../../src/nats/stream-state.js';
 import { encodeWrites } from '../../src/nats/writes.js';
 import { MemoryState } from '../../src/store/memory-state.js';
-import { patiently, readJson, update } from '../../src/store/shared.js';
+import { readJson, retryWhileUnavailable, update } from '../../src/store/shared.js';
 import { intakeLogContract, record, replayed, sharedStateContract, stateContract } from '../store/contract.js';
 import { testHost } from '../support/host.js';
 import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
@@ -241,7 +241,7 @@ describe('on three servers', () => {
   test('no swap is lost among rivals, though the leader dies, and then all three', async () => {
     const servers = await startNatsCluster();
     const buckets = linksTo(servers).map((link) => new Bucket(link, 'test'));
-    const patient = (use) => patiently(systemClock, new AbortController().signal, use);
+    const patient = (use) => retryWhileUnavailable(systemClock, new AbortController().signal, use);
     const addAll = (from, to) =>
       Promise.all(
         [...buckets, ...buckets].map(async (bucket, rival) => {

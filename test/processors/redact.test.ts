@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { toOtlpJson } from '../../src/otlp/encode.js';
 import { compilePattern } from '../../src/lib/pattern.js';
+import { toOtlpJson } from '../../src/otlp/encode.js';
 import { KINDS, Masker } from '../../src/processors/redact/masker.js';
 import { maskAlert } from '../../src/processors/redact/records.js';
 import { runOf } from '../support/pipeline.js';

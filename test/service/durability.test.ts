@@ -137,7 +137,7 @@ describe('the intake log', () => {
     const service = await startWithStore();
     const [late, ...rest] = refundRun();
     await service.send(rest);
-    const { log } = service.storage;
+    const { wal: log } = service.storage;
     const append = log.append.bind(log);
     let finishWrite = null;
     log.append = (record) => new Promise((resolve) => (finishWrite = () => resolve(append(record))));
@@ -158,7 +158,7 @@ describe('the intake log', () => {
 describe('when the disk fails, senders get 503 and nothing is lost', () => {
   test('on a write to the log', async () => {
     const service = await startWithStore();
-    vi.spyOn(service.storage.log, 'append').mockRejectedValueOnce(new Error('ENOSPC'));
+    vi.spyOn(service.storage.wal, 'append').mockRejectedValueOnce(new Error('ENOSPC'));
     await expect(service.send(refundRun())).rejects.toThrow(/^503.*ENOSPC/s);
     await service.send(refundRun());
     await service.wait(6 * SECOND);

@@ -19,7 +19,7 @@ async function startWithLanes(sections) {
       concurrency: 2,
       quota,
       close: async () => {},
-      judge: (row) => new Promise((resolve) => asked.push({ name, row, resolve })),
+      evaluate: (row) => new Promise((resolve) => asked.push({ name, row, resolve })),
     }),
   });
   const service = await startTestService(sections, {

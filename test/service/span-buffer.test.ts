@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { decode } from '../../src/otlp/decode.js';
+import { splitByTrace } from '../../src/service/assembly/fragments.js';
 import { OpenTrace } from '../../src/service/assembly/open-trace.js';
-import { sharesOf } from '../../src/service/assembly/fragments.js';
 import { SpanKeeper } from '../../src/service/assembly/span-buffer.js';
 import { payload, request } from '../support/otlp.js';
 import { span } from '../support/spans.js';
@@ -20,7 +20,7 @@ async function keepTwo() {
   });
   const keeper = new SpanKeeper({}, () => Infinity);
   const place = { position: 0, end: body.length, receiver: 'otlp', receivedAt: 0, bytes: body.length };
-  keeper.keep(place, sharesOf(decoded), traces, decoded.free);
+  keeper.keep(place, splitByTrace(decoded), traces, decoded.free);
   return { keeper, traces, body };
 }
 

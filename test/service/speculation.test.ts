@@ -32,12 +32,12 @@ async function start({ limits = TIGHT, processors = {}, assembly = {}, history =
     type: 'slow',
     scoreType: 'boolean',
     config: z.strictObject({ quota: z.number() }),
-    slowWork: ({ quota }) => ({ concurrency: 1, quota, close: async () => {}, judge: () => new Promise(() => {}) }),
+    slowWork: ({ quota }) => ({ concurrency: 1, quota, close: async () => {}, evaluate: () => new Promise(() => {}) }),
   });
   const open = async (directory) => {
     const storage = await openStorage(directory);
-    const read = storage.log.read.bind(storage.log);
-    storage.log.read = (place) => reads.push(place.position) && read(place);
+    const read = storage.wal.read.bind(storage.wal);
+    storage.wal.read = (place) => reads.push(place.position) && read(place);
     const commit = storage.state.commit.bind(storage.state);
     storage.state.commit = (writes) => {
       for (const { key, value } of writes)

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { readText } from '../../datasets/file-setting.js';
-import { readFaultOf, SetupError } from '../../lib/errors.js';
-import type { Fields } from '../../lib/json.js';
 import { names } from '../../component/settings.js';
+import { readText } from '../../datasets/file-setting.js';
+import { describeReadError, SetupError } from '../../lib/errors.js';
+import type { Fields } from '../../lib/json.js';
 import { parseExactly, quoteName, quoteTable } from '../database.js';
 import { readChecked, type SuiteTest } from './suite.js';
 
@@ -58,7 +58,7 @@ function readSchema(file: string): string {
   try {
     return readText(file);
   } catch (error) {
-    throw new SetupError(`Cannot read ${file}: ${readFaultOf(error)}`);
+    throw new SetupError(`Cannot read ${file}: ${describeReadError(error)}`);
   }
 }
 

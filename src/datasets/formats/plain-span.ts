@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { asFields, asList, asNumber, asText, type Fields, isFields, structured } from '../../lib/json.js';
+import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { type Span, STATUS_ERROR } from '../../model/span.js';
 import { readKeyValues } from '../../otlp/json.js';
 import { parseIsoTime } from '../fields.js';

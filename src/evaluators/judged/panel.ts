@@ -1,7 +1,7 @@
-import type { Ruling, Scale } from '../../component/judge.js';
+import type { Judgement, Scale } from '../../component/judge.js';
 
 export interface Decision {
-  readonly value: Ruling['value'];
+  readonly value: Judgement['value'];
   readonly disagreement: boolean;
 }
 
@@ -9,7 +9,7 @@ export interface Decision {
  * Numbers: the median, and they disagree when they span half the scale. Booleans: a strict majority, so a tie is false.
  * Categories: the most votes, and of equals the first judge's.
  */
-export function decide(scale: Scale, values: readonly Ruling['value'][]): Decision {
+export function decide(scale: Scale, values: readonly Judgement['value'][]): Decision {
   const votesFor = (value: unknown) => values.filter((each) => each === value).length;
   const isSplit = new Set(values).size > 1;
   if (scale.kind === 'boolean') return { value: 2 * votesFor(true) > values.length, disagreement: isSplit };

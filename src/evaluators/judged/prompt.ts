@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { describeScale } from '../../judges/scale.js';
 import { JUDGE_PREAMBLE, type Question, type Scale } from '../../component/judge.js';
+import { describeScale } from '../../judges/scale.js';
 
 /** Text from a row, under a name that the prompt can refer to. */
 export interface Data {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import type { Scale } from '../../component/judge.js';
+import { names } from '../../component/settings.js';
 import { describeScale, isOnScale } from '../../judges/scale.js';
 import { toText } from '../../lib/json.js';
-import type { Scale } from '../../component/judge.js';
 import type { ScoreType } from '../../model/score.js';
-import { names } from '../../component/settings.js';
 import { judgeNumber, rangeSettings } from '../range.js';
 import type { Data } from './prompt.js';
 import { template } from './template.js';

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { asJson } from '../../cel/expression.js';
 import { rowExpression } from '../../cel/row-expression.js';
 import { readChatMessages } from '../../datasets/messages.js';
-import type { Run } from '../../component/processor.js';
 import type { Row } from '../../model/row.js';
+import type { Run } from '../../model/run.js';
 import { documents, Missing, transcript } from './material.js';
 import type { Data } from './prompt.js';
 

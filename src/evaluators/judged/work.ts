@@ -1,11 +1,11 @@
 import type { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
+import { type Answer, JUDGE_PREAMBLE, type Judge, type Judgement } from '../../component/judge.js';
+import { names } from '../../component/settings.js';
 import type { Fields } from '../../lib/json.js';
-import { type Answer, JUDGE_PREAMBLE, type Judge, type Ruling } from '../../component/judge.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
-import { names } from '../../component/settings.js';
 import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
 import { Missing } from './material.js';
@@ -24,7 +24,7 @@ export type Panel = z.output<typeof judgeSetting>;
 
 /** A question for the judge, and what its answer then means. */
 export interface Inquiry extends Brief {
-  conclude(value: Ruling['value']): { readonly value: Ruling['value']; readonly passed?: boolean | undefined };
+  conclude(value: Judgement['value']): { readonly value: Judgement['value']; readonly passed?: boolean | undefined };
 }
 
 /** `inquire` gives a verdict instead where no judge is needed, and throws `Missing` where none could help. */
@@ -66,11 +66,11 @@ export function judgedWork(
       for (const judge of panel) judge.windDown();
     },
     close: async () => void (await Promise.all(panel.map((judge) => judge.close()))),
-    settle(row, scores) {
+    precheck(row, scores) {
       const prepared = prepare(row, scores);
       return 'parts' in prepared ? undefined : prepared;
     },
-    async judge(row, { scores, since, proceed }) {
+    async evaluate(row, { scores, since, proceed }) {
       const inquiry = prepare(row, scores);
       if (!('parts' in inquiry)) return [inquiry];
       const { question, isCut } = render(inquiry, maxInput);
@@ -110,7 +110,7 @@ function verdictOf(inquiry: Inquiry, panel: readonly Judge[], answers: readonly 
     inquiry.scale,
     rulings.map((ruling) => ruling.value),
   );
-  const distance = (ruling: Ruling) =>
+  const distance = (ruling: Judgement) =>
     typeof value === 'number' ? Math.abs(Number(ruling.value) - value) : Number(ruling.value !== value);
   const { reasoning } = rulings.reduce((nearest, each) => (distance(each) < distance(nearest) ? each : nearest));
   const notes = [

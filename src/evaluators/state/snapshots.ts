@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
-import type { SnapshotPlan } from '../../databases/snapshot.js';
-import { messageOf, SetupError } from '../../lib/errors.js';
-import type { Clock } from '../../component/host.js';
-import type { Fields } from '../../lib/json.js';
 import type { Observer } from '../../component/processor.js';
+import type { SnapshotPlan } from '../../databases/snapshot.js';
+import type { Clock } from '../../lib/clock.js';
+import { messageOf, SetupError } from '../../lib/errors.js';
+import type { Fields } from '../../lib/json.js';
 import type { StateDiff } from '../../state-diff/diff.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import type { Workers } from './workers.js';

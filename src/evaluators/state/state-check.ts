@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { databaseSetting, parseExactly } from '../../databases/database.js';
 import { send, textOf } from '../../http/request.js';
 import { extraHeaders, revealed } from '../../http/settings.js';
-import type { Clock } from '../../component/host.js';
+import type { Clock } from '../../lib/clock.js';
 import { type Fields, isFields, parseJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 import { checkColumns } from '../../state-diff/columns.js';
@@ -84,7 +84,7 @@ export const stateCheck = defineSlowEvaluator({
     return {
       concurrency: config.concurrency,
       quota: config.queue.max_size,
-      judge: async (row) => [await resultFor(row).then(verdictOf, failed)],
+      evaluate: async (row) => [await resultFor(row).then(verdictOf, failed)],
       check:
         query &&
         (() =>

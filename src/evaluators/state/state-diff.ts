@@ -1,12 +1,12 @@
 import { z } from 'zod';
+import type { ComponentContext } from '../../component/definition.js';
+import { names } from '../../component/settings.js';
 import { isPostgres } from '../../databases/database.js';
 import { snapshotSettings } from '../../databases/snapshot.js';
 import { valueOrFile } from '../../datasets/file-setting.js';
-import type { ComponentContext } from '../../component/definition.js';
 import { asList, structured } from '../../lib/json.js';
-import type { Row } from '../../model/row.js';
 import type { Secret } from '../../lib/secret.js';
-import { names } from '../../component/settings.js';
+import type { Row } from '../../model/row.js';
 import { checkColumns } from '../../state-diff/columns.js';
 import { readDiff } from '../../state-diff/diff.js';
 import { type DiffResult, judgeDiff } from '../../state-diff/engine.js';
@@ -128,13 +128,13 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
     concurrency: config.concurrency,
     quota: config.queue.max_size,
     observer: snapshots,
-    settle(row) {
+    precheck(row) {
       const spec = specFor(row, config);
       if (!assertsAnything(spec)) return NO_ASSERTIONS;
       if (row.kind === 'session') return { skipped: 'a diff belongs to one trace, not to a session' };
       return audit || snapshots || (row.state_diff && mayBacktrack(spec)) ? undefined : judgeOwnDiff(row, spec);
     },
-    async judge(row) {
+    async evaluate(row) {
       const verdict = await resultFor(row, specFor(row, config)).then(verdictOf, failed);
       const isEarly = audit && row.flags.includes('max_age') && 'passed' in verdict && verdict.passed;
       return [isEarly ? { skipped: 'the run may still be writing (max_age)' } : verdict];

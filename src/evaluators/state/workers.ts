@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import type { Answer, Tasks } from '../../databases/worker.js';
 import type { ComponentContext } from '../../component/definition.js';
 import { wait } from '../../component/settings.js';
+import type { Answer, Tasks } from '../../databases/worker.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { moduleWorkers } from '../../user-code/module.js';
 import { Pool } from '../../user-code/pool.js';

@@ -85,7 +85,7 @@ export const trajectoryMatch = defineEvaluator({
       concurrency: 1,
       quota: LANE_BYTES,
       close: async () => void (await Promise.all([...pools.values()].map((pool) => pool.close()))),
-      judge: async (row) => [judge(row, settings, await askModules(row, settings, pools))],
+      evaluate: async (row) => [judge(row, settings, await askModules(row, settings, pools))],
     };
   },
 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { rowCondition } from '../../cel/row-expression.js';
-import type { Update } from '../../component/exporter.js';
+import type { Run } from '../../model/run.js';
 
 /** The settings of a channel that takes some rows, each once. */
 export function choiceOf(name: string) {
@@ -14,7 +14,7 @@ export function choiceOf(name: string) {
 export type Choice = z.output<ReturnType<typeof choiceOf>>;
 
 /** The runtime has applied `when`. A health check is no run of an agent, and nor is one of our own judges' calls. */
-export function isChosen({ level }: Choice, { isNew, revision, row }: Update): boolean {
+export function isChosen({ level }: Choice, { isNew, revision, row }: Run): boolean {
   const isOfLevel = (revision !== undefined) === (level === 'session');
   return isNew && isOfLevel && !row.flags.includes('not_llm') && !row.flags.includes('judge_call');
 }

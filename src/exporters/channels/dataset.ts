@@ -1,6 +1,7 @@
-import type { Channel, Fate, Item, Update } from '../../component/exporter.js';
-import type { Clock } from '../../component/host.js';
+import type { Channel, ExportRecord, RecordResult } from '../../component/exporter.js';
+import type { Clock } from '../../lib/clock.js';
 import { recent } from '../../lib/memo.js';
+import type { Run } from '../../model/run.js';
 import { type DatasetHost, type Example, exampleId, exampleOf, type Source } from '../../platforms/example.js';
 import { rejected, sendEach } from '../sending.js';
 import { type Choice, isChosen } from './choice.js';
@@ -13,9 +14,9 @@ interface ExampleRecord extends Example {
 
 export interface Collection {
   readonly host: DatasetHost;
-  sourceOf(update: Update): Source;
+  sourceOf(update: Run): Source;
   /** For a platform that may not have the source yet. Throws on what is no such fault. */
-  onFault?(item: Item<unknown>, error: unknown): Fate;
+  onFault?(item: ExportRecord<unknown>, error: unknown): RecordResult;
 }
 
 const DATASET_MS = 60_000;
@@ -25,13 +26,13 @@ export function datasetChannel(choice: Choice, { host, sourceOf, onFault }: Coll
   const open = recent(clock, async (name) => (await host.find(name)) ?? host.create(name));
   return {
     when: choice.when,
-    batch: 20,
+    batchSize: 20,
     select: (update) =>
       isChosen(choice, update) ? [{ id: update.row.id, ...exampleFor(update), source: sourceOf(update) }] : [],
     async send(shipment) {
       const dataset = await open(choice.name, DATASET_MS);
       return sendEach<ExampleRecord>(shipment, 4, async (item) => {
-        const { id, source, ...example } = item.record;
+        const { id, source, ...example } = item.value;
         if (Object.keys(example.inputs).length === 0)
           return rejected('the row has no input, so it cannot be a test case. Check that content capture is on');
         const added = dataset.add({ ...example, id: exampleId(dataset.id, id) }, source).then(() => undefined);
@@ -42,7 +43,7 @@ export function datasetChannel(choice: Choice, { host, sourceOf, onFault }: Coll
 }
 
 /** What the agent answered is there to be looked at, and is never the expected output. */
-function exampleFor({ row, scores }: Update): Example {
+function exampleFor({ row, scores }: Run): Example {
   const { inputs: _, metadata: __, ...expected } = row.expected ?? {};
   const { metadata, ...example } = exampleOf({ ...row, expected }, false);
   const values = scores.filter(({ status, span_id }) => status === 'scored' && span_id === null);

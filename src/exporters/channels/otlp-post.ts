@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { Api } from '../../http/api.js';
-import { textOf } from '../../http/request.js';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
+import type { Api } from '../../http/api.js';
+import { textOf } from '../../http/request.js';
 import { asNumber, dig, parseJson } from '../../lib/json.js';
 import { rejectedIn, toProtobuf } from '../../otlp/write-protobuf.js';
 

@@ -1,12 +1,12 @@
 import { z } from 'zod';
+import type { ComponentContext } from '../../component/definition.js';
+import type { Channel, ExportRecord } from '../../component/exporter.js';
+import { occasionalWarnings } from '../../component/host.js';
 import { ApiError } from '../../http/api.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
-import type { ComponentContext } from '../../component/definition.js';
-import type { Channel, Item } from '../../component/exporter.js';
-import { occasionalWarnings } from '../../component/host.js';
 import type { Span } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
-import { DELIVERED, firstThatFit, sendTogether, UNFINISHED } from '../sending.js';
+import { DELIVERED, firstThatFit, PARTIAL, sendTogether } from '../sending.js';
 import type { OtlpPost } from './otlp-post.js';
 
 export const forwardSpans = z
@@ -40,8 +40,8 @@ export function spansChannel(
       `Exporter ${context.id} does not know whether a request of spans was stored, and sends it again. The backend may show those spans, and their cost, twice`,
     );
   };
-  const postAll = async (items: readonly Item<SpansRecord>[]) => {
-    await post(items.flatMap(({ record }) => record.resourceSpans));
+  const postAll = async (items: readonly ExportRecord<SpansRecord>[]) => {
+    await post(items.flatMap(({ value: record }) => record.resourceSpans));
     for (const item of items) item.settle(DELIVERED);
   };
 
@@ -53,13 +53,13 @@ export function spansChannel(
       if (shipment.bookmark === SENDING) noteUnconfirmed();
       await shipment.saveBookmark(SENDING);
       try {
-        await sendTogether(firstThatFit(shipment.items<SpansRecord>(), REQUEST_BYTES), postAll);
+        await sendTogether(firstThatFit(shipment.records<SpansRecord>(), REQUEST_BYTES), postAll);
       } catch (error) {
         if (error instanceof ApiError && error.isInDoubt) noteUnconfirmed();
         await shipment.saveBookmark(null);
         throw error;
       }
-      return { ...UNFINISHED, bookmark: null };
+      return { ...PARTIAL, bookmark: null };
     },
   };
 }

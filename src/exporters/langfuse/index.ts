@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { defineExporter, type Item } from '../../component/exporter.js';
-import { asList } from '../../lib/json.js';
+import { defineExporter, type ExportRecord } from '../../component/exporter.js';
 import { orVariable } from '../../component/parse-context.js';
+import { asList } from '../../lib/json.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
@@ -10,7 +10,7 @@ import { choiceOf } from '../channels/choice.js';
 import { datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
-import { firstThatFit, rejected, sendTogether, UNFINISHED } from '../sending.js';
+import { firstThatFit, PARTIAL, rejected, sendTogether } from '../sending.js';
 import { exporterSettings, requestTimeout } from '../settings.js';
 import { environmentGiver, environmentOf } from './environment.js';
 import { langfuseDesk } from './review.js';
@@ -57,21 +57,21 @@ export const langfuse = defineExporter({
     const postSpans = otlpPost({ api, path: '/otel/v1/traces', signal: 'traces', encoding: 'json', headers }, context);
 
     return {
-      batch: BATCH_SCORES,
+      batchSize: BATCH_SCORES,
       select({ row, scores }) {
         const scored = scores.filter(({ status }) => status === 'scored');
         const own = scored.length > 0 ? environmentOf(row) : undefined;
         return scored.map((score) => toLangfuseScore(score, own ?? environment, clock.date()));
       },
       async send(shipment) {
-        const fit: Item<LangfuseScore>[] = [];
-        for (const item of firstThatFit(shipment.items<LangfuseScore>().slice(0, BATCH_SCORES), BATCH_BYTES)) {
-          const checked = faultOf(item.record) ?? (await configs.apply(item.record));
+        const fit: ExportRecord<LangfuseScore>[] = [];
+        for (const item of firstThatFit(shipment.records<LangfuseScore>().slice(0, BATCH_SCORES), BATCH_BYTES)) {
+          const checked = faultOf(item.value) ?? (await configs.apply(item.value));
           if (typeof checked === 'string') item.settle(rejected(checked));
-          else fit.push({ ...item, record: checked });
+          else fit.push({ ...item, value: checked });
         }
         await sendTogether(fit, (items) => ROUTES[route](api, items));
-        return UNFINISHED;
+        return PARTIAL;
       },
       sideChannels: {
         spans: forward_spans ? spansChannel(postSpans, context, environmentGiver(environment)) : undefined,

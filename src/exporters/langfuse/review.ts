@@ -1,5 +1,5 @@
 import { ApiError } from '../../http/api.js';
-import type { Update } from '../../component/exporter.js';
+import type { Run } from '../../model/run.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import type { ReviewDesk } from '../channels/annotation-queue.js';
 
@@ -11,7 +11,7 @@ interface Target {
 
 export function langfuseDesk(client: LangfuseClient): ReviewDesk<Target> {
   return {
-    targetOf({ row, revision }: Update) {
+    targetOf({ row, revision }: Run) {
       const objectType = revision === undefined ? 'TRACE' : 'SESSION';
       const objectId = row.trace_id ?? row.id;
       return { id: `${objectType} ${objectId}`, objectType, objectId };
@@ -22,13 +22,13 @@ export function langfuseDesk(client: LangfuseClient): ReviewDesk<Target> {
       if (queue) return queue.id;
       throw new ApiError(
         `Langfuse has no annotation queue named "${name}" (annotation_queue.name). Create it there`,
-        'lasting',
+        'permanent',
       );
     },
     async *members(queueId) {
       for await (const { objectType, objectId } of client.queueItems(queueId)) yield `${objectType} ${objectId}`;
     },
-    add: (queueId, { record: { objectType, objectId } }) =>
+    add: (queueId, { value: { objectType, objectId } }) =>
       client.addQueueItem(queueId, { objectId, objectType }).then(() => undefined),
   };
 }

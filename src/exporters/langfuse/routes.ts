@@ -1,11 +1,11 @@
+import type { ExportRecord } from '../../component/exporter.js';
 import type { Api } from '../../http/api.js';
-import type { Item } from '../../component/exporter.js';
 import { asList, asNumber, dig } from '../../lib/json.js';
 import { DELIVERED, postponed, rejected } from '../sending.js';
 import type { LangfuseScore } from './score.js';
 
 /** Posts a batch, and settles each score that the reply accounts for. */
-type Route = (api: Api, items: readonly Item<LangfuseScore>[]) => Promise<void>;
+type Route = (api: Api, items: readonly ExportRecord<LangfuseScore>[]) => Promise<void>;
 
 const DAY_MS = 86_400_000;
 
@@ -24,7 +24,7 @@ function eventOf({ timestamp, ...body }: LangfuseScore) {
 export const ROUTES = {
   /** It answers 207 whatever happened. */
   async ingestion(api, items) {
-    const batch = items.map(({ record }) => eventOf(record));
+    const batch = items.map(({ value: record }) => eventOf(record));
     const reply = await api.json('POST', '/ingestion', { batch }, { isRepeatable: true });
     const [successes, errors] = [asList(reply.successes), asList(reply.errors)];
     if (!successes && !errors) throw api.notTheApi();
@@ -50,7 +50,7 @@ export const ROUTES = {
     const reply = await api.json(
       'POST',
       '/scores',
-      items.map(({ record }) => record),
+      items.map(({ value: record }) => record),
     );
     const refused = asNumber(reply.rejected) ?? asList(reply.errors)?.length ?? 0;
     const reason = `Langfuse refused ${refused} of these ${items.length} scores without saying which, and has the others`;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ignoring } from '../../http/api.js';
-import type { Clock } from '../../component/host.js';
+import type { Clock } from '../../lib/clock.js';
 import { asList, asNumber, asText, dig, type Fields } from '../../lib/json.js';
 import { recent } from '../../lib/memo.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';

@@ -1,5 +1,5 @@
+import type { Channel, ExportRecord, RecordResult } from '../../component/exporter.js';
 import { ignoring } from '../../http/api.js';
-import type { Channel, Fate, Item } from '../../component/exporter.js';
 import type { Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
@@ -47,8 +47,8 @@ export function feedbackOf({ id, name, value, passed, comment, metadata, revisio
 }
 
 export function feedbackChannel(client: LangSmithClient, projects: Projects, extend_trace_retention: boolean): Channel {
-  const deliver = async (item: Item<Feedback>): Promise<Fate | undefined> => {
-    const { project, thread_id, revision = 1, ...feedback } = item.record;
+  const deliver = async (item: ExportRecord<Feedback>): Promise<RecordResult | undefined> => {
+    const { project, thread_id, revision = 1, ...feedback } = item.value;
     const { id, run_id, score = null, value = null, comment = null } = feedback;
     if (!run_id && !thread_id) return rejected('the row has no trace for the score to go on');
     const patch = () => client.updateFeedback(id, { score, value, comment });
@@ -72,14 +72,14 @@ export function feedbackChannel(client: LangSmithClient, projects: Projects, ext
   };
 
   return {
-    batch: 100,
+    batchSize: 100,
     select: (update) =>
       update.scores
         .filter(({ status }) => status === 'scored')
         .map((each) => feedbackOf(each, targetOf(update, each.span_id))),
     send: (shipment) =>
       withoutSuperseded<Feedback>(shipment, (items) =>
-        sendEach({ ...shipment, items: () => items }, CONCURRENCY, deliver),
+        sendEach({ ...shipment, records: () => items }, CONCURRENCY, deliver),
       ),
   };
 }

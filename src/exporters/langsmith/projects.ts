@@ -1,8 +1,8 @@
-import { ignoring } from '../../http/api.js';
-import type { Fate, Item } from '../../component/exporter.js';
-import type { Clock } from '../../component/host.js';
-import { recent } from '../../lib/memo.js';
+import type { ExportRecord, RecordResult } from '../../component/exporter.js';
 import { formatDuration } from '../../component/settings.js';
+import { ignoring } from '../../http/api.js';
+import type { Clock } from '../../lib/clock.js';
+import { recent } from '../../lib/memo.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { postponed, rejected } from '../sending.js';
 import type { ProjectChoice } from './target.js';
@@ -56,12 +56,12 @@ export class Projects {
     return session_id === undefined ? undefined : { session_id };
   }
 
-  awaitProject(item: Item<unknown>, choice: ProjectChoice | undefined): Fate {
+  awaitProject(item: ExportRecord<unknown>, choice: ProjectChoice | undefined): RecordResult {
     return this.#await(item, choice ? 'the project that the span names' : this.ownTitle, choice?.name);
   }
 
   /** For a `catch`. LangSmith answers 404 until it has processed the run. */
-  awaitRun(item: Item<unknown>, error: unknown): Fate {
+  awaitRun(item: ExportRecord<unknown>, error: unknown): RecordResult {
     ignoring(404)(error);
     return this.#await(item, 'the run');
   }
@@ -70,7 +70,7 @@ export class Projects {
     return this.#home.agent_id ? AGENT : (this.#home.project ?? 'default');
   }
 
-  #await({ waited }: Item<unknown>, what: string, detail?: string): Fate {
+  #await({ waited }: ExportRecord<unknown>, what: string, detail?: string): RecordResult {
     const { wait_for_run } = this.#home;
     if (waited < wait_for_run) return postponed(`${what} is not in LangSmith yet`);
     const advice = 'Check that the spans are sent to that project';

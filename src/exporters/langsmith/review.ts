@@ -25,7 +25,7 @@ export function langSmithDesk(
         yield String(item_type === 'THREAD' ? thread_id : run_id);
     },
     async add(queueId, item) {
-      const { id: _, project, ...target } = item.record;
+      const { id: _, project, ...target } = item.value;
       if (!target.run_id && !target.thread_id) return rejected('the row has no trace to review');
       const project_id = await projects.idOf(project);
       if (!project_id) return projects.awaitProject(item, project);

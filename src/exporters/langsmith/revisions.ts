@@ -1,4 +1,4 @@
-import type { Delivery, Fate, Item, Shipment } from '../../component/exporter.js';
+import type { ExportBatch, ExportRecord, RecordResult, SendResult } from '../../component/exporter.js';
 import { DELIVERED } from '../sending.js';
 
 interface Revised {
@@ -13,20 +13,20 @@ const MOST_REMEMBERED = 1000;
  * has such a straggler, the bookmark holds its newest revision.
  */
 export async function withoutSuperseded<Value extends Revised>(
-  shipment: Shipment,
-  send: (items: readonly Item<Value>[]) => Promise<Delivery>,
-): Promise<Delivery> {
-  const items = shipment.items<Value>();
+  shipment: ExportBatch,
+  send: (items: readonly ExportRecord<Value>[]) => Promise<SendResult>,
+): Promise<SendResult> {
+  const items = shipment.records<Value>();
   const stored = (shipment.bookmark ?? []) as readonly [string, number][];
   const newest = new Map(stored);
   const straggling = new Set(newest.keys());
-  for (const { id, revision } of items.map(({ record }) => record))
+  for (const { id, revision } of items.map(({ value: record }) => record))
     if (revision !== undefined) newest.set(id, Math.max(revision, newest.get(id) ?? 0));
 
   const current = items.flatMap((item) => {
-    const { id, revision } = item.record;
+    const { id, revision } = item.value;
     if (revision === undefined) return item;
-    const settle = (fate: Fate) => {
+    const settle = (fate: RecordResult) => {
       if (fate.status !== 'delivered') straggling.add(id);
       item.settle(fate);
     };

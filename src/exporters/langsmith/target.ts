@@ -1,5 +1,5 @@
-import type { Update } from '../../component/exporter.js';
 import { asText } from '../../lib/json.js';
+import type { Run } from '../../model/run.js';
 import { hasRemoteParent, type Span } from '../../model/span.js';
 import { UUID } from '../../platforms/langsmith/connection.js';
 import { withAttribute } from '../channels/spans.js';
@@ -19,7 +19,7 @@ export interface Target {
 }
 
 /** With no span, the run's root. */
-export function targetOf({ row, revision }: Update, spanId: string | null = null): Target {
+export function targetOf({ row, revision }: Run, spanId: string | null = null): Target {
   if (revision !== undefined)
     return { thread_id: row.session_id ?? undefined, project: projectIn((key) => row.attributes[key]) };
   const id = spanId ?? row.span_id;

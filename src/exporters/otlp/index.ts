@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { defineExporter } from '../../component/exporter.js';
 import { Api, under } from '../../http/api.js';
 import { extraHeaders, httpUrl, revealed } from '../../http/settings.js';
-import { defineExporter } from '../../component/exporter.js';
 import { otlpPost } from '../channels/otlp-post.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
-import { DELIVERED, firstThatFit, sendTogether, UNFINISHED } from '../sending.js';
+import { DELIVERED, firstThatFit, PARTIAL, sendTogether } from '../sending.js';
 import { exporterSettings, requestTimeout } from '../settings.js';
 import { resultsOf } from './results.js';
 
@@ -57,14 +57,14 @@ export const otlp = defineExporter({
     const postSpans = postOf('traces', 'Check the endpoint, which must be OTLP over HTTP');
 
     return {
-      batch: 1000,
+      batchSize: 1000,
       select: (update) => (results ? resultsOf(update, clock.date()) : []),
       async send(shipment) {
-        await sendTogether(firstThatFit(shipment.items<object>(), REQUEST_BYTES), async (items) => {
-          await postResults(items.map(({ record }) => record));
+        await sendTogether(firstThatFit(shipment.records<object>(), REQUEST_BYTES), async (items) => {
+          await postResults(items.map(({ value: record }) => record));
           for (const item of items) item.settle(DELIVERED);
         });
-        return UNFINISHED;
+        return PARTIAL;
       },
       sideChannels: { spans: forward_spans ? spansChannel(postSpans, context) : undefined },
       async check() {

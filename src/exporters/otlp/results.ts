@@ -1,5 +1,5 @@
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
-import type { Update } from '../../component/exporter.js';
+import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { attributesJson } from '../../otlp/encode.js';
 
@@ -13,7 +13,7 @@ function attributes(values: Readonly<Record<string, AttributeValue | undefined>>
 }
 
 /** One `ResourceLogs` with the run's results as OpenTelemetry's evaluation events. What was skipped has no result. */
-export function resultsOf({ row, scores }: Update, now: number): object[] {
+export function resultsOf({ row, scores }: Run, now: number): object[] {
   const logRecords = scores
     .filter(({ status }) => status !== 'skipped')
     .map((score) => ({

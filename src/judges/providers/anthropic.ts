@@ -39,5 +39,5 @@ export const anthropic: Provider = {
     const text = blocks('text').map((block) => dig(block, 'text'));
     return { content: dig(blocks('tool_use'), 0, 'input') ?? text.join(''), stopped: STOPS.get(stop_reason), usage };
   },
-  isLasting: ({ bytes }) => bytes.includes('enforced_spend_limit_reached'),
+  isPermanent: ({ bytes }) => bytes.includes('enforced_spend_limit_reached'),
 };

@@ -39,5 +39,5 @@ export const gemini: Provider = {
       },
     };
   },
-  isLasting: ({ status, bytes }) => status === 429 && bytes.includes('PerDay'),
+  isPermanent: ({ status, bytes }) => status === 429 && bytes.includes('PerDay'),
 };

@@ -1,5 +1,5 @@
-import { asText, dig } from '../../lib/json.js';
 import type { Question } from '../../component/judge.js';
+import { asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 import type { JudgeSettings } from '../settings.js';
@@ -26,7 +26,7 @@ function chatBody(
   return JSON.stringify({ model, messages, [limitKey]: max_tokens, temperature, ...structure });
 }
 
-const chat: Pick<Provider, 'read' | 'isLasting'> = {
+const chat: Pick<Provider, 'read' | 'isPermanent'> = {
   read(body) {
     const [message, reason] = ['message', 'finish_reason'].map((key) => dig(body, 'choices', 0, key));
     const isRefusal = asText(dig(message, 'refusal')) !== undefined || reason === 'content_filter';
@@ -36,7 +36,7 @@ const chat: Pick<Provider, 'read' | 'isLasting'> = {
       usage: body.usage,
     };
   },
-  isLasting: ({ bytes }) => bytes.includes('insufficient_quota'),
+  isPermanent: ({ bytes }) => bytes.includes('insufficient_quota'),
 };
 
 export const openAi: Provider = {

@@ -1,5 +1,5 @@
-import type { AttributeValue } from '../../model/attributes.js';
 import { asFields, parseJson } from '../../lib/json.js';
+import type { AttributeValue } from '../../model/attributes.js';
 import { readUsage } from '../../payloads/usage.js';
 import type { Convention } from '../convention.js';
 import { COMMON_ROLES, roleFrom, text, value } from '../readers.js';

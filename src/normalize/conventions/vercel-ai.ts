@@ -1,6 +1,6 @@
 import { asFields, asList, dig, structured } from '../../lib/json.js';
-import { keyFinder } from '../../model/key-lists.js';
 import { memoize } from '../../lib/memo.js';
+import { keyFinder } from '../../model/key-lists.js';
 import type { SpanRole } from '../../model/row.js';
 import { readConversation } from '../../payloads/conversation.js';
 import { readMessage } from '../../payloads/message.js';

@@ -1,9 +1,10 @@
+import type { Host } from '../../component/host.js';
+import { makesScores, scoresReadBy } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import { SetupError } from '../../lib/errors.js';
-import type { Host } from '../../component/host.js';
 import { asFields, dig } from '../../lib/json.js';
-import { makesScores, type RowExpression, scoresReadBy } from '../../component/processor.js';
 import { suggest } from '../../lib/suggest.js';
+import type { RowExpression } from '../../model/run.js';
 import type { Inputs } from '../inputs.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { scoreAndReport } from '../score-and-report.js';

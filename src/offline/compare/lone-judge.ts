@@ -1,9 +1,9 @@
-import type { Config } from '../../config/load.js';
-import { ModelJudge } from '../../judges/judge.js';
-import { type RehearsedCall, rehearsingJudge } from '../../judges/dry-run.js';
-import type { JudgeSettings } from '../../judges/settings.js';
 import type { Host } from '../../component/host.js';
 import { makesScores } from '../../component/processor.js';
+import type { Config } from '../../config/load.js';
+import { dryRunJudge, type PlannedCall } from '../../judges/dry-run.js';
+import { ModelJudge } from '../../judges/judge.js';
+import type { JudgeSettings } from '../../judges/settings.js';
 import { createComponents } from '../../pipelines/components.js';
 import { createPrices } from '../../pricing/prices.js';
 import { MemoryState } from '../../store/memory-state.js';
@@ -17,7 +17,7 @@ export function loneJudge(
   config: Config,
   name: string,
   host: Host,
-  rehearse?: (call: RehearsedCall) => void,
+  rehearse?: (call: PlannedCall) => void,
 ): Pick<PairwiseSettings, 'judge' | 'mask'> {
   const state = new MemoryState();
   const prices = createPrices(config.prices);
@@ -34,7 +34,7 @@ export function loneJudge(
   const masks = [...processors.values()].flatMap((each) => (each.stage === 'process' && each.mask) || []);
   return {
     judge: rehearse
-      ? rehearsingJudge(name, settings, prices, rehearse)
+      ? dryRunJudge(name, settings, prices, rehearse)
       : new ModelJudge(name, settings, prices, { caps: state, verdicts: state }, host),
     mask: (text) => masks.reduce((masked, mask) => mask(masked), text),
   };

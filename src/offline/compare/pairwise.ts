@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import type { Answer, Judge } from '../../component/judge.js';
-import { makeRow, samplePoint } from '../../model/row.js';
 import { expectedAnswer } from '../../evaluators/evidence.js';
 import { blocks } from '../../evaluators/judged/material.js';
 import { type Brief, render } from '../../evaluators/judged/prompt.js';
+import { makeRow, samplePoint } from '../../model/row.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { Frequencies } from '../scorecard/frequencies.js';
 import type { Reason } from '../scorecard/scorecard.js';

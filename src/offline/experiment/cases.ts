@@ -1,5 +1,5 @@
-import type { Update } from '../../component/exporter.js';
 import { exportedRow, type Row } from '../../model/row.js';
+import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import type { Trial } from './trial.js';
 
@@ -36,7 +36,7 @@ export class CaseBook {
     this.#trials = trials;
   }
 
-  add(updates: readonly Update[]): void {
+  add(updates: readonly Run[]): void {
     for (const { row, scores, isNew, revision } of updates) {
       if (isNew && revision === undefined) this.#rows.set(row.id, row);
       for (const score of scores) if (!this.#scores.get(row.id)?.push(score)) this.#scores.set(row.id, [score]);

@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import type { Host } from '../../component/host.js';
+import { endpoint, formatEndpoint, fraction, wait } from '../../component/settings.js';
 import { type Config, loadConfig, parseConfig } from '../../config/load.js';
 import { formatFinding } from '../../config/source.js';
-import { SetupError } from '../../lib/errors.js';
-import type { Host } from '../../component/host.js';
-import { type Fields, isFields } from '../../lib/json.js';
-import { endpoint, formatEndpoint, fraction, wait } from '../../component/settings.js';
 import { systemClock } from '../../lib/clock.js';
+import { SetupError } from '../../lib/errors.js';
+import { type Fields, isFields } from '../../lib/json.js';
 import { type Agent, isAgent } from '../../user-code/agent.js';
 import type { Data } from './examples.js';
 import { type Experiment, runExperiment } from './experiment.js';

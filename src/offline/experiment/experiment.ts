@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Config } from '../../config/load.js';
-import type { Fields } from '../../lib/json.js';
 import { stateDiff } from '../../evaluators/state/state-diff.js';
+import type { Fields } from '../../lib/json.js';
 import { Drafts, experimentFile, pathsOf } from '../output.js';
 import { type Assignment, type Report, scoreAndReport } from '../score-and-report.js';
 import { type Case, CaseBook, type Summary } from './cases.js';

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Config } from '../../config/load.js';
-import { describeError, SetupError } from '../../lib/errors.js';
 import { makesScores, type ProcessorDefinition } from '../../component/processor.js';
-import { makeRow } from '../../model/row.js';
 import { formatDuration } from '../../component/settings.js';
+import type { Config } from '../../config/load.js';
 import { defineSlowEvaluator } from '../../evaluators/define.js';
 import { verdictsOf } from '../../evaluators/own-code.js';
 import type { Verdict } from '../../evaluators/verdict.js';
+import { describeError, SetupError } from '../../lib/errors.js';
+import { makeRow } from '../../model/row.js';
 import { type Request, requestFor } from '../../user-code/request.js';
 import { ARGUMENTS, signatureOf } from '../../user-code/signature.js';
 import type { SummaryScore } from '../scorecard/scorecard.js';
@@ -72,7 +72,7 @@ function definitionOf(
       quota: Infinity,
       readsSpans: true,
       close: async () => {},
-      judge(row, { spanRows }) {
+      evaluate(row, { spanRows }) {
         const given = argumentsFor(JSON.parse(JSON.stringify(requestFor(row, spanRows, {})))) as [never, never];
         return verdictsFrom(() => evaluator(...given), name, timeout);
       },

@@ -4,7 +4,7 @@ import type { Receiver } from '../../component/receiver.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
 import { receiverContext } from '../../receivers/context.js';
 import { otlp } from '../../receivers/otlp/index.js';
-import { sharesOf } from '../../service/assembly/fragments.js';
+import { splitByTrace } from '../../service/assembly/fragments.js';
 
 export type Protocol = 'http' | 'grpc';
 
@@ -28,7 +28,7 @@ export class Inbox {
     const urls = await this.#receiver.start({
       refusal: () => undefined,
       accept: async (_payload, decoded) => {
-        for (const [id, { spans, logs }] of sharesOf(decoded)) {
+        for (const [id, { spans, logs }] of splitByTrace(decoded)) {
           if (!wants(id)) {
             this.strays += spans.length;
             continue;

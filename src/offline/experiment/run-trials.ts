@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
+import type { Host } from '../../component/host.js';
 import type { Config } from '../../config/load.js';
 import { SetupError } from '../../lib/errors.js';
-import type { Host } from '../../component/host.js';
 import { dig } from '../../lib/json.js';
 import { createPrices } from '../../pricing/prices.js';
 import { preciseDate } from '../../user-code/agent.js';
@@ -122,7 +122,7 @@ export async function runTrials(
     const amendments = new Map(trials.map((trial) => [trial.traceId, amendmentFor(trial, pricing)]));
     return {
       trials,
-      inputs: { traces: gatherer.finish().traces, rows: () => [], amendments, warnings, doubts: unfinished },
+      inputs: { traces: gatherer.finish().traces, rows: () => [], overrides: amendments, warnings, doubts: unfinished },
     };
   } finally {
     await target?.close?.();

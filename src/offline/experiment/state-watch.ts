@@ -1,10 +1,10 @@
+import { formatDuration } from '../../component/settings.js';
 import type { Config } from '../../config/load.js';
 import { beginSnapshot, type Snapshot, type SnapshotPlan, startSnapshot } from '../../databases/snapshot.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { asFields, dig, sameJson, structured } from '../../lib/json.js';
-import type { Row } from '../../model/row.js';
 import type { Secret } from '../../lib/secret.js';
-import { formatDuration } from '../../component/settings.js';
+import type { Row } from '../../model/row.js';
 import type { StateDiff } from '../../state-diff/diff.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { readSpec, tablesOf } from '../../state-diff/spec.js';

@@ -1,14 +1,14 @@
 import { withCost } from '../../datasets/cost.js';
 import { readRow } from '../../datasets/row.js';
-import { Attributes } from '../../model/attributes.js';
 import { asFields, type Fields, toText } from '../../lib/json.js';
 import { lazy } from '../../lib/memo.js';
+import { Attributes } from '../../model/attributes.js';
 import type { Prices } from '../../model/prices.js';
-import { runOf } from '../../component/processor.js';
 import { type Flag, makeRow, type Row } from '../../model/row.js';
+import { runOf } from '../../model/run.js';
 import { type Span, STATUS_ERROR, type Telemetry } from '../../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../../otlp/encode.js';
-import type { Amendment } from '../../pipelines/pipelines.js';
+import type { RowOverride } from '../../pipelines/pipelines.js';
 import type { StateDiff } from '../../state-diff/diff.js';
 import type { Example } from './examples.js';
 import type { Attempt } from './targets/target.js';
@@ -81,7 +81,7 @@ export interface Pricing {
 }
 
 /** Makes the trace's row the example's: its id, question and answer key, and the answer that the agent really gave. */
-export function amendmentFor(trial: Trial, { prices, aliases }: Pricing): Amendment {
+export function amendmentFor(trial: Trial, { prices, aliases }: Pricing): RowOverride {
   const { id, example, repetition, attempt, diff } = trial;
   const { input, expected, dimension, case_id } = example.row;
   const identity = { id, case_id: case_id ?? example.row.id, expected, dimension };

@@ -1,10 +1,10 @@
-import type { Update } from '../../component/exporter.js';
 import type { Host } from '../../component/host.js';
 import { formatDuration } from '../../component/settings.js';
-import type { Outlet } from '../../delivery/channels.js';
-import { Courier } from '../../delivery/queue-sender.js';
+import type { ConfiguredChannel } from '../../delivery/channels.js';
 import { linesOf } from '../../delivery/lines.js';
 import { Outbox } from '../../delivery/outbox.js';
+import { Courier } from '../../delivery/queue-sender.js';
+import type { Run } from '../../model/run.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { Frequencies } from '../scorecard/frequencies.js';
 import type { Reason } from '../scorecard/scorecard.js';
@@ -29,7 +29,7 @@ const unheard = () => {};
 
 /** One exporter's share of a backfill: the service's outbox and courier, in memory, and with an end to their patience. */
 export class Consignment {
-  readonly #outlet: Outlet;
+  readonly #outlet: ConfiguredChannel;
   readonly #host: Host;
   readonly #patience: number;
   readonly #state = new MemoryState();
@@ -41,7 +41,7 @@ export class Consignment {
   #hasWarned = false;
   #gaveUpFor: string | undefined;
 
-  constructor(outlet: Outlet, host: Host, patience: number) {
+  constructor(outlet: ConfiguredChannel, host: Host, patience: number) {
     const { id, channel, settings } = outlet;
     const { retry } = settings;
     // The runtime's log speaks of a disk and of a next start, and here there is neither.
@@ -55,7 +55,7 @@ export class Consignment {
         },
       },
     };
-    const batch = Math.min(channel.batch ?? Infinity, LARGEST_SHIPMENT);
+    const batch = Math.min(channel.batchSize ?? Infinity, LARGEST_SHIPMENT);
     this.#outlet = outlet;
     this.#host = host;
     this.#patience = patience;
@@ -72,7 +72,7 @@ export class Consignment {
     this.#outbox.onChange = () => this.#courier.wake();
   }
 
-  async send(updates: readonly Update[]): Promise<void> {
+  async send(updates: readonly Run[]): Promise<void> {
     // An exporter may put all of a run's scores in one record. Given one at a time, its counts are of scores.
     const lines = updates
       .flatMap((update) =>
@@ -114,7 +114,7 @@ export class Consignment {
       const { fault } = this.#courier;
       const obstacle = fault?.reason ?? this.#outbox.postponedFor;
       const allowed = this.#patience + Math.min(fault?.afterMs ?? 0, LONGEST_RETRY_AFTER_MS);
-      if (fault?.isLasting) this.#gaveUpFor = fault.reason;
+      if (fault?.isPermanent) this.#gaveUpFor = fault.reason;
       else if (clock.now() - since >= allowed)
         this.#gaveUpFor = `${obstacle ?? 'there was no reply'} (gave up after ${formatDuration(this.#patience)}: --export-timeout)`;
       else if (obstacle && !this.#hasWarned) {

@@ -1,18 +1,18 @@
+import { identity, tap } from 'rxjs';
 import { z } from 'zod';
-import type { Config } from '../../config/load.js';
-import { SetupError } from '../../lib/errors.js';
-import type { Update } from '../../component/exporter.js';
 import type { Host } from '../../component/host.js';
-import { defineProcessor, type Run } from '../../component/processor.js';
-import { identity, tap } from '../../model/streams.js';
+import { defineProcessor } from '../../component/processor.js';
+import type { Config } from '../../config/load.js';
+import type { ConfiguredChannel } from '../../delivery/channels.js';
+import { SetupError } from '../../lib/errors.js';
+import type { Run } from '../../model/run.js';
 import { createComponents } from '../../pipelines/components.js';
-import type { Outlet } from '../../delivery/channels.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { RunCounters } from '../run-counters.js';
 import { Consignment, type ExportReport } from './backfill-sender.js';
 
 interface Line {
-  readonly outlet: Outlet;
+  readonly outlet: ConfiguredChannel;
   readonly pipelines: readonly string[];
   /** What this exporter alone has counted. */
   readonly counters: RunCounters;
@@ -42,7 +42,7 @@ export class Backfill {
         pipelines: feeding.map((each) => ({ ...each, processors: [], exporters: [id] })),
       };
       const { outlets } = createComponents(alone, { ...host, counters }, new MemoryState());
-      const outlet = outlets.find((each) => each.id === id) as Outlet;
+      const outlet = outlets.find((each) => each.id === id) as ConfiguredChannel;
       return {
         outlet,
         pipelines: feeding.map(({ name }) => name),
@@ -99,8 +99,8 @@ export class Backfill {
     await Promise.all(this.#lines.map(({ consignment }) => consignment.close()));
   }
 
-  #updatesFor({ conditions }: Outlet, pipelines: readonly string[]): Update[] {
-    const updates = new Map<string, Update>();
+  #updatesFor({ conditions }: ConfiguredChannel, pipelines: readonly string[]): Run[] {
+    const updates = new Map<string, Run>();
     for (const [key, run] of pipelines.flatMap((name) => [...(this.#ended.get(name) ?? [])])) {
       if (run.scores.length === 0 || !conditions.every((when) => when.evaluate(run))) continue;
       const first = updates.get(key);

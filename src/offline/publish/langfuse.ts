@@ -1,12 +1,12 @@
+import type { ExportRecord as Outgoing, RecordResult } from '../../component/exporter.js';
 import { ROUTES } from '../../exporters/langfuse/routes.js';
 import { faultOf, type LangfuseScore, toLangfuseScore } from '../../exporters/langfuse/score.js';
 import { ScoreConfigs } from '../../exporters/langfuse/score-configs.js';
 import { firstThatFit } from '../../exporters/sending.js';
 import { ignoring } from '../../http/api.js';
-import type { Fate, Item as Outgoing } from '../../component/exporter.js';
+import { systemClock } from '../../lib/clock.js';
 import { COST_GAPS } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
-import { systemClock } from '../../lib/clock.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
 import type { Item, Placement, Publication, Publisher } from './publication.js';
@@ -49,11 +49,11 @@ export function langfusePublisher(
 
       const outgoing: Outgoing<LangfuseScore>[] = [];
       for (const score of [...items.flatMap(({ scores }) => scores), ...summaries]) {
-        const settle = (fate: Fate) =>
+        const settle = (fate: RecordResult) =>
           'reason' in fate && refusals.push(`${score.row_id} ${score.name}: ${fate.reason}`);
         const record = await convert(score, id);
         if (typeof record === 'string') settle({ status: 'rejected', reason: record });
-        else outgoing.push({ record, bytes: Buffer.byteLength(JSON.stringify(record)), waited: 0, settle });
+        else outgoing.push({ value: record, bytes: Buffer.byteLength(JSON.stringify(record)), waited: 0, settle });
       }
       while (outgoing.length > 0)
         await ROUTES.ingestion(

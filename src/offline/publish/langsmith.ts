@@ -42,7 +42,7 @@ export function langSmithPublisher(client: LangSmithClient): Publisher {
         try {
           await client.createFeedback({ ...feedbackOf(score, target), session_id: project });
         } catch (error) {
-          if (!(error instanceof ApiError && (error.status === 404 || error.kind === 'refused'))) throw error;
+          if (!(error instanceof ApiError && (error.status === 404 || error.kind === 'rejected'))) throw error;
           if (error.status === 404 && performance.now() < deadline)
             return sleep(wait).then(() => send(score, item, Math.min(2 * wait, 10_000)));
           refusals.push(

@@ -1,6 +1,6 @@
 import { type OtlpRoute, postOtlp } from '../../exporters/channels/otlp-post.js';
-import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { type Fields, toText } from '../../lib/json.js';
+import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import type { ToolCall } from '../../model/row.js';
 import { type Origin, type Span, STATUS_ERROR } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';

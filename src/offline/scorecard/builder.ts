@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
-import type { Config } from '../../config/load.js';
-import type { Update } from '../../component/exporter.js';
-import { asNumber, dig } from '../../lib/json.js';
 import { makesScores } from '../../component/processor.js';
+import type { Config } from '../../config/load.js';
+import { asNumber, dig } from '../../lib/json.js';
 import { COST_GAPS, type Row } from '../../model/row.js';
+import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { counted } from '../figures.js';
 import type { RunCounters } from '../run-counters.js';
@@ -52,7 +52,7 @@ export class ScorecardBuilder {
     for (const { name } of evaluators) this.#tallyOf({ name });
   }
 
-  add(updates: readonly Update[]): void {
+  add(updates: readonly Run[]): void {
     // A row's slow scores come in later updates of the same batch.
     const leaking = new Set<string>();
     for (const { row, scores } of updates)

@@ -1,7 +1,7 @@
 import { lazy } from '../../lib/memo.js';
+import { ENTITIES } from '../../lib/personal-data.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
-import { ENTITIES } from '../../lib/personal-data.js';
 import { Masker } from '../../processors/redact/masker.js';
 import { excerpt } from '../figures.js';
 import type { Finding } from './scorecard.js';

@@ -1,5 +1,5 @@
-import type { Run } from '../../component/processor.js';
 import { isFromExperiment, type Row } from '../../model/row.js';
+import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { Sum } from '../statistics/distribution.js';
 import type { KeyIndex } from '../statistics/key-index.js';

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { extraHeaders, headerSecret, httpUrl } from '../../http/settings.js';
 import { orVariable } from '../../component/parse-context.js';
+import { extraHeaders, headerSecret, httpUrl } from '../../http/settings.js';
 
 export const langfuseConnection = {
   endpoint: orVariable(

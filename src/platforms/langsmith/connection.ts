@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { extraHeaders, headerSecret, httpUrl } from '../../http/settings.js';
 import { orVariable } from '../../component/parse-context.js';
+import { extraHeaders, headerSecret, httpUrl } from '../../http/settings.js';
 
 /** Every variable also goes by its older name. */
 export function orLangSmithVariable<Schema extends z.ZodType>(schema: Schema, name: string) {

@@ -32,7 +32,7 @@ export class QueueItems {
     const query = { extend_trace_retention };
     if (await this.#isCurrent(queueId)) return this.#api.json('POST', itemsOf(queueId), { items }, { query });
     if (items.some(({ run_id }) => run_id == null))
-      throw new ApiError('this LangSmith server takes only runs in a queue, not threads', 'refused');
+      throw new ApiError('this LangSmith server takes only runs in a queue, not threads', 'rejected');
     const runs = items.map(({ run_id, project_id, start_time }) => ({ run_id, session_id: project_id, start_time }));
     return this.#api.json('POST', runsOf(queueId), runs, { query });
   }

@@ -1,8 +1,9 @@
+import { map } from 'rxjs';
 import { z } from 'zod';
+import { defineProcessor } from '../../component/processor.js';
 import { lazy } from '../../lib/memo.js';
-import { defineProcessor, type Run } from '../../component/processor.js';
-import { map } from '../../model/streams.js';
 import { pattern } from '../../lib/pattern.js';
+import type { Run } from '../../model/run.js';
 import { KINDS, Masker } from './masker.js';
 import { maskAlert, maskRow, maskScore, maskSpan } from './records.js';
 

@@ -1,5 +1,5 @@
-import { Attributes } from '../../model/attributes.js';
 import { lazy, withLazyFields } from '../../lib/memo.js';
+import { Attributes } from '../../model/attributes.js';
 import type { ChatMessage, Row } from '../../model/row.js';
 import type { Alert, Score } from '../../model/score.js';
 import type { Origin, Span } from '../../model/span.js';

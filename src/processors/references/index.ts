@@ -1,10 +1,11 @@
+import { map } from 'rxjs';
 import { z } from 'zod';
+import { defineProcessor } from '../../component/processor.js';
 import type { Fields } from '../../lib/json.js';
 import { abridged } from '../../lib/lists.js';
 import { lazy } from '../../lib/memo.js';
-import { defineProcessor, type Run } from '../../component/processor.js';
 import type { Row } from '../../model/row.js';
-import { map } from '../../model/streams.js';
+import type { Run } from '../../model/run.js';
 import { rowCounter } from '../row-counter.js';
 import { indexBy, KEYS, type Reference } from './answer-keys.js';
 import { fetchReferences, sourceSettings } from './sources.js';

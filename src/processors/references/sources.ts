@@ -1,14 +1,14 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import type { ComponentContext } from '../../component/definition.js';
+import { settingPath } from '../../component/parse-context.js';
+import type { ProcessorState } from '../../component/processor.js';
 import { recordOf } from '../../datasets/formats/platform-example.js';
 import { type PlacedRecord, readDataset, readRows } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
-import type { ComponentContext } from '../../component/definition.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { asList, dig } from '../../lib/json.js';
 import { abridged } from '../../lib/lists.js';
-import type { Keepsake } from '../../component/processor.js';
-import { settingPath } from '../../component/parse-context.js';
 import { sharingConnection } from '../../platforms/connection.js';
 import type { DatasetHost } from '../../platforms/example.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
@@ -68,7 +68,7 @@ type Sources = z.output<z.ZodObject<typeof sourceSettings>>;
 /** A platform that is down must not keep a sidecar from starting, so the last copy that was read stands in for it. */
 export async function fetchReferences(
   { langfuse, langsmith }: Omit<Sources, 'path'>,
-  kept: Keepsake | undefined,
+  kept: ProcessorState | undefined,
   context: ComponentContext,
 ): Promise<readonly Reference[]> {
   const { id, clock, log } = context;

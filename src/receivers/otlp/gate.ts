@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import { type Host, occasionalWarnings } from '../../component/host.js';
-import type { Intake, Payload } from '../../component/receiver.js';
+import type { Consumer, Payload } from '../../component/receiver.js';
 import type { Secret } from '../../lib/secret.js';
 import { decode } from '../../otlp/decode.js';
 import { BadRequest } from '../../otlp/request.js';
@@ -22,11 +22,11 @@ export const RETRY_AFTER_SECONDS = 1;
 export class Gate {
   readonly maxRequestSize: number;
   readonly hint: (topic: string, message: string) => void;
-  readonly #intake: Intake;
+  readonly #intake: Consumer;
   readonly #host: Host;
   readonly #tokenDigest: Buffer | undefined;
 
-  constructor(intake: Intake, host: Host, maxRequestSize: number, token: Secret | undefined) {
+  constructor(intake: Consumer, host: Host, maxRequestSize: number, token: Secret | undefined) {
     this.maxRequestSize = maxRequestSize;
     this.hint = occasionalWarnings(host);
     this.#intake = intake;

@@ -1,9 +1,9 @@
 import type { AddressInfo } from 'node:net';
 import fastify, { type FastifyReply, type FastifyRequest } from 'fastify';
+import type { Payload } from '../../component/receiver.js';
 import { NO_SCHEMAS } from '../../http/no-schemas.js';
 import { codeOf } from '../../lib/errors.js';
 import { dig } from '../../lib/json.js';
-import type { Payload } from '../../component/receiver.js';
 import { tooLarge } from '../../otlp/inflate.js';
 import { exportResponse, RpcCode, rpcStatus } from '../../otlp/replies.js';
 import { BodyReader } from './bodies.js';

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import type { Resource } from '../../component/definition.js';
-import { messageOf, SetupError } from '../../lib/errors.js';
 import { defineReceiver } from '../../component/receiver.js';
 import { endpoint, formatEndpoint, formatSize, secret, section, size } from '../../component/settings.js';
+import { messageOf, SetupError } from '../../lib/errors.js';
 import { LARGEST_REQUEST } from '../../otlp/decode.js';
 import { Gate } from './gate.js';
 import type { Transport } from './transport.js';

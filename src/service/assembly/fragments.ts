@@ -10,7 +10,7 @@ function isGenAiEvent({ traceId, name, attributes }: LogRecord): boolean {
 }
 
 /** Splits a request by trace. evalcol's spans about itself are left out, wherever they have been. */
-export function sharesOf({ spans, logs }: Telemetry): Map<string, Telemetry> {
+export function splitByTrace({ spans, logs }: Telemetry): Map<string, Telemetry> {
   const shares = new Map<string, { spans: Span[]; logs: LogRecord[] }>();
   const shareOf = (traceId: string) => {
     let share = shares.get(traceId);
@@ -26,7 +26,7 @@ export function sharesOf({ spans, logs }: Telemetry): Map<string, Telemetry> {
 }
 
 /** Puts a trace together from its shares, oldest first: what assembly admitted, and of each resend the first copy. */
-export function joinShares(trace: OpenTrace, shares: readonly Telemetry[]): Telemetry {
+export function joinFragments(trace: OpenTrace, shares: readonly Telemetry[]): Telemetry {
   const [only] = shares;
   if (only && shares.length === 1 && only.spans.length === trace.spanIds.size && only.logs.length === 0) return only;
   const wanted = new Set(trace.spanIds);

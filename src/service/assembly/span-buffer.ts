@@ -1,16 +1,16 @@
-import { appended } from '../../lib/lists.js';
 import type { Decoded } from '../../component/receiver.js';
+import { appended } from '../../lib/lists.js';
 import type { Telemetry } from '../../model/span.js';
 import { decode } from '../../otlp/decode.js';
-import type { Place } from '../../store/wal.js';
 import type { Change } from '../../store/state.js';
 import type { Storage } from '../../store/storage.js';
+import type { WalLocation } from '../../store/wal.js';
+import { joinFragments, splitByTrace } from './fragments.js';
 import type { OpenTrace } from './open-trace.js';
 import { decodeParked, encodeParked, parkedKey, positionIn } from './spilled.js';
-import { joinShares, sharesOf } from './fragments.js';
 
 /** A request in the intake log that open traces still need. */
-export interface KeptRequest extends Place {
+export interface KeptRequest extends WalLocation {
   readonly receiver: string;
   readonly receivedAt: number;
   /** Its size in memory. */
@@ -152,7 +152,7 @@ export class SpanKeeper {
       if (!share) return undefined;
       shares.push(share);
     }
-    return joinShares(trace, shares);
+    return joinFragments(trace, shares);
   }
 
   /** Says that a trace is unlikely to want the spans that it has so far. They stay in the log in case it does. */
@@ -181,7 +181,7 @@ export class SpanKeeper {
         const share = all.get(trace.id);
         if (share) shares.push(share);
       }
-      gathered.push(joinShares(trace, shares));
+      gathered.push(joinFragments(trace, shares));
     }
     return gathered;
   }
@@ -242,9 +242,9 @@ export class SpanKeeper {
   }
 
   /** A request's shares, from the log. None if it is damaged. */
-  async reread(request: Place): Promise<Shares> {
-    const record = await this.#storage.log.read(request);
-    return record ? sharesOf(await decode(record)) : new Map();
+  async reread(request: WalLocation): Promise<Shares> {
+    const record = await this.#storage.wal.read(request);
+    return record ? splitByTrace(await decode(record)) : new Map();
   }
 
   /** The shares of those requests of the traces that are only on disk. */

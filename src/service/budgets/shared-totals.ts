@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
-import { allEnded } from '../../lib/promises.js';
 import { accountKey, standingOf } from '../../budgets/accounts.js';
-import type { Books } from '../../pipelines/ledger.js';
 import { type Entry, enter, keyOfEntry, type Raised } from '../../budgets/entries.js';
 import type { Ledger } from '../../budgets/totals.js';
+import { allOrThrow } from '../../lib/promises.js';
+import type { Books } from '../../pipelines/ledger.js';
 import { Draft } from '../../store/draft.js';
 import { readJson, type SharedState, Unavailable, update } from '../../store/shared.js';
 import { type Change, putJson } from '../../store/state.js';
@@ -46,7 +46,7 @@ export class SharedBooks {
       const oldest = packets[0]?.number ?? 0;
       const limit = pLimit(KEYS_AT_ONCE);
       const posts = [...byKey(packets)].map(([key, entries]) => limit(() => this.#post(sender, oldest, key, entries)));
-      const raised = (await allEnded(posts)).flat();
+      const raised = (await allOrThrow(posts)).flat();
       await finisher.submit(async ({ books }) => {
         books.raise(raised);
         return [done];
@@ -58,7 +58,7 @@ export class SharedBooks {
    * The ledger of one commit. It sees the shared totals with all that this process has yet to add to them. A sidecar
    * goes on scoring while they cannot be read. A replica `waits` for them, as it must for its own storage.
    */
-  open(waits = this.#space.storage.log.isShared): Ledger & { change(): Change } {
+  open(waits = this.#space.storage.wal.isShared): Ledger & { change(): Change } {
     const { clock } = this.#space.host;
     const { relay } = this;
     const entries: Entry[] = [];

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import type { Host, Logger } from '../../component/host.js';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
+import type { Clock } from '../../lib/clock.js';
 import { SetupError } from '../../lib/errors.js';
-import type { Clock, Host, Logger } from '../../component/host.js';
 import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';

@@ -1,14 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
+import type { Channel, SendResult } from '../../component/exporter.js';
+import type { Lane } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import type { Channel, Delivery } from '../../component/exporter.js';
-import type { Clock } from '../../component/host.js';
+import { LONGEST_RETRY_AFTER_MS, retryFor } from '../../delivery/queue-sender.js';
+import type { Clock } from '../../lib/clock.js';
 import { pause } from '../../lib/pause.js';
-import type { Lane } from '../../component/processor.js';
 import type { Components } from '../../pipelines/components.js';
 import { Pipelines } from '../../pipelines/pipelines.js';
-import { LONGEST_RETRY_AFTER_MS, retryFor } from '../../delivery/queue-sender.js';
 import type { PartitionTerms } from '../partition.js';
 
 const LOOK_AGAIN_MS = 250;
@@ -27,7 +27,7 @@ export class Allotment {
   readonly #turns = new Map<Channel | Lane, LimitFunction>();
   readonly #holds = new Map<
     Channel,
-    { readonly until: number; readonly retry: Extract<Delivery, { status: 'retry' }> }
+    { readonly until: number; readonly retry: Extract<SendResult, { status: 'retry' }> }
   >();
 
   constructor(config: Config, components: Components, partitions: number, clock: Clock) {
@@ -87,7 +87,7 @@ export class Allotment {
       select: (update) => channel.select(update),
       selectLate: channel.selectLate?.bind(channel),
       send: (shipment) =>
-        inTurn(async (): Promise<Delivery> => {
+        inTurn(async (): Promise<SendResult> => {
           if (!isOurs() || shipment.signal.aborted)
             return { status: 'retry', reason: "this replica's lease has run out" };
           // A backend's Retry-After goes for all partitions.

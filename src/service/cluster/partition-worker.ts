@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { mkdir, rm } from 'node:fs/promises';
-import { messageOf } from '../../lib/errors.js';
 import type { Host } from '../../component/host.js';
+import { messageOf } from '../../lib/errors.js';
 import { pause } from '../../lib/pause.js';
 import { answer } from '../../nats/calls.js';
 import type { Link } from '../../nats/link.js';
 import { StreamState } from '../../nats/stream-state.js';
-import type { IntakeLog } from '../../store/wal.js';
 import { LmdbState } from '../../store/lmdb-state.js';
 import type { State } from '../../store/state.js';
+import type { WriteAheadLog } from '../../store/wal.js';
 import type { Partition } from '../partition.js';
 import { type Question, respond, subjectOf } from './directory.js';
 
@@ -22,8 +22,8 @@ export interface TenureTerms {
   isLeased(): boolean;
   /** Where the local copy of its state goes. */
   directoryOf(partition: number): string;
-  logOf(partition: number): IntakeLog;
-  open(log: IntakeLog, state: State, isOurs: () => boolean): Promise<Partition>;
+  logOf(partition: number): WriteAheadLog;
+  open(log: WriteAheadLog, state: State, isOurs: () => boolean): Promise<Partition>;
   /** Told of a fault in evalcol itself. */
   fail(error: unknown): void;
 }
@@ -88,7 +88,7 @@ export class Tenure {
     }
   }
 
-  async #work(log: IntakeLog, state: StreamState): Promise<void> {
+  async #work(log: WriteAheadLog, state: StreamState): Promise<void> {
     const { cluster, link, host, isLeased, open, fail } = this.#terms;
     const isOurs = () => isLeased() && !state.ended.aborted;
     const partition = await open(log, state, isOurs);

@@ -1,35 +1,35 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ClusterSettings } from '../../config/cluster-settings.js';
-import type { Config } from '../../config/load.js';
-import { SetupError } from '../../lib/errors.js';
 import type { Host } from '../../component/host.js';
 import type { Observer } from '../../component/processor.js';
 import { formatSize } from '../../component/settings.js';
+import type { ClusterSettings } from '../../config/cluster-settings.js';
+import type { Config } from '../../config/load.js';
+import { OUTBOX } from '../../delivery/outbox.js';
+import { SetupError } from '../../lib/errors.js';
 import { Bucket } from '../../nats/bucket.js';
 import { StreamLog } from '../../nats/stream-log.js';
 import { createComponents } from '../../pipelines/components.js';
 import type { Storage } from '../../store/storage.js';
 import { PARKED } from '../assembly/spilled.js';
-import type { Census } from '../query/stats.js';
-import { OUTBOX } from '../../delivery/outbox.js';
 import type { Engine } from '../engine.js';
-import { createInspector } from '../query/inspector.js';
-import { openPartition } from '../partition.js';
-import type { Directory } from '../query/partition-api.js';
 import { LANE } from '../lanes/lane-queue.js';
-import { Allotment } from './partition-quotas.js';
-import { commonsOf } from './shared-store.js';
+import { openPartition } from '../partition.js';
+import { createInspector } from '../query/inspector.js';
+import type { Directory } from '../query/partition-api.js';
+import type { ServiceStats } from '../query/stats.js';
 import { clusterDirectory } from './directory.js';
 import { Leases } from './leases.js';
 import { Ownership } from './ownership.js';
+import { Allotment } from './partition-quotas.js';
 import { Router } from './router.js';
+import { commonsOf } from './shared-store.js';
 import { agesOfAll, reportsOfAll, statusOfAll } from './sums.js';
 
 const KEEP_BEATS_MS = 3_600_000;
 
 /** An engine that takes any span for the cluster, and scores the partitions that it has leased. `local` holds only copies. */
-export async function openReplica(config: Config, host: Host, local: Storage, census: Census): Promise<Engine> {
+export async function openReplica(config: Config, host: Host, local: Storage, stats: ServiceStats): Promise<Engine> {
   const cluster = config.service.cluster as ClusterSettings;
   const { name, partitions, lease } = cluster;
   const copies = join(config.resolvePath(config.service.storage.directory), 'partitions');
@@ -45,7 +45,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
   const leases = new Leases({ table, beats }, cluster, host);
   const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
-  const router = new Router(logs, leases, { host, census });
+  const router = new Router(logs, leases, { host, stats });
   const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.records);
   let fail = (_error: unknown) => {};
   const ownership: Ownership = new Ownership(leases, lease, {
@@ -60,8 +60,8 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
     },
     open: (log, state, isOurs) =>
       openPartition({
-        ...{ settings, host, census, totals, peers: directory },
-        storage: { ...local, log, state, freeBytes: async () => Infinity },
+        ...{ settings, host, stats, totals, peers: directory },
+        storage: { ...local, wal: log, state, freeBytes: async () => Infinity },
         components: allotment.components(isOurs),
       }),
   });
@@ -83,7 +83,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, ce
   return {
     directory,
     observers: new Map([...components.observers.keys()].map((id) => [id, atOwner(directory, id)])),
-    inspector: createInspector({ config, host, census, pipelines, directory, caps: ledgers, reports }),
+    inspector: createInspector({ config, host, stats, pipelines, directory, caps: ledgers, reports }),
     intake: (receiver) => ({
       refusal,
       async accept(payload, decoded) {
@@ -124,7 +124,7 @@ function atOwner(directory: Directory, processor: string): Observer {
   return { start: observe('start'), finish: observe('finish') };
 }
 
-async function warnOfLeftovers({ log, state }: Storage, host: Host): Promise<void> {
+async function warnOfLeftovers({ wal: log, state }: Storage, host: Host): Promise<void> {
   let hasWork = log.size > 0;
   for (const table of [PARKED, LANE, OUTBOX])
     hasWork ||= !(await state.scan(table)[Symbol.asyncIterator]().next()).done;

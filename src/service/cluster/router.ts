@@ -1,10 +1,10 @@
 import { crc32 } from 'node:zlib';
+import type { AcceptResult, Decoded, Payload } from '../../component/receiver.js';
 import { messageOf } from '../../lib/errors.js';
-import type { Decoded, Payload, Receipt } from '../../component/receiver.js';
 import { splitRequest } from '../../otlp/split.js';
-import type { IntakeLog } from '../../store/wal.js';
+import type { WriteAheadLog } from '../../store/wal.js';
+import { splitByTrace } from '../assembly/fragments.js';
 import { countArrival } from '../ingest/counts.js';
-import { sharesOf } from '../assembly/fragments.js';
 import { MAX_PENDING_BYTES } from '../ingest/ingester.js';
 import type { Workspace } from '../workspace.js';
 import type { Leases } from './leases.js';
@@ -14,13 +14,13 @@ export const partitionOf = (id: string, partitions: number) => crc32(id) % parti
 
 /** Appends each trace's part of a request to the log of its partition, whoever owns that. */
 export class Router {
-  readonly #logs: readonly IntakeLog[];
+  readonly #logs: readonly WriteAheadLog[];
   readonly #leases: Leases;
-  readonly #space: Pick<Workspace, 'host' | 'census'>;
+  readonly #space: Pick<Workspace, 'host' | 'stats'>;
   readonly #pending = new Set<Promise<unknown>>();
   #pendingBytes = 0;
 
-  constructor(logs: readonly IntakeLog[], leases: Leases, space: Pick<Workspace, 'host' | 'census'>) {
+  constructor(logs: readonly WriteAheadLog[], leases: Leases, space: Pick<Workspace, 'host' | 'stats'>) {
     this.#logs = logs;
     this.#leases = leases;
     this.#space = space;
@@ -30,7 +30,7 @@ export class Router {
     return this.#pendingBytes >= MAX_PENDING_BYTES ? 'requests are arriving faster than NATS takes them' : undefined;
   }
 
-  async accept(receiver: string, payload: Payload, decoded: Decoded): Promise<Receipt> {
+  async accept(receiver: string, payload: Payload, decoded: Decoded): Promise<AcceptResult> {
     const stored = this.#store(receiver, payload, decoded).catch(messageOf);
     this.#pending.add(stored);
     this.#pendingBytes += decoded.bytes;
@@ -49,11 +49,11 @@ export class Router {
    * while the sender waits. Assembly drops what then comes again.
    */
   async #store(receiver: string, payload: Payload, decoded: Decoded): Promise<string | undefined> {
-    const shares = sharesOf(decoded);
+    const shares = splitByTrace(decoded);
     const parts = await splitRequest(payload, shares, (id) => partitionOf(id, this.#logs.length));
     const faults = await Promise.all(
       [...parts].map(([partition, part]) => {
-        const append = () => (this.#logs[partition] as IntakeLog).append({ ...part, receiver });
+        const append = () => (this.#logs[partition] as WriteAheadLog).append({ ...part, receiver });
         // A second try reaches the next server sooner than the sender's would.
         return (
           this.#leases.refusals[partition] ??

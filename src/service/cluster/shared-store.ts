@@ -1,10 +1,10 @@
+import { ACCOUNT } from '../../budgets/accounts.js';
+import type { Host } from '../../component/host.js';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
 import type { Config } from '../../config/load.js';
 import type { Budget } from '../../model/budget.js';
-import type { Host } from '../../component/host.js';
 import { Bucket } from '../../nats/bucket.js';
 import { Link } from '../../nats/link.js';
-import { ACCOUNT } from '../../budgets/accounts.js';
 import type { SharedState } from '../../store/shared.js';
 
 const DAY_MS = 86_400_000;

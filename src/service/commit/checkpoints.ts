@@ -16,7 +16,7 @@ export class Checkpoints {
   }
 
   async recover(): Promise<void> {
-    const { state, log } = this.#space.storage;
+    const { state, wal: log } = this.#space.storage;
     this.position = (await readCheckpoint(state)).position;
     // A crash may have come between a commit and the freeing of the log.
     await log.release(this.position);
@@ -38,6 +38,6 @@ export class Checkpoints {
     };
     await committer.commit([...changes, checkpoint]);
     this.position = position;
-    await committer.persist(() => storage.log.release(position));
+    await committer.persist(() => storage.wal.release(position));
   }
 }

@@ -1,15 +1,15 @@
+import type { Effect } from '../../component/processor.js';
+import type { Deliveries } from '../../delivery/deliveries.js';
+import type { ToLines } from '../../delivery/lines.js';
+import type { Bundle } from '../../delivery/pending-records.js';
 import { Narrator, type Story, type ToldAlert } from '../../history/encoder.js';
 import { asText } from '../../lib/json.js';
 import { appended } from '../../lib/lists.js';
 import { memoizeLast } from '../../lib/memo.js';
-import type { Effect } from '../../component/processor.js';
+import type { PipelineResult, Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Tally } from '../../pipelines/stage.js';
-import type { Outcome, Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
-import { outcomeOf, type RowCount, type TraceCount, traceCountOf } from '../query/stats.js';
-import type { Deliveries } from '../../delivery/deliveries.js';
-import type { Bundle } from '../../delivery/pending-records.js';
-import type { ToLines } from '../../delivery/lines.js';
 import { toWaitingRow, type WaitingRow } from '../lanes/waiting-rows.js';
+import { outcomeOf, type RowCount, type TraceCount, traceCountOf } from '../query/stats.js';
 import type { Workspace } from '../workspace.js';
 
 /** What an entry's objects take beside its text, and the same for each score that it tallies. */
@@ -40,7 +40,7 @@ export interface Entry {
  * first pass. Nothing is counted or stored yet.
  */
 export function entriesOf(
-  outcome: Outcome,
+  outcome: PipelineResult,
   traces: readonly ReceivedTrace[],
   { pipelines, deliveries }: { readonly pipelines: Pipelines; readonly deliveries: Deliveries },
   { history }: Workspace,

@@ -1,5 +1,5 @@
-import { messageOf } from '../../lib/errors.js';
 import type { Host } from '../../component/host.js';
+import { messageOf } from '../../lib/errors.js';
 import { pause } from '../../lib/pause.js';
 import type { Change, State } from '../../store/state.js';
 

@@ -1,20 +1,20 @@
-import { Journal } from '../../history/writer.js';
-import type { Closing } from '../../history/notes.js';
-import { Books } from '../../pipelines/ledger.js';
-import type { Tally } from '../../pipelines/stage.js';
-import type { Outcome, Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
-import type { Turn } from '../../pipelines/session.js';
-import { Draft } from '../../store/draft.js';
-import type { Change, State } from '../../store/state.js';
-import type { RowCount } from '../query/stats.js';
 import type { Deliveries } from '../../delivery/deliveries.js';
 import type { DeliveryDraft } from '../../delivery/pending-records.js';
-import { Forwarding } from './forwarding.js';
-import { type Entry, entriesOf } from './encoded-row.js';
+import type { Closing } from '../../history/notes.js';
+import { Journal } from '../../history/writer.js';
+import { Books } from '../../pipelines/ledger.js';
+import type { PipelineResult, Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
+import type { Turn } from '../../pipelines/session.js';
+import type { Tally } from '../../pipelines/stage.js';
+import { Draft } from '../../store/draft.js';
+import type { Change, State } from '../../store/state.js';
 import type { SharedBooks } from '../budgets/shared-totals.js';
-import type { Sessions } from '../sessions/sessions.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
+import type { RowCount } from '../query/stats.js';
+import type { Sessions } from '../sessions/sessions.js';
 import type { Workspace } from '../workspace.js';
+import { type Entry, entriesOf } from './encoded-row.js';
+import { Forwarding } from './forwarding.js';
 
 /** Everything that a pass through the pipelines can leave behind. */
 export interface Destinations {
@@ -78,7 +78,7 @@ export class Recorder {
   enter(entry: Entry, closing: Closing | undefined): void {
     for (const effect of entry.effects) effect();
     if (entry.row) this.#rows.push(entry.row);
-    if (entry.trace) this.#space.census.countTrace(entry.trace);
+    if (entry.trace) this.#space.stats.countTrace(entry.trace);
     if (entry.story) this.#journal?.add(entry.story, entry.id, closing);
     for (const alert of entry.alerts) this.#journal?.addAlert(alert);
     for (const bundle of entry.bundles) this.#outgoing.add(entry.id, bundle);
@@ -87,7 +87,7 @@ export class Recorder {
   }
 
   /** `scored` are the traces of a first pass, in its order. */
-  async add(outcome: Outcome, scored: readonly ClosedTrace[] = []): Promise<void> {
+  async add(outcome: PipelineResult, scored: readonly ClosedTrace[] = []): Promise<void> {
     const { forwarders } = this.#to;
     for (const [index, entry] of entriesOf(outcome, scored, this.#to, this.#space).entries())
       this.enter(entry, scored[index]?.closing);
@@ -108,14 +108,14 @@ export class Recorder {
 
   async finish(): Promise<Change[]> {
     const { books } = this;
-    const { census } = this.#space;
+    const { stats } = this.#space;
     await books.count({ tallies: this.#tallies });
     const { change, outcome: alerts } = books.finish();
     await this.add(alerts);
     const kept = this.#turns.length > 0 ? [await this.#to.turns.add(this.#turns)] : [];
-    this.#changes.push(census.countRows(this.#rows));
+    this.#changes.push(stats.countRows(this.#rows));
     if (this.#ledger) this.#changes.push(this.#ledger.change());
-    for (const [budget, key] of books.charged) census.noteCharged(budget, key);
+    for (const [budget, key] of books.charged) stats.noteCharged(budget, key);
     const queued = this.#outgoing.finish();
     const told = this.#journal?.finish(this.#outgoing) ?? [];
     return [...this.#changes, change, this.#forwarded.change(), ...kept, ...queued, ...told];

@@ -1,8 +1,8 @@
-import { pause } from '../../lib/pause.js';
 import { formatSize } from '../../component/settings.js';
+import { pause } from '../../lib/pause.js';
 import { CLOSE_EVERY_MS, type Finisher } from '../scheduler.js';
-import type { IntakeDesk } from './ingester.js';
 import type { Workspace } from '../workspace.js';
+import type { IntakeDesk } from './ingester.js';
 
 const DISK_CHECK_EVERY_MS = 1000;
 /** How far scoring may fall behind before replies are slowed, and before senders are turned away. */
@@ -35,7 +35,7 @@ export class Admission {
   refusal(): string | undefined {
     const { settings, storage, keeper, committer } = this.#space;
     const { max_size, min_free } = settings.storage;
-    const logSize = storage.log.size;
+    const logSize = storage.wal.size;
     if (committer.fault) return committer.fault;
     if (this.#intake.isBacklogged) return 'requests are arriving faster than the disk takes them';
     if (this.#relays.some(({ isFull }) => isFull)) return 'too many charges or turns are waiting for NATS';
@@ -59,7 +59,7 @@ export class Admission {
   /** A backlog that is small beside the memory for spans is a burst, and will pass. */
   #isBehind(lag: number): boolean {
     const { storage, settings, assembly, uptime } = this.#space;
-    if (storage.log.size < settings.limits.span_memory / 4) return false;
+    if (storage.wal.size < settings.limits.span_memory / 4) return false;
     return assembly.hasDue(uptime.now() - lag) && assembly.hasDue(this.#intake.heardUntil());
   }
 
@@ -72,7 +72,7 @@ export class Admission {
       .freeBytes()
       .catch(() => Infinity)
       .then((free) => {
-        this.#disk = { free, logSize: storage.log.size };
+        this.#disk = { free, logSize: storage.wal.size };
       });
     this.#measuring = { at: uptime.now(), done };
     return done;

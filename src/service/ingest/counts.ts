@@ -8,7 +8,7 @@ const sizeOf = ({ spans, logs }: Telemetry) => spans.length + logs.length;
 
 /** Counts a request that has been made durable. What is in none of its `shares` goes no further. */
 export function countArrival(
-  { host, census }: Pick<Workspace, 'host' | 'census'>,
+  { host, stats }: Pick<Workspace, 'host' | 'stats'>,
   payload: Payload,
   decoded: Telemetry,
   shares: ReadonlyMap<string, Telemetry>,
@@ -18,5 +18,5 @@ export function countArrival(
   host.counters.add('received', { item }, left);
   for (const share of shares.values()) left -= sizeOf(share);
   if (left > 0) host.counters.add('dropped', { item, reason: 'not_gen_ai' }, left);
-  if (decoded.spans.length > 0) census.lastSpanAt = host.clock.date();
+  if (decoded.spans.length > 0) stats.lastSpanAt = host.clock.date();
 }

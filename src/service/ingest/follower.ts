@@ -1,8 +1,8 @@
 import { pause } from '../../lib/pause.js';
 import { Unavailable } from '../../store/shared.js';
+import type { Workspace } from '../workspace.js';
 import type { Admission } from './admission.js';
 import type { IntakeDesk } from './ingester.js';
-import type { Workspace } from '../workspace.js';
 
 /** Traces fall due only when a look has ended, so this also sets how many share a commit. */
 const LOOK_EVERY_MS = 250;

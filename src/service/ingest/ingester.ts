@@ -1,16 +1,16 @@
-import { messageOf } from '../../lib/errors.js';
-import type { Decoded, Payload, Receipt } from '../../component/receiver.js';
+import type { AcceptResult, Decoded, Payload } from '../../component/receiver.js';
 import { formatDuration } from '../../component/settings.js';
+import { messageOf } from '../../lib/errors.js';
 import type { Telemetry } from '../../model/span.js';
 import { decode } from '../../otlp/decode.js';
-import type { IntakeRecord, Place } from '../../store/wal.js';
-import { countArrival, itemOf } from './counts.js';
+import type { WalLocation, WalRecord } from '../../store/wal.js';
+import { splitByTrace } from '../assembly/fragments.js';
 import type { OpenTrace } from '../assembly/open-trace.js';
-import { decodeParked, PARKED } from '../assembly/spilled.js';
-import { sharesOf } from '../assembly/fragments.js';
 import type { KeptRequest } from '../assembly/span-buffer.js';
+import { decodeParked, PARKED } from '../assembly/spilled.js';
 import { readCheckpoint } from '../stored-checkpoint.js';
 import type { Workspace } from '../workspace.js';
+import { countArrival, itemOf } from './counts.js';
 
 /** Memory for requests that are waiting for the disk. One request is always let in, however large. */
 export const MAX_PENDING_BYTES = 64 * 2 ** 20;
@@ -67,9 +67,9 @@ export class IntakeDesk {
       uncharged.noteGrown(trace);
     }
     // Whoever appends to a log of its own counts the drops as it does so.
-    await this.#readLog(storage.log.isShared ? (checkpoint.read ?? 0) : Infinity);
+    await this.#readLog(storage.wal.isShared ? (checkpoint.read ?? 0) : Infinity);
     assembly.restartWaits(uptime.now());
-    if (storage.log.isShared) this.#caughtUpAt = uptime.now();
+    if (storage.wal.isShared) this.#caughtUpAt = uptime.now();
     if (assembly.size > 0)
       host.log.info({ traces: assembly.size }, `Recovered ${assembly.size} open trace(s) from storage`);
   }
@@ -81,9 +81,9 @@ export class IntakeDesk {
     this.#caughtUpAt = now;
   }
 
-  async accept(receiver: string, payload: Payload, decoded: Decoded): Promise<Receipt> {
+  async accept(receiver: string, payload: Payload, decoded: Decoded): Promise<AcceptResult> {
     const { assembly, settings } = this.#space;
-    const shares = sharesOf(decoded);
+    const shares = splitByTrace(decoded);
     if (assembly.size >= settings.limits.max_open_traces && [...shares.keys()].some((id) => !assembly.has(id))) {
       return { status: 'busy', reason: 'too many traces are open (service.limits.max_open_traces)' };
     }
@@ -114,7 +114,7 @@ export class IntakeDesk {
     const onDamage = (bytes: number) => {
       damaged += bytes;
     };
-    for await (const record of storage.log.replay(this.readThrough, onDamage)) {
+    for await (const record of storage.wal.replay(this.readThrough, onDamage)) {
       const decoded = await decode(record).catch(() => onDamage(record.end - record.position));
       if (decoded) await this.#takeRecord(record, decoded, record.position < newFrom);
       this.readThrough = record.end;
@@ -128,12 +128,12 @@ export class IntakeDesk {
     );
   }
 
-  async #takeRecord(record: IntakeRecord & Place, decoded: Decoded, isReplay: boolean): Promise<void> {
+  async #takeRecord(record: WalRecord & WalLocation, decoded: Decoded, isReplay: boolean): Promise<void> {
     const { uptime } = this.#space;
     if (record.receivedAt !== undefined) uptime.resumeFrom(record.receivedAt);
     const { position, end, receiver, receivedAt = uptime.now() } = record;
     const request = { position, end, receiver, receivedAt, bytes: inMemory(decoded) };
-    const { dropped } = await this.#assemble(request, sharesOf(decoded), { isReplay });
+    const { dropped } = await this.#assemble(request, splitByTrace(decoded), { isReplay });
     if (!isReplay) this.#countDrops(record, dropped);
   }
 
@@ -160,7 +160,7 @@ export class IntakeDesk {
     this.#pending.add(request);
     this.#pendingBytes += bytes;
     const { signal, format, compression, body } = payload;
-    const appended = this.#space.storage.log.append({ signal, format, compression, body, receiver, receivedAt });
+    const appended = this.#space.storage.wal.append({ signal, format, compression, body, receiver, receivedAt });
     // It is awaited only when its turn comes, which may be after it has failed.
     appended.catch(() => {});
     const stored = this.#turn

@@ -1,9 +1,9 @@
 import type { Host } from '../../component/host.js';
-import { traced } from '../../component/self-tracing.js';
 import type { Lane } from '../../component/processor.js';
+import { traced } from '../../component/self-tracing.js';
 import type { Score } from '../../model/score.js';
-import { thaw } from '../../pipelines/serialized-run.js';
 import type { Job } from '../../pipelines/progress.js';
+import { thaw } from '../../pipelines/serialized-run.js';
 import { type Change, type State, sortable } from '../../store/state.js';
 
 export const LANE = 'lane/';

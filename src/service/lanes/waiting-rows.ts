@@ -1,7 +1,7 @@
 import { formatSize } from '../../component/settings.js';
-import { thaw } from '../../pipelines/serialized-run.js';
-import type { Outcome, Pipelines } from '../../pipelines/pipelines.js';
+import type { PipelineResult, Pipelines } from '../../pipelines/pipelines.js';
 import { type Job, Progress } from '../../pipelines/progress.js';
+import { thaw } from '../../pipelines/serialized-run.js';
 import { type Change, sortable } from '../../store/state.js';
 import { Suspects } from '../commit/quarantine.js';
 import type { Workspace } from '../workspace.js';
@@ -114,14 +114,14 @@ export class WaitingRows {
   }
 
   /** Passes the rows that have new scores through the rest of their pipelines. Commit the changes with the outcomes. */
-  async collect(): Promise<{ outcomes: Outcome[]; changes: Change[] }> {
+  async collect(): Promise<{ outcomes: PipelineResult[]; changes: Change[] }> {
     const { storage, committer } = this.#space;
     const due = new Set(this.#results.slice(0, RESULTS_AT_ONCE).map(({ ticket }) => ticket));
     const tickets = new Set(this.#suspects.apart(due, String));
     const done = await this.#suspects.watch([...tickets].filter((each) => each < this.#firstOwnTicket).map(String));
     const results = this.#results.filter(({ ticket }) => tickets.has(ticket));
     this.#results = this.#results.filter(({ ticket }) => !tickets.has(ticket));
-    const outcomes: Outcome[] = [];
+    const outcomes: PipelineResult[] = [];
     const changes = [...done, ...results.map(({ lane, ticket }) => this.#queueOf(lane).remove(ticket))];
     for (const ticket of tickets) {
       const key = WAITING + sortable(ticket);

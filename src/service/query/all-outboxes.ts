@@ -1,7 +1,7 @@
+import type { OutboxAdmin, QueueReport } from '../../delivery/outbox-admin.js';
 import type { Directory } from './partition-api.js';
-import type { PostOffice, QueueReport } from '../../delivery/outbox-admin.js';
 
-export type Outboxes = Pick<PostOffice, 'list' | 'clear'>;
+export type Outboxes = Pick<OutboxAdmin, 'list' | 'clear'>;
 
 /** The queues and dead letters of every partition, as if each exporter had one of each. */
 export function allOutboxes(directory: Directory): Outboxes {

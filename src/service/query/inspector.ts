@@ -1,24 +1,24 @@
+import { type Key, keyFor } from '../../budgets/accounts.js';
+import type { Host } from '../../component/host.js';
 import type { Config } from '../../config/load.js';
 import type { Query } from '../../history/search.js';
 import { searchAll } from '../../history/search-all.js';
 import { capStanding } from '../../judges/cap.js';
-import type { Budget } from '../../model/budget.js';
-import type { Host } from '../../component/host.js';
 import type { Fields } from '../../lib/json.js';
+import type { Budget } from '../../model/budget.js';
 import { windowAt, windowFields } from '../../model/window.js';
-import { type Key, keyFor } from '../../budgets/accounts.js';
 import type { Pipelines } from '../../pipelines/pipelines.js';
 import { type SharedState, Unavailable } from '../../store/shared.js';
-import type { Census } from './stats.js';
 import type { DeliveryReport } from '../partition.js';
 import type { Directory } from './partition-api.js';
+import type { ServiceStats } from './stats.js';
 
 export type Inspector = ReturnType<typeof createInspector>;
 
 interface Inspected {
   readonly config: Config;
   readonly host: Host;
-  readonly census: Census;
+  readonly stats: ServiceStats;
   readonly pipelines: Pipelines;
   readonly directory: Directory;
   readonly caps: SharedState;
@@ -26,12 +26,12 @@ interface Inspected {
 }
 
 /** What can be asked of an engine without changing it. */
-export function createInspector({ config, host, census, pipelines, directory, caps, reports }: Inspected) {
+export function createInspector({ config, host, stats, pipelines, directory, caps, reports }: Inspected) {
   const standingOf = ({ name, isPerTrace }: Budget, key: Key, time: number) =>
     (isPerTrace ? directory.at(key.label) : directory.nearest()).standing({ name, key, time });
   return {
     config,
-    census,
+    stats,
     evaluators: pipelines.evaluators,
     at: (id: string) => directory.at(id),
     search: (query: Query) => searchAll(directory.all(), query),
@@ -60,7 +60,7 @@ export function createInspector({ config, host, census, pipelines, directory, ca
       const now = host.clock.date();
       return Promise.all(
         pipelines.budgets.map(async ({ budget }) => {
-          const standings = [...(census.budgetKeys.get(budget.name)?.values() ?? [])].map((key) =>
+          const standings = [...(stats.budgetKeys.get(budget.name)?.values() ?? [])].map((key) =>
             standingOf(budget, key, now).then(
               (each) => [{ ...each, key: pipelines.masks.label(key.label) }],
               noneIfAway,

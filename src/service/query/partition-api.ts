@@ -1,19 +1,19 @@
+import type { Key } from '../../budgets/accounts.js';
+import type { Observer } from '../../component/processor.js';
 import { outline } from '../../history/content.js';
 import type { Receipt } from '../../history/notes.js';
 import { type Query, search } from '../../history/search.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import type { SpanOutline } from '../../model/outline.js';
-import type { Observer } from '../../component/processor.js';
 import type { Telemetry } from '../../model/span.js';
 import { windowAt } from '../../model/window.js';
-import type { Key } from '../../budgets/accounts.js';
 import { Books } from '../../pipelines/ledger.js';
 import type { Turn } from '../../pipelines/session.js';
 import { Unavailable } from '../../store/shared.js';
 import type { Wait } from '../assembly/open-trace.js';
 import { toTrace } from '../assembly/open-trace.js';
-import type { Destinations } from '../commit/transaction.js';
 import type { Packet } from '../commit/partition-outbox.js';
+import type { Destinations } from '../commit/transaction.js';
 import type { Workspace } from '../workspace.js';
 
 const LARGEST_PREVIEW = 8 * 2 ** 20;
@@ -28,15 +28,15 @@ export interface OpenTraceReport {
 }
 
 /** What can be asked of a partition. Each question and each answer is one JSON value, since it may be on another replica. */
-export type Records = ReturnType<typeof recordsOf>;
+export type PartitionApi = ReturnType<typeof recordsOf>;
 
 /** Finds the partitions of a service. */
 export interface Directory {
   /** The one that keeps a trace, or a session's notes. It is the same object for the same partition. */
-  at(id: string): Records;
+  at(id: string): PartitionApi;
   /** One that is quick to reach, for what any can answer. */
-  nearest(): Records;
-  all(): readonly Records[];
+  nearest(): PartitionApi;
+  all(): readonly PartitionApi[];
 }
 
 export function recordsOf(

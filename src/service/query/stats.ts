@@ -1,7 +1,7 @@
+import type { Key } from '../../budgets/accounts.js';
 import type { Host } from '../../component/host.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
-import type { Key } from '../../budgets/accounts.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Progress } from '../../pipelines/progress.js';
 import type { Change } from '../../store/state.js';
@@ -33,7 +33,7 @@ interface Spend {
 }
 
 /** Counts rows and their spend, and remembers the names seen lately. It outlives a reload, as the counters do. */
-export class Census {
+export class ServiceStats {
   lastSpanAt: number | null = null;
   readonly services = new Set<string>();
   /** By budget name, then by hash. */

@@ -1,8 +1,8 @@
 import type { Change } from '../../store/state.js';
 import type { LateRequest } from '../assembly/late-spans.js';
 import type { Checkpoints } from '../commit/checkpoints.js';
-import { type Destinations, Recorder } from '../commit/transaction.js';
 import { Suspects } from '../commit/quarantine.js';
+import { type Destinations, Recorder } from '../commit/transaction.js';
 import type { Workspace } from '../workspace.js';
 
 const REQUESTS_AT_ONCE = 16;

@@ -2,11 +2,11 @@ import { retract } from '../../history/encoder.js';
 import type { ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Ending } from '../assembly/assembly.js';
 import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
-import { BATCH_SPANS, REHEARSAL_SPANS } from './batch.js';
 import { type Entry, entriesOf, sizeOf } from '../commit/encoded-row.js';
 import type { Destinations } from '../commit/transaction.js';
-import { stowage } from './buffer-arena.js';
 import type { Workspace } from '../workspace.js';
+import { BATCH_SPANS, REHEARSAL_SPANS } from './batch.js';
+import { stowage } from './buffer-arena.js';
 
 /** The share of the memory for spans that open traces must want before any is scored ahead. */
 const CROWDED = 1 / 32;

@@ -1,18 +1,18 @@
-import type { Closing } from '../../history/notes.js';
 import { traced } from '../../component/self-tracing.js';
+import type { Closing } from '../../history/notes.js';
 import type { Telemetry, Trace } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
 import type { Change } from '../../store/state.js';
 import type { Ending } from '../assembly/assembly.js';
 import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
-import { SLICE_TRACES, takeBatch } from './batch.js';
 import { chargeArrivals } from '../charging.js';
 import type { Checkpoints } from '../commit/checkpoints.js';
-import type { IntakeDesk } from '../ingest/ingester.js';
-import { type ClosedTrace, type Destinations, Recorder } from '../commit/transaction.js';
-import type { Rehearsals } from './speculation.js';
 import { Suspects } from '../commit/quarantine.js';
+import { type ClosedTrace, type Destinations, Recorder } from '../commit/transaction.js';
+import type { IntakeDesk } from '../ingest/ingester.js';
 import type { Workspace } from '../workspace.js';
+import { SLICE_TRACES, takeBatch } from './batch.js';
+import type { Rehearsals } from './speculation.js';
 
 const itself = (trace: OpenTrace) => trace;
 

@@ -1,10 +1,10 @@
 import { sessionNoteId } from '../../history/notes.js';
-import { allEnded } from '../../lib/promises.js';
+import { allOrThrow } from '../../lib/promises.js';
 import type { Turn } from '../../pipelines/session.js';
 import { readJson } from '../../store/shared.js';
 import { type Change, putJson } from '../../store/state.js';
-import type { Directory, Records } from '../query/partition-api.js';
 import { type Packet, Relay } from '../commit/partition-outbox.js';
+import type { Directory, PartitionApi } from '../query/partition-api.js';
 import type { Workspace } from '../workspace.js';
 import type { Sessions } from './sessions.js';
 
@@ -27,7 +27,7 @@ export class TurnPost {
   start(): void {
     this.relay.start(async (sender, packets, done) => {
       const keeperOf = ({ session }: Turn) => this.#peers.at(sessionNoteId(session));
-      const sendTo = (keeper: Records) => {
+      const sendTo = (keeper: PartitionApi) => {
         const own = packets.map(({ number, items }) => ({
           number,
           items: items.filter((turn) => keeperOf(turn) === keeper),
@@ -35,7 +35,7 @@ export class TurnPost {
         return keeper.takeTurns({ sender, packets: own.filter(({ items }) => items.length > 0) });
       };
       const sent = [...new Set(packets.flatMap(({ items }) => items.map(keeperOf)))].map(sendTo);
-      await allEnded(sent);
+      await allOrThrow(sent);
       await this.#space.committer.commit([done]);
     });
   }

@@ -26,7 +26,7 @@ builtIn.processors.push(
     slowWork: () => ({
       concurrency: 4,
       quota: 2 ** 30,
-      judge: async () => [{ value: true, passed: true }],
+      evaluate: async () => [{ value: true, passed: true }],
       close: async () => {},
     }),
   }),

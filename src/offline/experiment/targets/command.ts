@@ -1,5 +1,5 @@
+import type { Clock } from '../../../lib/clock.js';
 import { codeOf, SetupError } from '../../../lib/errors.js';
-import type { Clock } from '../../../component/host.js';
 import { type Outcome, preciseDate, timedOut } from '../../../user-code/agent.js';
 import { howItEnded, LAST_WORDS_MS, spawnGroup } from '../../../user-code/child.js';
 import { Inbox } from '../inbox.js';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { excerpt } from '../../../evaluators/findings.js';
 import { NoReply, send, textOf } from '../../../http/request.js';
 import { extraHeaders, httpUrl, revealed } from '../../../http/settings.js';
 import { SetupError } from '../../../lib/errors.js';
 import { parseJson } from '../../../lib/json.js';
-import { excerpt } from '../../../evaluators/findings.js';
 import { answerIn, type StartTarget } from './target.js';
 
 const settings = z.object({ url: httpUrl, headers: extraHeaders });

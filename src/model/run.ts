@@ -1,0 +1,37 @@
+import type { Row } from './row.js';
+import type { Alert, Score } from './score.js';
+
+/** A row and what the processors have added to it, on its way through a pipeline. A processor passes on a copy. */
+export interface Run {
+  readonly row: Row;
+  /** A row for each of `row.spans`, in the same order. They are built on the first call. */
+  spanRows(): readonly Row[];
+  readonly scores: readonly Score[];
+  readonly alerts: readonly Alert[];
+  /** The earlier evaluators whose slow scores are still to come. The run passes through again when they arrive. */
+  readonly awaited: readonly string[];
+  /** Set only for a session: how many times it has gone idle and been scored, this time included. */
+  readonly revision: number | undefined;
+  /** False when an exporter has had the row before. `scores` and `alerts` then hold only what it has not had. */
+  readonly isNew: boolean;
+}
+
+export function runOf(row: Row, spanRows: () => readonly Row[] = () => [], revision?: number): Run {
+  return { row, spanRows, scores: [], alerts: [], awaited: [], revision, isNew: true };
+}
+
+/** A CEL expression over a run's row and its scores so far. */
+export interface RowExpression<Value> {
+  readonly source: string;
+  /** The evaluators whose scores the expression reads. */
+  readonly scoreNames: readonly string[];
+  /** Returns undefined when the answer depends on a value that is missing. */
+  evaluate(subject: Pick<Run, 'row' | 'scores'>): Value | undefined;
+  /** The values that the expression names and the subject lacks, such as `attributes["tenant.id"]`. */
+  lacks?(subject: Pick<Run, 'row' | 'scores'>): string[];
+}
+
+/** Whether the run still waits for a slow score from one of these evaluators. */
+export function awaitsAny({ awaited }: Run, names: readonly string[]): boolean {
+  return awaited.length > 0 && names.some((name) => awaited.includes(name));
+}
