@@ -8,14 +8,17 @@ import { EXAMPLE_FILES, ROOT } from './support/files.js';
 
 /** A folder may import only from those on earlier lines. */
 const LAYERS = [
+  ['lib'],
   ['model'],
+  ['component'],
   ['otlp', 'store', 'payloads', 'pricing', 'cel', 'http'],
-  ['nats', 'datasets', 'user-code', 'judges', 'state-diff'],
+  ['nats', 'datasets', 'user-code', 'judges', 'state-diff', 'normalize', 'delivery'],
   ['platforms', 'databases'],
+  ['evaluators'],
   ['receivers', 'processors', 'exporters'],
   ['config'],
   ['pipelines'],
-  ['history'],
+  ['history', 'budgets'],
   ['service'],
   ['offline'],
   ['admin'],

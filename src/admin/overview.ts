@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { formatDuration } from '../component/settings.js';
 import { wilson } from '../offline/statistics/rates.js';
-import type { EvaluatorInfo } from '../pipelines/pipelines.js';
+import type { EvaluatorInfo } from '../pipelines/wiring.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import type { EvaluatorOverview, ExporterOverview, ModelSpend, Overview } from './api.js';

@@ -8,26 +8,26 @@ import { type State, sortable } from '../store/state.js';
 export const ACCOUNT = 'account/';
 const EXPIRY = 'account_expiry/';
 const COUNT = 'accounts';
-const MOST_ACCOUNTS = 5_000_000;
-const EXPIRED_AT_ONCE = 5000;
-const LONGEST_LABEL = 200;
+const MAX_ACCOUNTS = 5_000_000;
+const MAX_EXPIRED_PER_COMMIT = 5000;
+const MAX_LABEL_LENGTH = 200;
 
-export const NOTHING: Amounts = { nanodollars: 0, tokens: 0, calls: 0, unpriced: 0, uncounted: 0 };
+export const ZERO: Amounts = { nanodollars: 0, tokens: 0, calls: 0, unpriced: 0, uncounted: 0 };
 
 /** A key is stored by its hash, and shown by its label, which a `redact` has masked. */
-export interface Key {
+export interface AccountKey {
   readonly hash: string;
   readonly label: string;
 }
 
 interface Account extends Amounts {
-  /** A limit that is changed can be crossed anew, so each is `<limit>@<level>`. */
+  /** The levels that have raised an alert. Each includes the limit, so that a changed limit can raise its own. */
   readonly alerted: readonly string[];
   readonly expires: number;
 }
 
-export function keyFor(text: string, label = text): Key {
-  return { hash: hash('sha256', text, 'base64url').slice(0, 22), label: label.slice(0, LONGEST_LABEL) };
+export function keyFor(text: string, label = text): AccountKey {
+  return { hash: hash('sha256', text, 'base64url').slice(0, 22), label: label.slice(0, MAX_LABEL_LENGTH) };
 }
 
 export function addAmounts(a: Amounts, b: Amounts, sign = 1): Amounts {
@@ -40,30 +40,30 @@ export function addAmounts(a: Amounts, b: Amounts, sign = 1): Amounts {
   };
 }
 
-export function accountId({ name, window: length = 0 }: BudgetRule, key: Key, { start }: Window): string {
+export function accountId({ name, window: length = 0 }: BudgetRule, key: AccountKey, { start }: Window): string {
   return `${encodeURIComponent(name)}/${key.hash}/${length}/${start}`;
 }
 
-export function accountKey(budget: BudgetRule, key: Key, window: Window): string {
+export function accountStateKey(budget: BudgetRule, key: AccountKey, window: Window): string {
   return ACCOUNT + accountId(budget, key, window);
 }
 
-/** An account can expire while a trace is still open, so that trace's own share is given as the least. */
-export async function standingOf(
+/** `least` is what the asking trace has spent itself. Its account may have expired while the trace was still open. */
+export async function balanceOf(
   draft: Draft,
   budget: BudgetRule,
-  key: Key,
+  key: AccountKey,
   window: Window,
   now: number,
-  least = NOTHING,
+  least = ZERO,
 ): Promise<Balance> {
-  const account = await draft.get<Account>(accountKey(budget, key, window));
-  const stored = standing(budget, key, window, account && account.expires > now ? account : NOTHING);
-  const own = standing(budget, key, window, least);
+  const account = await draft.get<Account>(accountStateKey(budget, key, window));
+  const stored = toBalance(budget, key, window, account && account.expires > now ? account : ZERO);
+  const own = toBalance(budget, key, window, least);
   return { ...(own.spent > stored.spent ? own : stored), gaps: Math.max(own.gaps, stored.gaps) };
 }
 
-function standing({ unit, limit }: BudgetRule, key: Key, window: Window, amounts: Amounts): Balance {
+function toBalance({ unit, limit }: BudgetRule, key: AccountKey, window: Window, amounts: Amounts): Balance {
   const [spent, gaps] = {
     usd: [amounts.nanodollars / 1e9, amounts.unpriced],
     tokens: [amounts.tokens, amounts.uncounted],
@@ -73,15 +73,15 @@ function standing({ unit, limit }: BudgetRule, key: Key, window: Window, amounts
 }
 
 export interface Posting {
-  readonly key: Key;
+  readonly key: AccountKey;
   readonly window: Window;
-  /** Less than nothing when a later span has corrected an earlier one. */
+  /** The amounts are negative when a later span has corrected an earlier one. */
   readonly amounts: Amounts;
-  /** When the latest of its calls ended. */
+  /** When the latest of the posted calls ended. */
   readonly time: number;
 }
 
-/** Adds to an account, and gives an alert for each level that it has now reached for the first time. */
+/** Adds to an account, and returns an alert for each level that it has now reached for the first time. */
 export async function post(
   draft: Draft,
   budget: BudgetRule,
@@ -92,16 +92,16 @@ export async function post(
   const { name, unit, limit, warnAt, expireAfter } = budget;
   const id = accountId(budget, key, window);
   const stored = await draft.get<Account>(ACCOUNT + id);
-  const before = stored && stored.expires > now ? stored : { ...NOTHING, alerted: [] };
+  const before = stored && stored.expires > now ? stored : { ...ZERO, alerted: [] };
   const after = addAmounts(before, amounts);
-  // By our own clock, so that neither old spans nor a sender's wrong clock decide it.
+  // The expiry goes by our own clock, so that neither old spans nor a sender's wrong clock can move it.
   const expires = Math.min(Math.max(now, window.end), now + (budget.window ?? 0)) + expireAfter;
   if (!stored) {
     draft.set(`${EXPIRY}${sortable(expires)}/${id}`, 0);
     draft.set(COUNT, ((await draft.get<number>(COUNT)) ?? 0) + 1);
   }
 
-  const { spent, isOver, gaps } = standing(budget, key, window, after);
+  const { spent, isOver, gaps } = toBalance(budget, key, window, after);
   const mark = (level: number) => `${limit} ${unit}@${level}`;
   const isReached = (level: number) =>
     level === 1 ? isOver : spent > 0 && Math.round(spent * 1e9) >= Math.round(level * limit * 1e9);
@@ -124,17 +124,17 @@ export async function post(
   }));
 }
 
-/** Forgets some of the accounts whose time is up. Gives how many went before their time, for lack of room. */
-export async function expireAccounts(draft: Draft, state: State, now: number): Promise<number> {
+/** Deletes a batch of expired accounts. Returns how many were deleted early, because there were too many accounts. */
+export async function expireAccounts(draft: Draft, state: Pick<State, 'scan'>, now: number): Promise<number> {
   let count = (await draft.get<number>(COUNT)) ?? 0;
   let [seen, early] = [0, 0];
   for await (const { key } of state.scan(EXPIRY)) {
     const [, time, ...id] = key.split('/');
-    const isCrowded = count > MOST_ACCOUNTS;
-    if ((Number(time) > now && !isCrowded) || ++seen > EXPIRED_AT_ONCE) break;
+    const isOverLimit = count > MAX_ACCOUNTS;
+    if ((Number(time) > now && !isOverLimit) || ++seen > MAX_EXPIRED_PER_COMMIT) break;
     const { expires = 0 } = (await draft.get<Account>(ACCOUNT + id.join('/'))) ?? {};
     draft.set(key, undefined);
-    // The index is written once, so an account that was charged since is only now moved back.
+    // A charge does not update the expiry index, so an account that was charged since gets its new index entry here.
     if (expires > Math.max(now, Number(time))) draft.set(`${EXPIRY}${sortable(expires)}/${id.join('/')}`, 0);
     else {
       if (expires > now) early++;

@@ -1,14 +1,14 @@
 import type { Budget, CallIdentity, Expense, Spender, Spending } from '../model/budget.js';
 import { windowAt } from '../model/window.js';
-import { accountId, addAmounts, type Key, keyFor, NOTHING, type Posting } from './accounts.js';
+import { type AccountKey, accountId, addAmounts, keyFor, type Posting, ZERO } from './accounts.js';
 
-/** Each is undefined while the span that would decide it is missing. */
+/** Which account a call is charged to, and whether the budget's `when` covers it. Each is undefined until a span says. */
 interface Placement {
-  readonly key?: Key | undefined;
+  readonly key?: AccountKey | undefined;
   readonly isCovered?: boolean | undefined;
 }
 
-/** What one trace has been charged under one budget. Its own placement is for calls that come late and bring none. */
+/** What one trace has been charged under one budget. The bill's own placement is used for late calls that have none. */
 export interface Bill extends Placement {
   readonly items: readonly (Expense & Placement)[];
 }
@@ -16,7 +16,7 @@ export interface Bill extends Placement {
 export const NO_BILL: Bill = { items: [] };
 
 export function billOf(budget: Budget, { spender, expenses }: Spending): Bill {
-  const keys = new Map<string, Key>();
+  const keys = new Map<string, AccountKey>();
   const place = (each: Spender): Placement => {
     const text = budget.keyOf(each);
     if (text !== undefined && !keys.has(text)) keys.set(text, keyFor(text, budget.labelOf(each)));
@@ -29,7 +29,7 @@ export function billOf(budget: Budget, { spender, expenses }: Spending): Bill {
 const hasUsage = ({ amounts }: Expense) => amounts.tokens > 0;
 const overlap = (a: Expense, b: Expense) => a.start <= b.end && b.start <= a.end;
 
-/** The spans of a scored trace are gone, so a late one is compared with the calls that were charged for it. */
+/** Adds late calls to a final bill. The trace's earlier spans are gone, so duplicates are found among the bill's items. */
 export function withLate(bill: Bill, late: Bill): Bill {
   const items = new Set(bill.items);
   for (const item of late.items) {
@@ -38,10 +38,10 @@ export function withLate(bill: Bill, late: Bill): Bill {
       if (!near.some(hasUsage)) items.add(item);
       continue;
     }
-    const twin = near.find((other) => !other.isTotal && areOneCall(other, item));
-    if (twin && (hasUsage(twin) || !items.delete(twin))) continue;
+    const duplicate = near.find((other) => !other.isTotal && areOneCall(other, item));
+    if (duplicate && (hasUsage(duplicate) || !items.delete(duplicate))) continue;
     items.add(item);
-    // As in a row, a parent's total stands only while no call under it has usage.
+    // As in a row, a parent's total counts only while no call under it has usage.
     if (hasUsage(item)) for (const other of near) if (other.isTotal) items.delete(other);
   }
   const [key, isCovered] = [bill.key ?? late.key, bill.isCovered ?? late.isCovered];
@@ -63,7 +63,7 @@ function areOneCall({ marks: a }: Expense, { marks: b }: Expense): boolean {
   return !areOfOneScope && agree('outputTokens') && (agree('inputTokens') || agree('model'));
 }
 
-/** By account: what must be posted to get from one bill to the other. Accounts of the new bill are all there. */
+/** What must be posted to each account to get from one bill to the other. Every account of `after` is listed. */
 export function difference(budget: Budget, before: Bill, after: Bill): Posting[] {
   const postings = new Map<string, Posting>();
   for (const [sign, { items }] of [
@@ -74,7 +74,7 @@ export function difference(budget: Budget, before: Bill, after: Bill): Posting[]
       if (!key || !isCovered) continue;
       const window = windowAt(end, budget.window);
       const id = accountId(budget, key, window);
-      const { amounts: sum = NOTHING, time = 0 } = postings.get(id) ?? {};
+      const { amounts: sum = ZERO, time = 0 } = postings.get(id) ?? {};
       postings.set(id, { key, window, amounts: addAmounts(sum, amounts, sign), time: Math.max(time, end) });
     }
   }

@@ -7,36 +7,36 @@ interface Rate {
   readonly windowStart: number;
   readonly passed: number;
   readonly count: number;
-  /** What was last said, in this window or an earlier one. */
+  /** The status of the last alert, in this window or an earlier one. */
   readonly status: 'firing' | 'resolved';
-  /** What has been said in this window. It resolves only once, so a rate that hovers does not flood anyone. */
+  /** The statuses alerted in this window. A rate resolves at most once in a window, so that flapping floods nobody. */
   readonly said: readonly string[];
 }
 
-export type Tallied = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
+export type RateSample = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
 
-export const rateKey = ({ name }: PassRateRule) => `rate/${encodeURIComponent(name)}`;
+export const rateStateKey = ({ name }: PassRateRule) => `rate/${encodeURIComponent(name)}`;
 
-/** Counts a pass or a failure, and gives the alert that it sets off, if any. */
+/** Counts a pass or a failure, and returns the alert that it raises, if any. */
 export async function countScore(
   draft: Draft,
-  watch: PassRateRule,
-  score: Tallied,
+  rule: PassRateRule,
+  score: RateSample,
   now: number,
 ): Promise<Alert | undefined> {
-  const { name, threshold, minCount } = watch;
-  const key = rateKey(watch);
+  const { name, threshold, minCount } = rule;
+  const key = rateStateKey(rule);
   const stored = await draft.get<Rate>(key);
   const time = Math.min(score.timestamp === null ? now : Date.parse(score.timestamp), now);
   // A score of a window that has closed counts in the present one.
-  const window = windowAt(Math.max(time, stored?.windowStart ?? 0), watch.window);
+  const window = windowAt(Math.max(time, stored?.windowStart ?? 0), rule.window);
   const before: Rate =
     stored && stored.windowStart >= window.start
       ? stored
       : { windowStart: window.start, passed: 0, count: 0, status: stored?.status ?? 'resolved', said: [] };
   const [passed, count] = [before.passed + Number(score.passed), before.count + 1];
   const status = passed / count < threshold ? 'firing' : 'resolved';
-  const isNews =
+  const shouldAlert =
     count >= minCount &&
     (status === 'firing'
       ? before.said.at(-1) !== 'firing'
@@ -45,15 +45,15 @@ export async function countScore(
     ...before,
     passed,
     count,
-    ...(isNews && { status, said: [...before.said, status] }),
+    ...(shouldAlert && { status, said: [...before.said, status] }),
   } satisfies Rate);
-  if (!isNews) return undefined;
+  if (!shouldAlert) return undefined;
   return {
     id: scoreId(`quality\n${name}`, String(window.start), `${status} ${before.said.length}`),
     name,
     kind: 'quality',
     status,
-    score: watch.score,
+    score: rule.score,
     pass_rate: passed / count,
     threshold,
     count,

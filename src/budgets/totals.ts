@@ -2,21 +2,21 @@ import type { Clock } from '../lib/clock.js';
 import type { Amounts, Balance, Budget } from '../model/budget.js';
 import type { Window } from '../model/window.js';
 import type { Draft } from '../store/draft.js';
-import { type Key, standingOf } from './accounts.js';
-import { type Entry, enter, type Raised } from './entries.js';
+import { type AccountKey, balanceOf } from './accounts.js';
+import { applyEntry, type LedgerEntry, type RaisedAlert } from './ledger-entry.js';
 
-/** Where one commit keeps accounts and pass rates. */
-export interface Ledger {
-  /** Gives the alerts that are known at once. */
-  enter(entry: Entry): Promise<readonly Raised[]>;
-  /** With what has been entered so far, and never less than `least`. */
-  standing(budget: Budget, key: Key, window: Window, least?: Amounts): Promise<Balance>;
+/** Where one transaction keeps account totals and pass rates: in its own state, or in a store that replicas share. */
+export interface Totals {
+  /** Returns the alerts that are known at once. A shared store raises its alerts later. */
+  add(entry: LedgerEntry): Promise<readonly RaisedAlert[]>;
+  /** Includes the entries added so far, and is never less than `least`. */
+  balance(budget: Budget, key: AccountKey, window: Window, least?: Amounts): Promise<Balance>;
 }
 
-/** Totals that nobody else changes, and that are committed with the draft. */
-export function ledgerIn(draft: Draft, clock: Clock): Ledger {
+/** Totals that no other process changes. They are committed with the draft. */
+export function localTotals(draft: Draft, clock: Clock): Totals {
   return {
-    enter: (entry) => enter(draft, entry, clock.date()),
-    standing: (budget, key, window, least) => standingOf(draft, budget, key, window, clock.date(), least),
+    add: (entry) => applyEntry(draft, entry, clock.date()),
+    balance: (budget, key, window, least) => balanceOf(draft, budget, key, window, clock.date(), least),
   };
 }

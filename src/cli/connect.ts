@@ -1,3 +1,4 @@
+import type { Exporter } from '../component/exporter.js';
 import type { Config } from '../config/load.js';
 import { messageOf } from '../lib/errors.js';
 import { createComponents } from '../pipelines/components.js';
@@ -8,18 +9,18 @@ export interface Connection {
   /** Such as `exporters.langfuse`. */
   readonly path: string;
   readonly ok: boolean;
-  /** The fault, or else warnings. */
+  /** The error, or else any warnings. */
   readonly messages: readonly string[];
 }
 
-/** Asks each component that can to try its credentials. Nothing is stored, here or there. */
+/** Has each component that has a `check` try its credentials. Nothing is stored, locally or in a backend. */
 export async function tryConnections(config: Config): Promise<Connection[]> {
-  const { pipelines, processors, exporters } = createComponents(config, processHost('warn'), new MemoryState());
+  const { pipelines, processors, channels } = createComponents(config, processHost('warn'), new MemoryState());
   const checks = [
-    ...[...processors].map(
-      ([id, each]) => [`processors.${id}`, each.stage === 'process' ? each.check : undefined] as const,
-    ),
-    ...exporters.map(({ id, component }) => [`exporters.${id}`, component.check?.bind(component)] as const),
+    ...[...processors].map(([id, each]) => [`processors.${id}`, each.check] as const),
+    ...channels
+      .filter(({ id, exporter }) => id === exporter)
+      .map(({ id, channel }) => [`exporters.${id}`, (channel as Exporter).check?.bind(channel)] as const),
   ];
   const tried = checks.flatMap(
     ([path, check]) =>

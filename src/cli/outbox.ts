@@ -13,10 +13,10 @@ import { locateConfig } from './config-file.js';
 import { processHost } from './host.js';
 import { formatTable } from './table.js';
 
-type Office = Service['outbox'] & { readonly isRunning: boolean; close(): Promise<void> };
+type Admin = Service['outbox'] & { readonly isRunning: boolean; close(): Promise<void> };
 
-const MOST_REASONS = 10;
-const MOST_IDS = 3;
+const MAX_REASONS = 10;
+const MAX_IDS = 3;
 
 export async function outbox(
   action: 'list' | 'retry' | 'discard',
@@ -26,26 +26,26 @@ export async function outbox(
   const { file, directory } = locateConfig(options.config);
   const config = new ConfigExcerpt(file);
   const storage = config.read(['service', 'storage'], { directory: storageDirectory });
-  const office = await openOffice(resolve(directory, storage.directory));
+  const admin = await openAdmin(resolve(directory, storage.directory));
   try {
-    if (config.isReplica && !office.isRunning)
+    if (config.isReplica && !admin.isRunning)
       throw new SetupError(
         "A cluster's queues are in NATS, and only a running replica can reach them. Run this beside one",
       );
-    const queues = await office.list(exporter);
+    const queues = await admin.list(exporter);
     if (exporter !== undefined && queues.length === 0) {
-      const known = new Set([...config.exporterIds, ...(await office.list()).map((each) => each.exporter)]);
+      const known = new Set([...config.exporterIds, ...(await admin.list()).map((each) => each.exporter)]);
       if (!known.has(exporter))
         throw new SetupError(`There is no exporter "${exporter}". ${suggest(exporter, [...known], 'Exporters')}`);
     }
     if (action === 'list') return print(options.json ? [JSON.stringify(queues)] : describe(queues));
-    const records = await office.clear(action, exporter);
-    const queued = `Queued ${records} record(s) again.${office.isRunning || records === 0 ? '' : ' They go when evalcol next runs.'}`;
+    const records = await admin.clear(action, exporter);
+    const queued = `Queued ${records} record(s) again.${admin.isRunning || records === 0 ? '' : ' They go when evalcol next runs.'}`;
     return print([
       options.json ? JSON.stringify({ records }) : action === 'retry' ? queued : `Discarded ${records} record(s).`,
     ]);
   } finally {
-    await office.close();
+    await admin.close();
   }
 }
 
@@ -54,17 +54,17 @@ function print(lines: readonly string[]): number {
   return 0;
 }
 
-/** The storage itself, or the service that has it locked. */
-async function openOffice(directory: string): Promise<Office> {
+/** Opens the storage directly. If a running service has it locked, asks that service through its admin port. */
+async function openAdmin(directory: string): Promise<Admin> {
   if (!existsSync(join(directory, 'VERSION')))
     throw new SetupError(
       `evalcol has never run with ${directory} (service.storage.directory). Name its config with --config`,
     );
   try {
     const { state, close } = await openStorage(directory);
-    const office = new OutboxAdmin(state, processHost('warn'));
-    await office.recover();
-    return { isRunning: false, close, list: (id) => office.list(id), clear: (action, id) => office.clear(action, id) };
+    const admin = new OutboxAdmin(state, processHost('warn'));
+    await admin.recover();
+    return { isRunning: false, close, list: (id) => admin.list(id), clear: (action, id) => admin.clear(action, id) };
   } catch (error) {
     if (!(error instanceof Error && error.cause instanceof StorageInUse)) throw error;
   }
@@ -93,7 +93,7 @@ function describe(queues: readonly QueueReport[]): string[] {
   ]);
   const letters = busy.flatMap(describeLetters);
   const advice = '"evalcol outbox retry" queues the rejected again, and "evalcol outbox discard" deletes them.';
-  // What a server said must not steer the terminal.
+  // A server's reply is quoted here, so control characters are removed before they reach the terminal.
   return [...table, ...letters, ...(letters.length > 0 ? ['', advice] : [])].map((line) =>
     line.replace(/\p{Cc}/gu, ' '),
   );
@@ -102,10 +102,10 @@ function describe(queues: readonly QueueReport[]): string[] {
 function describeLetters({ exporter, letters }: QueueReport): string[] {
   const reasons = [...new Set(letters.map(({ reason }) => reason))];
   const more =
-    reasons.length > MOST_REASONS
-      ? ['', `${exporter} has ${reasons.length - MOST_REASONS} more reason(s). See --json`]
+    reasons.length > MAX_REASONS
+      ? ['', `${exporter} has ${reasons.length - MAX_REASONS} more reason(s). See --json`]
       : [];
-  const lines = reasons.slice(0, MOST_REASONS).flatMap((reason) => {
+  const lines = reasons.slice(0, MAX_REASONS).flatMap((reason) => {
     const alike = letters.filter((letter) => letter.reason === reason);
     const ids = alike.flatMap((letter) => letter.ids);
     const { time, detail } = alike.at(-1) ?? {};
@@ -114,7 +114,7 @@ function describeLetters({ exporter, letters }: QueueReport): string[] {
       `${exporter}: ${alike.reduce((sum, { records }) => sum + records, 0)} rejected, last at ${time}`,
       `  ${reason}`,
       ...(detail ? [`  ${detail}`] : []),
-      ...(ids.length > 0 ? [`  ${ids.slice(0, MOST_IDS).join(', ')}${ids.length > MOST_IDS ? ', …' : ''}`] : []),
+      ...(ids.length > 0 ? [`  ${ids.slice(0, MAX_IDS).join(', ')}${ids.length > MAX_IDS ? ', …' : ''}`] : []),
     ];
   });
   return [...lines, ...more];

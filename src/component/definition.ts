@@ -11,13 +11,13 @@ export interface ComponentContext extends Host {
   readonly name: string;
   readonly prices: Prices;
   readonly judges: ReadonlyMap<string, Judge>;
-  /** Masks text as the `redact`s of the component's pipelines would. For what it stores, and only once all are created. */
+  /** Masks text as every `redact` in the component's pipelines would. It must not be called during `create`. */
   mask(text: string): string;
   /** Makes a path from the config absolute. */
   resolvePath(path: string): string;
 }
 
-/** Something outside the process that a setting names, so that `validate` can check it without touching it. */
+/** A file or a port that a setting names. Declaring it lets `validate` check it without opening it. */
 export type Resource = { readonly setting: readonly string[] } & (
   | { readonly reads: string }
   | { readonly writes: string }
@@ -31,6 +31,6 @@ export interface Definition<Component, Schema extends z.ZodType = z.ZodType> {
   readonly config: Schema;
   readonly examples: readonly unknown[];
   resources?(config: z.output<Schema>): readonly Resource[];
-  /** Opens nothing: sockets and files wait until the component starts or is first used. */
+  /** Must open no socket or file. Those wait until the component starts or is first used. */
   create(config: z.output<Schema>, context: ComponentContext): Component;
 }

@@ -10,13 +10,13 @@ export interface Logger {
   readonly error: Log;
 }
 
-/** Every counter, with its labels. Label values come from the config or a fixed set, except a bounded few models. */
+/** Every counter, with its labels. Label values come from the config or a fixed set, except for a bounded number of models. */
 export const COUNTERS = {
   requests: { help: 'OTLP requests, by outcome.', labels: ['signal', 'outcome'] },
   received: { help: 'Spans and log records made durable.', labels: ['item'] },
   dropped: { help: 'Items that went no further, by reason.', labels: ['item', 'reason'] },
   traces: { help: 'Traces finished, by what ended the wait.', labels: ['ended_by'] },
-  scored_ahead: { help: 'Traces scored while still open, by whether the results stood.', labels: ['outcome'] },
+  scored_ahead: { help: 'Traces scored speculatively, by whether the result was used.', labels: ['outcome'] },
   rows_received: { help: 'Rows of traces and sessions that entered the pipelines.', labels: [] },
   rows_done: { help: 'Rows that every evaluator is done with: scored, skipped or failed.', labels: ['outcome'] },
   model_calls: { help: 'Model calls of finished traces, by whether they are priced.', labels: ['model', 'outcome'] },
@@ -26,7 +26,7 @@ export const COUNTERS = {
   judge_calls: { help: 'Requests to each judge, and rows that needed or got none.', labels: ['judge', 'outcome'] },
   judge_spend_usd: { help: 'What each judge is known to have cost.', labels: ['judge'] },
   budget_calls: {
-    help: 'Model calls of finished traces, by what a budget made of them.',
+    help: 'Model calls of finished traces, by how a budget charged them.',
     labels: ['budget', 'outcome'],
   },
   reloads: { help: 'Times that the config was read again.', labels: ['outcome'] },
@@ -41,19 +41,19 @@ export interface Counters {
   add<Name extends CounterName>(name: Name, labels: Labels<Name>, amount?: number): void;
 }
 
-/** What the process lends to everything in it. Tests pass their own. */
+/** The process's clock, log, counters and output. They are passed in, so that tests can replace them. */
 export interface Host {
   readonly clock: Clock;
   readonly log: Logger;
   readonly counters: Counters;
-  /** For spans of evalcol's own work. */
+  /** Set when evalcol traces its own work. */
   readonly tracer?: Tracer | undefined;
   readonly stdout: NodeJS.WritableStream & { readonly isTTY?: boolean };
 }
 
 const REPEAT_AFTER_MS = 10 * 60_000;
 
-/** Warns of each topic at most once in ten minutes. Topics must come from a fixed set. */
+/** Returns a function that logs at most one warning for each topic in ten minutes. Topics must come from a fixed set. */
 export function occasionalWarnings({ clock, log }: Host): (topic: string, message: string) => void {
   const warnedAt = new Map<string, number>();
   return (topic, message) => {

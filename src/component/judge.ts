@@ -9,7 +9,7 @@ export interface Question {
   readonly system: string;
   readonly prompt: string;
   readonly scale: Scale;
-  /** The field of the reply that holds the value. Its reasoning comes before it. */
+  /** The field of the JSON reply that holds the value. The judge writes its reasoning before this field. */
   readonly field: string;
 }
 
@@ -18,9 +18,9 @@ export interface Judgement {
   readonly reasoning: string;
 }
 
-/** What came of asking. A call that gave no ruling may still have cost something. */
+/** The result of asking a judge. A call that gave no judgement may still have cost something. */
 export type Answer = (Judgement | { readonly skipped: string } | { readonly error: string }) & {
-  /** Null when it is unknown: the model has no price, or the reply had no usage. */
+  /** The cost of the call. It is null when unknown: the model has no price, or the reply had no usage. */
   readonly nanodollars: number | null;
   readonly isCached?: boolean;
 };
@@ -40,14 +40,15 @@ export interface Judge {
     question: Question,
     options: { readonly since: number; readonly proceed?: OwnershipCheck | undefined; mask(text: string): string },
   ): Promise<Answer>;
-  /** Whether this is the text of a prompt or a reply of a recent call, come back in a span. */
+  /** Whether the text is the prompt or the reply of a recent call. A gateway may trace our calls and send them back. */
   recognises(text: string): boolean;
   /** Starts no more calls, so that none is paid for and then cut off by `close`. */
   windDown(): void;
   close(): Promise<void>;
 }
 
-// Three signs by which a span shows that it is of a judge's call: gateways pass on one, another or none.
+// Each call to a judge is marked in three ways, so that its span is not scored if a gateway traces it and sends it back.
+// Gateways differ in which of the marks they pass on.
 
 /** The start of the trace id in each call's `traceparent`. */
 export const JUDGE_TRACE_PREFIX = 'e7a1c01d0d6e';
@@ -57,5 +58,5 @@ export const JUDGE_ATTRIBUTE = /evalcol[._-]judge$/;
 /** The first line of each call's system prompt. */
 export const JUDGE_PREAMBLE = 'You are a judge in an evalcol evaluation.';
 
-/** Asked just before money is spent. False once the row has become another process's to score. */
+/** Called just before money is spent. Resolves to false if another replica has taken over the row's partition. */
 export type OwnershipCheck = () => Promise<boolean>;

@@ -2,9 +2,9 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Fields } from '../lib/json.js';
 
-/** What a setting may need to know of the place where it is written. A schema has no other way to be told. */
+/** What a setting's schema may need to know about its config file. Zod cannot pass context, so this module holds it. */
 export interface ParseContext {
-  /** What paths are relative to. */
+  /** The directory that paths are relative to. */
   readonly directory: string;
   readonly environment: NodeJS.ProcessEnv;
   /** The file's `exporters` block, unchecked. */
@@ -13,7 +13,7 @@ export interface ParseContext {
 
 let current: ParseContext = { directory: '.', environment: process.env, exporters: {} };
 
-/** They hold while `parse` runs. */
+/** Sets the context while `parse` runs, which must be synchronous. */
 export function withParseContext<Result>(given: Partial<ParseContext>, parse: () => Result): Result {
   const outer = current;
   current = { ...outer, ...given };
@@ -33,7 +33,7 @@ export function settingPath(path: string): string {
   return resolve(current.directory, path);
 }
 
-/** A setting that, when it is left out, is the first of these environment variables to have a value. */
+/** Makes a setting default to the first of these environment variables that has a value. */
 export function orVariable<Schema extends z.ZodType>(schema: Schema, ...variables: readonly [string, ...string[]]) {
   const filled = z.preprocess((given, context) => {
     if (given != null) return given;
@@ -46,6 +46,6 @@ export function orVariable<Schema extends z.ZodType>(schema: Schema, ...variable
     }
     return value;
   }, schema);
-  // Without a default of some kind, zod passes over an optional key that is absent.
+  // Without a default of some kind, zod skips an optional key that is absent.
   return filled.prefault(null);
 }

@@ -1,134 +1,148 @@
-import type { MonoTypeOperatorFunction, OperatorFunction } from 'rxjs';
+import type { MonoTypeOperatorFunction } from 'rxjs';
 import type { z } from 'zod';
 import { asFields, asList, type Fields } from '../lib/json.js';
 import type { Balance, Budget, PassRateRule, Spending } from '../model/budget.js';
 import type { Row } from '../model/row.js';
 import type { Run } from '../model/run.js';
-import type { Alert, Score } from '../model/score.js';
+import type { Score } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
 import type { Definition } from './definition.js';
 import type { OwnershipCheck } from './judge.js';
 
-/** The settings of a component that read other evaluators' scores, each with their names. */
-export function scoresReadBy(config: unknown): [setting: string, names: readonly string[]][] {
-  return Object.entries(asFields(config) ?? {}).flatMap(([setting, value]) => {
-    const names = asList(asFields(value)?.scoreNames) as readonly string[] | undefined;
-    return names?.length ? [[setting, names]] : [];
-  });
-}
-
 /**
- * What the runtime lends to one processor for one batch. A run may reach a processor several times: in another
- * pipeline, or again after a slow score. The processor decides once, and this remembers.
+ * A plain transform is this RxJS operator and nothing more. Its source emits one batch of runs and completes. It may
+ * emit the runs in any number of pieces, changed or not, and leave some out. It may not change a row's id or add a row.
  */
-export interface Stage {
-  /** The scores that the processor gave this run, which may be none. Undefined if it has not decided. */
-  recall(run: Run): readonly Score[] | undefined;
-  remember(run: Run, scores: readonly Score[]): void;
-  /** Says why the processor left the run out. The words may quote the config, but never the row. */
-  omit(run: Run, why: string): void;
-  /** Whether the run is in the processor's lane already. */
-  isDeferred(run: Run): boolean;
-  /** Puts the run in that lane, or says why there is no room. `targets` are indexes of span rows to score instead. */
-  defer(run: Run, targets: readonly number[] | undefined): string | undefined;
-  /** Keeps the row as a turn of its session. When that goes idle, it enters the pipeline here as a run of its own. */
-  keepTurn(run: Run): void;
-  /** The accounts of the processor's budget that the run was charged to. Undefined if it had nothing to charge. */
-  standings(run: Run): readonly Balance[] | undefined;
-  tally(score: Score): void;
-  /** Does something that shows outside the run, such as counting it: at once, or else when the pass is found to stand. */
-  effect(run: Run, effect: Effect): void;
+export type Operator = MonoTypeOperatorFunction<readonly Run[]>;
+
+/** A processor that needs more from the runtime than a plain transform does. Every capability is optional. */
+export interface Processor {
+  operator(stage: Stage): Operator;
+  /** Called once, before any run. Throws `SetupError` if the processor cannot work. */
+  start?(state: ProcessorState): Promise<void>;
+  /** Tries the connection for `validate --connect`, without changing anything. Returns warnings, or throws. */
+  readonly check?: (() => Promise<readonly string[]>) | undefined;
+  /**
+   * Allows speculative scoring, which runs the processor before a trace closes and may discard the result. A pure
+   * processor has no side effect except through `Stage.effect`, and uses neither balances nor sessions.
+   */
+  readonly isPure?: boolean;
+  /** Whether a run that waits on disk must keep its spans for this processor. Spans take several times the row's space. */
+  readonly needsSpans?: boolean;
+  readonly masking?: Masking;
+  readonly lane?: Lane | undefined;
+  readonly observer?: Observer | undefined;
+  /** The runtime charges this budget as spans arrive. The processor reads the result from `Stage.ledger`. */
+  readonly budget?: Budget;
+  /** The runtime keeps this pass rate, over the scores that the processor gives to `Stage.ledger`. */
+  readonly passRate?: PassRateRule;
 }
 
-/** It may be kept for long, so it must not hold on to a row. */
+/** What the runtime offers one processor, at its place in one pipeline, while one batch goes through. */
+export interface Stage {
+  /**
+   * A row can reach a processor more than once: in a second pipeline, or again after a slow score. This calls `decide`
+   * the first time, and returns the same scores afterwards. If `decide` returns undefined, it is called again next time.
+   */
+  once(run: Run, decide: () => readonly Score[] | undefined): readonly Score[] | undefined;
+  /** Tells `evalcol explain` why the processor left the run out. The reason may quote the config, but never the row. */
+  omit(run: Run, reason: string): void;
+  /** Performs a side effect, such as counting. Under speculative scoring it waits until the result is used. */
+  effect(run: Run, effect: Effect): void;
+  readonly lane: {
+    /** Whether the run is queued in the processor's lane already. */
+    has(run: Run): boolean;
+    /** Queues the run, or returns why it cannot. `targets` are indexes of the span rows to score in place of the row. */
+    add(run: Run, targets: readonly number[] | undefined): string | undefined;
+  };
+  readonly sessions: {
+    /** Stores the row as a turn of its session. When the session goes idle, its joined row enters the pipeline here. */
+    addTurn(run: Run): void;
+  };
+  readonly ledger: {
+    /** The accounts of the processor's budget that the run was charged to. Undefined if the run had nothing to charge. */
+    balances(run: Run): readonly Balance[] | undefined;
+    /** Counts a score towards the processor's pass rate. */
+    countScore(score: Score): void;
+  };
+}
+
+/** An effect may be stored for seconds, so it must not hold a reference to a row. */
 export type Effect = () => void;
 
-/** Work that is too slow, or too unsafe, for the thread that receives spans. */
+/** Lets the runtime mask what does not pass through the processor's operator, such as history and late spans. */
+export interface Masking {
+  text(text: string): string;
+  span(span: Span): Span;
+  run(run: Run): Run;
+  /** Masks only scores and alerts. It is applied again at the end of the pipeline, to what later processors added. */
+  results(run: Run): Run;
+}
+
+/** The workers of a slow evaluator. Its rows wait in a queue of their own, so nothing else waits for them. */
 export interface Lane {
   readonly concurrency: number;
   /** Bytes that may wait on disk. */
   readonly quota: number;
-  /** Never rejects: a fault is an `error` score. `since` is the date when it was queued. Any number may run at once. */
+  /** Scores a run that was queued at the date `since`. A failure becomes an `error` score. Calls may overlap. */
   score(
     run: Run,
     targets: readonly number[] | undefined,
     since: number,
     proceed?: OwnershipCheck,
   ): Promise<readonly Score[]>;
-  /** Warns that `close` is near, for work that it would be a waste to begin. */
+  /** Signals that `close` is near, so that the lane starts no work that would be cut off. */
   readonly windDown?: (() => void) | undefined;
-  /** Ends the work under way, whose scores then mean nothing. */
+  /** Aborts the work in flight. The scores of that work are discarded. */
   close(): Promise<void>;
 }
 
-/** The first stage of every pipeline. */
-export interface Normalizer {
-  readonly stage: 'normalize';
-  readonly operator: OperatorFunction<readonly Trace[], readonly Run[]>;
-  /** Logs what the user could change so that rows like this one are complete. Undefined if nothing. */
-  hintOn?(row: Row): Effect | undefined;
-  /** For a row of a dataset, which may only need pricing. */
-  adopt(row: Row): Run;
-  /** What a trace has spent so far. */
-  spending(trace: Trace, isClosed: boolean): Spending;
-  spendingOfRow(row: Row): Spending;
-  /** Whether the trace's last model call asked for a tool, so that the run is visibly still going. */
-  awaitsTool(trace: Trace): boolean;
+/** Inspects outside state, such as a database, just before and after a run. Spans arrive too late for that. */
+export interface Observer {
+  /** `id` is the run's trace id. Each returns a short report, and throws `SetupError` if called out of order. */
+  start(id: string): Promise<Fields>;
+  finish(id: string): Promise<Fields>;
 }
 
-/** One JSON value that a processor can keep from one start of the service to the next. */
+/** One JSON value that a processor can keep across restarts. */
 export interface ProcessorState {
   read(): Promise<unknown>;
   write(value: unknown): Promise<void>;
 }
 
-/** Looks at the world just before and after a run, which its spans come too late to do. Each gives a short report. */
-export interface Observer {
-  /** `id` is the run's trace id. Both throw `SetupError` when they are called out of turn. */
-  start(id: string): Promise<Fields>;
-  finish(id: string): Promise<Fields>;
+/** The first stage of every pipeline, which turns traces into rows. */
+export interface Normalizer {
+  /** Returns one run for each trace, in the same order. */
+  toRuns(traces: readonly Trace[]): Run[];
+  /** Makes a run of a dataset's row, which needs at most a price. */
+  adopt(row: Row): Run;
+  /** Returns an effect that logs how the user could get complete rows, or undefined if there is no advice. */
+  hintOn(row: Row): Effect | undefined;
+  /** What a trace has spent so far. */
+  spending(trace: Trace, isClosed: boolean): Spending;
+  spendingOfRow(row: Row): Spending;
+  /** Whether the trace's last model call asked for a tool, which shows that the run is still going. */
+  awaitsTool(trace: Trace): boolean;
 }
 
-export interface Processor {
-  readonly stage: 'process';
-  /** The stream ends after one batch. A fault with one run belongs in that run's results, not in the stream. */
-  operator(pass: Stage): MonoTypeOperatorFunction<readonly Run[]>;
-  /**
-   * Whether a pass can be made before the trace is closed, and thrown away if more spans come: the processor then
-   * changes nothing outside its runs but through `Pass.effect`, and needs neither `standings` nor `keepTurn`.
-   */
-  readonly canRehearse?: boolean;
-  /** Applied once more at the end of the pipeline, to what later processors have added. */
-  readonly closing?: MonoTypeOperatorFunction<readonly Run[]>;
-  /** What it does to text, if it masks. */
-  readonly mask?: (text: string) => string;
-  readonly maskRun?: (run: Run) => Run;
-  readonly maskSpan?: (span: Span) => Span;
-  /** Called once, before any run. Throws `SetupError` if the processor cannot work. */
-  start?(kept: ProcessorState): Promise<void>;
-  /** As an exporter's. */
-  readonly check?: (() => Promise<readonly string[]>) | undefined;
-  readonly observer?: Observer | undefined;
-  readonly lane?: Lane | undefined;
-  /** Whether a run that waits must keep its spans for this processor. They cost several times the row to store. */
-  readonly needsSpans?: boolean;
-  /** The runtime charges it as spans arrive, and tells the processor where each run's keys stand. */
-  readonly budget?: Budget;
-  /** The runtime keeps the pass rate of the scores that the processor tallies. */
-  readonly watch?: PassRateRule;
+export interface ProcessorDefinition<Schema extends z.ZodType = z.ZodType>
+  extends Definition<Operator | Processor | Normalizer, Schema> {
+  /** Unset for a transform. An evaluator scores the rows that it selects, and a monitor scores every row. */
+  readonly role?: 'normalizer' | 'evaluator' | 'monitor';
 }
 
-export type AnyProcessor = Normalizer | Processor;
-
-export interface ProcessorDefinition<Schema extends z.ZodType = z.ZodType> extends Definition<AnyProcessor, Schema> {
-  /** An evaluator scores the rows that it selects, and a monitor every row. Their scores take the component's name. */
-  readonly role: 'normalizer' | 'evaluator' | 'monitor' | 'transform';
+export function defineProcessor<Schema extends z.ZodType>(definition: ProcessorDefinition<Schema>) {
+  return definition;
 }
 
 export function makesScores({ role }: ProcessorDefinition): boolean {
   return role === 'evaluator' || role === 'monitor';
 }
 
-export function defineProcessor<Schema extends z.ZodType>(definition: ProcessorDefinition<Schema>) {
-  return definition;
+/** Lists the settings of a component that read other evaluators' scores, each with the names of those evaluators. */
+export function scoresReadBy(config: unknown): [setting: string, names: readonly string[]][] {
+  return Object.entries(asFields(config) ?? {}).flatMap(([setting, value]) => {
+    const names = asList(asFields(value)?.scoreNames) as readonly string[] | undefined;
+    return names?.length ? [[setting, names]] : [];
+  });
 }

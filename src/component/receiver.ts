@@ -11,29 +11,28 @@ export interface Payload {
 }
 
 export interface Decoded extends Telemetry {
-  /** The size of the body once inflated, which is what its spans keep alive. */
+  /** The size of the decompressed body. The spans keep that much memory alive. */
   readonly bytes: number;
-  /** Gives that memory back at once, perhaps with the payload's body. To read a value after that is an error. */
-  readonly free?: (() => void) | undefined;
 }
 
 export type AcceptResult =
-  /** Durable. `rejected` items are over a limit, and sending them again will not help. */
+  /** The request is durable. `rejected` counts the items that are over a limit, and sending them again will not help. */
   | { readonly status: 'accepted'; readonly rejected: number; readonly reason?: string }
-  /** Not stored: the sender should try again. */
+  /** The request was not stored, and the sender should try again. */
   | { readonly status: 'busy'; readonly reason: string };
 
+/** Where a receiver hands over its requests. */
 export interface Consumer {
-  /** Why every request would be refused just now, if it would: a chance to spare the work of decoding. */
+  /** Returns a reason while every request is being refused, so that a receiver need not read and decode one. */
   refusal(): string | undefined;
   /** Never rejects. Settles only when the payload is on disk, or is known not to be. */
   accept(payload: Payload, decoded: Decoded): Promise<AcceptResult>;
 }
 
 export interface Receiver {
-  /** Starts listening, and gives the URL of each protocol that it opened. */
-  start(intake: Consumer): Promise<Readonly<Record<string, string>>>;
-  /** Answers the requests under way, then closes. Safe to call after a start that failed. */
+  /** Starts listening, and returns the URL of each protocol that it opened. */
+  start(consumer: Consumer): Promise<Readonly<Record<string, string>>>;
+  /** Answers the requests in flight, then closes. Safe to call after a start that failed. */
   stop(): Promise<void>;
 }
 

@@ -2,12 +2,12 @@ import type { Attributes, Span } from '@opentelemetry/api';
 import { STATUS_ERROR } from '../model/span.js';
 import type { Host } from './host.js';
 
-/** The scope of evalcol's spans about itself. The intake leaves these out, so that they cannot make more. */
+/** The scope of evalcol's spans about itself. They are never scored, or scoring would feed itself. */
 export const OWN_SCOPE = 'evalcol.self';
 
-/** Does the work in a span, if the host has a tracer. Neither attributes nor status may hold a trace's text. */
+/** Runs `work` in a span, if there is a tracer. The span must not hold any text from the agent's traces. */
 export async function traced<Result>(
-  { tracer }: Host,
+  { tracer }: Pick<Host, 'tracer'>,
   name: string,
   attributes: Attributes,
   work: (span: Span | undefined) => Promise<Result>,

@@ -42,7 +42,7 @@ export const duration = quantity(
 /** A duration that cannot be zero. */
 export const period = duration.pipe(z.number().positive());
 
-/** A period that one timer can hold. */
+/** A period that is short enough for `setTimeout`. */
 export const wait = duration.pipe(
   z
     .number()
@@ -93,7 +93,7 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
 /** A list of names, or one name alone. */
 export const names = z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(z.string().min(1)));
 
-/** The same for text to look for, where a bare number is text too. */
+/** A list of texts to look for, or one alone. A bare number counts as text. */
 export const texts = z.preprocess(
   (value) => (value === undefined ? value : [value].flat().filter((each) => each !== '')),
   z.array(z.union([z.string(), z.number().transform(String)], 'expected text')),

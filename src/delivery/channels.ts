@@ -1,33 +1,32 @@
 import type { Channel, DeliverySettings, Exporter } from '../component/exporter.js';
 import type { RowExpression } from '../model/run.js';
 
-/** One channel of one exporter, as the runtime knows it. */
+/** One channel of one exporter, with the settings that the runtime applies to it. */
 export interface ConfiguredChannel {
-  /** The exporter's id, with `#name` after it for a side channel. */
+  /** The exporter's id, followed by `#name` for a side channel. */
   readonly id: string;
   readonly exporter: string;
   readonly channel: Channel;
   readonly settings: DeliverySettings;
-  /** A run must meet all of them. */
+  /** A run must meet all of these to reach the channel. */
   readonly conditions: readonly RowExpression<boolean>[];
-  /** The id of the outlet that the channel follows. */
+  /** The id of the channel whose earlier records must be sent first. */
   readonly follows: string | undefined;
 }
 
-export function outletsOf(exporter: string, component: Exporter, settings: DeliverySettings): ConfiguredChannel[] {
-  const sides = Object.entries(component.sideChannels ?? {}).map(
-    ([name, each]) => [`${exporter}#${name}`, each] as const,
-  );
-  return [[exporter, component] as const, ...sides].flatMap(([id, channel]) => {
-    if (!channel) return [];
-    const conditions = [settings.when, channel.when].filter((each) => each !== undefined);
-    return {
-      id,
-      exporter,
-      channel,
-      settings,
-      conditions,
-      follows: channel.follows && `${exporter}#${channel.follows}`,
-    };
+/** Lists an exporter's main channel, and then its side channels. */
+export function channelsOf(exporter: string, component: Exporter, settings: DeliverySettings): ConfiguredChannel[] {
+  const configure = (id: string, channel: Channel): ConfiguredChannel => ({
+    id,
+    exporter,
+    channel,
+    settings,
+    conditions: [settings.when, channel.when].filter((each) => each !== undefined),
+    follows: channel.follows && `${exporter}#${channel.follows}`,
   });
+  const sides = Object.entries(component.sideChannels ?? {});
+  return [
+    configure(exporter, component),
+    ...sides.flatMap(([name, channel]) => (channel ? configure(`${exporter}#${name}`, channel) : [])),
+  ];
 }

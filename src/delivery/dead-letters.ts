@@ -1,4 +1,4 @@
-import type { KeyValue, State } from '../store/state.js';
+import { fromJson, type State } from '../store/state.js';
 import { countLines, linesOf } from './lines.js';
 
 export const DEAD = 'dead/';
@@ -10,26 +10,25 @@ export interface Rejection {
   readonly time: string;
 }
 
-/** Records that were rejected together, for one reason. */
+/** Records that a destination rejected together, for one reason. They are kept until someone retries or discards them. */
 export interface DeadLetter extends Rejection {
   readonly key: string;
+  readonly sequence: number;
   readonly bytes: number;
   readonly records: number;
   readonly lines: Buffer;
 }
 
-export function encodeLetter(rejection: Rejection, lines: readonly string[]): Buffer {
+export function encodeDeadLetter(rejection: Rejection, lines: readonly string[]): Buffer {
   return linesOf([JSON.stringify(rejection), ...lines]).block;
 }
 
-function decodeLetter({ key, value }: KeyValue): DeadLetter {
-  const end = value.indexOf('\n');
-  const lines = value.subarray(end + 1);
-  const rejection: Rejection = JSON.parse(value.toString('utf8', 0, end));
-  return { ...rejection, key, bytes: value.length, records: countLines(lines), lines };
-}
-
-/** Oldest first. */
-export async function* readLetters(state: State, prefix: string): AsyncIterable<DeadLetter> {
-  for await (const entry of state.scan(prefix)) yield decodeLetter(entry);
+/** Reads the dead letters under a prefix, oldest first. */
+export async function* readDeadLetters(state: State, prefix: string): AsyncIterable<DeadLetter> {
+  for await (const { key, value } of state.scan(prefix)) {
+    const end = value.indexOf('\n');
+    const [rejection, lines] = [fromJson<Rejection>(value.subarray(0, end)), value.subarray(end + 1)];
+    const sequence = Number(key.slice(prefix.length));
+    yield { ...rejection, key, sequence, bytes: value.length, records: countLines(lines), lines };
+  }
 }

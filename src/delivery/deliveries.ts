@@ -1,121 +1,133 @@
 import type { Channel } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
-import type { Receipt } from '../history/notes.js';
 import type { State } from '../store/state.js';
 import type { ConfiguredChannel } from './channels.js';
+import { loggedEvents } from './events.js';
 import { linesOf, type ToLines } from './lines.js';
 import { Outbox } from './outbox.js';
 import { OutboxAdmin } from './outbox-admin.js';
-import { type Bundle, DeliveryDraft } from './pending-records.js';
-import { Courier } from './queue-sender.js';
-import { track, type Whereabouts } from './tracking.js';
+import { type ChannelLines, PendingRecords, type QueueReceipt } from './pending-records.js';
+import { QueueSender } from './queue-sender.js';
+import { type DeliveryStatus, track } from './tracking.js';
 
-interface Line {
-  readonly outlet: ConfiguredChannel;
+interface ChannelQueue extends ConfiguredChannel {
   readonly outbox: Outbox;
-  readonly courier: Courier;
+  readonly sender: QueueSender;
 }
 
-/** An outbox and a courier for each channel of each exporter. */
+export interface DeliveryReport extends Pick<Outbox, 'id' | 'records' | 'age' | 'rejected'> {
+  /** The error of the last send, if that failed. */
+  readonly fault: string | null;
+}
+
+/** An outbox and a queue sender for each channel of each exporter. */
 export class Deliveries {
-  readonly office: OutboxAdmin;
-  /** A channel comes after the one that it follows. */
-  readonly #lines = new Map<string, Line>();
+  readonly admin: OutboxAdmin;
+  /** By channel id. A channel comes after the one that it follows. */
+  readonly #queues = new Map<string, ChannelQueue>();
   readonly #host: Host;
 
-  constructor(outlets: readonly ConfiguredChannel[], state: State, host: Host) {
-    this.#host = host;
+  constructor(channels: readonly ConfiguredChannel[], state: State, host: Host) {
+    const { clock, tracer } = host;
     const sequence = { next: 0 };
-    const reported = new Map(outlets.map(({ exporter }) => [exporter, new Set<string>()]));
-    for (const outlet of outlets.toSorted((a, b) => Number(Boolean(a.follows)) - Number(Boolean(b.follows)))) {
-      const { id, exporter, channel, settings, follows = '' } = outlet;
-      const outbox = new Outbox(id, { ...settings, batch: channel.batchSize ?? Infinity, sequence }, state, host);
-      const leader = this.#lines.get(follows)?.outbox;
-      const round = { outbox, channel, retry: settings.retry, leader, reported: reported.get(exporter) ?? new Set() };
-      this.#lines.set(id, { outlet, outbox, courier: new Courier(round, host) });
+    const loggedErrors = new Map(channels.map(({ exporter }) => [exporter, new Set<string>()]));
+    for (const configured of channels.toSorted((a, b) => Number(Boolean(a.follows)) - Number(Boolean(b.follows)))) {
+      const { id, exporter, channel, settings, follows = '' } = configured;
+      const events = loggedEvents(id, host, loggedErrors.get(exporter));
+      const batchSize = channel.batchSize ?? Infinity;
+      const outbox = new Outbox(id, { ...settings, batchSize, sequence, state, clock, events });
+      const leader = this.#queues.get(follows)?.outbox;
+      const sender = new QueueSender({ outbox, channel, retry: settings.retry, leader, events, clock, tracer });
+      this.#queues.set(id, { ...configured, outbox, sender });
     }
-    this.office = new OutboxAdmin(state, host, sequence, this.#lines);
-  }
-
-  get backlogs(): Record<string, number> {
-    return Object.fromEntries([...this.#lines].map(([id, { outbox }]) => [id, outbox.records]));
-  }
-
-  reports() {
-    return [...this.#lines].map(([id, { outbox, courier }]) => {
-      const { records, age, rejected } = outbox;
-      return { id, records, age, rejected, fault: courier.fault?.reason ?? null };
-    });
-  }
-
-  /** Where one trace's records are, for each outlet. `ids` are those by which a record shows that it is the trace's. */
-  async track(receipts: readonly Receipt[], ids: readonly string[]): Promise<(Whereabouts & { exporter: string })[]> {
-    const found = [...this.#lines].map(async ([exporter, { outbox, courier }]) => {
-      const own = receipts.filter(([outlet]) => outlet === exporter);
-      return { exporter, ...(await track(outbox, courier.fault?.reason, own, ids)) };
-    });
-    const gone = new Set(
-      receipts.flatMap(([outlet, queued]) => (queued > 0 && !this.#lines.has(outlet) ? outlet : [])),
-    );
-    const why = 'it is no longer in a pipeline. What it had not delivered stays on disk, and "evalcol outbox" lists it';
-    return [
-      ...(await Promise.all(found)),
-      ...[...gone].map((exporter) => ({ exporter, status: 'unknown' as const, why })),
-    ];
+    this.#host = host;
+    this.admin = new OutboxAdmin(state, host, sequence, this.#queues);
   }
 
   async recover(): Promise<void> {
-    for (const { id, records } of await this.office.recover()) {
-      if (this.#lines.has(id) || records === 0) continue;
-      this.#host.log.warn(
-        { exporter: id },
-        `Exporter ${id} is no longer in a pipeline. Its undelivered records stay on disk until it is`,
-      );
-    }
+    for (const { id, records } of await this.admin.recover())
+      if (!this.#queues.has(id) && records > 0)
+        this.#warn(id, 'is no longer in a pipeline. Its undelivered records stay on disk until it is');
   }
 
+  /** From now on, a commit that changes an outbox wakes its sender, and the senders that follow it. */
   start(): void {
-    const lines = [...this.#lines.values()];
-    for (const { outbox } of lines) {
-      const concerned = lines.filter(({ outlet }) => outlet.id === outbox.id || outlet.follows === outbox.id);
+    const queues = [...this.#queues.values()];
+    for (const { outbox } of queues) {
+      const affected = queues.filter(({ id, follows }) => id === outbox.id || follows === outbox.id);
       outbox.onChange = () => {
-        for (const { courier } of concerned) courier.wake();
+        for (const { sender } of affected) sender.wake();
       };
       outbox.onChange();
     }
   }
 
-  bundle(
-    outlet: string,
+  /** Encodes the records that `select` gets from a channel. An error is reported in the result, not thrown. */
+  encode(
+    channelId: string,
     select: (channel: Channel) => readonly unknown[] | undefined,
     toLines: ToLines = linesOf,
-  ): Bundle {
+  ): ChannelLines {
     const texts: string[] = [];
-    let fault: string | undefined;
+    let error: string | undefined;
     try {
-      const { channel } = (this.#lines.get(outlet) as Line).outlet;
-      for (const record of select(channel) ?? []) texts.push(channel.encode?.(record) ?? JSON.stringify(record));
-    } catch (error) {
-      fault = String((error as Error | undefined)?.name);
+      const { channel } = this.#queues.get(channelId) as ChannelQueue;
+      for (const record of select(channel) ?? [])
+        texts.push(channel.encode?.(record) ?? JSON.stringify(record ?? null));
+    } catch (thrown) {
+      error = String((thrown as Error | undefined)?.name);
     }
     const { block, start, end, records } = toLines(texts);
-    return { outlet, block, start, end, records, fault };
+    return { channelId, block, start, end, records, error };
   }
 
-  draft(): DeliveryDraft {
-    return new DeliveryDraft([...this.#lines.values()].map(({ outbox }) => outbox));
+  /** Returns an empty list of records for each channel, for one transaction to fill. */
+  pending(): Map<string, PendingRecords> {
+    return new Map([...this.#queues].map(([id, { outbox }]) => [id, new PendingRecords(outbox)]));
   }
 
-  /** Resolves when every record that is due has been delivered, unless its channel is waiting out a fault. */
+  reports(): DeliveryReport[] {
+    return [...this.#queues.values()].map(({ outbox: { id, records, age, rejected }, sender }) => {
+      return { id, records, age, rejected, fault: sender.error?.reason ?? null };
+    });
+  }
+
+  get backlogs(): Record<string, number> {
+    return Object.fromEntries([...this.#queues].map(([id, { outbox }]) => [id, outbox.records]));
+  }
+
+  /** Says for each channel what has happened to one row's records. */
+  async track(
+    receipts: readonly QueueReceipt[],
+    ids: readonly string[],
+  ): Promise<(DeliveryStatus & { exporter: string })[]> {
+    const configured = [...this.#queues].map(async ([exporter, { outbox, sender }]) => {
+      const own = receipts.filter(([id]) => id === exporter);
+      return { exporter, ...(await track(outbox, sender.error?.reason, own, ids)) };
+    });
+    const removed = new Set(receipts.flatMap(([id, queued]) => (queued > 0 && !this.#queues.has(id) ? id : [])));
+    const why = 'it is no longer in a pipeline. What it had not delivered stays on disk, and "evalcol outbox" lists it';
+    return [
+      ...(await Promise.all(configured)),
+      ...[...removed].map((exporter) => ({ exporter, status: 'unknown' as const, why })),
+    ];
+  }
+
+  /** Resolves when every sender has emptied its outbox or is backing off. */
   async settled(): Promise<void> {
     do await new Promise(setImmediate);
-    while ([...this.#lines.values()].some(({ courier }) => courier.isBusy));
+    while ([...this.#queues.values()].some(({ sender }) => sender.isBusy));
   }
 
   async stop(): Promise<void> {
     const stopped = new Map<string, Promise<void>>();
-    for (const [id, { outlet, courier }] of this.#lines)
-      stopped.set(id, courier.stop(stopped.get(outlet.follows ?? '')));
+    for (const [id, { follows = '', sender }] of this.#queues) stopped.set(id, sender.stop(stopped.get(follows)));
     await Promise.all(stopped.values());
+    for (const [id, records] of Object.entries(this.backlogs))
+      if (records > 0) this.#warn(id, `has ${records} undelivered record(s), which stay queued`);
+  }
+
+  #warn(id: string, message: string): void {
+    this.#host.log.warn({ exporter: id }, `Exporter ${id} ${message}`);
   }
 }

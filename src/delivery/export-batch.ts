@@ -1,47 +1,47 @@
 import type { ExportRecord, RecordResult } from '../component/exporter.js';
 import { lazy } from '../lib/memo.js';
+import type { QueueEntry } from '../store/disk-queue.js';
 import { splitLines } from './lines.js';
 
-/** Records that were queued together, as JSON lines under one key. */
-export interface Chunk {
-  /** Never less than the date when it was queued, in microseconds, so no number is used twice. */
+/** One entry of an outbox: records that were queued together, stored as JSON lines under one key. */
+export interface OutboxEntry extends QueueEntry {
+  /** At least the date when the entry was queued, in microseconds, so that no number is ever used twice. */
   readonly sequence: number;
-  readonly bytes: number;
   readonly records: number;
-  /** For how long they have been postponed, the present wait included. */
+  /** For how many milliseconds the records have been postponed, including the present wait. */
   readonly waited: number;
 }
 
-export interface Line {
+export interface QueuedRecord {
   readonly text: string;
-  readonly chunk: Chunk;
-  fate?: RecordResult | undefined;
+  readonly entry: OutboxEntry;
+  result?: RecordResult | undefined;
 }
 
-/** The chunks of one shipment, and what has become of each of their records so far. */
-export class Parcel {
-  readonly chunks: readonly Chunk[];
-  readonly bytes: Buffer;
-  /** Most exporters never look at a single record, and then none is made. */
-  readonly lines: () => readonly Line[];
-  isPartlySettled = false;
+/** The outbox's side of an `ExportBatch`: its entries, and the result that each record has been given so far. */
+export class QueuedBatch {
+  readonly entries: readonly OutboxEntry[];
+  readonly lines: Buffer;
+  /** The lines are split only on demand, because a file exporter never looks at single records. */
+  readonly split: () => readonly QueuedRecord[];
+  hasRecordResults = false;
 
-  constructor(chunks: readonly Chunk[], values: readonly Buffer[]) {
-    this.chunks = chunks;
-    this.bytes = values.length === 1 ? (values[0] as Buffer) : Buffer.concat(values);
-    this.lines = lazy(() =>
-      chunks.flatMap((chunk, index) => splitLines(values[index] as Buffer).map((text) => ({ text, chunk }))),
+  constructor(entries: readonly OutboxEntry[], values: readonly Buffer[]) {
+    this.entries = entries;
+    this.lines = values.length === 1 ? (values[0] as Buffer) : Buffer.concat(values);
+    this.split = lazy(() =>
+      entries.flatMap((entry, index) => splitLines(values[index] as Buffer).map((text) => ({ text, entry }))),
     );
   }
 
-  items<Value>(): ExportRecord<Value>[] {
-    return this.lines().map((line) => ({
-      value: JSON.parse(line.text),
-      bytes: Buffer.byteLength(line.text),
-      waited: line.chunk.waited,
-      settle: (fate) => {
-        line.fate = fate;
-        this.isPartlySettled = true;
+  records<Value>(): ExportRecord<Value>[] {
+    return this.split().map((record) => ({
+      value: JSON.parse(record.text),
+      bytes: Buffer.byteLength(record.text),
+      waited: record.entry.waited,
+      settle: (result) => {
+        record.result = result;
+        this.hasRecordResults = true;
       },
     }));
   }

@@ -1,8 +1,8 @@
-// Records wait on disk as JSON lines.
+// Records are encoded as JSON lines before they are queued, and stay so until a channel reads them.
 
 const NEWLINE = 10;
 
-/** Some records, each ending with a line break, at `start..end` of a block that others may share. */
+/** Encoded records at `start..end` of a buffer that other records may share. Each ends with a line break. */
 export interface Lines {
   readonly block: Buffer;
   readonly start: number;
@@ -14,7 +14,7 @@ export type ToLines = (records: readonly string[]) => Lines;
 
 export const joinLines = (records: readonly string[]) => [...records, ''].join('\n');
 
-/** In a block of their own. */
+/** Puts the records in a buffer of their own. */
 export function linesOf(records: readonly string[]): Lines {
   const block = Buffer.from(joinLines(records));
   return { block, start: 0, end: block.length, records: records.length };
@@ -30,39 +30,30 @@ export function countLines(lines: Buffer): number {
   return count;
 }
 
-/** Runs of at most `most` records, each ending with the record that takes it to `size` bytes. */
-export function inRuns(all: readonly Lines[], size: number, most: number): LineRun[] {
-  let run = new LineRun();
-  const runs = [run];
+/** Copies records, in order, into new buffers. A buffer ends with the record that takes it to either limit. */
+export function repack(all: readonly Lines[], maxBytes: number, maxRecords: number): Lines[] {
+  const packed: Lines[] = [];
+  let ranges: { readonly block: Buffer; readonly start: number; end: number }[] = [];
+  let [bytes, records] = [0, 0];
+  const flush = () => {
+    const block = Buffer.concat(ranges.map((range) => range.block.subarray(range.start, range.end)));
+    packed.push({ block, start: 0, end: bytes, records });
+    [ranges, bytes, records] = [[], 0, 0];
+  };
   for (const lines of all) {
-    const fits = run.records + lines.records <= most && run.length + lines.end - lines.start < size;
-    for (const some of fits ? [lines] : oneByOne(lines)) {
-      run.add(some);
-      if (run.records < most && run.length < size) continue;
-      run = new LineRun();
-      runs.push(run);
+    const fits = records + lines.records <= maxRecords && bytes + lines.end - lines.start < maxBytes;
+    for (const { block, start, end, records: count } of fits ? [lines] : oneByOne(lines)) {
+      // Adjacent ranges of one buffer are copied together.
+      const last = ranges.at(-1);
+      if (last?.block === block && last.end === start) last.end = end;
+      else ranges.push({ block, start, end });
+      bytes += end - start;
+      records += count;
+      if (records >= maxRecords || bytes >= maxBytes) flush();
     }
   }
-  return runs.filter(({ records }) => records > 0);
-}
-
-/** Lines that are to be joined. Neighbours in a block are copied as one. */
-export class LineRun {
-  records = 0;
-  length = 0;
-  readonly #stretches: { readonly block: Buffer; readonly start: number; end: number }[] = [];
-
-  add({ block, start, end, records }: Lines): void {
-    const last = this.#stretches.at(-1);
-    if (last?.block === block && last.end === start) last.end = end;
-    else this.#stretches.push({ block, start, end });
-    this.records += records;
-    this.length += end - start;
-  }
-
-  join(): Buffer {
-    return Buffer.concat(this.#stretches.map(({ block, start, end }) => block.subarray(start, end)));
-  }
+  if (records > 0) flush();
+  return packed;
 }
 
 function oneByOne({ block, start: first, end: last }: Lines): Lines[] {

@@ -5,82 +5,88 @@ import type { Host } from '../component/host.js';
 import { asText, dig, parseJson } from '../lib/json.js';
 import type { State } from '../store/state.js';
 import { DEAD, type Rejection } from './dead-letters.js';
+import { loggedEvents } from './events.js';
 import { splitLines } from './lines.js';
-import { OUTBOX, Outbox, type OutboxSettings } from './outbox.js';
-import type { Courier } from './queue-sender.js';
+import { OUTBOX, Outbox } from './outbox.js';
+import type { QueueSender } from './queue-sender.js';
 
 export interface QueueReport {
   readonly exporter: string;
   readonly waiting: number;
-  /** Why it is not delivering, if a running service knows of a reason. */
+  /** The error of the last send, if a service is running and that send failed. */
   readonly fault: string | null;
   readonly rejected: number;
-  /** The oldest. */
+  /** The oldest dead letters. */
   readonly letters: readonly (Rejection & { readonly records: number; readonly ids: readonly string[] })[];
 }
 
-const MOST_LETTERS = 1000;
+const MAX_LISTED_LETTERS = 1000;
 
-type Configured = ReadonlyMap<string, { readonly outbox: Outbox; readonly courier: Courier }>;
+type Queue = { readonly outbox: Outbox; readonly sender?: QueueSender };
 
-/** What `evalcol outbox` can see and do: every queue in a store, whether or not the config still has its exporter. */
+/** Serves `evalcol outbox`. It sees every outbox in a store, including those of exporters that have left the config. */
 export class OutboxAdmin {
   readonly #state: State;
   readonly #host: Host;
-  readonly #sequence: OutboxSettings['sequence'];
-  readonly #configured: Configured;
-  readonly #outboxes: Outbox[];
-  /** Two retries at once would each queue the same letter. */
-  readonly #inTurn = pLimit(1);
+  readonly #sequence: { next: number };
+  readonly #queues: Map<string, Queue>;
+  /** Two retries at once would each queue the same dead letter. */
+  readonly #oneAtATime = pLimit(1);
 
-  constructor(state: State, host: Host, sequence = { next: 0 }, configured: Configured = new Map()) {
+  constructor(state: State, host: Host, sequence = { next: 0 }, configured: ReadonlyMap<string, Queue> = new Map()) {
     this.#state = state;
     this.#host = host;
     this.#sequence = sequence;
-    this.#configured = configured;
-    this.#outboxes = [...configured.values()].map(({ outbox }) => outbox);
+    this.#queues = new Map(configured);
   }
 
-  async recover(): Promise<readonly Outbox[]> {
-    const settings = { ...z.object(deliverySettings).parse({}), batch: Infinity, sequence: this.#sequence };
-    const known = new Set(this.#configured.keys());
+  /** Finds and recovers every outbox. */
+  async recover(): Promise<Outbox[]> {
+    const [state, host, sequence] = [this.#state, this.#host, this.#sequence];
+    const options = {
+      ...z.object(deliverySettings).parse({}),
+      batchSize: Infinity,
+      sequence,
+      state,
+      clock: host.clock,
+    };
     for (const table of [OUTBOX, DEAD]) {
-      for await (const { key } of this.#state.scan(table)) {
+      for await (const { key } of state.scan(table)) {
         const id = decodeURIComponent(key.split('/')[1] ?? '');
-        if (known.size < known.add(id).size) this.#outboxes.push(new Outbox(id, settings, this.#state, this.#host));
+        if (!this.#queues.has(id))
+          this.#queues.set(id, { outbox: new Outbox(id, { ...options, events: loggedEvents(id, host) }) });
       }
     }
-    for (const outbox of this.#outboxes) await outbox.recover();
-    return this.#outboxes;
+    const outboxes = [...this.#queues.values()].map(({ outbox }) => outbox);
+    for (const outbox of outboxes) await outbox.recover();
+    return outboxes;
   }
 
   async list(exporter?: string): Promise<QueueReport[]> {
     const reports: QueueReport[] = [];
-    for (const outbox of this.#of(exporter)) {
+    for (const { outbox, sender } of this.#queuesOf(exporter)) {
       const letters: QueueReport['letters'][number][] = [];
-      let rejected = 0;
       for await (const { reason, detail, time, records, lines } of outbox.deadLetters()) {
-        rejected += records;
-        if (letters.length >= MOST_LETTERS) continue;
+        if (letters.length >= MAX_LISTED_LETTERS) break;
         const ids = splitLines(lines).flatMap((line) => asText(dig(parseJson(line), 'id')) ?? []);
         letters.push({ time, records, reason, detail, ids });
       }
-      const fault = this.#configured.get(outbox.id)?.courier.fault?.reason ?? null;
-      reports.push({ exporter: outbox.id, waiting: outbox.records, fault, rejected, letters });
+      const { id, records, rejected } = outbox;
+      reports.push({ exporter: id, waiting: records, fault: sender?.error?.reason ?? null, rejected, letters });
     }
     return reports;
   }
 
-  /** Queues the dead letters again, or deletes them. Gives the number of records. */
+  /** Queues the dead letters again, or deletes them. Returns the number of records. */
   clear(action: 'retry' | 'discard', exporter?: string): Promise<number> {
-    return this.#inTurn(async () => {
-      // A record that is rejected again meanwhile is a new letter, and is left.
+    return this.#oneAtATime(async () => {
+      // A record that is rejected again meanwhile becomes a new dead letter, which this call must leave alone.
       const end = this.#sequence.next;
       let records = 0;
-      for (const outbox of this.#of(exporter)) {
+      for (const { outbox } of this.#queuesOf(exporter)) {
         for await (const letter of outbox.deadLetters()) {
-          if (Number(letter.key.split('/')[2]) >= end) break;
-          await outbox.revive(letter, action === 'discard');
+          if (letter.sequence >= end) break;
+          await outbox.clearDeadLetter(letter, action);
           records += letter.records;
         }
       }
@@ -88,10 +94,10 @@ export class OutboxAdmin {
     });
   }
 
-  /** An exporter's id stands for its side channels too. */
-  #of(exporter: string | undefined): Outbox[] {
-    return this.#outboxes.filter(
-      ({ id }) => exporter === undefined || id === exporter || id.startsWith(`${exporter}#`),
+  /** An exporter's id selects its side channels too. */
+  #queuesOf(exporter: string | undefined): Queue[] {
+    return [...this.#queues.values()].filter(
+      ({ outbox: { id } }) => exporter === undefined || id === exporter || id.startsWith(`${exporter}#`),
     );
   }
 }

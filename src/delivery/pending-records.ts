@@ -1,67 +1,59 @@
-import type { Receipt } from '../history/notes.js';
 import type { Change } from '../store/state.js';
 import type { Lines } from './lines.js';
-import type { Outbox, Queued } from './outbox.js';
+import type { Enqueued, Outbox } from './outbox.js';
 
-/** One outlet's records of one row. */
-export interface Bundle extends Lines {
-  readonly outlet: string;
-  /** The kind of error that kept any more from being written. */
-  readonly fault: string | undefined;
+/** The encoded records of one row for one channel. */
+export interface ChannelLines extends Lines {
+  readonly channelId: string;
+  /** The name of the error, if one kept further records from being encoded. */
+  readonly error: string | undefined;
 }
 
-interface Pile {
-  readonly outbox: Outbox;
-  readonly bundles: Bundle[];
-  records: number;
-  /** By trace id: where its latest records are among all. */
-  readonly places: Map<string, Place>;
-}
+/** Says how many of a row's records one transaction queued for a channel, in the entries numbered `from` to `to`. */
+export type QueueReceipt = readonly [channelId: string, queued: number, dropped: number, from: number, to: number];
 
-interface Place {
+/** Where some of one row's records are among all that a transaction has for an outbox, and a link to its earlier ones. */
+interface RecordRange {
   readonly first: number;
   readonly records: number;
-  readonly earlier: Place | undefined;
+  readonly earlier: RecordRange | undefined;
 }
 
-/** Gathers the records of one commit. */
-export class DeliveryDraft {
-  readonly #piles = new Map<string, Pile>();
-  #finished: readonly { readonly pile: Pile; readonly queued: Queued }[] = [];
+/** The records that one transaction will add to one outbox. */
+export class PendingRecords {
+  readonly #outbox: Outbox;
+  readonly #lines: Lines[] = [];
+  readonly #rangesByRow = new Map<string, RecordRange>();
+  #records = 0;
+  #enqueued: Enqueued | undefined;
 
-  constructor(outboxes: readonly Outbox[]) {
-    for (const outbox of outboxes) this.#piles.set(outbox.id, { outbox, bundles: [], records: 0, places: new Map() });
+  constructor(outbox: Outbox) {
+    this.#outbox = outbox;
   }
 
-  add(traceId: string, bundle: Bundle): void {
-    const { outlet, records, fault } = bundle;
-    const pile = this.#piles.get(outlet) as Pile;
-    if (records > 0) {
-      pile.bundles.push(bundle);
-      pile.places.set(traceId, { first: pile.records, records, earlier: pile.places.get(traceId) });
-      pile.records += records;
+  add(rowId: string, lines: ChannelLines): void {
+    const { records, error } = lines;
+    if (error !== undefined)
+      this.#outbox.drop(1, 'unwritable', `trace ${rowId} could not be written as JSON (${error})`);
+    if (records === 0) return;
+    this.#lines.push(lines);
+    this.#rangesByRow.set(rowId, { first: this.#records, records, earlier: this.#rangesByRow.get(rowId) });
+    this.#records += records;
+  }
+
+  enqueue(): Change {
+    this.#enqueued = this.#outbox.enqueue(this.#lines);
+    return this.#enqueued;
+  }
+
+  /** Must be called after `enqueue`. Returns undefined if the row has no record here. */
+  receiptOf(rowId: string): QueueReceipt | undefined {
+    const { taken, from, to } = this.#enqueued as Enqueued;
+    let [all, queued] = [0, 0];
+    for (let range = this.#rangesByRow.get(rowId); range; range = range.earlier) {
+      all += range.records;
+      queued += Math.max(0, Math.min(range.records, taken - range.first));
     }
-    if (fault !== undefined)
-      pile.outbox.drop(1, 'unwritable', `trace ${traceId} could not be written as JSON (${fault})`);
-  }
-
-  finish(): Change[] {
-    this.#finished = [...this.#piles.values()].map((pile) => ({ pile, queued: pile.outbox.queue(pile.bundles) }));
-    return this.#finished.map(({ queued }) => queued);
-  }
-
-  /** Only once it is finished. */
-  receiptsOf(traceId: string): Receipt[] {
-    const receipts: Receipt[] = [];
-    for (const { pile, queued } of this.#finished) {
-      let own = 0;
-      let taken = 0;
-      for (let place = pile.places.get(traceId); place; place = place.earlier) {
-        own += place.records;
-        taken += Math.max(0, Math.min(place.records, queued.taken - place.first));
-      }
-      if (own > 0) receipts.push([pile.outbox.id, taken, own - taken, queued.from, queued.to]);
-    }
-    return receipts;
+    return all > 0 ? [this.#outbox.id, queued, all - queued, from, to] : undefined;
   }
 }

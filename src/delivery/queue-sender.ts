@@ -2,152 +2,134 @@ import type { Channel, DeliverySettings, SendResult } from '../component/exporte
 import type { Host } from '../component/host.js';
 import { traced } from '../component/self-tracing.js';
 import { ApiError } from '../http/api.js';
+import { backoff } from '../lib/backoff.js';
 import { messageOf } from '../lib/errors.js';
 import { pause } from '../lib/pause.js';
+import type { DeliveryEvents, Retry } from './events.js';
 import type { Outbox } from './outbox.js';
 
-type Retry = Extract<SendResult, { status: 'retry' }>;
-
-/** How long shutdown waits for a backlog to go out. What is left goes after the next start. */
+/** How long shutdown waits for a backlog to be sent. What is left is sent after the next start. */
 const FLUSH_MS = 10_000;
-export const LONGEST_RETRY_AFTER_MS = 3_600_000;
+export const MAX_RETRY_AFTER_MS = 3_600_000;
 
-export interface Round {
+export interface QueueSenderOptions extends Pick<Host, 'clock' | 'tracer'> {
   readonly outbox: Outbox;
   readonly channel: Channel;
   readonly retry: DeliverySettings['retry'];
-  /** The outbox whose earlier records go first. */
-  readonly leader: Outbox | undefined;
-  /** The faults that stand logged, shared by an exporter's channels so that a wrong key is reported once. */
-  readonly reported: Set<string>;
+  readonly events: DeliveryEvents;
+  /** The outbox of the channel that this one follows. Its earlier records are sent first. */
+  readonly leader?: Outbox | undefined;
 }
 
-/** Empties one outbox into its channel, in order. It backs off on a fault, and never gives up on one. */
-export class Courier {
-  /** Why it is not delivering, while it is not. */
-  fault: Retry | undefined;
-  readonly #round: Round;
-  readonly #host: Host;
+/** Sends one outbox's records through its channel, in order. It backs off after an error, and never gives up. */
+export class QueueSender {
+  /** The error of the last send, if that failed. */
+  error: Retry | undefined;
+  readonly #options: QueueSenderOptions;
+  /** Aborts when shutdown begins, and ends a backoff early. */
   readonly #stopping = new AbortController();
+  /** Aborts when shutdown has stopped waiting. */
   readonly #stopped = new AbortController();
-  #working: Promise<void> | undefined;
-  #isResting = false;
+  #sending: Promise<void> | undefined;
+  #isBackingOff = false;
   #failures = 0;
 
-  constructor(round: Round, host: Host) {
-    this.#round = round;
-    this.#host = host;
+  constructor(options: QueueSenderOptions) {
+    this.#options = options;
   }
 
   get isBusy(): boolean {
-    return this.#working !== undefined && !this.#isResting;
+    return this.#sending !== undefined && !this.#isBackingOff;
   }
 
+  /** Starts sending, if the outbox has records to send. */
   wake(): void {
-    if (this.#hasWork() && !(this.#stopping.signal.aborted && this.fault)) this.#working ??= this.#work();
+    if (this.#hasWork() && !(this.#stopping.signal.aborted && this.error)) this.#sending ??= this.#sendAll();
   }
 
-  /** Sends what it can in a bounded time, once `leader` is done, with one more try for a channel that is failing. */
-  async stop(leader: Promise<void> | undefined): Promise<void> {
-    const { outbox } = this.#round;
+  /** Sends what it can within `FLUSH_MS`, after the leader has stopped. A failing channel gets one more attempt. */
+  async stop(leaderStopped?: Promise<void>): Promise<void> {
     this.#stopping.abort();
-    const flushed = leader ? leader.then(() => this.#working) : this.#working;
-    await Promise.race([flushed, pause(this.#host.clock, FLUSH_MS, this.#stopped.signal)]);
+    const flushed = leaderStopped ? leaderStopped.then(() => this.#sending) : this.#sending;
+    await Promise.race([flushed, pause(this.#options.clock, FLUSH_MS, this.#stopped.signal)]);
     this.#stopped.abort();
-    outbox.close();
-    if (outbox.records > 0)
-      this.#host.log.warn(
-        { exporter: outbox.id },
-        `Exporter ${outbox.id} has ${outbox.records} undelivered record(s), which stay queued`,
-      );
+    this.#options.outbox.close();
   }
 
   #hasWork(): boolean {
-    const { outbox, leader } = this.#round;
+    const { outbox, leader } = this.#options;
     return outbox.front < (leader?.front ?? Infinity) && !this.#stopped.signal.aborted;
   }
 
-  async #work(): Promise<void> {
-    const { initial_interval, max_interval } = this.#round.retry;
+  async #sendAll(): Promise<void> {
+    const { outbox, retry, clock, events } = this.#options;
     const { signal } = this.#stopping;
     do {
-      const isLastTry = signal.aborted;
-      const delivery = await traced(
-        this.#host,
-        'deliver',
-        { 'evalcol.exporter': this.#round.outbox.id },
-        async (span) => {
-          const result = await this.#ship().catch(retryFor);
-          span?.setAttribute('evalcol.outcome', result.status);
-          return result;
-        },
-      );
-      this.#report(delivery.status === 'retry' ? delivery : undefined);
-      if (delivery.status !== 'retry') continue;
-      if (isLastTry) break;
-      const { isPermanent, afterMs = 0 } = delivery;
-      const backoff = isPermanent ? max_interval : Math.min(initial_interval * 2 ** (this.#failures - 1), max_interval);
-      const allowedAt = this.#host.clock.now() + Math.min(afterMs, LONGEST_RETRY_AFTER_MS);
-      this.#isResting = true;
-      await pause(this.#host.clock, Math.max(backoff, allowedAt - this.#host.clock.now()), signal);
-      this.#isResting = false;
-      // Shutdown cuts our own wait short, but not the server's.
-      if (signal.aborted && this.#host.clock.now() < allowedAt) break;
+      const isLastAttempt = signal.aborted;
+      const result = await traced(this.#options, 'deliver', { 'evalcol.exporter': outbox.id }, async (span) => {
+        const sent = await this.#sendBatch().catch(toRetry);
+        span?.setAttribute('evalcol.outcome', sent.status);
+        return sent;
+      });
+      if (result.status !== 'retry') {
+        if (this.error) events.recovered?.(this.error);
+        [this.error, this.#failures] = [undefined, 0];
+        continue;
+      }
+      this.error = result;
+      this.#failures++;
+      events.sendFailed?.(result);
+      if (isLastAttempt) break;
+
+      // Only a person can fix a permanent error, so it gets the longest wait from the start.
+      const failures = result.isPermanent ? Infinity : this.#failures;
+      const ownWait = backoff(failures, { initial: retry.initial_interval, max: retry.max_interval });
+      const serverWait = Math.min(result.afterMs ?? 0, MAX_RETRY_AFTER_MS);
+      const allowedAt = clock.now() + serverWait;
+      this.#isBackingOff = true;
+      await pause(clock, Math.max(ownWait, serverWait), signal);
+      this.#isBackingOff = false;
+      // Shutdown cuts our own backoff short, but not the wait that the server asked for.
+      if (signal.aborted && clock.now() < allowedAt) break;
     } while (this.#hasWork());
-    this.#working = undefined;
+    this.#sending = undefined;
   }
 
-  async #ship(): Promise<SendResult> {
-    const { outbox, channel, leader } = this.#round;
+  async #sendBatch(): Promise<SendResult> {
+    const { outbox, channel, leader } = this.#options;
     const { signal } = this.#stopped;
-    const parcel = await outbox.peek(leader?.front ?? Infinity);
-    const delivery = await channel
-      .send({
-        lines: parcel.bytes,
-        records: () => parcel.items(),
+    const batch = await outbox.peek(leader?.front ?? Infinity);
+    const send = async () =>
+      channel.send({
+        lines: batch.lines,
+        records: () => batch.records(),
         bookmark: outbox.bookmark,
         saveBookmark: (bookmark) => outbox.saveBookmark(bookmark),
         signal,
-      })
-      .catch(retryFor);
-    // After `stop` the store may be closed. The records come again at the next start.
-    if (signal.aborted) return delivery;
-    const rest = delivery.status === 'retry' || delivery.status === 'partial' ? undefined : delivery;
-    await outbox.settle(parcel, rest, delivery.bookmark);
-    // A channel that is getting records through between its faults is only being slowed down.
-    if (parcel.isPartlySettled) this.#failures = 0;
-    const isStuck = delivery.status === 'partial' && !parcel.isPartlySettled;
-    return isStuck ? { status: 'retry', reason: 'the reply said nothing of any record' } : delivery;
-  }
-
-  #report(fault: Retry | undefined): void {
-    const { log, counters } = this.#host;
-    const { outbox, reported } = this.#round;
-    const { id } = outbox;
-    const topicOf = ({ isPermanent, reason }: Retry) => (isPermanent ? reason : id);
-    if (!fault && this.fault) {
-      log.info({ exporter: id }, `Exporter ${id} works again`);
-      for (const topic of [id, topicOf(this.fault)]) reported.delete(topic);
-    }
-    this.fault = fault;
-    this.#failures = fault ? this.#failures + 1 : 0;
-    if (!fault) return;
-    counters.add('exports', { exporter: id, outcome: 'failed_attempts' });
-    if (reported.size === reported.add(topicOf(fault)).size) return;
-    const [exporter, channel] = id.split('#');
-    const others = channel ? `. The rest of ${exporter} will pause on the same fault without saying so again` : '';
-    if (fault.isPermanent)
-      log.error({ exporter: id }, `Exporter ${id} is paused, and its records wait on disk: ${fault.reason}${others}`);
-    else
-      log.warn(
-        { exporter: id },
-        `Exporter ${id} failed. Its records wait on disk, and it will be retried: ${fault.reason}`,
-      );
+      });
+    const result = checked(await send().catch(toRetry));
+    // After `stop` the store may be closed. The records are sent again after the next start.
+    if (signal.aborted) return result;
+    const rest = result.status === 'retry' || result.status === 'partial' ? undefined : result;
+    await outbox.settle(batch, rest, result.bookmark);
+    // A channel that gets some records through between errors is being throttled, so its backoff does not grow.
+    if (batch.hasRecordResults) this.#failures = 0;
+    const isStuck = result.status === 'partial' && !batch.hasRecordResults;
+    return isStuck ? { status: 'retry', reason: 'the reply said nothing of any record' } : result;
   }
 }
 
-export function retryFor(error: unknown): SendResult {
+/** Turns whatever a channel throws into a result. */
+export function toRetry(error: unknown): SendResult {
   return error instanceof ApiError
     ? { status: 'retry', reason: error.summary, afterMs: error.retryAfter, isPermanent: error.kind !== 'transient' }
     : { status: 'retry', reason: messageOf(error) };
+}
+
+const STATUSES: readonly unknown[] = ['delivered', 'rejected', 'postponed', 'partial', 'retry'];
+
+/** A plug-in may be plain JavaScript. A status that we do not know must not take records out of the queue. */
+function checked(result: SendResult | undefined): SendResult {
+  if (result && STATUSES.includes(result.status)) return result;
+  return { status: 'retry', isPermanent: true, reason: `send() must return a status: ${STATUSES.join(', ')}` };
 }

@@ -18,7 +18,7 @@ type Settings<Shape extends z.ZodRawShape> = z.input<z.ZodObject<Shape>>;
 interface Description<Shape extends z.ZodRawShape> {
   readonly type: string;
   readonly summary: string;
-  /** The type of a score that has no value to tell it by. */
+  /** The `type` of a score that has no value, such as a skipped one. */
   readonly scoreType: ScoreType | ((config: Config<Shape>) => ScoreType);
   readonly config: z.ZodObject<Shape, z.core.$strict>;
   readonly examples: readonly unknown[];
@@ -27,25 +27,25 @@ interface Description<Shape extends z.ZodRawShape> {
 export interface EvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
   /** Must be quick and pure: it runs on the thread that receives spans. A throw becomes an `error` score. */
   evaluate(row: Row, config: Config<Shape>, earlierScores: readonly Score[]): Verdict;
-  /** For settings under which the work is not quick after all. What it gives takes the place of `evaluate`. */
+  /** For settings that make the work slow, such as a judge. If it returns work, that replaces `evaluate`. */
   slowWork?(config: Config<Shape>, context: ComponentContext): SlowWork | undefined;
 }
 
 export interface SlowEvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
-  /** Starts nothing until it is first asked to judge. */
+  /** Must start no process and open no connection until the work is first asked to evaluate. */
   slowWork(config: Config<Shape>, context: ComponentContext): SlowWork;
 }
 
 export interface Evaluator<Shape extends z.ZodRawShape = z.ZodRawShape> extends ProcessorDefinition {
   /** Scores a dataset's record, with settings as they are written in YAML. Throws if either is invalid. */
   (record: Fields | Row, settings?: Settings<Shape>): Result;
-  /** The same for a row that is whole already, with the evaluator's own verdict. */
+  /** Evaluates a complete row, and returns the evaluator's own verdict. */
   evaluate(row: Row, settings?: Settings<Shape>): Verdict;
 }
 
 const cataloguePrices = lazy(createPrices);
 
-/** Makes a processor, and a plain function, of a function from a row to a verdict. */
+/** Defines an evaluator. The result is a processor definition, and also a function that scores one record. */
 export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec<Shape>): Evaluator<Shape> {
   const parse = (settings: unknown) => {
     const { data, error } = spec.config.safeParse(settings ?? {});
@@ -67,7 +67,7 @@ export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec
   );
 }
 
-/** For an evaluator that always works in a lane. */
+/** Defines an evaluator that is asynchronous or slow, and so always works in a lane. */
 export function defineSlowEvaluator<Shape extends z.ZodRawShape>(spec: SlowEvaluatorSpec<Shape>): ProcessorDefinition {
   return toProcessor(spec, spec.slowWork);
 }

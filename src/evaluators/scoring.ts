@@ -11,15 +11,15 @@ import { evaluationCounter, scoreMaker } from './scores.js';
 import { type Selection, selector } from './selection.js';
 import { errorResult, resultOf, type Verdict } from './verdict.js';
 
-/** An evaluator's work that goes in a lane: it waits in a durable queue, and nothing else waits for it. */
+/** The work of a slow evaluator. Rows wait for it in a durable queue, its lane, and nothing else waits for it. */
 export interface SlowWork
   extends Pick<Lane, 'concurrency' | 'quota' | 'windDown' | 'close'>,
     Pick<Processor, 'check' | 'observer'> {
   readonly readsSpans?: boolean;
-  /** The verdict on a row that needs no slow work after all, and so need not queue. Quick and pure. */
+  /** Returns a verdict if the row needs no slow work after all, so that it is not queued. It must be quick and pure. */
   precheck?(row: Row, earlierScores: readonly Score[]): Verdict | undefined;
   /** A rejection becomes an `error` score. */
-  evaluate(row: Row, circumstances: SlowContext): Promise<readonly Verdict[]>;
+  evaluate(row: Row, context: SlowContext): Promise<readonly Verdict[]>;
 }
 
 export interface SlowContext {
@@ -40,7 +40,7 @@ export interface Scorer {
   readonly work: SlowWork | QuickWork;
 }
 
-/** Several times quicker than spreading, which also leaves room to spare in each copy. */
+/** This is several times quicker than spreading, and allocates no spare capacity. */
 function appended(scores: readonly Score[], score: Score): Score[] {
   const all = new Array<Score>(scores.length + 1);
   for (let at = 0; at < scores.length; at++) all[at] = scores[at] as Score;
@@ -50,81 +50,86 @@ function appended(scores: readonly Score[], score: Score): Score[] {
 
 const unreadable: QuickWork = () => ({ skipped: 'the trace could not be read' });
 
-/** The processor of an evaluator: it chooses rows, has them judged now or in a lane, and makes scores of the verdicts. */
+/** Makes an evaluator's processor, which selects rows, evaluates them now or in a lane, and turns verdicts into scores. */
 export function scoringProcessor({ type, scoreType, config, work }: Scorer, context: ComponentContext): Processor {
   const { name } = context;
   const { level } = config;
   const leaveOut = selector(type, config);
   const dependencies = scoresReadBy(config).flatMap(([, names]) => names);
-  const counting = evaluationCounter(context);
+  const countOutcome = evaluationCounter(context);
   const toScore = scoreMaker(context, level);
 
-  const isChosen = (row: Row, run: Run, pass: Stage): boolean => {
+  const isChosen = (row: Row, run: Run, stage: Stage): boolean => {
     const subject = row === run.row ? run : { row, scores: run.scores };
     const reason = leaveOut.ofRow(subject);
     if (!reason) return true;
-    pass.effect(run, counting(reason));
-    pass.omit(
+    stage.effect(run, countOutcome(reason));
+    stage.omit(
       run,
       `${level === 'span' ? 'no span was chosen. For the last, ' : ''}${leaveOut.explain(reason, subject)}`,
     );
     return false;
   };
 
-  const scoreNow = (row: Row, run: Run, judge: QuickWork): Score => {
+  const scoreNow = (row: Row, run: Run, check: QuickWork): Score => {
     try {
-      return toScore(resultOf(judge(row, run.scores), scoreType), row, run);
+      return toScore(resultOf(check(row, run.scores), scoreType), row, run);
     } catch (error) {
       return toScore(errorResult(error, scoreType), row, run);
     }
   };
 
-  /** The run's scores, or undefined if they are to come from the lane. */
-  const decide = (run: Run, pass: Stage): readonly Score[] | undefined => {
-    const judge = run.row.flags.includes('unreadable') ? unreadable : work;
-    if (level !== 'span' && typeof judge === 'function')
-      return isChosen(run.row, run, pass) ? [scoreNow(run.row, run, judge)] : [];
-    return decideEach(run, pass, judge);
+  /** Returns the run's scores, or undefined if they will come from the lane. */
+  const decide = (run: Run, stage: Stage): readonly Score[] | undefined => {
+    const check = run.row.flags.includes('unreadable') ? unreadable : work;
+    if (level !== 'span' && typeof check === 'function')
+      return isChosen(run.row, run, stage) ? [scoreNow(run.row, run, check)] : [];
+    return decideEach(run, stage, check);
   };
 
-  const decideEach = (run: Run, pass: Stage, judge: Scorer['work']): readonly Score[] | undefined => {
-    const rows = (level === 'span' ? run.spanRows() : [run.row]).filter((row) => isChosen(row, run, pass));
+  const decideEach = (run: Run, stage: Stage, check: Scorer['work']): readonly Score[] | undefined => {
+    const rows = (level === 'span' ? run.spanRows() : [run.row]).filter((row) => isChosen(row, run, stage));
     try {
-      const quick = typeof judge === 'function' ? judge : defer(judge, rows, run, pass);
+      const quick = typeof check === 'function' ? check : enqueue(check, rows, run, stage);
       return quick && rows.map((row) => scoreNow(row, run, quick));
     } catch (error) {
       return rows.map((row) => toScore(errorResult(error, scoreType), row, run));
     }
   };
 
-  /** Queues the rows, or else gives their verdicts: they may need no slow work, or find no room. */
-  const defer = (slow: SlowWork, rows: readonly Row[], run: Run, pass: Stage): QuickWork | undefined => {
-    const settled = new Map(rows.map((row) => [row, slow.precheck?.(row, run.scores)]));
-    if (![...settled.values()].includes(undefined)) return (row) => settled.get(row) as Verdict;
-    const targets = level === 'span' ? run.spanRows().flatMap((row, at) => (settled.has(row) ? [at] : [])) : undefined;
-    const skipped = pass.defer(run, targets);
+  /** Queues the rows and returns undefined. If they need no slow work, or the lane is full, returns their verdicts. */
+  const enqueue = (slow: SlowWork, rows: readonly Row[], run: Run, stage: Stage): QuickWork | undefined => {
+    const prechecked = new Map(rows.map((row) => [row, slow.precheck?.(row, run.scores)]));
+    if (![...prechecked.values()].includes(undefined)) return (row) => prechecked.get(row) as Verdict;
+    const targets =
+      level === 'span' ? run.spanRows().flatMap((row, at) => (prechecked.has(row) ? [at] : [])) : undefined;
+    const skipped = stage.lane.add(run, targets);
     return skipped === undefined ? undefined : () => ({ skipped });
   };
 
-  const keepTurn = (run: Run, pass: Stage): void => {
+  const addTurn = (run: Run, stage: Stage): void => {
     const reason = leaveOut.ofTurn(run);
-    if (!reason) pass.keepTurn(run);
-    else if (!pass.recall(run)) pass.effect(run, counting(reason));
-    if (reason) pass.omit(run, leaveOut.explain(reason, run));
-    pass.remember(run, []);
+    if (reason) stage.omit(run, leaveOut.explain(reason, run));
+    else stage.sessions.addTurn(run);
+    stage.once(run, () => {
+      if (reason) stage.effect(run, countOutcome(reason));
+      return [];
+    });
   };
 
-  const process = (run: Run, pass: Stage): Run => {
-    if (run.revision !== undefined && level !== 'session') return run;
-    if (run.revision === undefined && level === 'session') {
-      keepTurn(run, pass);
+  const process = (run: Run, stage: Stage): Run => {
+    const isSession = run.revision !== undefined;
+    if (isSession !== (level === 'session')) {
+      if (!isSession) addTurn(run, stage);
       return run;
     }
-    const recalled = pass.recall(run);
-    const added = recalled ?? (pass.isDeferred(run) || awaitsAny(run, dependencies) ? undefined : decide(run, pass));
+    const added = stage.once(run, () => {
+      const scores = stage.lane.has(run) || awaitsAny(run, dependencies) ? undefined : decide(run, stage);
+      if (scores) for (const score of scores) stage.effect(run, countOutcome(outcomeOfScore(score)));
+      return scores;
+    });
     if (!added) return { ...run, awaited: [...run.awaited, name] };
-    if (!recalled) for (const score of added) pass.effect(run, counting(outcomeOfScore(score)));
-    pass.remember(run, added);
+    // Listing the fields is quicker than spreading the run.
     const { row, spanRows, scores, alerts, awaited, revision, isNew } = run;
     return {
       row,
@@ -137,7 +142,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     };
   };
 
-  const toLane = ({ evaluate: judge, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
+  const toLane = ({ evaluate, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
     const limit = pLimit(concurrency);
     const scoreRow = async (
       run: Run,
@@ -147,7 +152,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     ): Promise<Score[]> => {
       try {
         const verdicts = await limit(() =>
-          judge(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
+          evaluate(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
         );
         const results = verdicts.map((verdict) => resultOf(verdict, scoreType));
         const names = verdicts.map((verdict) => verdict.name ?? name);
@@ -166,7 +171,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       }
     };
     const counted = (scores: Score[]) => {
-      for (const score of scores) counting(outcomeOfScore(score))();
+      for (const score of scores) countOutcome(outcomeOfScore(score))();
       return scores;
     };
     return {
@@ -189,9 +194,8 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   return {
-    stage: 'process',
-    operator: (pass) => map((runs) => maskingExcerpts(context.mask, () => runs.map((run) => process(run, pass)))),
-    canRehearse: level !== 'session',
+    operator: (stage) => map((runs) => maskingExcerpts(context.mask, () => runs.map((run) => process(run, stage)))),
+    isPure: level !== 'session',
     needsSpans: level === 'span' || (typeof work !== 'function' && work.readsSpans === true),
     ...(typeof work !== 'function' && { lane: toLane(work), check: work.check, observer: work.observer }),
   };

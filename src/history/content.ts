@@ -3,10 +3,10 @@ import { exportedRow, type Row } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import { STATUS_ERROR } from '../model/span.js';
 
-const MOST_SPANS = 500;
-const LONGEST_ERROR = 500;
-/** Tried in turn, until the content fits. */
-const LONGEST_TEXTS = [Infinity, 4000, 200];
+const MAX_SPANS = 500;
+const MAX_ERROR_LENGTH = 500;
+/** Each string is clipped to these lengths in turn, until the content fits. */
+const TEXT_LIMITS = [Infinity, 4000, 200];
 
 /** The text and the spans of a trace. */
 export interface Content {
@@ -15,35 +15,36 @@ export interface Content {
   readonly isClipped: boolean;
 }
 
-export const clip = (text: string, longest: number) => (text.length > longest ? `${text.slice(0, longest)}…` : text);
+export const clip = (text: string, maxLength: number) =>
+  text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
 
-/** Give it a run that is masked already: a secret that was cut in two would not be found. Undefined if it cannot fit. */
-export function encodeContent(run: Run, largest: number): string | undefined {
+/** The run must be masked already, because a clipped secret would not be found. Returns undefined if it cannot fit. */
+export function encodeContent(run: Run, maxBytes: number): string | undefined {
   const [row, spans] = [exportedRow(run.row), outline(run)];
-  for (const longest of LONGEST_TEXTS) {
-    const text = encodeWithin({ row, spans, isClipped: longest < Infinity }, longest, largest);
+  for (const maxLength of TEXT_LIMITS) {
+    const text = encodeWithin({ row, spans, isClipped: maxLength < Infinity }, maxLength, maxBytes);
     if (text !== undefined) return text;
   }
   return undefined;
 }
 
-/** Goes no deeper once it is past `largest`, so that a huge trace does not hold up the others only to be dropped. */
-function encodeWithin(content: Content, longest: number, largest: number): string | undefined {
-  // Only what is sure to be written is taken off.
-  let room = largest;
+/** Stops encoding once it is past `maxBytes`, so that a huge trace does not delay the others only to be dropped. */
+function encodeWithin(content: Content, maxLength: number, maxBytes: number): string | undefined {
+  // `room` is an upper bound, so the exact size is checked at the end.
+  let room = maxBytes;
   const text = JSON.stringify(content, function (this: unknown, key, value: unknown) {
     if (value === undefined) return undefined;
-    const kept = typeof value === 'string' ? clip(value, longest) : value;
+    const kept = typeof value === 'string' ? clip(value, maxLength) : value;
     room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + (typeof kept === 'string' ? kept.length : 1);
     return room < 0 ? undefined : kept;
   });
-  return room >= 0 && Buffer.byteLength(text) <= largest ? text : undefined;
+  return room >= 0 && Buffer.byteLength(text) <= maxBytes ? text : undefined;
 }
 
 export function outline({ row, spanRows }: Run): SpanOutline[] {
-  const spans = row.spans.slice(0, MOST_SPANS);
-  // A row for each span of a huge trace would hold up every other.
-  const rows = row.spans.length <= MOST_SPANS ? spanRows() : [];
+  const spans = row.spans.slice(0, MAX_SPANS);
+  // Building a row for each span of a huge trace would delay every other trace.
+  const rows = row.spans.length <= MAX_SPANS ? spanRows() : [];
   const [origin = 0n] = spans.flatMap(({ start }) => start || []).sort((a, b) => Number(a - b));
   const between = (from: bigint, to: bigint) => (from === 0n || to < from ? 0 : Number((to - from) / 1000n) / 1000);
   return spans.map((span, index) => {
@@ -58,7 +59,7 @@ export function outline({ row, spanRows }: Run): SpanOutline[] {
       kind: !own || own.kind === 'session' ? null : own.kind,
       start_ms: between(origin, span.start),
       duration_ms: between(span.start, span.end),
-      error: failure === undefined ? null : clip(failure || 'failed', LONGEST_ERROR),
+      error: failure === undefined ? null : clip(failure || 'failed', MAX_ERROR_LENGTH),
       facts: own?.kind === 'llm' || own?.kind === 'embedding' ? callFacts(own) : {},
     };
   });

@@ -3,106 +3,103 @@ import type { ServiceSettings } from '../config/service-settings.js';
 import { type Change, fromJson, type State } from '../store/state.js';
 import type { Content } from './content.js';
 import { decodeNote, encodeNote, encodePart, isFirstNote, type Note } from './notes.js';
-import { type Page, Shelf } from './retention-log.js';
-import { Ration } from './token-bucket.js';
+import { type Page, RetentionLog } from './retention-log.js';
+import { TokenBucket } from './token-bucket.js';
 
-const LARGEST_CONTENT = 2 ** 20;
-const MOST_LATE_TRACES = 10_000;
-/** A search lets other work in after reading this much. */
-const BYTES_AT_ONCE = 2 ** 20;
+const MAX_CONTENT_BYTES = 2 ** 20;
+const MAX_LATE_TRACES = 10_000;
+/** A search yields to the event loop after reading this much. */
+const YIELD_AFTER_BYTES = 2 ** 20;
 
 /**
- * What became of recent traces. The notes of one commit are one page, with no index: writing is paid for by every
- * trace, and searching only by whoever asks. Traces whose content is kept have shelves of their own, so that a flood
- * of others does not push them out.
+ * What happened to recent traces, for the dashboard and `evalcol explain`. Every trace gets a short note. Failures and a
+ * sample of the rest also keep their content: the row and an outline of its spans.
+ *
+ * The notes of one commit are one page, with no index, because every trace pays for a write and only a person's question
+ * pays for a search. Traces with content have their own retention logs, so that a flood of others does not evict them.
  */
 export class History {
   readonly isOn: boolean;
-  readonly largestContent: number;
-  /** Failures have a ration of their own, so that the sample cannot use it up. */
-  readonly rations: { readonly failures: Ration; readonly sample: Ration };
-  readonly #shelves: { readonly brief: Shelf; readonly full: Shelf; readonly content: Shelf };
+  readonly maxContentBytes: number;
+  /** The rate limits on content. Failures have their own, so that the sample cannot use it up. */
+  readonly contentLimits: { readonly failures: TokenBucket; readonly sample: TokenBucket };
+  /** `full` has the notes of traces whose content is kept, and `brief` those of all others. */
+  readonly #logs: { readonly brief: RetentionLog; readonly full: RetentionLog; readonly content: RetentionLog };
   readonly #maxAge: number;
-  readonly #state: State;
   readonly #host: Host;
+  /** Counts of late items, by trace id. */
   readonly #late = new Map<string, number>();
 
-  constructor(
-    { enabled, max_age, max_size, content_per_second }: ServiceSettings['history'],
-    state: State,
-    host: Host,
-  ) {
+  constructor(settings: ServiceSettings['history'], state: State, host: Host) {
+    const { enabled, max_age, max_size, content_per_second } = settings;
     const sequence = { next: 0 };
-    const shelf = (name: string, share: number) => new Shelf(name, enabled ? max_size * share : 0, sequence);
-    this.#shelves = { brief: shelf('brief', 3 / 8), full: shelf('full', 1 / 8), content: shelf('content', 1 / 2) };
+    const log = (name: string, share: number) =>
+      new RetentionLog(state, name, enabled ? max_size * share : 0, sequence);
+    const bucket = () => new TokenBucket(content_per_second, host.clock);
+    this.#logs = { brief: log('brief', 3 / 8), full: log('full', 1 / 8), content: log('content', 1 / 2) };
     this.isOn = enabled;
-    this.largestContent = Math.min(LARGEST_CONTENT, max_size / 8);
-    this.rations = {
-      failures: new Ration(content_per_second, host.clock),
-      sample: new Ration(content_per_second, host.clock),
-    };
+    this.maxContentBytes = Math.min(MAX_CONTENT_BYTES, max_size / 8);
+    this.contentLimits = { failures: bucket(), sample: bucket() };
     this.#maxAge = max_age;
-    this.#state = state;
     this.#host = host;
   }
 
   async recover(): Promise<void> {
-    for (const shelf of Object.values(this.#shelves)) await shelf.recover(this.#state);
+    for (const log of Object.values(this.#logs)) await log.recover();
   }
 
   hasContent(id: string): boolean {
-    return this.#shelves.content.pages.has(id);
+    return this.#logs.content.pages.has(id);
   }
 
-  /** Both are by id, and encoded. */
+  /** Stores encoded notes and contents, each by trace id. */
   write(notes: ReadonlyMap<string, string>, contents: ReadonlyMap<string, string>): Change[] {
     const at = this.#host.clock.date();
     const lines = { brief: [] as string[], full: [] as string[] };
     for (const [id, note] of notes) (contents.has(id) || this.hasContent(id) ? lines.full : lines.brief).push(note);
     return [
       ...(['brief', 'full'] as const).flatMap((name) =>
-        lines[name].length > 0 ? this.#shelves[name].add(lines[name].join('\n'), at) : [],
+        lines[name].length > 0 ? this.#logs[name].add(lines[name].join('\n'), at) : [],
       ),
-      ...[...contents].map(([id, text]) => this.#shelves.content.add(text, at, id)),
+      ...[...contents].map(([id, text]) => this.#logs.content.add(text, at, id)),
     ];
   }
 
-  /** Written by the next `upkeep`. */
+  /** Counts items that arrived after their trace was scored. The next `maintain` writes the count. */
   noteLate(id: string, items: number): void {
     if (!this.isOn) return;
-    if (this.#late.size < MOST_LATE_TRACES) this.#late.set(id, (this.#late.get(id) ?? 0) + items);
+    if (this.#late.size < MAX_LATE_TRACES) this.#late.set(id, (this.#late.get(id) ?? 0) + items);
     else this.#host.counters.add('dropped', { item: 'history_note', reason: 'too_many_late_traces' });
   }
 
-  upkeep(): Change[] {
+  /** Deletes expired pages, and writes the counts of late items. */
+  maintain(): Change[] {
     const at = this.#host.clock.date();
     const notes = new Map([...this.#late].map(([id, late]) => [id, encodeNote(id, false, [encodePart({ at, late })])]));
     this.#late.clear();
-    const expired = Object.values(this.#shelves).map((shelf) => shelf.expire(at - this.#maxAge));
+    const expired = Object.values(this.#logs).map((log) => log.expire(at - this.#maxAge));
     return [...expired, ...this.write(notes, new Map())];
   }
 
-  /** The pages of notes, newest first. */
+  /** Reads the pages of notes, newest first. */
   async *pages(): AsyncIterable<Page & { readonly value: Buffer }> {
-    const { brief, full } = this.#shelves;
+    const { brief, full } = this.#logs;
+    const pages = [brief, full].flatMap((log) => [...log.pages.values()].map((page) => ({ log, page })));
     let read = 0;
-    for (const page of [...brief.pages.values(), ...full.pages.values()].sort((a, b) => b.sequence - a.sequence)) {
-      const value = await this.#read(page);
+    for (const { log, page } of pages.sort((a, b) => b.page.sequence - a.page.sequence)) {
+      const value = await this.#read(log, page);
       if (value) yield { ...page, value };
       read += page.bytes;
-      if (read >= BYTES_AT_ONCE) read = await new Promise((resolve) => setImmediate(resolve, 0));
+      if (read >= YIELD_AFTER_BYTES) read = await new Promise((resolve) => setImmediate(resolve, 0));
     }
   }
 
-  /** Oldest first. An id that came back after it was forgotten is a new trace. */
+  /** Returns a trace's notes, oldest first. If its id has been reused, these are the notes of the latest trace. */
   async notesOn(id: string): Promise<Note[]> {
     const notes: Note[] = [];
     for await (const { value } of this.pages()) {
-      if (!value.includes(id)) continue;
-      const line = value
-        .toString()
-        .split('\n')
-        .find((each) => each.startsWith(id));
+      const lines = value.includes(id) ? value.toString().split('\n') : [];
+      const line = lines.find((each) => each.startsWith(id));
       if (!line) continue;
       if (isFirstNote(line) && notes.some(({ summary }) => summary)) break;
       notes.unshift(decodeNote(line));
@@ -111,12 +108,12 @@ export class History {
   }
 
   async contentOf(id: string): Promise<Content | undefined> {
-    const page = this.#shelves.content.pages.get(id);
-    const value = page && (await this.#read(page));
+    const page = this.#logs.content.pages.get(id);
+    const value = page && (await this.#read(this.#logs.content, page));
     return value && fromJson<Content>(value);
   }
 
-  async #read({ key, at }: Page): Promise<Buffer | undefined> {
-    return this.isOn && at >= this.#host.clock.date() - this.#maxAge ? (await this.#state.get([key]))[0] : undefined;
+  async #read(log: RetentionLog, page: Page): Promise<Buffer | undefined> {
+    return this.isOn && page.at >= this.#host.clock.date() - this.#maxAge ? log.read(page) : undefined;
   }
 }

@@ -1,22 +1,21 @@
 import { hash } from 'node:crypto';
+import type { QueueReceipt } from '../delivery/pending-records.js';
 import { memoizeLast } from '../lib/memo.js';
 import type { Flag } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
 
-// A note is written for every trace, so its repeated parts are tuples. Text in a note has been masked.
+// A note is written for every trace, so its repeated parts are tuples, which are smaller than objects. All text in a
+// note has been masked. The names of the fields are part of the storage format.
 
 export type EvaluatorOutcome = 'passed' | 'failed' | 'scored' | 'skipped' | 'error' | 'pending' | 'left_out';
 
 /** What one evaluator did. Its scores are there only if the trace's content was kept. */
 export type EvaluatorNote = readonly [
   evaluator: string,
-  ruling: EvaluatorOutcome,
+  outcome: EvaluatorOutcome,
   why: string,
   scores?: readonly Score[],
 ];
-
-/** Records that one commit gave to one outlet. They are in the chunks numbered `from` to `to`. */
-export type Receipt = readonly [outlet: string, queued: number, dropped: number, from: number, to: number];
 
 export interface Summary {
   readonly ending: string;
@@ -32,17 +31,17 @@ export interface Summary {
   readonly flags: readonly Flag[];
 }
 
-/** How assembly left a trace. */
-export type Closing = Pick<Summary, 'ending' | 'waited' | 'spans'>;
+/** Why a trace was closed, for how many milliseconds it was open, and how many spans it had. */
+export type CloseInfo = Pick<Summary, 'ending' | 'waited' | 'spans'>;
 
 /** What one commit did with one trace or session. Only the note of a trace's first pass has a summary. */
 export interface Note {
   at: number;
   summary?: Summary | undefined;
   verdicts?: readonly EvaluatorNote[] | undefined;
-  /** Why a `filter` dropped it. */
+  /** Why transforms, such as `filter`, dropped the row. */
   filters?: readonly string[] | undefined;
-  receipts?: readonly Receipt[] | undefined;
+  receipts?: readonly QueueReceipt[] | undefined;
   alerts?: readonly Alert[] | undefined;
   late?: number | undefined;
 }
@@ -50,16 +49,16 @@ export interface Note {
 export const ID_LENGTH = 32;
 const FIRST = '*';
 
-/** Part of a note. What a pass has to tell becomes text first, and its commit adds the rest. */
+/** A note is stored in parts, so that scoring can encode its part early and the commit can add the rest. */
 export type NotePart = Partial<Omit<Note, 'summary'>> & { summary?: Partial<Summary> | undefined };
 
-/** JSON has no tab of its own. */
+/** `JSON.stringify` never writes a raw tab. */
 const BETWEEN_PARTS = '\t';
 
 export const encodePart = (part: NotePart) => JSON.stringify(part);
-/** For a part that is mostly the same as in the note before. */
-export const repeatedPart = () => memoizeLast(encodePart);
-/** Joining gives one flat string, where adding would keep each piece that `stringify` made for as long as the text waits. */
+/** Returns an encoder for a part that is usually the same as in the previous note. */
+export const cachedPartEncoder = () => memoizeLast(encodePart);
+/** `join` makes one flat string. With `+`, V8 would keep every piece alive for as long as the text waits. */
 export const joinParts = (parts: readonly string[]) => parts.join(BETWEEN_PARTS);
 
 /** A line begins with its id and whether it is the first, so that most lines of a search need no parsing. */
@@ -76,13 +75,13 @@ export function decodeNote(line: string): Note {
 
 export const isFirstNote = (line: string) => line[ID_LENGTH] === FIRST;
 
-/** What a session's notes are filed under. */
+/** The id under which a session's notes are stored, in place of a trace id. */
 export const sessionNoteId = (session: string) => hash('sha256', `session\n${session}`).slice(0, ID_LENGTH);
 
-/** Each evaluator's last word, from notes that are oldest first. */
+/** Returns each evaluator's latest outcome. The notes must be oldest first. */
 export function latestEvaluatorNotes(notes: readonly Note[]): EvaluatorNote[] {
   const latest = new Map<string, EvaluatorNote>();
-  // A later pass may begin beyond an evaluator, and know nothing of what it decided.
+  // A later pass may resume after an evaluator, and so must not overwrite what that evaluator decided.
   for (const verdict of notes.flatMap(({ verdicts = [] }) => verdicts))
     if ((latest.get(verdict[0])?.[1] ?? 'pending') === 'pending' || verdict[3]) latest.set(verdict[0], verdict);
   return [...latest.values()];

@@ -1,70 +1,73 @@
-import { type Change, type State, sortable } from '../store/state.js';
+import { DiskQueue, type QueueEntry } from '../store/disk-queue.js';
+import { type Change, combine, type State, sortable } from '../store/state.js';
 
-const EXPIRED_AT_ONCE = 5000;
+const MAX_EXPIRED_PER_COMMIT = 5000;
 
-export interface Page {
-  readonly key: string;
-  /** Orders the pages of all shelves. */
+export interface Page extends QueueEntry {
+  readonly label: string;
+  /** Orders the pages of all retention logs. */
   readonly sequence: number;
+  /** The date when the page was written. */
   readonly at: number;
-  readonly bytes: number;
 }
 
-/** Stored pages, of which the oldest go first. Only their keys and sizes are in memory. */
-export class Shelf {
+/** Stored pages of text, with a limit on their size and age. The oldest are deleted first. */
+export class RetentionLog {
   /** By label, oldest first. */
   readonly pages = new Map<string, Page>();
   readonly #prefix: string;
+  readonly #queue: DiskQueue<Page>;
   readonly #quota: number;
   readonly #sequence: { next: number };
-  #bytes = 0;
 
-  constructor(name: string, quota: number, sequence: { next: number }) {
+  constructor(state: State, name: string, quota: number, sequence: { next: number }) {
     this.#prefix = `history/${name}/`;
+    this.#queue = new DiskQueue(state, this.#prefix);
     this.#quota = quota;
     this.#sequence = sequence;
   }
 
-  async recover(state: State): Promise<void> {
-    for await (const { key, value } of state.scan(this.#prefix)) {
-      const [sequence, at, label = ''] = key.slice(this.#prefix.length).split('/');
-      this.#hold(label, { key, sequence: Number(sequence), at: Number(at), bytes: key.length + value.length });
-      this.#sequence.next = Math.max(this.#sequence.next, Number(sequence) + 1);
+  async recover(): Promise<void> {
+    await this.#queue.recover((name, value) => this.#pageOf(name, value));
+    for (const page of this.#queue.ready.values()) {
+      this.pages.set(page.label, page);
+      this.#sequence.next = Math.max(this.#sequence.next, page.sequence + 1);
     }
   }
 
-  /** A page replaces one of the same label. */
+  /** Adds a page, and deletes any earlier page with the same label. */
   add(text: string, at: number, label = String(this.#sequence.next)): Change {
-    const sequence = this.#sequence.next++;
-    const key = `${this.#prefix}${sortable(sequence)}/${at}/${label}`;
     const value = Buffer.from(text);
+    const page = this.#pageOf(`${sortable(this.#sequence.next++)}/${at}/${label}`, value);
     const replaced = this.pages.get(label);
-    return {
-      writes: [...(replaced ? [{ key: replaced.key }] : []), { key, value }],
-      apply: () => this.#hold(label, { key, sequence, at, bytes: key.length + value.length }),
-    };
+    return combine([...(replaced ? [this.#remove(replaced)] : []), this.#queue.add(page, value)], () =>
+      this.pages.set(label, page),
+    );
   }
 
-  /** Removes what is over the quota, or was written before `time`. */
+  async read(page: Page): Promise<Buffer | undefined> {
+    return (await this.#queue.read([page]))[0];
+  }
+
+  /** Deletes the pages that are over the quota, or were written before `time`. */
   expire(time: number): Change {
-    const expired = new Map<string, Page>();
-    let left = this.#bytes;
-    for (const [label, page] of this.pages) {
-      if ((left <= this.#quota && page.at >= time) || expired.size >= EXPIRED_AT_ONCE) break;
-      expired.set(label, page);
-      left -= page.bytes;
+    const removals: Change[] = [];
+    let bytes = this.#queue.bytes;
+    for (const page of this.#queue.ready.values()) {
+      if ((bytes <= this.#quota && page.at >= time) || removals.length >= MAX_EXPIRED_PER_COMMIT) break;
+      removals.push(this.#remove(page));
+      bytes -= page.bytes;
     }
-    return {
-      writes: [...expired.values()].map(({ key }) => ({ key })),
-      apply: () => {
-        for (const label of expired.keys()) this.#hold(label, undefined);
-      },
-    };
+    return combine(removals);
   }
 
-  #hold(label: string, page: Page | undefined): void {
-    this.#bytes += (page?.bytes ?? 0) - (this.pages.get(label)?.bytes ?? 0);
-    this.pages.delete(label);
-    if (page) this.pages.set(label, page);
+  #remove(page: Page): Change {
+    return combine([this.#queue.remove(page)], () => this.pages.delete(page.label));
+  }
+
+  #pageOf(name: string, value: Buffer): Page {
+    const [sequence, at, label = ''] = name.split('/');
+    const bytes = this.#prefix.length + name.length + value.length;
+    return { name, label, sequence: Number(sequence), at: Number(at), bytes };
   }
 }

@@ -1,6 +1,6 @@
 import type { Found, Query, Results } from './search.js';
 
-/** One search of several histories, newest first. Its cursor has a part for each, which is empty once that one is done. */
+/** Searches every partition's history, newest first. The cursor has a part for each, which is empty once that is exhausted. */
 export async function searchAll(
   histories: readonly { search(query: Query): Promise<Results> }[],
   query: Query,

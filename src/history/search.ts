@@ -10,12 +10,12 @@ import {
 } from './notes.js';
 
 export interface Query {
-  /** An evaluator, or `*` for any. */
+  /** Only traces that this evaluator failed. `*` stands for any evaluator. */
   readonly failing?: string | undefined;
   readonly service?: string | undefined;
   readonly session?: string | undefined;
   readonly limit: number;
-  /** A page's number and a line of it. */
+  /** Where to continue, as `<page>-<line>`. */
   readonly cursor?: string | undefined;
 }
 
@@ -24,7 +24,7 @@ export interface Found {
   readonly at: number;
   readonly summary: Summary;
   readonly verdicts: readonly EvaluatorNote[];
-  /** A search from here begins with it. */
+  /** A search with this cursor begins with this trace. */
   readonly cursor: string;
 }
 
@@ -43,10 +43,10 @@ export async function search(history: Pick<History, 'pages'>, query: Query): Pro
     (service === undefined || summary.service === service) &&
     (session === undefined || summary.session === session) &&
     (failing === undefined ||
-      verdicts.some(([name, ruling]) => ruling === 'failed' && (failing === '*' || name === failing)));
+      verdicts.some(([name, outcome]) => outcome === 'failed' && (failing === '*' || name === failing)));
 
   const found: Found[] = [];
-  /** Lines that add to a trace whose first note is further back, oldest first. */
+  /** The later notes of traces whose first note has not been reached yet, by trace id and oldest first. */
   const later = new Map<string, string[]>();
   for await (const { sequence, value } of history.pages()) {
     for (const [index, line] of value.toString().split('\n').reverse().entries()) {

@@ -2,32 +2,33 @@ import type { Clock } from '../lib/clock.js';
 
 const BURST_SECONDS = 100;
 
-/** Allows so many a second on average, and a burst after a quiet time. */
-export class Ration {
+/** A rate limit that allows `perSecond` tokens a second on average, and a burst after a quiet time. */
+export class TokenBucket {
   readonly #perSecond: number;
   readonly #clock: Clock;
-  #left: number;
-  #at: number;
+  #tokens: number;
+  #refilledAt: number;
 
   constructor(perSecond: number, clock: Clock) {
     this.#perSecond = perSecond;
     this.#clock = clock;
-    this.#left = perSecond * BURST_SECONDS;
-    this.#at = clock.now();
+    this.#tokens = perSecond * BURST_SECONDS;
+    this.#refilledAt = clock.now();
   }
 
   refill(): void {
     const now = this.#clock.now();
-    this.#left = Math.min(this.#left + ((now - this.#at) / 1000) * this.#perSecond, this.#perSecond * BURST_SECONDS);
-    this.#at = now;
+    const earned = ((now - this.#refilledAt) / 1000) * this.#perSecond;
+    this.#tokens = Math.min(this.#tokens + earned, this.#perSecond * BURST_SECONDS);
+    this.#refilledAt = now;
   }
 
-  get hasRoom(): boolean {
-    return this.#left >= 1;
+  get hasToken(): boolean {
+    return this.#tokens >= 1;
   }
 
-  /** It may run into debt, since what a thing costs is known only once it is made. */
-  spend(amount: number): void {
-    this.#left -= amount;
+  /** The balance may go negative, because the size of a trace's content is known only once it is encoded. */
+  spend(tokens: number): void {
+    this.#tokens -= tokens;
   }
 }

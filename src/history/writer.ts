@@ -1,27 +1,27 @@
 import type { Host } from '../component/host.js';
+import type { QueueReceipt } from '../delivery/pending-records.js';
 import type { Alert } from '../model/score.js';
 import type { Change } from '../store/state.js';
-import type { Story, ToldAlert } from './encoder.js';
+import type { EncodedHistory, TraceAlert } from './encoder.js';
 import type { History } from './history.js';
-import { type Closing, encodeNote, type Receipt, repeatedPart } from './notes.js';
+import { type CloseInfo, cachedPartEncoder, encodeNote } from './notes.js';
 
-/** A note in the making. */
-interface Jotting {
-  /** What its records were queued under. For a session that is not the id of its notes. */
+interface PendingNote {
+  /** The id that the row's records were queued under. For a session, this differs from the id of its notes. */
   rowId: string;
-  closing: Closing | undefined;
+  closeInfo: CloseInfo | undefined;
   readonly parts: string[];
   alerts: Alert[] | undefined;
 }
 
-const [encodeCommit, encodeClosing] = [repeatedPart(), repeatedPart()];
+const [encodeCommit, encodeCloseInfo] = [cachedPartEncoder(), cachedPartEncoder()];
 
-/** Gathers the history of one commit. */
-export class Journal {
+/** Collects the history that one transaction writes: one note for each row, and the content of some. */
+export class HistoryWriter {
   readonly #history: History;
   readonly #host: Host;
   readonly #at: number;
-  readonly #jottings = new Map<string, Jotting>();
+  readonly #notes = new Map<string, PendingNote>();
   readonly #contents = new Map<string, string>();
 
   constructor(history: History, host: Host) {
@@ -30,39 +30,42 @@ export class Journal {
     this.#at = host.clock.date();
   }
 
-  /** `closing` comes with the first pass of a trace. */
-  add({ id, part, content }: Story, rowId: string, closing: Closing | undefined): void {
-    const jotting = this.#jottingOn(id);
-    jotting.rowId = rowId;
-    jotting.closing = closing;
-    jotting.parts.push(part);
+  /** `closeInfo` is given only with the first pass of a trace. */
+  add({ id, part, content }: EncodedHistory, rowId: string, closeInfo: CloseInfo | undefined): void {
+    const note = this.#noteOn(id);
+    note.rowId = rowId;
+    note.closeInfo = closeInfo;
+    note.parts.push(part);
     if (!content) return;
     if ('text' in content) this.#contents.set(id, content.text);
     else this.#host.counters.add('dropped', { item: 'history_content', reason: content.dropped });
   }
 
-  addAlert({ id, alert }: ToldAlert): void {
-    const jotting = this.#jottingOn(id);
-    if (!jotting.alerts?.some((each) => each.id === alert.id)) jotting.alerts = [...(jotting.alerts ?? []), alert];
+  addAlert({ id, alert }: TraceAlert): void {
+    const note = this.#noteOn(id);
+    if (!note.alerts?.some((each) => each.id === alert.id)) note.alerts = [...(note.alerts ?? []), alert];
   }
 
-  /** So that its receipts are noted. */
+  /** Starts a note for a trace whose late spans are forwarded, so that their queue receipts are recorded. */
   addLate(id: string): void {
-    this.#jottingOn(id);
+    this.#noteOn(id);
   }
 
-  finish(sent: { receiptsOf(rowId: string): readonly Receipt[] }): Change[] {
+  finish(receiptsOf: (rowId: string) => readonly QueueReceipt[]): Change[] {
     const notes = new Map<string, string>();
-    for (const [id, { rowId, closing, parts, alerts }] of this.#jottings) {
-      const commit = encodeCommit({ at: this.#at, receipts: sent.receiptsOf(rowId), alerts });
-      notes.set(id, encodeNote(id, closing !== undefined, [commit, encodeClosing({ summary: closing }), ...parts]));
+    for (const [id, { rowId, closeInfo, parts, alerts }] of this.#notes) {
+      const commit = encodeCommit({ at: this.#at, receipts: receiptsOf(rowId), alerts });
+      notes.set(
+        id,
+        encodeNote(id, closeInfo !== undefined, [commit, encodeCloseInfo({ summary: closeInfo }), ...parts]),
+      );
     }
     return this.#history.write(notes, this.#contents);
   }
 
-  #jottingOn(id: string): Jotting {
-    const jotting = this.#jottings.get(id) ?? { rowId: id, closing: undefined, parts: [], alerts: undefined };
-    this.#jottings.set(id, jotting);
-    return jotting;
+  #noteOn(id: string): PendingNote {
+    const note = this.#notes.get(id) ?? { rowId: id, closeInfo: undefined, parts: [], alerts: undefined };
+    this.#notes.set(id, note);
+    return note;
   }
 }

@@ -7,7 +7,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** With its kind, as for an error of the user's own code. */
+/** The error's name and message, as shown for an error in the user's own code. */
 export function describeError(error: unknown): string {
   return error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 }
@@ -17,13 +17,13 @@ export function codeOf(error: unknown): unknown {
   return error instanceof Error && 'code' in error ? error.code : undefined;
 }
 
-const READ_FAULTS: Readonly<Record<string, string>> = {
+const READ_ERRORS: Readonly<Record<string, string>> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a directory',
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text. Save it as UTF-8',
 };
 
-/** Why a text file could not be read. */
+/** Says why a text file could not be read. */
 export function describeReadError(error: unknown): string {
-  return READ_FAULTS[String(codeOf(error))] ?? messageOf(error);
+  return READ_ERRORS[String(codeOf(error))] ?? messageOf(error);
 }

@@ -2,7 +2,7 @@ const MINUTE = 60_000;
 let minute = Number.NaN;
 let upToSeconds = '';
 
-/** As `toISOString`, for whole milliseconds. That is slow, and times in a row mostly share their minute. */
+/** A faster `toISOString` for whole milliseconds. It reuses the text of the minute, which consecutive times mostly share. */
 export function isoTime(time: number): string {
   const start = Math.floor(time / MINUTE) * MINUTE;
   if (start !== minute) {

@@ -65,7 +65,7 @@ export function toText(value: unknown): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
 }
 
-/** Counting brackets is quicker than walking the value. */
+/** Text with few brackets cannot nest deeply, and counting them is quicker than walking the parsed value. */
 function mayBeDeep(text: string): boolean {
   let left = MAX_DEPTH;
   if (text.length <= 2 * left) return false;
@@ -81,7 +81,7 @@ function exceedsDepth(value: unknown, depth: number): boolean {
   return false;
 }
 
-/** Whether text begins as JSON and stops before its brackets close, as a value does that a size limit has cut. */
+/** Whether text begins as JSON and ends before its brackets close, which shows that a size limit truncated it. */
 export function isCutJson(text: string): boolean {
   if (!opensBracket(text) || !/^(?:\[\s*)*(?:\{\s*"|\[\s*")/.test(text.slice(0, 64))) return false;
   let depth = 0;
@@ -97,7 +97,7 @@ export function isCutJson(text: string): boolean {
   return true;
 }
 
-/** Equality as JSON has it: key order is nothing, and neither is the sign of a zero. */
+/** Deep equality of JSON values. The order of keys and the sign of a zero do not count. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (Array.isArray(a)) return Array.isArray(b) && sameItems(a, b);
   if (!isFields(a) || !isFields(b)) return a === b;
@@ -111,7 +111,7 @@ function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
   return true;
 }
 
-/** As `Object.keys(fields).length`, without making the list. */
+/** The same as `Object.keys(fields).length`, without allocating the list. */
 export function countFields(fields: object): number {
   let count = 0;
   for (const _ in fields) count++;

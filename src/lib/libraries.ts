@@ -3,7 +3,7 @@ import { lazy } from './memo.js';
 
 const load = createRequire(import.meta.url);
 
-/** Loads a CommonJS library when it is first used, so that a start does not pay for what may never be. */
+/** Loads a CommonJS library when it is first used, so that start-up does not pay for a library that is never needed. */
 export function onDemand<Library>(name: string): () => Library {
   return lazy(() => load(name) as Library);
 }

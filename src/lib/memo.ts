@@ -1,7 +1,7 @@
 import type { Clock } from './clock.js';
 import { sameJson } from './json.js';
 
-/** Remembers what `compute` gave for each key. Keys come from traffic, so the table starts afresh when it is full. */
+/** Caches the result of `compute` for each key. Keys come from traffic, so the cache is cleared when it is full. */
 export function memoize<Value>(compute: (key: string) => Value, capacity = 10_000): (key: string) => Value {
   const known = new Map<string, Value>();
   return (key) => {
@@ -14,7 +14,7 @@ export function memoize<Value>(compute: (key: string) => Value, capacity = 10_00
   };
 }
 
-/** For values that mostly equal the one before, and are never changed. */
+/** Caches only the last result, comparing keys as JSON. Callers must not change a key or a result afterwards. */
 export function memoizeLast<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   let last: { readonly key: Key; readonly value: Value } | undefined;
   return (key) => {
@@ -32,7 +32,7 @@ export function lazy<Value>(compute: () => Value): () => Value {
   };
 }
 
-/** Remembers look-ups, those under way included. Each caller says how old an answer may be. A failure is forgotten. */
+/** Caches asynchronous look-ups, including those in flight. Each caller gives a maximum age. Failures are not cached. */
 export function recent<Value>(clock: Clock, lookUp: (key: string) => Promise<Value>, capacity = 1000) {
   const known = new Map<string, { readonly at: number; readonly value: Promise<Value> }>();
   return (key: string, maxAge: number): Promise<Value> => {
@@ -49,7 +49,7 @@ export function recent<Value>(clock: Clock, lookUp: (key: string) => Promise<Val
 const SOURCES = Symbol('lazy fields');
 type Sources<Lazy> = { readonly [Name in keyof Lazy]: () => Lazy[Name] };
 
-/** One getter for each name: V8 keeps objects fast only while they share their getters. */
+/** All objects share one getter for each name, because V8 deoptimizes objects whose getters differ. */
 const descriptorOf = memoize(
   (name): PropertyDescriptor => ({
     enumerable: true,
@@ -64,7 +64,7 @@ export function withLazyFields<Eager extends object, Lazy>(fields: Eager, source
   return lazyFields<Lazy>(Object.keys(sources) as (keyof Lazy & string)[])(fields, sources);
 }
 
-/** The same for objects made by the thousand, whose sources can be methods of a class and so need no closures. */
+/** `withLazyFields` for the hot path. The names are fixed once, so the sources can be class methods and not closures. */
 export function lazyFields<Lazy>(names: readonly (keyof Lazy & string)[]) {
   const descriptors = names.map((name) => ({ name, descriptor: descriptorOf(name) }));
   return <Eager extends object>(fields: Eager, sources: Sources<Lazy>): Eager & Lazy => {

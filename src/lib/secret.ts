@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 
 const MASK = '[secret]';
 
-/** Text that prints as a mask in logs, JSON and templates. Only `reveal` gives it up. */
+/** Text that prints as a mask in logs, JSON and templates. Only `reveal` returns the real text. */
 export class Secret {
   readonly #text: string;
 
@@ -27,7 +27,7 @@ export class Secret {
   }
 }
 
-/** Settings as JSON with their secrets in it. It is for telling whether they have changed, and never for showing. */
+/** Serializes settings with their secrets in clear text, to detect a change. The result must never be shown. */
 export function revealedJson(settings: unknown): string {
   return JSON.stringify(settings, function reveal(this: Readonly<Record<string, unknown>>, key, value) {
     const original = this[key];

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 
-/** A sentence that offers the valid name most like a wrong one, or else lists them all after `label`. */
+/** Returns a "Did you mean…?" for a mistyped name. If no valid name is close, lists them all after `label`. */
 export function suggest(wrong: string, valid: readonly string[], label: string): string {
   const typed = wrong.toLowerCase();
   const gap = (name: string) =>

@@ -4,13 +4,13 @@ import { type KeyList, perKeyList, sharedKeyList } from './key-lists.js';
 export type AttributeValue =
   string | number | boolean | null | readonly AttributeValue[] | { readonly [key: string]: AttributeValue };
 
-/** Values that still lie in a request's bytes, by their number in it. */
+/** The attribute values of one request, still encoded. They are numbered in the order in which they appear. */
 export interface EncodedValues {
   at(number: number): AttributeValue;
   isUnclosed(number: number): boolean;
 }
 
-/** Of two equal keys, the first counts. */
+/** If a key appears twice, the first wins. */
 const indexesOf = perKeyList((keys) => {
   const indexes = new Map<string, number>();
   for (const [index, key] of keys.entries()) if (!indexes.has(key)) indexes.set(key, index);
@@ -46,7 +46,7 @@ export class Attributes {
     return this.#values.at(this.#first + index) ?? null;
   }
 
-  /** Whether a string value opens with a bracket and does not end on one. Answered without making the string. */
+  /** Whether a string value opens with a bracket and does not end on one. The string is not decoded. */
   isUnclosed(index: number): boolean {
     const values = this.#values;
     return 'isUnclosed' in values ? values.isUnclosed(this.#first + index) : isUnclosed(values[index]);
@@ -62,7 +62,7 @@ export class Attributes {
     return index === undefined ? undefined : (this.at(index) ?? undefined);
   }
 
-  /** The first of the keys that holds non-empty text or a number. */
+  /** The value, as text, of the first of these keys that holds non-empty text or a number. */
   text(...keys: readonly string[]): string | undefined {
     return this.firstText(keys);
   }

@@ -1,7 +1,7 @@
 import type { Fields } from '../lib/json.js';
 import type { Window } from './window.js';
 
-/** What a budget's `key` can know of a model call, or of a whole trace. Null is unknown. */
+/** The fields of a model call, or of a whole trace, that a budget's `key` and `when` can read. Null means unknown. */
 export interface Spender {
   readonly trace_id: string | null;
   readonly session_id: string | null;
@@ -20,7 +20,7 @@ export interface Amounts {
   readonly nanodollars: number;
   readonly tokens: number;
   readonly calls: number;
-  /** Calls whose cost, or whose tokens, are not wholly in the figures above. */
+  /** These two count the calls whose cost, or whose tokens, are partly or wholly missing from the figures above. */
   readonly unpriced: number;
   readonly uncounted: number;
 }
@@ -31,7 +31,7 @@ export interface Expense {
   readonly start: number;
   readonly end: number;
   readonly isTotal: boolean;
-  /** What would show a span that comes late to be the same call again. */
+  /** Identifies the call, so that a late span of the same call is not charged again. The field's name is stored. */
   readonly marks?: CallIdentity | undefined;
 }
 
@@ -56,36 +56,36 @@ export interface BudgetRule {
   readonly name: string;
   readonly unit: BudgetUnit;
   readonly limit: number;
-  /** Shares of the limit. */
+  /** The fractions of the limit at which to raise an early alert. */
   readonly warnAt: readonly number[];
   readonly window: number | undefined;
   /** How long an account is kept after its last charge, or after its window. */
   readonly expireAfter: number;
-  /** Whether each key is one trace's, and so is only ever charged where that trace is assembled. */
+  /** Whether the key is the trace id. Only the trace's own partition charges such an account, so it is never shared. */
   readonly isPerTrace: boolean;
 }
 
 export interface Budget extends BudgetRule {
-  /** Both are undefined when a value that they need is missing. */
+  /** `covers` applies the budget's `when`. Both methods return undefined when a value that they need is missing. */
   covers(spender: Spender): boolean | undefined;
   keyOf(spender: Spender): string | undefined;
-  /** The key as it may be shown. */
+  /** The key after masking, which is safe to show. */
   labelOf(spender: Spender): string;
 }
 
-/** Where one key stands in one window, in the budget's unit. */
+/** What one key has spent in one window, in the budget's unit. Waiting rows store these field names. */
 export interface Balance {
   readonly key: string;
   readonly spent: number;
   readonly isOver: boolean;
-  /** Calls that `spent` does not wholly account for. */
+  /** How many calls have no price or no token counts, which makes `spent` a lower bound. */
   readonly gaps: number;
-  /** Set when the shared total could not be read, and `spent` is only the asker's own. */
+  /** Set when the shared total could not be read, so that `spent` is only this trace's part of it. */
   readonly isOwnShare?: true;
   readonly window: Window;
 }
 
-/** A pass rate to keep an eye on. */
+/** The settings of an `alert` processor: when the pass rate of a score should raise an alert. */
 export interface PassRateRule {
   readonly name: string;
   readonly score: string;

@@ -3,15 +3,15 @@
 
 export type KeyList = readonly string[];
 
-/** Keys come from traffic, so the table starts afresh when its lists hold about this many. */
+/** Keys come from traffic, so the table is cleared when its lists hold about this many keys. */
 const CAPACITY = 200_000;
-/** So many lists may have one hash. */
-const LOOK_ALIKES = 8;
+/** The most lists that are kept under one hash. */
+const MAX_COLLISIONS = 8;
 
 const byHash = new Map<number, KeyList[]>();
 let size = 0;
 
-/** The shared list that equals `keys`. The argument is not kept. */
+/** Returns the shared list that equals `keys`. The caller may reuse its own array afterwards. */
 export function sharedKeyList(keys: KeyList): KeyList {
   let hash = 0;
   for (const key of keys) hash = mix(hash, key === '' ? 0 : (key.length << 16) | key.charCodeAt(key.length - 1));
@@ -26,7 +26,7 @@ export function sharedKeyList(keys: KeyList): KeyList {
     size = 0;
   }
   size += weight;
-  byHash.set(hash, [list, ...alike.slice(0, LOOK_ALIKES - 1)]);
+  byHash.set(hash, [list, ...alike.slice(0, MAX_COLLISIONS - 1)]);
   return list;
 }
 
@@ -35,7 +35,7 @@ export function mix(hash: number, number: number): number {
   return Math.imul(hash ^ (hash >>> 15) ^ number, 0x2c1b3c6d) >> 2;
 }
 
-/** Remembers what `compute` gave for each list, for as long as the list is in use. */
+/** Caches the result of `compute` for each list, for as long as the list is in use. */
 export function perKeyList<Value extends object>(compute: (keys: KeyList) => Value): (keys: KeyList) => Value {
   const known = new WeakMap<KeyList, Value>();
   return (keys) => {

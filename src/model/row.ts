@@ -6,7 +6,7 @@ import type { Span } from './span.js';
 export const SPAN_ROLES = ['llm', 'embedding', 'tool', 'retriever', 'guardrail', 'agent', 'chain', 'other'] as const;
 export type SpanRole = (typeof SPAN_ROLES)[number];
 
-/** What the evidence lacks. `docs/rows.md` defines each. */
+/** Flags say what is missing from a row, or special about it. `docs/rows.md` defines each. */
 export const FLAGS = [
   'max_age',
   'span_limit',
@@ -38,14 +38,14 @@ export interface ChatMessage {
     readonly function: { readonly name: string; readonly arguments: string };
   }[];
   readonly tool_call_id?: string | null;
-  /** On a tool's result that the provider's shape marked as a failure. */
+  /** Set on a tool's result that the provider's message format marks as a failure. */
   readonly is_error?: true;
 }
 
 export interface ToolCall {
   readonly id: string | null;
   readonly name: string;
-  /** Parsed. The raw text when it is not JSON, and null when it was not recorded. */
+  /** The parsed arguments. They are the raw text when it is not JSON, and null when it was not recorded. */
   readonly arguments: unknown;
   readonly result: unknown;
   readonly error: string | null;
@@ -66,7 +66,7 @@ export interface SpanError {
   readonly name: string;
   readonly kind: SpanRole;
   readonly message: string;
-  /** A failed model call, or a step around one, after which another model call succeeded. */
+  /** True for a failed model call, or a step around one, if a later model call succeeded. */
   readonly recovered: boolean;
 }
 
@@ -108,7 +108,7 @@ export interface Row {
   readonly state_diff: Fields | null;
   /** In a dataset: the one type of evaluator that may score the row. */
   readonly dimension: string | null;
-  /** Never exported. */
+  /** The spans that the row was made from. `exportedRow` leaves them out. */
   readonly spans: readonly Span[];
 }
 
@@ -163,12 +163,12 @@ export function isFromDataset({ trace_id, kind }: Row): boolean {
   return trace_id === null && kind !== 'session';
 }
 
-/** Where an id falls in [0, 1). Hashing spreads sequential ids, and puts every smaller sample inside every larger. */
+/** Hashes a row id to a number in [0, 1). A row is sampled if that is below the rate, so a larger sample includes a smaller. */
 export function samplePoint(rowId: string): number {
   return Number.parseInt(hash('sha1', rowId).slice(0, 12), 16) / 2 ** 48;
 }
 
-/** Whether an experiment ran the agent for it, so that its `outputs` are exactly what the agent returned. */
+/** Whether an experiment produced the row, so that its `outputs` are exactly what the agent returned. */
 export function isFromExperiment({ metadata }: Row): boolean {
   return 'example_id' in metadata && 'repetition' in metadata;
 }

@@ -6,7 +6,7 @@ export type ScoreType = 'numeric' | 'boolean' | 'categorical' | 'text';
 export interface Score {
   readonly id: string;
   readonly name: string;
-  /** Only `scored` has a value. Neither of the others is ever a pass, a failure or a zero. */
+  /** Only `scored` has a value. A skipped score or an error never counts as a pass, a failure or a zero. */
   readonly status: 'scored' | 'skipped' | 'error';
   readonly type: ScoreType;
   readonly value: number | boolean | string | null;
@@ -19,9 +19,9 @@ export interface Score {
   readonly session_id: string | null;
   readonly timestamp: string | null;
   readonly metadata: Fields;
-  /** Only at level `session`. A higher one replaces the score of the same id. */
+  /** Set only at level `session`. A score replaces one that has the same id and a lower revision. */
   readonly revision?: number;
-  /** Only where the user's code named the score: the evaluator that ran it. */
+  /** Set only when the user's code chose the score's name: the evaluator that ran that code. */
   readonly evaluator?: string;
 }
 
@@ -37,13 +37,13 @@ export interface Alert extends Fields {
 
 /** Sixteen ASCII bytes, so that the namespace and the name hash as one string. */
 const UUID_NAMESPACE = 'evalcol.score.id';
-/** Filled in place: joining the groups as strings costs more than the hash. */
+/** This buffer is reused, because joining a UUID's groups as strings costs more than computing the hash. */
 const uuid = Buffer.from('00000000-0000-0000-0000-000000000000');
 const DIGIT_PLACES = [...uuid.keys()].filter((place) => uuid[place] !== '-'.charCodeAt(0));
 const HEX_DIGITS = '0123456789abcdef';
 const VARIANTS = '89ab';
 
-/** Backends overwrite by id, so this must never change: a score sent again has to land on itself. */
+/** This function must never change. Backends overwrite by id, and a resent score must replace its earlier copy. */
 export function scoreId(name: string, rowId: string, spanId: string | null): string {
   return stableId(`${name}\n${rowId}\n${spanId ?? ''}`);
 }

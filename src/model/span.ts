@@ -1,6 +1,6 @@
 import type { Attributes, AttributeValue } from './attributes.js';
 
-/** Who made a span or log record. Shared by every record of one scope in a request. */
+/** The resource and instrumentation scope of a span or log record. All records of one scope in a request share it. */
 export interface Origin {
   readonly resource: Attributes;
   readonly scope: string;
@@ -33,9 +33,9 @@ export interface Span {
   readonly end: bigint;
   readonly attributes: Attributes;
   readonly droppedAttributes: number;
-  /** These and `links` may be decoded on each access: read them once. */
+  /** `events` and `links` may be decoded on each access, so read each once. */
   readonly events: readonly SpanEvent[];
-  /** These two are kept only to be forwarded. */
+  /** `links` and `traceState` are kept only to be forwarded. */
   readonly links: readonly SpanLink[];
   readonly traceState: string;
   /** OTLP's status: 0 unset, 1 ok, 2 error. */
@@ -64,7 +64,7 @@ export interface Trace extends Telemetry {
   readonly id: string;
   /** The span that `root_when` chose, where that setting replaces the root rule. */
   readonly rootId?: string | undefined;
-  /** What kept the trace from being whole, if anything did. */
+  /** The reasons, if any, why spans of the trace may be missing. */
   readonly cutBy?: readonly TraceLimit[];
 }
 

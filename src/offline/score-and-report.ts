@@ -32,17 +32,17 @@ export interface Assignment extends Destination {
   readonly host: Host;
   readonly title?: string | undefined;
   readonly metadata?: Fields | undefined;
-  /** Whether the caller will act on the gate. Every row is then scored, whatever `sample` says. */
+  /** Whether the caller will act on the gate. If so, every row is scored, whatever `sample` says. */
   readonly gate?: boolean | undefined;
-  /** False scores every row. */
+  /** Set to false to ignore the evaluators' `sample`, and score every row. */
   readonly sample?: boolean | undefined;
   /** The k of pass^k. */
   readonly passK?: number | undefined;
-  /** By the name of a score or an evaluator, which need not be in the config. */
+  /** Pass rates that the gate needs, by the name of a score or an evaluator, which need not be in the config. */
   readonly thresholds?: Readonly<Record<string, number>> | undefined;
   /** Sends the pipelines' scores through the exporters. The config must have been loaded with `export`. */
   readonly export?: boolean | undefined;
-  /** Milliseconds for which an exporter may get nothing through. */
+  /** Milliseconds for which an exporter may deliver nothing before the export gives up. */
   readonly exportTimeout?: number | undefined;
   /** Sees each batch, which has all the scores of its rows. A list that it returns is recorded in the batch's place. */
   readonly onUpdates?: ((updates: readonly Run[]) => Later<readonly Run[] | undefined> | Later<void>) | undefined;
@@ -65,7 +65,7 @@ const RENDERERS = {
   html: toHtml,
 };
 
-/** All that follows the reading of inputs: scores them, sums them up, and writes and exports what is asked. It prints nothing. */
+/** Scores the inputs, builds the scorecard, and writes and exports what was asked for. It prints nothing. */
 export async function scoreAndReport(assignment: Assignment): Promise<Report> {
   const { inputs, out, junit, gate = false, sample = true, onUpdates } = assignment;
   const config = gate || !sample ? withoutSampling(assignment.config) : assignment.config;
@@ -77,12 +77,11 @@ export async function scoreAndReport(assignment: Assignment): Promise<Report> {
     : undefined;
   const drafts = await Drafts.open(pathsOf(assignment));
   try {
-    for await (const scored of scoreInputs(inputs, backfill?.watch(config) ?? config, host)) {
+    for await (const scored of scoreInputs(inputs, config, host, undefined, backfill)) {
       const returned = await onUpdates?.(scored);
       const updates = Array.isArray(returned) ? returned : scored;
       builder.add(updates);
       if (out !== undefined) await appendRecords(drafts, out, updates);
-      await backfill?.send();
     }
     const scorecard = builder.finish({
       title: assignment.title ?? 'Scorecard',
@@ -100,7 +99,7 @@ export async function scoreAndReport(assignment: Assignment): Promise<Report> {
         await drafts.append(scorecardFile(out, format), RENDERERS[format](scorecard));
     if (junit !== undefined) await drafts.append(junit, toJUnit(scorecard));
     const files = await drafts.publish(out && recordsFile(out, 'alerts'));
-    // An earlier experiment's report would pass for that of these results.
+    // An earlier experiment's report would be mistaken for the report of these results.
     if (out !== undefined) await rm(experimentFile(out), { force: true });
     return { scorecard, files, exports: (await backfill?.finish()) ?? [] };
   } finally {

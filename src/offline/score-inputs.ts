@@ -1,97 +1,112 @@
+import { Ledger } from '../budgets/ledger.js';
 import type { Host } from '../component/host.js';
+import type { Effect } from '../component/processor.js';
 import type { Config } from '../config/load.js';
+import type { ConfiguredChannel } from '../delivery/channels.js';
 import type { PlannedCall } from '../judges/dry-run.js';
+import { describeError, SetupError } from '../lib/errors.js';
+import { pushTo } from '../lib/lists.js';
 import type { Run } from '../model/run.js';
 import type { Trace } from '../model/span.js';
+import { ContractError } from '../pipelines/apply-operator.js';
 import { createComponents } from '../pipelines/components.js';
-import { Books } from '../pipelines/ledger.js';
-import type { PipelineResult } from '../pipelines/pipelines.js';
-import { thaw } from '../pipelines/serialized-run.js';
+import type { PipelineResult } from '../pipelines/result.js';
+import { deserializeRun } from '../pipelines/serialized-run.js';
 import { closeSession, type Turn } from '../pipelines/session.js';
 import { MemoryState } from '../store/memory-state.js';
+import type { Backfill } from './export/backfill.js';
 import type { Inputs } from './inputs.js';
 
 const RESULTS = 'results';
 const BATCH_ROWS = 256;
 
-/** Runs files through a config's processors, exactly as the service would, with the waiting done in memory. */
+/**
+ * Runs files through a config's processors exactly as the service would, except that rows and sessions wait in memory.
+ * Yields the runs of each batch. With `dryRun`, judges report their calls to it and call no model.
+ */
 export async function* scoreInputs(
   inputs: Inputs,
   config: Config,
   host: Host,
-  rehearse?: (call: PlannedCall) => void,
+  dryRun?: (call: PlannedCall) => void,
+  backfill?: Backfill,
 ): AsyncIterable<readonly Run[]> {
   const state = new MemoryState();
-  const { pipelines } = createComponents(forFiles(config), host, state, rehearse);
+  const channels = backfill?.channels ?? [];
+  const { pipelines } = createComponents(forFiles(config, channels), host, state, { dryRun, channels, reportError });
   await pipelines.start(state);
   const sessions = new Map<string, Turn[]>();
 
-  /** A pass and all that follow from it. Slow scores come in the order of their rows, whichever finishes first. */
-  const settle = async (outcome: PipelineResult): Promise<PipelineResult[]> => {
-    const later = outcome.progress
+  /** Returns a result, and the results of resuming its rows after their slow scores, in the order of the rows. */
+  const withSlowScores = async (result: PipelineResult): Promise<PipelineResult[]> => {
+    const resumed = result.progress
       .filter(({ isWaiting }) => isWaiting)
-      .map(async (waiting) => {
-        const scored = waiting.jobs.map(async ({ lane, run, targets }) =>
-          waiting.settle(lane, await pipelines.lanes.get(lane)?.score(thaw(run), targets, Infinity)),
+      .map(async (row) => {
+        const jobs = row.jobs.map(async ({ lane, run, targets }) =>
+          row.finishJob(lane, await pipelines.lanes.get(lane)?.score(deserializeRun(run), targets, Infinity)),
         );
-        await Promise.all(scored);
-        return settle(await pipelines.resume(waiting));
+        await Promise.all(jobs);
+        return withSlowScores(await pipelines.resume(row));
       });
-    return [outcome, ...(await Promise.all(later)).flat()];
+    return [result, ...(await Promise.all(resumed)).flat()];
   };
 
-  const record = async (begin: (books: Books) => Promise<readonly PipelineResult[]>): Promise<Run[]> => {
-    const books = new Books((keys) => state.get(keys), pipelines, host);
-    const outcomes = (await Promise.all((await begin(books)).map(settle))).flat();
-    for (const outcome of outcomes) {
-      for (const turn of outcome.turns) if (!sessions.get(turn.session)?.push(turn)) sessions.set(turn.session, [turn]);
-      await books.count(outcome);
+  async function* scoreBatch(firstPass: (ledger: Ledger) => Promise<readonly PipelineResult[]>) {
+    const ledger = new Ledger((keys) => state.get(keys), pipelines, host);
+    const results = (await Promise.all((await firstPass(ledger)).map(withSlowScores))).flat();
+    for (const { turns, countedScores } of results) {
+      for (const turn of turns) pushTo(sessions, turn.session, turn);
+      await ledger.countScores(countedScores);
     }
-    const { change, outcome: alerts } = books.finish();
+    const { change, alerts } = ledger.finish();
     await state.commit(change.writes);
-    return [...outcomes, alerts].flatMap(({ updates }) => updates.get(RESULTS) ?? []);
-  };
+    yield [...results, alerts].flatMap(({ exports }) => exports.get(RESULTS) ?? []);
+    await backfill?.send(results);
+  }
 
   const task = inputs.startTask?.();
   try {
-    for await (const traces of inBatches(
-      pipelines.budgets.length > 0 ? inOrderOfEnding(inputs.traces) : inputs.traces,
-    )) {
-      yield record(async (books) => [
-        await pipelines.run(
-          await books.chargeClosed(
-            traces.map((trace) => ({ trace, receivers: [''], amendment: inputs.overrides?.get(trace.id) })),
-          ),
-        ),
-      ]);
+    const allTraces = pipelines.budgets.length > 0 ? inOrderOfEnding(inputs.traces) : inputs.traces;
+    for await (const traces of inBatches(allTraces)) {
+      const received = traces.map((trace) => ({ trace, receivers: [''], override: inputs.overrides?.get(trace.id) }));
+      yield* scoreBatch(async (ledger) => [await pipelines.run(await ledger.chargeClosed(received))]);
       task?.advance(traces.length);
     }
     for await (const rows of inBatches(inputs.rows())) {
-      yield record(async (books) => {
+      yield* scoreBatch(async (ledger) => {
         const charged = [];
-        for (const row of rows) charged.push({ row, standings: await books.chargeRow(row) });
+        for (const row of rows) charged.push({ row, balances: await ledger.chargeRow(row) });
         return [await pipelines.runRows(charged)];
       });
       task?.advance(rows.length);
     }
-    for await (const batch of inBatches(sessions.values()))
-      yield record(() =>
-        Promise.all(
-          batch.map((turns) => pipelines.resume(closeSession(turns, { revision: 1 }, pipelines.names).progress)),
-        ),
-      );
+    for await (const batch of inBatches(sessions.values())) {
+      const closed = batch.map((turns) => closeSession(turns, { revision: 1 }, pipelines.names).progress);
+      yield* scoreBatch(() => Promise.all(closed.map((progress) => pipelines.resume(progress))));
+    }
   } finally {
     task?.end();
     await pipelines.close();
   }
 }
 
-/** Every pipeline sends to the results. A cap still holds, but files come all at once, so it is not paced. */
-function forFiles(config: Config): Config {
+/** A scorecard without some of its rows could pass a gate, so a processor's error stops the command. */
+function reportError(processorId: string, rowId: string, error: unknown): Effect {
+  return () => {
+    const cause = error instanceof ContractError ? error.message : describeError(error);
+    throw new SetupError(`Processor ${processorId} failed on row ${rowId}: ${cause}`, { cause: error });
+  };
+}
+
+/** Every pipeline exports to the results. A judge's cap still holds, but is not paced, because files come all at once. */
+function forFiles(config: Config, channels: readonly ConfiguredChannel[]): Config {
+  const hasChannel = (exporter: string) => channels.some(({ id }) => id === exporter);
   return {
     ...config,
-    exporters: [],
-    pipelines: config.pipelines.map((pipeline) => ({ ...pipeline, exporters: [RESULTS] })),
+    pipelines: config.pipelines.map((each) => ({
+      ...each,
+      exporters: [RESULTS, ...each.exporters.filter(hasChannel)],
+    })),
     judges: new Map(
       [...config.judges].map(([name, judge]) => [name, { ...judge, cap: judge.cap && { ...judge.cap, pace: false } }]),
     ),

@@ -1,85 +1,112 @@
-import type { ComponentContext, Definition } from '../component/definition.js';
-import type { Host } from '../component/host.js';
+import type { ExporterDefinition } from '../component/exporter.js';
+import { type Host, occasionalWarnings } from '../component/host.js';
 import type { Judge } from '../component/judge.js';
-import { type AnyProcessor, makesScores } from '../component/processor.js';
+import { makesScores, type Normalizer, type Processor } from '../component/processor.js';
 import type { Configured } from '../config/components.js';
 import type { Config } from '../config/load.js';
-import type { Pipeline } from '../config/pipelines.js';
-import { outletsOf } from '../delivery/channels.js';
+import { type ConfiguredChannel, channelsOf } from '../delivery/channels.js';
 import { dryRunJudge, type PlannedCall } from '../judges/dry-run.js';
 import { type JudgeStores, ModelJudge } from '../judges/judge.js';
 import { asNumber, asText, dig } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import { createPrices } from '../pricing/prices.js';
+import { receiverContext } from '../receivers/context.js';
 import type { SharedState } from '../store/shared.js';
-import { Pipelines } from './pipelines.js';
+import { ContractError } from './apply-operator.js';
+import { masksOf } from './masks.js';
+import { type PipelineRuntime, Pipelines } from './pipelines.js';
+import { plainTransform } from './plain-transform.js';
+import type { EvaluatorInfo } from './wiring.js';
 
-/**
- * Creates the judges, processors and exporters of a config. Each is created
- * once however many pipelines name it, and nothing is opened yet. With `rehearse`, judges report to it and call nobody.
- */
+export interface ComponentOptions {
+  /** Judges report each call to this, and call no model. */
+  readonly dryRun?: ((call: PlannedCall) => void) | undefined;
+  /** Channels that the caller has created, in place of those of the config's exporters. */
+  readonly channels?: readonly ConfiguredChannel[];
+  /** By default, a processor's error is logged and counted. */
+  readonly reportError?: PipelineRuntime['reportError'];
+}
+
+export type Components = ReturnType<typeof createComponents>;
+
+/** Creates the judges, processors and exporters that a config's pipelines use. Nothing is opened yet. */
 export function createComponents(
   config: Config,
   host: Host,
   state: SharedState | JudgeStores,
-  rehearse?: (call: PlannedCall) => void,
+  options: ComponentOptions = {},
 ) {
+  const { dryRun, reportError = logProcessorErrors(host) } = options;
   const stores = 'caps' in state ? state : { caps: state, verdicts: state };
   const prices = createPrices(config.prices);
   const judges = new Map<string, Judge>();
   for (const [name, settings] of config.judges)
     judges.set(
       name,
-      rehearse ? dryRunJudge(name, settings, prices, rehearse) : new ModelJudge(name, settings, prices, stores, host),
+      dryRun ? dryRunJudge(name, settings, prices, dryRun) : new ModelJudge(name, settings, prices, stores, host),
     );
 
-  const processors = new Map<string, AnyProcessor>();
-  const maskFor = (id: string) => {
-    const masks = lazy(() => {
-      const neighbours = new Set(
-        config.pipelines.flatMap((each) => ([each.normalizer, ...each.processors].includes(id) ? each.processors : [])),
-      );
-      return [...processors].flatMap(
-        ([other, each]) => (neighbours.has(other) && each.stage === 'process' && each.mask) || [],
-      );
-    });
-    return (text: string) => masks().reduce((masked, mask) => mask(masked), text);
-  };
-  const create = <Type extends Definition<unknown>>(
-    configured: readonly Configured<Type>[],
-    usedBy: (pipeline: Pipeline) => readonly string[],
-  ) =>
-    configured
-      .filter(({ id }) => config.pipelines.some((pipeline) => usedBy(pipeline).includes(id)))
-      .map(({ id, name, definition, config: settings }) => {
-        const context: ComponentContext = {
-          ...host,
-          id,
-          name,
-          prices,
-          judges,
-          mask: maskFor(id),
-          resolvePath: config.resolvePath,
-        };
-        return { id, settings, component: definition.create(settings, context) as ReturnType<Type['create']> };
-      });
+  const normalizers = new Map<string, Normalizer>();
+  const processors = new Map<string, Processor>();
+  const evaluators: EvaluatorInfo[] = [];
+  for (const { id, name, definition, config: settings } of config.processors) {
+    const own = config.pipelines.filter((each) => each.normalizer === id || each.processors.includes(id));
+    if (own.length === 0) continue;
+    // The masks are found on first use, because the later processors do not exist yet.
+    const masks = lazy(() =>
+      masksOf([...processors].flatMap(([other, each]) => (own.some((p) => p.processors.includes(other)) ? each : []))),
+    );
+    const context = {
+      ...receiverContext(host, { id, name, resolvePath: config.resolvePath }),
+      judges,
+      prices,
+      mask: (text: string) => masks().text(text),
+    };
+    const component = definition.create(settings, context);
+    if ('toRuns' in component) normalizers.set(id, component);
+    else processors.set(id, typeof component === 'function' ? plainTransform(component, context) : component);
+    if (!makesScores(definition)) continue;
+    const [level, threshold] = [
+      asText(dig(settings, 'level')) ?? 'trace',
+      asNumber(dig(settings, 'threshold')) ?? null,
+    ];
+    evaluators.push({ id, name, type: definition.type, level, threshold });
+  }
 
-  for (const { id, component } of create(config.processors, (each) => [each.normalizer, ...each.processors]))
-    processors.set(id, component);
-  const exporters = create(config.exporters, (each) => each.exporters);
-  const outlets = exporters.flatMap(({ id, component, settings }) => outletsOf(id, component, settings));
-  const observers = new Map(
-    [...processors].flatMap(([id, each]) => (each.stage === 'process' && each.observer ? [[id, each.observer]] : [])),
-  );
-  const evaluators = config.processors
-    .filter(({ id, definition }) => processors.has(id) && makesScores(definition))
-    .map(({ id, name, definition: { type }, config: settings }) => ({
-      ...{ id, name, type },
-      level: asText(dig(settings, 'level')) ?? 'trace',
-      threshold: asNumber(dig(settings, 'threshold')) ?? null,
-    }));
-  const pipelines = new Pipelines(config.pipelines, processors, outlets, evaluators);
-  return { pipelines, processors, exporters, outlets, observers };
+  const channels =
+    options.channels ??
+    config.exporters
+      .filter(({ id }) => config.pipelines.some(({ exporters }) => exporters.includes(id)))
+      .flatMap((exporter) => createChannels(exporter, config, host));
+  const observers = new Map([...processors].flatMap(([id, { observer }]) => (observer ? [[id, observer]] : [])));
+  /** A replica makes one `Pipelines` for each of its partitions, over the same processors. */
+  const createPipelines = (own: readonly ConfiguredChannel[]) =>
+    new Pipelines(config.pipelines, { normalizers, processors, channels: own, evaluators }, { ...host, reportError });
+  return { pipelines: createPipelines(channels), createPipelines, processors, channels, observers };
 }
 
-export type Components = ReturnType<typeof createComponents>;
+/** Creates one exporter, and returns its channels. */
+export function createChannels(
+  exporter: Configured<ExporterDefinition>,
+  config: Config,
+  host: Host,
+): ConfiguredChannel[] {
+  const { id, name, definition, config: settings } = exporter;
+  const context = receiverContext(host, { id, name, resolvePath: config.resolvePath });
+  return channelsOf(id, definition.create(settings, context), settings);
+}
+
+function logProcessorErrors(host: Host): PipelineRuntime['reportError'] {
+  const warn = occasionalWarnings(host);
+  return (id, rowId, error) => {
+    // The message of someone else's error may quote the row, so only its name and its place in the code are logged.
+    const [, place = ''] =
+      /\n\s+(at .*)/.exec(error instanceof Error ? (error.stack?.split(error.message).at(-1) ?? '') : '') ?? [];
+    const cause =
+      error instanceof ContractError ? error.message : `${(error as Error | undefined)?.name ?? 'an error'} ${place}`;
+    return () => {
+      host.counters.add('dropped', { item: 'row', reason: 'processor_error' });
+      warn(id, `Processor ${id} failed on row ${rowId}, which goes no further: ${cause.trim()}`);
+    };
+  };
+}

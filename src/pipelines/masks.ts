@@ -1,21 +1,20 @@
-import type { AnyProcessor } from '../component/processor.js';
+import type { Masking, Processor } from '../component/processor.js';
 import { memoize } from '../lib/memo.js';
-import type { Run } from '../model/run.js';
 
-/** Every `redact` of a config at once, for what is shown outside any one pipeline. */
-export interface Masks {
-  run(run: Run): Run;
-  text(text: string): string;
-  /** For short text that comes again and again, which then shares one string. */
+/** The masking of several processors, applied one after another. */
+export interface Masks extends Masking {
+  /** The same as `text`, with a cache for short text that repeats, such as a service's name. */
   label(text: string): string;
 }
 
-export function masksOf(processors: Iterable<AnyProcessor>): Masks {
-  const all = [...processors].flatMap((each) => (each.stage === 'process' && each.mask ? each : []));
-  const text = (given: string) => all.reduce((masked, { mask }) => mask?.(masked) ?? masked, given);
+export function masksOf(processors: Iterable<Processor>): Masks {
+  const all = [...new Set(processors)].flatMap(({ masking }) => masking ?? []);
+  const text = (given: string) => all.reduce((masked, each) => each.text(masked), given);
   return {
-    run: (run) => all.reduce((masked, { maskRun }) => maskRun?.(masked) ?? masked, run),
     text,
     label: memoize(text),
+    span: (given) => all.reduce((masked, each) => each.span(masked), given),
+    run: (given) => all.reduce((masked, each) => each.run(masked), given),
+    results: (given) => all.reduce((masked, each) => each.results(masked), given),
   };
 }

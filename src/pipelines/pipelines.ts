@@ -1,125 +1,84 @@
-import type { Observable } from 'rxjs';
-import { lastValueFrom, map, of, tap } from 'rxjs';
-import type { AnyProcessor, Effect, Lane, Normalizer, Processor } from '../component/processor.js';
+import type { Effect, Lane, Normalizer, Processor } from '../component/processor.js';
 import type { Pipeline } from '../config/pipelines.js';
-import type { ConfiguredChannel } from '../delivery/channels.js';
+import type { Clock } from '../lib/clock.js';
+import { pushTo } from '../lib/lists.js';
 import type { Budget, Spending } from '../model/budget.js';
 import { makeRow, type Row } from '../model/row.js';
 import { awaitsAny, type Run, runOf } from '../model/run.js';
 import type { Alert } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
-import { fromJson, putJson, type State } from '../store/state.js';
+import { readJson } from '../store/shared.js';
+import { putJson, type State } from '../store/state.js';
+import { applyOperator } from './apply-operator.js';
 import { type Masks, masksOf } from './masks.js';
-import { Progress, type Standings } from './progress.js';
-import { thaw } from './serialized-run.js';
-import type { Turn } from './session.js';
-import { type Batch, passAt, type StagePosition, type Tally } from './stage.js';
+import { type Balances, RowProgress } from './progress.js';
+import { mergeRuns, type PipelineResult } from './result.js';
+import { deserializeRun } from './serialized-run.js';
+import { type BatchContext, createStage, type StagePosition } from './stage.js';
+import { type EvaluatorInfo, type PipelineComponents, type WiredPipeline, wire } from './wiring.js';
 
 export interface ReceivedTrace {
   readonly trace: Trace;
-  /** The ids of the receivers that any of its spans came through. */
+  /** The ids of the receivers that any of the trace's spans came through. */
   readonly receivers: readonly string[];
-  readonly standings?: Standings;
+  readonly balances?: Balances;
   readonly override?: RowOverride | undefined;
 }
 
-/** What whoever ran a trace knows better than its spans do, as an experiment knows its example. */
+/** Changes a trace's row before the processors see it. An experiment uses this to add its example. */
 export interface RowOverride {
   /** The id that the row gets. */
   readonly id: string;
   apply(run: Run): Run;
 }
 
-/** What came of one pass over a batch. */
-export interface PipelineResult {
-  /** By outlet id. An exporter in several pipelines gets each row and score once. */
-  readonly updates: ReadonlyMap<string, readonly Run[]>;
-  /** For each row, in order. Resume those that are waiting once a lane has scored their jobs. */
-  readonly progress: readonly Progress[];
-  /** The same, for looking at: these stay when whoever resumed a row has taken it out of `progress`. */
-  readonly passed: readonly Progress[];
-  readonly turns: readonly Turn[];
-  readonly tallies: readonly Tally[];
+export interface PipelineRuntime {
+  readonly clock: Clock;
+  /** Reports that a processor failed on a row, which then goes no further in that pipeline. The effect may throw. */
+  reportError(processorId: string, rowId: string, error: unknown): Effect;
 }
 
-/** A processor that makes scores. */
-export interface EvaluatorInfo {
-  readonly id: string;
-  readonly name: string;
-  readonly type: string;
-  readonly level: string;
-  readonly threshold: number | null;
-}
-
-interface Wired extends Pipeline {
-  readonly normalize: Normalizer;
-  readonly outlets: readonly Pick<ConfiguredChannel, 'id' | 'conditions'>[];
-  readonly stages: readonly { readonly stage: StagePosition; readonly processor: Processor }[];
-}
-
-/** Runs that enter one pipeline together, at the stage with this index. */
-interface Entry {
-  readonly pipeline: Wired;
+/** Runs that enter one pipeline together, at the stage with index `from`. */
+interface PipelineInput {
+  readonly pipeline: WiredPipeline;
   readonly from: number;
-  readonly runs: Observable<readonly Run[]>;
-  /** Whether they have just been made of spans. */
-  readonly isNormalized?: boolean;
+  readonly runs: readonly Run[];
 }
 
-/** Runs batches through the configured processors. It knows nothing of sockets, storage or time. */
+/** Runs batches through the configured processors. Live and offline scoring share it, so it does no I/O of its own. */
 export class Pipelines {
   /** By processor id. */
   readonly lanes = new Map<string, Lane>();
-  /** Why a lane cannot take another run, if it cannot. */
-  admit: (lane: string) => string | undefined = () => undefined;
-  /** Each with the normalizer of the first pipeline that has it. */
+  /** Says why a lane cannot take another run, if it cannot. The owner of the lanes' queues sets this. */
+  laneRefusal: (lane: string) => string | undefined = () => undefined;
+  /** Each budget, with the normalizer of the first pipeline that has it. */
   readonly budgets: { readonly id: string; readonly budget: Budget; readonly normalize: Normalizer }[] = [];
   readonly evaluators: readonly EvaluatorInfo[];
-  /** The ids of the other processors, which may drop a row. */
-  readonly filters: readonly string[];
+  /** The ids of the processors that make no scores. These may drop a row. */
+  readonly transforms: readonly string[];
+  /** The masking of every pipeline, for what is shown outside any one of them. */
   readonly masks: Masks;
-  readonly canRehearse: boolean;
-  readonly #pipelines: readonly Wired[];
+  /** Whether every processor allows speculative scoring. */
+  readonly isPure: boolean;
+  readonly #pipelines: readonly WiredPipeline[];
+  readonly #processors: ReadonlyMap<string, Processor>;
   readonly #receivers: ReadonlySet<string>;
+  readonly #runtime: PipelineRuntime;
 
-  /** An exporter with no outlet, as for files, gets every run. */
-  constructor(
-    pipelines: readonly Pipeline[],
-    processors: ReadonlyMap<string, AnyProcessor>,
-    all: readonly ConfiguredChannel[],
-    evaluators: readonly EvaluatorInfo[],
-  ) {
-    this.evaluators = evaluators;
-    this.filters = [...processors.keys()].filter((id) => !evaluators.some((each) => each.id === id));
-    this.masks = masksOf(processors.values());
-    const processor = <Kind extends AnyProcessor['stage']>(id: string, stage: Kind) => {
-      const found = processors.get(id);
-      if (found?.stage !== stage) throw new Error(`"${id}" cannot be a pipeline's ${stage} stage`);
-      return found as Extract<AnyProcessor, { stage: Kind }>;
-    };
-    this.#pipelines = pipelines.map((pipeline) => {
-      const wired = all.filter(({ exporter }) => pipeline.exporters.includes(exporter));
-      const bare = pipeline.exporters.filter((id) => !wired.some((outlet) => outlet.id === id));
-      const outlets = [...wired, ...bare.map((id) => ({ id, conditions: [] }))];
-      const keepsSpans =
-        pipeline.processors.some((id) => processor(id, 'process').needsSpans) ||
-        wired.some(
-          ({ channel, conditions }) => channel.needsSpans || conditions.some((each) => each.scoreNames.length),
-        );
-      const stages = pipeline.processors.map((id, index) => {
-        const own = processor(id, 'process');
-        const after = pipeline.processors.slice(0, index);
-        return { processor: own, stage: { id, pipeline: pipeline.name, after, keepsSpans, watch: own.watch } };
-      });
-      return { ...pipeline, normalize: processor(pipeline.normalizer, 'normalize'), outlets, stages };
-    });
-    this.canRehearse = this.#pipelines.every(({ stages }) => stages.every(({ processor }) => processor.canRehearse));
+  constructor(pipelines: readonly Pipeline[], components: PipelineComponents, runtime: PipelineRuntime) {
+    const { processors, evaluators } = components;
+    this.#pipelines = pipelines.map((pipeline) => wire(pipeline, components));
+    this.#processors = processors;
     this.#receivers = new Set(pipelines.flatMap(({ receivers }) => receivers));
-    for (const [id, each] of processors) {
-      if (each.stage !== 'process') continue;
-      if (each.lane) this.lanes.set(id, each.lane);
-      const [first] = this.#having(id);
-      if (each.budget && first) this.budgets.push({ id, budget: each.budget, normalize: first.normalize });
+    this.#runtime = runtime;
+    this.evaluators = evaluators;
+    this.transforms = [...processors.keys()].filter((id) => !evaluators.some((each) => each.id === id));
+    this.masks = masksOf(processors.values());
+    this.isPure = [...processors.values()].every(({ isPure }) => isPure);
+    for (const [id, { lane, budget }] of processors) {
+      const [first] = this.#pipelinesWith(id);
+      if (lane) this.lanes.set(id, lane);
+      if (budget && first) this.budgets.push({ id, budget, normalize: first.normalize });
     }
   }
 
@@ -127,54 +86,89 @@ export class Pipelines {
     return this.#pipelines.map(({ name }) => name);
   }
 
-  /** What a trace has spent, for each budget whose pipelines receive it. */
-  spendingOf(received: ReceivedTrace, isClosed: boolean): { id: string; budget: Budget; spending: Spending }[] {
-    const known = new Map<Normalizer, Spending>();
-    return this.budgets
-      .filter(({ id }) => this.#having(id).some((pipeline) => this.#receives(pipeline, received)))
-      .map(({ id, budget, normalize }) => {
-        const spending = known.get(normalize) ?? normalize.spending(received.trace, isClosed);
-        known.set(normalize, spending);
-        return { id, budget, spending };
-      });
-  }
-
-  /** Sends alerts to the exporters of their processors' pipelines. They belong to no row, so no `when` applies. */
-  announce(alerts: readonly { readonly stage: string; readonly alert: Alert }[]): PipelineResult {
-    const updates = new Map<string, Run[]>();
-    for (const { stage, alert } of alerts) {
-      const update = { ...runOf(makeRow({})), alerts: [alert], isNew: false };
-      for (const id of new Set(this.#having(stage).flatMap(({ exporters }) => exporters)))
-        if (!updates.get(id)?.push(update)) updates.set(id, [update]);
-    }
-    return { updates, progress: [], passed: [], turns: [], tallies: [] };
-  }
-
-  /** For spans that have no row to travel with: masks them as each `redact` on the way to the outlet would. */
-  maskFor(outlet: string, spans: readonly Span[]): readonly Span[] {
-    const feeding = this.#pipelines.filter(({ outlets }) => outlets.some(({ id }) => id === outlet));
-    const masks = new Set(feeding.flatMap(({ stages }) => stages.flatMap(({ processor }) => processor.maskSpan ?? [])));
-    return [...masks].reduce((masked, mask) => masked.map(mask), spans);
-  }
-
-  /** Lets the processors fetch what they need. */
+  /** Lets each processor fetch what it needs before the first run. */
   async start(state: State): Promise<void> {
-    const stages = new Map(
-      this.#pipelines.flatMap((each) => each.stages.map(({ stage, processor }) => [stage.id, processor])),
-    );
-    for (const [id, processor] of stages) {
+    for (const [id, processor] of this.#processors) {
       const key = `kept/${encodeURIComponent(id)}`;
       await processor.start?.({
-        read: async () => (await state.get([key])).map((value) => value && fromJson(value))[0],
+        read: () => readJson(state, key),
         write: (value) => state.commit([putJson(key, value)]),
       });
     }
   }
 
-  /** The run that a trace would make, with no processor applied. */
-  async preview(trace: Trace): Promise<Run | undefined> {
-    const [first] = this.#pipelines;
-    return first && (await lastValueFrom(of([trace]).pipe(first.normalize.operator)))[0];
+  /**
+   * Normalizes traces, and passes them through each pipeline that receives them. A speculative run needs `isPure`. It
+   * leaves each row's side effects in its progress, and assumes that every lane has room.
+   */
+  run(batch: readonly ReceivedTrace[], { isSpeculative = false } = {}): Promise<PipelineResult> {
+    const rows = new Map(batch.map((each) => [(each.override ?? each.trace).id, new RowProgress(each.balances)]));
+    const context = this.#contextFor((run) => rows.get(run.row.id) as RowProgress, isSpeculative);
+    const inputs = this.#pipelines.map((pipeline) => {
+      const own = batch.filter((each) => this.#receives(pipeline, each));
+      const normalized = pipeline.normalize.toRuns(own.map(({ trace }) => trace));
+      const runs = normalized.map((run, at) => own[at]?.override?.apply(run) ?? run);
+      for (const run of runs) {
+        const hint = pipeline.normalize.hintOn(run.row);
+        if (hint) context.effect(run, hint);
+      }
+      return { pipeline, from: 0, runs };
+    });
+    return this.#process(inputs, [...rows.values()], context);
+  }
+
+  /** Passes the rows of a dataset through every pipeline. Their ids must differ. */
+  runRows(batch: readonly { readonly row: Row; readonly balances: Balances }[]): Promise<PipelineResult> {
+    const rows = new Map(batch.map(({ row, balances }) => [row.id, new RowProgress(balances)]));
+    const inputs = this.#pipelines.map((pipeline) => {
+      return { pipeline, from: 0, runs: batch.map(({ row }) => pipeline.normalize.adopt(row)) };
+    });
+    const context = this.#contextFor((run) => rows.get(run.row.id) as RowProgress);
+    return this.#process(inputs, [...rows.values()], context);
+  }
+
+  /** Passes a row through from its resume points: after a slow score, or as a session that has gone idle. */
+  resume(progress: RowProgress): Promise<PipelineResult> {
+    const { resumePoints } = progress;
+    // If all of the row's pipelines have been renamed or removed, it goes through every pipeline.
+    const isOrphan = !resumePoints.some(({ pipeline }) => this.names.includes(pipeline));
+    const inputs = this.#pipelines.flatMap((pipeline) => {
+      const point = isOrphan ? resumePoints[0] : resumePoints.find((each) => each.pipeline === pipeline.name);
+      if (!point) return [];
+      const run = deserializeRun(point.run);
+      const isUnchanged = point.after.every((id, index) => id === pipeline.processors[index]);
+      // If the earlier processors have changed, the run starts over, so that it does not miss a new `redact`.
+      return isUnchanged
+        ? { pipeline, from: point.after.length, runs: [run] }
+        : { pipeline, from: 0, runs: [{ ...run, scores: [] }] };
+    });
+    progress.resumePoints = [];
+    progress.jobs = [];
+    const context = this.#contextFor(() => progress);
+    return this.#process(inputs, [progress], context);
+  }
+
+  /** Addresses alerts to the exporters of their processors' pipelines. An alert has no row, so no `when` applies. */
+  routeAlerts(alerts: readonly { readonly stage: string; readonly alert: Alert }[]): PipelineResult {
+    const exports = new Map<string, Run[]>();
+    for (const { stage, alert } of alerts) {
+      const run = { ...runOf(makeRow({})), alerts: [alert], isNew: false };
+      for (const id of new Set(this.#pipelinesWith(stage).flatMap(({ exporters }) => exporters)))
+        pushTo(exports, id, run);
+    }
+    return { exports, progress: [], turns: [], countedScores: [] };
+  }
+
+  /** What a trace has spent, for each budget whose pipelines receive it. */
+  spendingOf(received: ReceivedTrace, isClosed: boolean): { id: string; budget: Budget; spending: Spending }[] {
+    const known = new Map<Normalizer, Spending>();
+    return this.budgets
+      .filter(({ id }) => this.#pipelinesWith(id).some((pipeline) => this.#receives(pipeline, received)))
+      .map(({ id, budget, normalize }) => {
+        const spending = known.get(normalize) ?? normalize.spending(received.trace, isClosed);
+        known.set(normalize, spending);
+        return { id, budget, spending };
+      });
   }
 
   /** What a closed trace has spent, call by call. */
@@ -183,144 +177,81 @@ export class Pipelines {
     return first?.normalize.spending(received.trace, true).expenses ?? [];
   }
 
+  /** Masks late spans, which travel without a row, as every pipeline that feeds the channel would. */
+  maskSpans(channelId: string, spans: readonly Span[]): readonly Span[] {
+    const feeding = this.#pipelines.filter(({ channels }) => channels.some(({ id }) => id === channelId));
+    return spans.map(masksOf(feeding.flatMap(({ stages }) => stages.map(({ processor }) => processor))).span);
+  }
+
+  /** The run that a trace would make, with no processor applied. */
+  preview(trace: Trace): Run | undefined {
+    return this.#pipelines[0]?.normalize.toRuns([trace])[0];
+  }
+
   awaitsTool(trace: Trace): boolean {
     return [...new Set(this.#pipelines.map(({ normalize }) => normalize))].some((each) => each.awaitsTool(trace));
-  }
-
-  run(batch: readonly ReceivedTrace[]): Promise<PipelineResult> {
-    return this.#passTraces(batch, false);
-  }
-
-  /** The same for rows of a dataset, whose ids must differ. */
-  runRows(rows: readonly { readonly row: Row; readonly standings: Standings }[]): Promise<PipelineResult> {
-    const entries = this.#pipelines.map((pipeline) => ({
-      pipeline,
-      from: 0,
-      runs: of(rows.map(({ row }) => pipeline.normalize.adopt(row))),
-    }));
-    return this.#pass(entries, new Map(rows.map(({ row, standings }) => [row.id, new Progress(standings)])));
-  }
-
-  /**
-   * Only if it `canRehearse`. Like `run`, but nothing comes of it: each row's effects are left in its progress, and
-   * every lane is taken to have room.
-   */
-  rehearse(batch: readonly ReceivedTrace[]): Promise<PipelineResult> {
-    return this.#passTraces(batch, true);
-  }
-
-  /** Passes a row through again from its places: after a slow score, or as a session that has gone idle. */
-  resume(progress: Progress): Promise<PipelineResult> {
-    const { places } = progress;
-    const isOrphan = !places.some((place) => this.#pipelines.some(({ name }) => name === place.pipeline));
-    const entries = this.#pipelines.flatMap((pipeline) => {
-      const place = isOrphan ? places[0] : places.find((each) => each.pipeline === pipeline.name);
-      if (!place) return [];
-      const run = thaw(place.run);
-      const isUnchanged = place.after.every((id, index) => id === pipeline.processors[index]);
-      // Under another config the run starts over, so that it misses neither a new `redact` nor a score that has moved.
-      return [
-        {
-          pipeline,
-          from: isUnchanged ? place.after.length : 0,
-          runs: of([isUnchanged ? run : { ...run, scores: [] }]),
-        },
-      ];
-    });
-    progress.places = [];
-    progress.jobs = [];
-    return this.#pass(entries, { get: () => progress, values: () => [progress] });
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.lanes.values()].map((lane) => lane.close()));
   }
 
-  #passTraces(batch: readonly ReceivedTrace[], isRehearsal: boolean): Promise<PipelineResult> {
-    const entries = this.#pipelines.map((pipeline) => {
-      const own = batch.filter((each) => this.#receives(pipeline, each));
-      const amend = map((runs: readonly Run[]) => runs.map((run, at) => own[at]?.override?.apply(run) ?? run));
-      const runs = of(own.map(({ trace }) => trace)).pipe(pipeline.normalize.operator, amend);
-      return { pipeline, from: 0, runs, isNormalized: true };
-    });
-    const progress = batch.map((each) => [(each.override ?? each.trace).id, new Progress(each.standings)] as const);
-    return this.#pass(entries, new Map(progress), isRehearsal);
+  #contextFor(progressOf: BatchContext['progressOf'], isSpeculative = false): BatchContext {
+    return {
+      progressOf,
+      laneRefusal: isSpeculative ? () => undefined : this.laneRefusal,
+      effect: isSpeculative ? (run, effect) => progressOf(run).defer(effect) : (_, effect) => effect(),
+      turns: [],
+      countedScores: [],
+    };
   }
 
-  async #pass(
-    entries: readonly Entry[],
-    byRow: { get(id: string): Progress | undefined; values(): Iterable<Progress> },
-    isRehearsal = false,
-  ): Promise<PipelineResult> {
-    const progressOf = (run: Run) => byRow.get(run.row.id) as Progress;
-    const effect = (run: Run, act: Effect) => (isRehearsal ? progressOf(run).postpone(act) : act());
-    const admit = isRehearsal ? () => undefined : this.admit;
-    const batch: Batch = { progressOf, admit, effect, turns: [], tallies: [] };
-    const results = new Map<string, readonly Run[]>();
-    for (const entry of entries) {
-      const { pipeline, from, runs } = entry;
-      let stream = runs.pipe(tap((entering) => noteEntering(entering, entry, batch)));
-      for (const { processor, stage } of pipeline.stages.slice(from))
-        stream = stream.pipe(processor.operator(passAt(stage, batch)));
-      for (const { processor } of pipeline.stages) if (processor.closing) stream = stream.pipe(processor.closing);
-      const passed = await lastValueFrom(stream, { defaultValue: [] });
-      for (const { id, conditions } of pipeline.outlets) {
+  async #process(inputs: PipelineInput[], progress: RowProgress[], context: BatchContext): Promise<PipelineResult> {
+    const { progressOf, turns, countedScores } = context;
+    const exports = new Map<string, readonly Run[]>();
+    for (const { pipeline, from, runs: entering } of inputs) {
+      for (const run of entering) progressOf(run).run ??= run;
+      let runs = entering;
+      for (const stage of pipeline.stages.slice(from))
+        if (runs.length > 0) runs = await this.#apply(stage, runs, context);
+      runs = runs.map(pipeline.masks.results);
+      for (const { id, conditions } of pipeline.channels) {
         const isWanted = (run: Run) =>
           conditions.every((when) => !awaitsAny(run, when.scoreNames) && when.evaluate(run));
-        results.set(id, merge(results.get(id), conditions.length > 0 ? passed.filter(isWanted) : passed));
+        exports.set(id, mergeRuns(exports.get(id), conditions.length > 0 ? runs.filter(isWanted) : runs));
       }
     }
-    return conclude(results, [...byRow.values()], batch);
+    for (const [id, runs] of exports)
+      exports.set(
+        id,
+        runs.map((run) => progressOf(run).takeUnexported(id, run)).filter((run) => run !== undefined),
+      );
+    for (const row of progress) if (row.isWaiting) row.pruneDecided();
+    return { exports, progress, turns, countedScores };
   }
 
-  #having(processor: string): Wired[] {
-    return this.#pipelines.filter(({ processors }) => processors.includes(processor));
+  /** A row that the processor fails on goes no further, because the processor might have dropped or masked it. */
+  #apply(position: StagePosition, runs: readonly Run[], context: BatchContext): Promise<readonly Run[]> {
+    const { id, processor } = position;
+    return applyOperator(
+      processor.operator(createStage(position, context)),
+      runs,
+      this.#runtime.clock,
+      (run, error) => {
+        const progress = context.progressOf(run);
+        progress.hasFailed = true;
+        progress.omit(id, `${id} failed on the row, which went no further`);
+        context.effect(run, this.#runtime.reportError(id, run.row.id, error));
+      },
+    );
   }
 
-  /** A trace whose receiver has since left the config was accepted all the same, and goes everywhere. */
-  #receives(pipeline: Wired, { receivers }: ReceivedTrace): boolean {
+  #pipelinesWith(processorId: string): WiredPipeline[] {
+    return this.#pipelines.filter(({ processors }) => processors.includes(processorId));
+  }
+
+  /** A trace whose receiver has since left the config was still accepted, so every pipeline takes it. */
+  #receives(pipeline: WiredPipeline, { receivers }: ReceivedTrace): boolean {
     return receivers.some((id) => pipeline.receivers.includes(id) || !this.#receivers.has(id));
   }
-}
-
-function noteEntering(runs: readonly Run[], { pipeline, isNormalized }: Entry, { progressOf, effect }: Batch): void {
-  for (const run of runs) {
-    progressOf(run).run ??= run;
-    const hint = isNormalized && pipeline.normalize.hintOn?.(run.row);
-    if (hint) effect(run, hint);
-  }
-}
-
-/** `results` are by outlet id. */
-function conclude(
-  results: ReadonlyMap<string, readonly Run[]>,
-  progress: Progress[],
-  { progressOf, turns, tallies }: Batch,
-): PipelineResult {
-  const updates = new Map<string, Run[]>();
-  for (const [id, runs] of results) {
-    const unsent = runs.map((run) => progressOf(run).updateFor(id, run)).filter((update) => update !== undefined);
-    updates.set(id, unsent);
-  }
-  for (const each of progress) if (each.isWaiting) each.forgetPassed();
-  return { updates, progress, passed: progress, turns, tallies };
-}
-
-function merge(earlier: readonly Run[] | undefined, later: readonly Run[]): readonly Run[] {
-  if (!earlier) return later;
-  const byRow = new Map(earlier.map((run) => [run.row.id, run]));
-  for (const run of later) {
-    const first = byRow.get(run.row.id) ?? run;
-    byRow.set(run.row.id, {
-      ...first,
-      scores: union(first.scores, run.scores),
-      alerts: union(first.alerts, run.alerts),
-    });
-  }
-  return [...byRow.values()];
-}
-
-function union<Item extends { readonly id: string }>(first: readonly Item[], second: readonly Item[]): Item[] {
-  const ids = new Set(first.map(({ id }) => id));
-  return [...first, ...second.filter(({ id }) => !ids.has(id))];
 }

@@ -1,145 +1,150 @@
 import type { Effect } from '../component/processor.js';
+import { addIfNew } from '../lib/lists.js';
 import type { Balance } from '../model/budget.js';
 import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
-import type { FrozenRun } from './serialized-run.js';
+import type { SerializedRun } from './serialized-run.js';
 
-/** Where a run enters a pipeline again, and as what. */
-export interface Place {
+/** Where a run will enter a pipeline again, and the run as it was at that point. */
+export interface ResumePoint {
   readonly pipeline: string;
-  /** The ids of the processors that it has passed. */
+  /** The ids of the processors that the run has passed. */
   readonly after: readonly string[];
-  readonly run: FrozenRun;
+  readonly run: SerializedRun;
 }
 
 /** A run for a lane to score, as it was when it reached the lane's evaluator. */
-export interface Job {
+export interface LaneJob {
   readonly lane: string;
   readonly targets: readonly number[] | undefined;
-  readonly run: FrozenRun;
+  readonly run: SerializedRun;
 }
 
-/** By the id of a budget's processor. */
-export type Standings = Readonly<Record<string, readonly Balance[]>>;
+/** The accounts that a run was charged to, by the id of the budget's processor. */
+export type Balances = Readonly<Record<string, readonly Balance[]>>;
 
-interface Header {
-  readonly places: readonly Omit<Place, 'run'>[];
+/** The first line of a stored waiting row. These names are part of the storage format. */
+interface StoredHeader {
+  readonly places: readonly Omit<ResumePoint, 'run'>[];
   readonly decided: [string, readonly Score[]][];
-  readonly standings?: Standings | undefined;
+  readonly standings?: Balances | undefined;
   readonly queued: string[];
   readonly done: string[];
 }
 
 /**
- * How far one row has got, in all pipelines. While a slow score is awaited this is stored. When the score comes, the
- * row passes through again from its places, and what is noted here keeps anything from being done twice.
+ * How far one row has got, in all pipelines. It is stored while the row waits for a slow score. When the score arrives,
+ * the row passes through again from its resume points, and this record keeps anything from being done twice.
  */
-export class Progress {
-  /** By processor id. */
+export class RowProgress {
+  /** The scores that each processor gave the row, by processor id. The list is empty if it gave none. */
   readonly decided: Map<string, readonly Score[]>;
-  readonly standings: Standings | undefined;
-  /** In each pipeline, the first stage that is waiting. */
-  places: Place[] = [];
-  /** Those that the latest pass added. */
-  jobs: Job[] = [];
-  /** As it entered the latest pass, so perhaps not masked. Undefined if no pipeline took it. */
+  readonly balances: Balances | undefined;
+  /** At most one for each pipeline: the first stage at which the row waits. */
+  resumePoints: ResumePoint[] = [];
+  /** The jobs that the latest pass added. */
+  jobs: LaneJob[] = [];
+  /** The run as it entered the latest pass, so it may be unmasked. Undefined if no pipeline took it. */
   run: Run | undefined;
-  /** By processor id: why the latest pass left it out. */
+  /** Why processors left the row out in the latest pass, by processor id. */
   omissions: Map<string, string> | undefined;
-  /** What a rehearsal has left undone. */
+  /** The side effects that speculative scoring has deferred. */
   effects: Effect[] | undefined;
-  /** Whether it has waited for a slow score. */
+  /** Whether the row has been stored to wait for a slow score. */
   isResumed = false;
-  #queued: Set<string> | undefined;
-  #forgotten: Map<string, readonly Score[]> | undefined;
+  /** Whether a processor failed on the row. */
+  hasFailed = false;
+  // Most rows never wait, so these three are allocated only when needed.
+  #queuedIn: Set<string> | undefined;
   #done: Set<string> | undefined;
+  #pruned: Map<string, readonly Score[]> | undefined;
 
-  constructor(standings?: Standings, decided?: Header['decided']) {
-    this.standings = standings;
+  constructor(balances?: Balances, decided?: StoredHeader['decided']) {
+    this.balances = balances;
     this.decided = new Map(decided);
-  }
-
-  static at(places: Place[]): Progress {
-    return Object.assign(new Progress(), { places });
   }
 
   /** Whether any lane still owes this row a score. */
   get isWaiting(): boolean {
-    return Boolean(this.#queued?.size);
+    return Boolean(this.#queuedIn?.size);
   }
 
-  isQueuedFor(lane: string): boolean {
-    return this.#queued?.has(lane) ?? false;
+  isQueuedIn(lane: string): boolean {
+    return this.#queuedIn?.has(lane) ?? false;
   }
 
-  omit(processor: string, why: string): void {
-    this.omissions = (this.omissions ?? new Map()).set(processor, why);
+  omit(processorId: string, reason: string): void {
+    this.omissions = (this.omissions ?? new Map()).set(processorId, reason);
   }
 
-  postpone(effect: Effect): void {
-    if (!this.effects?.push(effect)) this.effects = [effect];
+  defer(effect: Effect): void {
+    if (this.effects) this.effects.push(effect);
+    else this.effects = [effect];
   }
 
-  queue(job: Job): void {
-    this.#queued = (this.#queued ?? new Set()).add(job.lane);
+  addJob(job: LaneJob): void {
+    this.#queuedIn = (this.#queuedIn ?? new Set()).add(job.lane);
     this.jobs.push(job);
   }
 
-  /** With no scores, the lane is gone and nothing was decided. */
-  settle(lane: string, scores: readonly Score[] | undefined): void {
-    this.#queued?.delete(lane);
+  /** `scores` is undefined if the lane's evaluator has left the config. */
+  finishJob(lane: string, scores: readonly Score[] | undefined): void {
+    this.#queuedIn?.delete(lane);
     if (scores) this.decided.set(lane, scores);
   }
 
-  /** True the first time that it is asked about a deed. */
-  once(deed: string): boolean {
+  /** Returns true only the first time that it is called with `key`, in all of the row's passes. */
+  isFirstTime(key: string): boolean {
     this.#done ??= new Set();
-    return this.#done.size < this.#done.add(deed).size;
+    return addIfNew(this.#done, key);
   }
 
-  /** What an exporter has not had yet of the run, if anything. It then counts as had. */
-  updateFor(exporter: string, run: Run): Run | undefined {
-    // Nearly every row passes once, and needs no record of it.
-    const { row, spanRows, awaited, revision } = run;
-    if (!this.#queued) return { row, spanRows, scores: run.scores, alerts: run.alerts, awaited, revision, isNew: true };
-    const isUnsent = ({ id }: { readonly id: string }) => this.once(`${exporter}\n${id}`);
-    const [isNew, scores, alerts] = [this.once(exporter), run.scores.filter(isUnsent), run.alerts.filter(isUnsent)];
+  /** Returns the part of the run that a channel has not had yet, if any, and marks that part as exported. */
+  takeUnexported(channelId: string, run: Run): Run | undefined {
+    // A row that never waits passes once, so nothing has to be marked.
+    if (!this.#queuedIn) return run;
+    const isUnexported = ({ id }: { readonly id: string }) => this.isFirstTime(`${channelId}\n${id}`);
+    const isNew = this.isFirstTime(channelId);
+    const [scores, alerts] = [run.scores.filter(isUnexported), run.alerts.filter(isUnexported)];
     return isNew || scores.length + alerts.length > 0 ? { ...run, scores, alerts, isNew } : undefined;
   }
 
-  /** Drops the scores from before every place, which are in its run already, as a `redact` has left them. */
-  forgetPassed(): void {
+  /**
+   * Drops the scores of processors that come before every resume point, so that they are not stored unmasked. The runs
+   * at the resume points hold those scores already, as any `redact` has left them.
+   */
+  pruneDecided(): void {
     for (const [id, scores] of this.decided) {
-      if (scores.length === 0 || !this.places.every(({ after }) => after.includes(id))) continue;
+      if (scores.length === 0 || !this.resumePoints.every(({ after }) => after.includes(id))) continue;
       this.decided.delete(id);
-      this.#forgotten = (this.#forgotten ?? new Map()).set(id, scores);
+      this.#pruned = (this.#pruned ?? new Map()).set(id, scores);
     }
   }
 
-  /** By processor id: what was decided by the end of the latest pass, forgotten or not. */
+  /** `decided`, together with what the latest pass has pruned from it. */
   get scores(): ReadonlyMap<string, readonly Score[]> {
-    return this.#forgotten ? new Map([...this.#forgotten, ...this.decided]) : this.decided;
+    return this.#pruned ? new Map([...this.#pruned, ...this.decided]) : this.decided;
   }
 
-  /** A line of JSON, then a line for each place's run. */
+  /** Encodes a header line, and then a line for the run at each resume point. */
   encode(): string {
-    const header: Header = {
-      places: this.places.map(({ pipeline, after }) => ({ pipeline, after })),
+    const header: StoredHeader = {
+      places: this.resumePoints.map(({ pipeline, after }) => ({ pipeline, after })),
       decided: [...this.decided],
-      standings: this.standings,
-      queued: [...(this.#queued ?? [])],
+      standings: this.balances,
+      queued: [...(this.#queuedIn ?? [])],
       done: [...(this.#done ?? [])],
     };
-    return [JSON.stringify(header), ...this.places.map(({ run }) => run)].join('\n');
+    return [JSON.stringify(header), ...this.resumePoints.map(({ run }) => run)].join('\n');
   }
 
-  static decode(text: string): Progress {
+  static decode(text: string): RowProgress {
     const [first = '', ...runs] = text.split('\n');
-    const { places, decided, standings, queued, done } = JSON.parse(first) as Header;
-    const progress = new Progress(standings, decided);
-    progress.places = places.map((place, index) => ({ ...place, run: runs[index] as FrozenRun }));
+    const { places, decided, standings, queued, done } = JSON.parse(first) as StoredHeader;
+    const progress = new RowProgress(standings, decided);
+    progress.resumePoints = places.map((point, index) => ({ ...point, run: runs[index] as SerializedRun }));
     progress.isResumed = true;
-    progress.#queued = new Set(queued);
+    progress.#queuedIn = new Set(queued);
     progress.#done = new Set(done);
     return progress;
   }

@@ -4,19 +4,20 @@ import type { Run } from '../model/run.js';
 import type { Span } from '../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../otlp/encode.js';
 
-/** A run as one line of JSON, fit to wait on disk. */
-export type FrozenRun = string;
+/** A run as one line of JSON, which is how it waits on disk. */
+export type SerializedRun = string;
 
 type StoredRow = ReturnType<typeof exportedRow>;
 
-interface Stored extends Omit<Run, 'row' | 'spanRows' | 'isNew'> {
+interface StoredRun extends Omit<Run, 'row' | 'spanRows' | 'isNew'> {
   readonly row: StoredRow;
-  /** A span's descendants follow it, so its spans are the next `spanCount`, itself included. */
+  /** A span's descendants follow it, so the spans of a span row are the next `spanCount`, including its own. */
   readonly spanRows: readonly { readonly row: StoredRow; readonly spanCount: number }[];
   readonly otlp: object;
 }
 
-export function freeze({ row, spanRows, scores, alerts, awaited, revision }: Run, withSpans = false): FrozenRun {
+export function serializeRun(run: Run, withSpans = false): SerializedRun {
+  const { row, spanRows, scores, alerts, awaited, revision } = run;
   return JSON.stringify({
     row: exportedRow(row),
     spanRows: (withSpans ? spanRows() : []).map((each) => ({ row: exportedRow(each), spanCount: each.spans.length })),
@@ -25,22 +26,21 @@ export function freeze({ row, spanRows, scores, alerts, awaited, revision }: Run
     alerts,
     awaited,
     revision,
-  } satisfies Stored);
+  } satisfies StoredRun);
 }
 
-export function thaw(frozen: FrozenRun): Run {
-  const { row, spanRows, otlp, ...rest } = JSON.parse(frozen) as Stored;
+export function deserializeRun(serialized: SerializedRun): Run {
+  const { row, spanRows, otlp, ...rest } = JSON.parse(serialized) as StoredRun;
   const spans = lazy(() => {
-    const decoded = fromOtlpJson(JSON.stringify(otlp));
-    const byId = new Map<string | null, Span>(decoded.map((span) => [span.spanId, span]));
+    const byId = new Map<string | null, Span>(fromOtlpJson(JSON.stringify(otlp)).map((span) => [span.spanId, span]));
     return spanRows.flatMap((each) => byId.get(each.row.span_id) ?? []);
   });
-  const revive = (stored: StoredRow, from: number, count: number): Row =>
+  const toRow = (stored: StoredRow, from: number, count: number): Row =>
     withLazyFields(exportedRow(makeRow(stored)), { spans: () => spans().slice(from, from + count) });
   return {
     ...rest,
     isNew: true,
-    row: revive(row, 0, spanRows.length),
-    spanRows: lazy(() => spanRows.map((each, index) => revive(each.row, index, each.spanCount))),
+    row: toRow(row, 0, spanRows.length),
+    spanRows: lazy(() => spanRows.map((each, index) => toRow(each.row, index, each.spanCount))),
   };
 }

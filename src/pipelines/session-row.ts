@@ -3,13 +3,13 @@ import { asList, type Fields, structured } from '../lib/json.js';
 import { type ChatMessage, isFromDataset, makeRow, type Row, type ToolCall, type Usage } from '../model/row.js';
 import { callsIn } from '../payloads/chat-message.js';
 
-/** The row of a conversation, from the rows of its turns. Turns with no time stay in the order given. */
+/** Makes the row of a session from the rows of its turns. Turns with no time stay in the order given. */
 export function joinTurns(id: string, unordered: readonly Row[]): Row {
   const turns = unordered.every(({ start_time }) => start_time !== null) ? unordered.toSorted(byStart) : unordered;
   const first = <Value>(read: (turn: Row) => Value | null) => turns.map(read).find((value) => value !== null) ?? null;
   const last = turns.at(-1) as Row;
   const { messages, tool_calls } = joinConversation(turns);
-  // A pause that was resumed is over.
+  // Only the last turn can leave the session interrupted: an earlier pause has been resumed.
   const flags = turns.flatMap((turn) => turn.flags.filter((flag) => flag !== 'interrupted' || turn === last));
   const cost = sum(turns.map(({ cost_usd }) => (cost_usd === null ? null : Math.round(cost_usd * 1e9))));
   const latency = sum(turns.map(({ latency_ms }) => (latency_ms === null ? null : Math.round(latency_ms * 1000))));
@@ -73,7 +73,7 @@ function mergeFirstWins(all: readonly Fields[]): Fields {
   return Object.fromEntries(all.toReversed().flatMap(Object.entries));
 }
 
-/** One key on every turn is the conversation's. Differing keys are each a turn's, so their trajectories are joined. */
+/** If every turn has the same answer key, it is the session's. Otherwise each is its turn's, and their lists are joined. */
 function joinExpected(keys: readonly Fields[]): Fields | null {
   if (keys.every((key) => isDeepStrictEqual(key, keys[0]))) return keys[0] ?? null;
   const lists = ['messages', 'steps'].flatMap((name) => {
@@ -83,7 +83,7 @@ function joinExpected(keys: readonly Fields[]): Fields | null {
   return { ...mergeFirstWins(keys.toReversed()), ...Object.fromEntries(lists) };
 }
 
-/** Every turn replays the history, and a tool that paused for approval is in the turn that asked and the one that ran it. */
+/** Removes repeats. Each turn resends the history, and a tool call that paused for approval appears in two turns. */
 function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_calls'> {
   const messages: ChatMessage[] = [];
   const calls: ToolCall[] = [];
@@ -145,7 +145,7 @@ function newMessages(known: readonly ChatMessage[], { messages, turn_start }: Ro
   return messages.filter((message) => message.role !== 'system' || !known.some((each) => isSameMessage(each, message)));
 }
 
-/** A dataset's row that replays the history has its calls too. */
+/** A dataset's row that repeats the history also repeats the history's tool calls, which are left out here. */
 function newCalls({ tool_calls, messages, turn_start }: Row, added: readonly ChatMessage[]): readonly ToolCall[] {
   const replayed = turn_start === 0 ? callsIn(messages.slice(0, messages.length - added.length)) : [];
   const hasAll = replayed.length > 0 && tool_calls.length === callsIn(messages).length;

@@ -1,54 +1,47 @@
 import { type exportedRow, makeRow } from '../model/row.js';
 import { runOf } from '../model/run.js';
-import { type Place, Progress } from './progress.js';
-import { freeze } from './serialized-run.js';
+import { type ResumePoint, RowProgress } from './progress.js';
+import { serializeRun } from './serialized-run.js';
 import { joinTurns } from './session-row.js';
 
-/** A row as it reached a pipeline's first evaluator of sessions. */
+/** One row of a session, as it was when it reached a pipeline's first session evaluator. */
 export interface Turn {
   readonly session: string;
   readonly pipeline: string;
-  readonly after: Place['after'];
+  readonly after: ResumePoint['after'];
   readonly row: ReturnType<typeof exportedRow>;
 }
 
 export interface SessionHistory {
   readonly revision: number;
-  /** The start that earlier revisions gave. A score's timestamp must not move. */
+  /** The start time that earlier revisions had. It is kept, because a score's timestamp must not move. */
   readonly startTime?: string | null | undefined;
-  /** Whether some of its turns were not kept. */
+  /** Whether some of the session's turns were not kept. */
   readonly isPartial?: boolean;
 }
 
-/** A session ready to be resumed: in each of the pipelines named, one row made of the turns that reached it. */
+/** Joins a session's turns into one row for each pipeline, and returns the progress from which to resume those rows. */
 export function closeSession(
   turns: readonly Turn[],
   { revision, startTime, isPartial }: SessionHistory,
   pipelines: readonly string[],
 ) {
   const joined = pipelines.flatMap((pipeline) => {
-    // The turns of a pipeline that has been renamed or removed go to all.
+    // The turns of a pipeline that has been renamed or removed go to every pipeline.
     const own = turns.filter((turn) => turn.pipeline === pipeline || !pipelines.includes(turn.pipeline));
     const distinct = [...new Map(own.map((turn) => [turn.row.id, turn])).values()];
     const [first] = distinct;
     if (!first) return [];
-    // Turns that were kept under different configs have not all passed the same processors.
+    // Turns that were stored under different configs have passed different processors, so their row starts over.
     const after = distinct.every((turn) => turn.after.join() === first.after.join()) ? first.after : [];
-    return [
-      {
-        pipeline,
-        after,
-        row: joinTurns(
-          first.session,
-          distinct.map(({ row }) => makeRow(row)),
-        ),
-      },
-    ];
+    const rows = distinct.map(({ row }) => makeRow(row));
+    return { pipeline, after, row: joinTurns(first.session, rows) };
   });
   const start_time = startTime ?? joined[0]?.row.start_time ?? null;
-  const places = joined.map(({ row, ...place }) => {
+  const progress = new RowProgress();
+  progress.resumePoints = joined.map(({ row, ...point }) => {
     const flags = isPartial ? [...new Set([...row.flags, 'incomplete' as const])] : row.flags;
-    return { ...place, run: freeze(runOf({ ...row, start_time, flags }, undefined, revision)) };
+    return { ...point, run: serializeRun(runOf({ ...row, start_time, flags }, undefined, revision)) };
   });
-  return { progress: Progress.at(places), startTime: start_time };
+  return { progress, startTime: start_time };
 }

@@ -1,77 +1,84 @@
-import type { Effect, Stage } from '../component/processor.js';
+import type { Effect, Processor, Stage } from '../component/processor.js';
 import { formatSize } from '../component/settings.js';
-import type { PassRateRule } from '../model/budget.js';
 import { exportedRow } from '../model/row.js';
 import type { Run } from '../model/run.js';
-import type { Score } from '../model/score.js';
-import type { Progress } from './progress.js';
-import { freeze } from './serialized-run.js';
+import type { RowProgress } from './progress.js';
+import type { CountedScore } from './result.js';
+import { serializeRun } from './serialized-run.js';
 import type { Turn } from './session.js';
 
-/** A lane holds a few dozen jobs in memory. */
-const LARGEST_JOB = 64 * 2 ** 20;
+/** A lane holds a few dozen jobs in memory, so one job must not be huge. */
+const MAX_JOB_SIZE = 64 * 2 ** 20;
 
 /** One processor at its place in one pipeline. */
 export interface StagePosition {
   readonly id: string;
+  readonly processor: Processor;
   readonly pipeline: string;
-  /** The ids of the processors before it. */
+  /** The ids of the processors before this one. */
   readonly after: readonly string[];
-  /** Whether a run that waits in this pipeline keeps its spans. */
+  /** Whether a run that waits in this pipeline is stored with its spans. */
   readonly keepsSpans: boolean;
-  readonly watch: PassRateRule | undefined;
 }
 
-export interface Tally {
-  readonly stage: string;
-  readonly watch: PassRateRule;
-  readonly score: Score;
-}
-
-/** What all the stages share while one batch goes through, and where they leave what is to be stored. */
-export interface Batch {
-  progressOf(run: Run): Progress;
-  admit(lane: string): string | undefined;
+/** What the stages share while one batch goes through. They add to its two lists. */
+export interface BatchContext {
+  progressOf(run: Run): RowProgress;
+  laneRefusal(lane: string): string | undefined;
   effect(run: Run, effect: Effect): void;
   readonly turns: Turn[];
-  readonly tallies: Tally[];
+  readonly countedScores: CountedScore[];
 }
 
-export function passAt(
-  { id, pipeline, after, keepsSpans, watch }: StagePosition,
-  { progressOf, admit, effect, turns, tallies }: Batch,
-): Stage {
-  const notePlace = (run: Run, frozen?: string) => {
-    const { places } = progressOf(run);
-    if (!places.some((place) => place.pipeline === pipeline))
-      places.push({ pipeline, after, run: frozen ?? freeze(run, keepsSpans) });
+/** Makes the `Stage` that a processor gets for one batch. */
+export function createStage(position: StagePosition, batch: BatchContext): Stage {
+  const { id, processor, pipeline, after, keepsSpans } = position;
+  const { progressOf, effect } = batch;
+  const resumeHere = (run: Run, serialized?: string) => {
+    const { resumePoints } = progressOf(run);
+    if (!resumePoints.some((point) => point.pipeline === pipeline))
+      resumePoints.push({ pipeline, after, run: serialized ?? serializeRun(run, keepsSpans) });
   };
   return {
-    recall: (run) => progressOf(run).decided.get(id),
-    remember: (run, scores) => void progressOf(run).decided.set(id, scores),
-    omit: (run, why) => progressOf(run).omit(id, why),
-    isDeferred(run) {
-      const isQueued = progressOf(run).isQueuedFor(id);
-      if (isQueued) notePlace(run);
-      return isQueued;
+    once(run, decide) {
+      const { decided } = progressOf(run);
+      const earlier = decided.get(id);
+      if (earlier) return earlier;
+      const scores = decide();
+      if (scores) decided.set(id, scores);
+      return scores;
     },
-    defer(run, targets) {
-      const refusal = admit(id);
-      if (refusal !== undefined) return refusal;
-      const frozen = freeze(run, keepsSpans);
-      if (frozen.length > LARGEST_JOB) return `the row and its spans are over ${formatSize(LARGEST_JOB)}`;
-      progressOf(run).queue({ lane: id, targets, run: frozen });
-      return void notePlace(run, frozen);
-    },
-    keepTurn(run) {
-      const { row } = run;
-      if (row.session_id !== null && progressOf(run).once(`turn in ${pipeline}`))
-        turns.push({ session: row.session_id, pipeline, after, row: exportedRow(row) });
-    },
-    standings: (run) => progressOf(run).standings?.[id],
+    omit: (run, reason) => progressOf(run).omit(id, reason),
     effect,
-    tally(score) {
-      if (watch) tallies.push({ stage: id, watch, score });
+    lane: {
+      has(run) {
+        // Another pipeline may have queued the job. This pipeline must resume when its score arrives, too.
+        const isQueued = progressOf(run).isQueuedIn(id);
+        if (isQueued) resumeHere(run);
+        return isQueued;
+      },
+      add(run, targets) {
+        const refusal = batch.laneRefusal(id);
+        if (refusal !== undefined) return refusal;
+        const serialized = serializeRun(run, keepsSpans);
+        if (serialized.length > MAX_JOB_SIZE) return `the row and its spans are over ${formatSize(MAX_JOB_SIZE)}`;
+        progressOf(run).addJob({ lane: id, targets, run: serialized });
+        resumeHere(run, serialized);
+        return undefined;
+      },
+    },
+    sessions: {
+      addTurn(run) {
+        const { row } = run;
+        if (row.session_id !== null && progressOf(run).isFirstTime(`turn in ${pipeline}`))
+          batch.turns.push({ session: row.session_id, pipeline, after, row: exportedRow(row) });
+      },
+    },
+    ledger: {
+      balances: (run) => progressOf(run).balances?.[id],
+      countScore(score) {
+        if (processor.passRate) batch.countedScores.push({ processorId: id, rule: processor.passRate, score });
+      },
     },
   };
 }

@@ -7,7 +7,6 @@ import { awaitsAny, type Run } from '../model/run.js';
 
 export const alert = defineProcessor({
   type: 'alert',
-  role: 'transform',
   summary:
     "Alerts when a score's pass rate falls below a threshold, and again when it recovers. See [Budgets](../budgets.md#quality-alerts).",
   config: z.strictObject({
@@ -15,28 +14,27 @@ export const alert = defineProcessor({
       .string()
       .transform((name) => ({ name, scoreNames: [name], seesEveryLevel: true }))
       .describe('The name of an earlier evaluator. Only its passes and failures count.'),
-    threshold: fraction.describe('The lowest pass rate that is fine.'),
-    window: period.prefault('1h').describe('The rate is counted afresh in each such period of UTC.'),
-    min_count: z.int().positive().default(20).describe('How many scores a window needs before its rate is believed.'),
+    threshold: fraction.describe('A pass rate below this raises the alert.'),
+    window: period.prefault('1h').describe('The rate starts again in each period of this length, counted in UTC.'),
+    min_count: z.int().positive().default(20).describe('How many scores a window needs before it can raise an alert.'),
     when: rowCondition.optional().describe('Count only these rows.'),
   }),
   examples: [{ score: 'no_errors', threshold: 0.95, window: '15m' }],
   create({ score, threshold, window, min_count, when }, { name }) {
     const dependencies = [score.name, ...(when?.scoreNames ?? [])];
-    const count = (run: Run, pass: Stage) => {
-      if (pass.recall(run) || awaitsAny(run, dependencies)) return;
-      pass.remember(run, []);
-      if (when && !when.evaluate(run)) return;
+    const count = (run: Run, stage: Stage) => {
+      if (awaitsAny(run, dependencies)) return undefined;
+      if (when && !when.evaluate(run)) return [];
       for (const each of run.scores)
-        if ((each.evaluator ?? each.name) === score.name && each.passed !== null) pass.tally(each);
+        if ((each.evaluator ?? each.name) === score.name && each.passed !== null) stage.ledger.countScore(each);
+      return [];
     };
     return {
-      stage: 'process',
-      canRehearse: true,
-      watch: { name, score: score.name, threshold, minCount: min_count, window },
-      operator: (pass) =>
+      isPure: true,
+      passRate: { name, score: score.name, threshold, minCount: min_count, window },
+      operator: (stage) =>
         tap((runs) => {
-          for (const run of runs) count(run, pass);
+          for (const run of runs) stage.once(run, () => count(run, stage));
         }),
     };
   },

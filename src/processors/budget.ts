@@ -22,20 +22,22 @@ const config = z
       .describe(
         'Whose spend it is, such as `trace_id`, `user_id` or `attributes["tenant.id"]`. If unset, there is one total.',
       ),
-    when: spenderCondition.optional().describe('Which calls to charge. It sees what `key` does.'),
+    when: spenderCondition.optional().describe('Which calls to charge. It can read the same fields as `key`.'),
     limit_usd: z.number().nonnegative().optional().describe('Give one of the three limits.'),
     limit_tokens: z.int().nonnegative().optional().describe('Input and output together.'),
     limit_calls: z.int().nonnegative().optional().describe('Model calls, failed ones included.'),
     window: period
       .optional()
-      .describe("The limit is for each such period of UTC. If unset, it is for the key's lifetime."),
+      .describe(
+        "The limit applies to each period of this length, counted in UTC. If unset, it is for the key's lifetime.",
+      ),
     warn_at: z
       .preprocess(
         (value) => [value ?? []].flat(),
         z.array(z.number().positive().lt(1, 'expected a share of the limit, such as 0.8')),
       )
       .default([])
-      .describe('Shares of the limit at which to alert early.'),
+      .describe('Fractions of the limit at which to alert early.'),
     expire_after: period
       .optional()
       .describe(
@@ -69,7 +71,7 @@ export const budget = defineProcessor({
       }
     };
     const isPerTrace = key?.source.trim() === 'trace_id';
-    const terms: Budget = {
+    const rule: Budget = {
       isPerTrace,
       name: context.name,
       unit,
@@ -84,21 +86,22 @@ export const budget = defineProcessor({
     };
 
     const toScore = scoreMaker(context, 'trace');
-    const counting = evaluationCounter(context);
-    const score = (run: Run, pass: Stage): Run => {
-      const standings = pass.standings(run);
-      const scores =
-        pass.recall(run) ??
-        (standings ? [toScore(resultOf(verdictOf(standings, terms), 'numeric'), run.row, run)] : []);
-      if (!pass.recall(run)) for (const each of scores) pass.effect(run, counting(outcomeOfScore(each)));
-      pass.remember(run, scores);
-      return { ...run, scores: [...run.scores, ...scores] };
+    const countOutcome = evaluationCounter(context);
+    const decide = (run: Run, stage: Stage) => {
+      const balances = stage.ledger.balances(run);
+      if (!balances) return [];
+      const score = toScore(resultOf(verdictOf(balances, rule), 'numeric'), run.row, run);
+      stage.effect(run, countOutcome(outcomeOfScore(score)));
+      return [score];
     };
-    return { stage: 'process', budget: terms, operator: (pass) => map((runs) => runs.map((run) => score(run, pass))) };
+    const score = (run: Run, stage: Stage): Run => {
+      return { ...run, scores: [...run.scores, ...(stage.once(run, () => decide(run, stage)) ?? [])] };
+    };
+    return { budget: rule, operator: (stage) => map((runs) => runs.map((run) => score(run, stage))) };
   },
 });
 
-/** As `redact` leaves a row: the ids of the trace and the session stay. */
+/** Masks the fields as `redact` masks a row: everything but the ids of the trace and the session. */
 function masked(spender: Spender, mask: (text: string) => string): Spender {
   const text = (value: string | null) => value && mask(value);
   const fields = (value: Fields) => asFields(parseJson(mask(JSON.stringify(value)))) ?? {};
@@ -117,12 +120,12 @@ function masked(spender: Spender, mask: (text: string) => string): Spender {
 }
 
 /** A run is judged by the fullest of the accounts that it was charged to. */
-function verdictOf(standings: readonly Balance[], { unit, limit }: Budget): Verdict {
-  const [fullest] = standings.toSorted((a, b) => b.spent - a.spent);
+function verdictOf(balances: readonly Balance[], { unit, limit }: Budget): Verdict {
+  const [fullest] = balances.toSorted((a, b) => b.spent - a.spent);
   if (!fullest) return { skipped: "the run lacks a value that the budget's key needs, and was not charged" };
   const { key, spent, isOver, window } = fullest;
-  const gaps = standings.reduce((sum, each) => sum + each.gaps, 0);
-  const isOwnShare = standings.some((each) => each.isOwnShare);
+  const gaps = balances.reduce((sum, each) => sum + each.gaps, 0);
+  const isOwnShare = balances.some((each) => each.isOwnShare);
   const show = (amount: number) => (unit === 'usd' ? dollars(amount) : `${amount} ${unit}`);
   const metadata = {
     key,

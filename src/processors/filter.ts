@@ -7,7 +7,6 @@ import { rowCounter } from './row-counter.js';
 
 export const filter = defineProcessor({
   type: 'filter',
-  role: 'transform',
   summary: 'Drops rows, with the scores that they have so far. Nothing later in the pipeline sees them.',
   config: z
     .strictObject({
@@ -18,30 +17,27 @@ export const filter = defineProcessor({
   examples: [{ drop: 'environment == "staging" || "not_llm" in flags' }],
   create({ drop, keep }, context) {
     const { id } = context;
-    const counting = rowCounter(context);
+    const countRow = rowCounter(context);
     const dependencies = [...(drop?.scoreNames ?? []), ...(keep?.scoreNames ?? [])];
-    const lets = (run: Run, pass: Stage): boolean => {
-      // The run comes this way again once the score is in.
+    const keeps = (run: Run, stage: Stage): boolean => {
+      // The run is held back for now, and passes through again when the slow score arrives.
       if (awaitsAny(run, dependencies)) return false;
       const isDropped = drop?.evaluate(run);
       const isKept = !isDropped && (!keep || keep.evaluate(run) === true);
-      if (!isKept)
-        pass.omit(
-          run,
-          `${id} dropped the row: ${isDropped ? `\`drop: ${drop?.source}\` is true` : `\`keep: ${keep?.source}\` is not true`}`,
-        );
-      if (!pass.recall(run)) pass.effect(run, counting(isKept ? 'kept' : 'dropped'));
-      pass.remember(run, []);
+      if (!isKept) {
+        const reason = isDropped ? `\`drop: ${drop?.source}\` is true` : `\`keep: ${keep?.source}\` is not true`;
+        stage.omit(run, `${id} dropped the row: ${reason}`);
+      }
+      countRow(stage, run, isKept ? 'kept' : 'dropped');
       return isKept;
     };
     // A session is made of the turns that were kept, and is not filtered again.
     const isSession = (run: Run) => run.revision !== undefined;
     return {
-      stage: 'process',
-      canRehearse: true,
+      isPure: true,
       // A row that is held back is exported later, perhaps with its spans.
       needsSpans: dependencies.length > 0,
-      operator: (pass) => map((runs) => runs.filter((run) => isSession(run) || lets(run, pass))),
+      operator: (stage) => map((runs) => runs.filter((run) => isSession(run) || keeps(run, stage))),
     };
   },
 });

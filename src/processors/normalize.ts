@@ -1,4 +1,3 @@
-import { map } from 'rxjs';
 import { occasionalWarnings } from '../component/host.js';
 import { defineProcessor } from '../component/processor.js';
 import { readExpected } from '../datasets/answer-key.js';
@@ -75,8 +74,7 @@ export const normalize = defineProcessor({
     };
 
     return {
-      stage: 'normalize',
-      operator: map(toRuns),
+      toRuns,
       hintOn(row) {
         const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
         if (hints.length === 0) return undefined;

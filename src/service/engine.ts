@@ -5,25 +5,25 @@ import { createComponents } from '../pipelines/components.js';
 import type { Storage } from '../store/storage.js';
 import { openPartition, type Partition, type PartitionStatus } from './partition.js';
 import { createInspector, type Inspector } from './query/inspector.js';
-import type { Directory } from './query/partition-api.js';
+import type { PartitionDirectory } from './query/partition-api.js';
 import type { ServiceStats } from './query/stats.js';
 
 export interface EngineStatus extends PartitionStatus {
-  /** In a cluster, those that this replica scores. */
+  /** In a cluster, the partitions that this replica scores. */
   readonly partitions?: readonly number[];
 }
 
-/** All of the service that stands behind its receivers, for one config. A reload replaces it. */
-export interface Engine extends Pick<Partition, 'intake' | 'start' | 'ages' | 'settled' | 'windDown'> {
-  readonly directory: Directory;
+/** Everything behind the receivers, for one config: a lone partition, or a replica of a cluster. A reload replaces it. */
+export interface Engine extends Pick<Partition, 'consumer' | 'start' | 'ages' | 'settled' | 'windDown'> {
+  readonly directory: PartitionDirectory;
   readonly observers: ReadonlyMap<string, Observer>;
   readonly inspector: Inspector;
   status(): EngineStatus;
-  /** Waits for the requests that it has taken, and closes the storage. */
+  /** Waits for the requests in flight, and closes the storage. */
   close(): Promise<void>;
 }
 
-/** The storage is the engine's to close. */
+/** The engine takes ownership of the storage, and closes it even if opening fails. */
 export async function openEngine(config: Config, host: Host, storage: Storage, stats: ServiceStats): Promise<Engine> {
   try {
     const open =
@@ -39,18 +39,18 @@ export async function openEngine(config: Config, host: Host, storage: Storage, s
 async function openAlone(config: Config, host: Host, storage: Storage, stats: ServiceStats): Promise<Engine> {
   const { service: settings } = config;
   const { state } = storage;
-  const commons =
-    settings.cluster && (await import('./cluster/shared-store.js')).commonsOf(config, settings.cluster, host);
-  const caps = commons?.ledgers ?? state;
+  const shared =
+    settings.cluster && (await import('./cluster/shared-store.js')).sharedStoreOf(config, settings.cluster, host);
+  const caps = shared?.ledgers ?? state;
   try {
-    await commons?.link.check();
+    await shared?.link.check();
     const components = createComponents(config, host, { caps, verdicts: state });
     const { pipelines, observers } = components;
     await pipelines.start(state);
-    const totals = commons?.totals(pipelines.budgets);
+    const totals = shared?.totals(pipelines.budgets);
     const partition = await openPartition({ settings, components, storage, host, stats, totals });
-    const { records, reports } = partition;
-    const directory = { at: () => records, nearest: () => records, all: () => [records] };
+    const { api, reports } = partition;
+    const directory = { at: () => api, nearest: () => api, all: () => [api] };
     return {
       ...partition,
       directory,
@@ -58,12 +58,12 @@ async function openAlone(config: Config, host: Host, storage: Storage, stats: Se
       inspector: createInspector({ config, host, stats, pipelines, directory, caps, reports }),
       async close() {
         await partition.drain();
-        await commons?.link.close();
+        await shared?.link.close();
         await storage.close();
       },
     };
   } catch (error) {
-    await commons?.link.close();
+    await shared?.link.close();
     throw error;
   }
 }

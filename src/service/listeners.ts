@@ -10,8 +10,8 @@ export type Urls = Readonly<Record<string, Readonly<Record<string, string>>>>;
 /** The receivers of a config, listening. */
 export interface Listeners {
   readonly urls: Urls;
-  /** Whether another config's would be the same in every setting and certificate, so that these can stay. */
-  suit(config: Config): boolean;
+  /** Whether another config has the same receivers, settings and certificates, so that a reload can keep these. */
+  matches(config: Config): boolean;
   stop(): Promise<void>;
 }
 
@@ -21,7 +21,7 @@ const inUse = ({ receivers, pipelines }: Config) =>
 export async function listen(
   config: Config,
   host: Host,
-  intakeFor: (receiver: string) => Consumer,
+  consumerFor: (receiver: string) => Consumer,
 ): Promise<Listeners> {
   const { resolvePath } = config;
   const receivers = inUse(config).map(({ id, name, definition, config: settings }) => {
@@ -31,9 +31,9 @@ export async function listen(
   const stop = async () => void (await Promise.all(receivers.map(({ receiver }) => receiver.stop())));
   try {
     const urls: Record<string, Urls[string]> = {};
-    for (const { id, receiver } of receivers) urls[id] = await receiver.start(intakeFor(id));
+    for (const { id, receiver } of receivers) urls[id] = await receiver.start(consumerFor(id));
     const own = fingerprint(config);
-    return { urls, stop, suit: (other) => fingerprint(other) === own };
+    return { urls, stop, matches: (other) => fingerprint(other) === own };
   } catch (error) {
     await stop();
     throw error;

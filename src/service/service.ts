@@ -21,30 +21,31 @@ export interface ServiceStatus extends EngineStatus {
 export interface Service {
   /** By receiver id, then by protocol. */
   readonly urls: Urls;
-  /** Resolves only if the service meets a fault that it cannot work on from. What was accepted is safe on disk. */
+  /** Resolves only if the service meets an error that it cannot recover from. What was accepted is safe on disk. */
   readonly failed: Promise<unknown>;
   /** The queues and dead letters of the exporters. */
   readonly outbox: Outboxes;
   /** The absolute path of its storage directory. */
   readonly storage: string;
-  /** By processor id: those that take snapshots around runs. */
+  /** The processors that take snapshots around runs, by id. */
   readonly observers: ReadonlyMap<string, Observer>;
   status(): ServiceStatus;
   ages(): QueueAges;
-  /** Asks about history, budgets and queues. `look` may be called again, if a reload gets in its way. */
+  /** Asks about history, budgets and queues. If a reload interrupts `look`, it is called again. */
   inspect<Result>(look: (inspector: Inspector) => Promise<Result>): Promise<Result>;
   /** How much of a budget is left for a key. Undefined if there is no budget of that name. */
   allowance(budget: string, key: string): Promise<Fields | undefined>;
   /** Resolves once every trace that is due has been scored, and delivered unless its exporter is failing. Slow scores may be still to come. */
   settled(): Promise<void>;
-  /** Goes on under another config, with every open trace. If that cannot start, it rejects, and the old one runs on. */
+  /** Switches to another config, keeping every open trace. If that cannot start, it rejects and keeps the old config. */
   reload(config: Config): Promise<void>;
   /** Stops receiving, scores the traces that have a root, and delivers what it can. */
   stop(): Promise<void>;
 }
 
 const storageOf = ({ resolvePath, service }: Config) => resolvePath(service.storage.directory);
-const placeOf = ({ service: { cluster } }: Config) => [cluster?.name, cluster?.share, cluster?.partitions].join();
+const clusterIdentityOf = ({ service: { cluster } }: Config) =>
+  [cluster?.name, cluster?.share, cluster?.partitions].join();
 
 export async function startService(
   first: Config,
@@ -59,26 +60,26 @@ export async function startService(
   };
   let config = first;
   let engine = await engineFor(config);
-  /** Set for the moment in which a reload has no engine. Whatever needs one waits, rather than be refused. */
+  /** Set while a reload is between engines. Requests wait for it, and are not refused. */
   let handover: Promise<unknown> | undefined;
   let isShuttingDown = false;
   let isBroken = false;
   const withEngine = <Result>(work: () => Promise<Result>): Promise<Result> =>
     handover ? handover.then(() => withEngine(work)) : work();
 
-  const closure = () => (isShuttingDown || isBroken ? 'evalcol is shutting down' : undefined);
-  const intakeFor = (receiver: string): Consumer => ({
-    refusal: () => closure() ?? (handover ? undefined : engine.intake(receiver).refusal()),
+  const stopReason = () => (isShuttingDown || isBroken ? 'evalcol is shutting down' : undefined);
+  const consumerFor = (receiver: string): Consumer => ({
+    refusal: () => stopReason() ?? (handover ? undefined : engine.consumer(receiver).refusal()),
     accept: (payload, decoded) =>
       withEngine(async () => {
-        const reason = closure();
-        return reason ? { status: 'busy', reason } : engine.intake(receiver).accept(payload, decoded);
+        const reason = stopReason();
+        return reason ? { status: 'busy', reason } : engine.consumer(receiver).accept(payload, decoded);
       }),
   });
 
   let listeners: Listeners;
   try {
-    listeners = await listen(config, host, intakeFor);
+    listeners = await listen(config, host, consumerFor);
   } catch (error) {
     await engine.close();
     throw error;
@@ -89,13 +90,13 @@ export async function startService(
   });
   engine.start(fail);
 
-  /** Puts the new thing in the old one's place. If it cannot be made, the old one is made again, and the fault is thrown. */
+  /** Stops a part of the service, and starts it under `next`. If that fails, restores it under the old config, and throws. */
   const replace = async (next: Config, stop: () => Promise<void>, make: (config: Config) => Promise<void>) => {
     await stop();
     await make(next).catch(async (error) => {
-      await make(config).catch((fault) => {
+      await make(config).catch((cause) => {
         isBroken = true;
-        fail(new SetupError(`The old config could not be started again: ${messageOf(fault)}`));
+        fail(new SetupError(`The old config could not be started again: ${messageOf(cause)}`));
       });
       throw error;
     });
@@ -114,19 +115,19 @@ export async function startService(
     return handover.then(() => replaced);
   };
   const reload = async (next: Config) => {
-    if (closure()) throw new SetupError('evalcol is stopping');
+    if (stopReason()) throw new SetupError('evalcol is stopping');
     if (storageOf(next) !== storageOf(config))
       throw new SetupError('A change of service.storage.directory needs a restart');
-    if (placeOf(next) !== placeOf(config))
+    if (clusterIdentityOf(next) !== clusterIdentityOf(config))
       throw new SetupError(
         'Joining or leaving a cluster, or a change of its name, share or partitions, needs a restart',
       );
-    const isSuited = listeners.suit(next);
+    const keepsListeners = listeners.matches(next);
     await replaceEngine(next);
     try {
-      if (!isSuited)
+      if (!keepsListeners)
         await replace(next, listeners.stop, async (each) => {
-          listeners = await listen(each, host, intakeFor);
+          listeners = await listen(each, host, consumerFor);
         });
     } catch (error) {
       await replaceEngine(config);
@@ -143,7 +144,7 @@ export async function startService(
       );
     });
 
-  const inTurn = pLimit(1);
+  const oneAtATime = pLimit(1);
   return {
     failed,
     storage: storageOf(config),
@@ -157,15 +158,15 @@ export async function startService(
       list: (...given) => withEngine(() => allOutboxes(engine.directory).list(...given)),
       clear: (...given) => withEngine(() => allOutboxes(engine.directory).clear(...given)),
     },
-    status: () => ({ ...engine.status(), ...(closure() && { refusal: closure() }), isShuttingDown }),
+    status: () => ({ ...engine.status(), ...(stopReason() && { refusal: stopReason() }), isShuttingDown }),
     ages: () => engine.ages(),
     inspect,
     allowance: (budget, key) => withEngine(() => engine.inspector.allowance(budget, key)),
     settled: () => withEngine(() => engine.settled()),
-    reload: (next) => inTurn(reload, next),
+    reload: (next) => oneAtATime(reload, next),
     stop: lazy(() => {
       isShuttingDown = true;
-      return inTurn(async () => {
+      return oneAtATime(async () => {
         await listeners.stop();
         if (!isBroken) await engine.windDown('shutdown').finally(engine.close);
       });

@@ -2,25 +2,25 @@ import { constants, type FileHandle, open } from 'node:fs/promises';
 import { codeOf } from '../lib/errors.js';
 
 const BLOCK_BYTES = 4096;
-/** More than this goes in several writes. */
+/** Appends are copied into a staging buffer of this size. A larger append takes several writes. */
 const STAGE_BYTES = 4 * 2 ** 20;
 const WASM_PAGE_BYTES = 2 ** 16;
 
-/** One call in place of two. Only on Linux does the flag promise all that a sync does. */
+/** O_DSYNC saves a separate sync call, but only Linux makes it as durable as one. */
 const SYNCS_ON_WRITE = process.platform === 'linux';
 const { O_WRONLY, O_CREAT, O_TRUNC, O_DSYNC, O_DIRECT } = constants;
 const CREATE = O_WRONLY | O_CREAT | O_TRUNC | (SYNCS_ON_WRITE ? O_DSYNC : 0);
 
-/** The types of Node leave it out, and `--jitless` turns it off. */
+/** Node's type definitions do not declare WebAssembly. */
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => { buffer: ArrayBuffer } };
 
-/** Whether the rest of a file, from `offset`, is only what filled its last block. */
+/** Whether the rest of a file, from `offset`, is only the zeros that pad its last block. */
 export function isPadding(file: Buffer, offset: number): boolean {
   const rest = file.subarray(offset);
   return file.length % BLOCK_BYTES === 0 && rest.length < BLOCK_BYTES && rest.every((byte) => byte === 0);
 }
 
-/** A direct write needs memory that begins at a block, and only WebAssembly's is sure to. It may not be on offer. */
+/** Direct I/O needs block-aligned memory, which only WebAssembly's is. Returns undefined under `--jitless` or `ulimit -v`. */
 function alignedStage(): Buffer | undefined {
   const pages = STAGE_BYTES / WASM_PAGE_BYTES;
   try {
@@ -31,16 +31,16 @@ function alignedStage(): Buffer | undefined {
 }
 
 /**
- * Appends durably to one new file after another, in whole blocks. That lets the bytes go past the page cache where the
- * file system allows it: filling the cache with what is seldom read again costs several times the rest of a write.
+ * Appends durably to one new file after another, in whole blocks, with direct I/O where possible. The log is seldom read
+ * again, and filling the page cache with it costs several times as much CPU as the rest of a write.
  *
- * The last block is filled with zeros, and is written again with what follows, as the cache would write it.
+ * The last block is padded with zeros, and is written again with the bytes that follow.
  */
 export class BlockWriter {
   #isDirect = SYNCS_ON_WRITE;
-  /** Begins with the bytes of the file's last block. */
+  /** Between appends, the staging buffer begins with the bytes of the file's last block. */
   #stage: Buffer | undefined;
-  #open: { readonly path: string; file: FileHandle } | undefined;
+  #file: FileHandle | undefined;
   #length = 0;
 
   async create(path: string): Promise<void> {
@@ -49,15 +49,11 @@ export class BlockWriter {
       this.#isDirect = aligned !== undefined;
       this.#stage = aligned ?? Buffer.alloc(STAGE_BYTES);
     }
-    const file = await this.#tryDirect(
-      () => open(path, CREATE | O_DIRECT, 0o600),
-      () => open(path, CREATE, 0o600),
-    );
-    this.#open = { path, file };
+    this.#file = await this.#open(path);
     this.#length = 0;
   }
 
-  /** After a failure the file takes no more: `close` it. */
+  /** After a failed append, the caller must `close` the file. */
   async append(pieces: readonly Buffer[]): Promise<void> {
     const stage = this.#stage as Buffer;
     let filled = this.#length % BLOCK_BYTES;
@@ -77,45 +73,36 @@ export class BlockWriter {
     const blocks = Math.ceil(filled / BLOCK_BYTES) * BLOCK_BYTES;
     stage.fill(0, filled, blocks);
     await this.#write(blocks, position);
-    if (!SYNCS_ON_WRITE) await this.#open?.file.datasync();
+    if (!SYNCS_ON_WRITE) await this.#file?.datasync();
     stage.copyWithin(0, filled - (filled % BLOCK_BYTES), filled);
     this.#length = position + filled;
   }
 
-  /** Gives back the space of a failed append. */
+  /** Frees the space of a failed append. */
   async truncate(): Promise<void> {
-    await this.#open?.file.truncate(this.#length);
+    await this.#file?.truncate(this.#length);
   }
 
   async close(): Promise<void> {
-    const file = this.#open?.file;
-    this.#open = undefined;
+    const file = this.#file;
+    this.#file = undefined;
     await file?.close();
   }
 
   async #write(length: number, position: number): Promise<void> {
-    const current = this.#open;
-    if (!current) throw new Error('no file is open');
-    const write = () => current.file.write(this.#stage as Buffer, 0, length, position);
-    const wasDirect = this.#isDirect;
-    const { bytesWritten } = await this.#tryDirect(write, async () => {
-      if (wasDirect) {
-        await current.file.close();
-        current.file = await open(current.path, O_WRONLY | O_DSYNC);
-      }
-      return write();
-    });
+    if (!this.#file) throw new Error('no file is open');
+    const { bytesWritten } = await this.#file.write(this.#stage as Buffer, 0, length, position);
     if (bytesWritten < length) throw new Error('a write was cut short: the disk is full');
   }
 
-  /** A file system may refuse the flag, or only a write with it. Either way it is not asked again. */
-  async #tryDirect<Result>(direct: () => Promise<Result>, cached: () => Promise<Result>): Promise<Result> {
+  /** Some file systems refuse direct I/O, such as tmpfs before Linux 6.6, which backs a Kubernetes memory volume. */
+  async #open(path: string): Promise<FileHandle> {
     try {
-      if (this.#isDirect) return await direct();
+      if (this.#isDirect) return await open(path, CREATE | O_DIRECT, 0o600);
     } catch (error) {
       if (codeOf(error) !== 'EINVAL') throw error;
       this.#isDirect = false;
     }
-    return cached();
+    return open(path, CREATE, 0o600);
   }
 }

@@ -1,6 +1,6 @@
 import { type Change, fromJson, putJson, type State, type Write } from './state.js';
 
-/** JSON values as they will be once its change is committed. Only one draft at a time may touch a key. */
+/** Buffers JSON writes over the state store, and reads its own writes. Only one draft at a time may touch a key. */
 export class Draft {
   readonly #read: State['get'];
   readonly #values = new Map<string, unknown>();
@@ -27,6 +27,6 @@ export class Draft {
   change(): Change {
     const toWrite = (key: string): Write =>
       this.#values.get(key) === undefined ? { key } : putJson(key, this.#values.get(key));
-    return { writes: [...this.#changed].map(toWrite), apply() {} };
+    return { writes: [...this.#changed].map(toWrite) };
   }
 }

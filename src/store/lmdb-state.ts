@@ -9,7 +9,7 @@ const SCAN_PAGE = 64;
 export class LmdbState implements State {
   readonly #db: RootDatabase<Buffer, string>;
 
-  /** A copy of state that is safe elsewhere is never synced. */
+  /** `isCopy` marks a local copy of state that NATS holds durably. A copy is never synced to disk. */
   constructor(path: string, { isCopy = false } = {}) {
     // With overlapping syncs a commit would resolve before it is on disk.
     this.#db = open({ path, encoding: 'binary', overlappingSync: false, eventTurnBatching: false, noSync: isCopy });
@@ -20,7 +20,7 @@ export class LmdbState implements State {
   }
 
   async *scan(prefix: string): AsyncIterable<KeyValue> {
-    // No cursor is held across an await. A snapshot would pin freed pages, and one without skips a key after a delete.
+    // No cursor is held across an await: with a snapshot it would pin freed pages, and without one it can skip a key.
     for (let last: string | undefined; ; ) {
       const page = [...this.#db.getKeys({ start: last ?? prefix, end: `${prefix}\uffff`, limit: SCAN_PAGE })];
       for (const key of page) {

@@ -2,7 +2,7 @@
 import { crc32 } from '@node-rs/crc32';
 import type { WalRecord } from './wal.js';
 
-// A record of the intake log, little-endian:
+// A record of the write-ahead log, little-endian:
 //
 //   0  "ECOL"       4  CRC-32 of all that follows    8  position (f64)
 //  16  meta length 20  body length                  24  meta (JSON), then the body as it arrived
@@ -14,7 +14,7 @@ const HEADER_BYTES = 24;
 
 type Meta = Omit<WalRecord, 'body'>;
 
-/** What goes before the record's body. */
+/** Encodes everything that comes before the record's body. */
 export function encodeHeader(record: WalRecord, position: number): Buffer {
   const { signal, format, compression, receiver, receivedAt, body } = record;
   const text = JSON.stringify({ signal, format, compression, receiver, receivedAt } satisfies Meta);

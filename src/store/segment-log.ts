@@ -10,7 +10,7 @@ import { sortable } from './state.js';
 import type { WalLocation, WalRecord, WriteAheadLog } from './wal.js';
 
 const SEGMENT_BYTES = 16 * 2 ** 20;
-/** A sync costs as much CPU as several small requests do. While those come together, it waits this long for more. */
+/** A sync costs as much CPU as several small requests do. While small requests overlap, a write waits this long for more. */
 const LINGER_MS = 2;
 const SMALL_REQUEST_BYTES = 128 * 1024;
 
@@ -20,21 +20,21 @@ const unlessGone = (error: unknown) => (codeOf(error) === 'ENOENT' ? undefined :
 interface Segment {
   readonly start: number;
   end: number;
-  /** The reads asked for in this turn, which are made together. */
-  reading?: { readonly places: WalLocation[]; readonly records: ReturnType<typeof readRecords> } | undefined;
+  /** The reads that were asked for in this tick of the event loop, which are made together. */
+  reading?: { readonly locations: WalLocation[]; readonly records: ReturnType<typeof readRecords> } | undefined;
 }
 
 interface Append {
   readonly record: WalRecord;
-  resolve(place: WalLocation): void;
+  resolve(location: WalLocation): void;
   reject(error: unknown): void;
 }
 
 /**
- * The intake log as a directory of append-only files.
+ * The write-ahead log as a directory of append-only files.
  *
  * - Requests that arrive during one sync share the next: one write and one sync for all of them.
- * - A file is never written again after a restart or a failed write, so a torn tail stays a tail.
+ * - A file is never written again after a restart or a failed write, so a torn record can only be a file's last.
  * - Space comes back by deleting whole files. The file being written is closed as soon as any of it is released,
  *   so that raw prompts do not linger when traffic is light.
  */
@@ -47,10 +47,10 @@ export class SegmentLog implements WriteAheadLog {
   #nextPosition: number;
   #waiting: Append[] = [];
   /** Whether small requests overlapped at the last sync. A lone sender is never kept waiting. */
-  #isCrowded = false;
+  #shouldLinger = false;
   #size: number;
-  /** Writes and the closing of files take turns. */
-  #turn: Promise<unknown> = Promise.resolve();
+  /** Writes and the closing of files run one at a time, chained on this promise. */
+  #lastTask: Promise<unknown> = Promise.resolve();
 
   private constructor(directory: string, segments: Segment[]) {
     this.#directory = directory;
@@ -77,24 +77,24 @@ export class SegmentLog implements WriteAheadLog {
 
   append(record: WalRecord): Promise<WalLocation> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ record, resolve, reject }) === 1) void this.#inTurn(() => this.#writeWaiting());
+      if (this.#waiting.push({ record, resolve, reject }) === 1) void this.#enqueue(() => this.#writeWaiting());
     });
   }
 
-  async read(place: WalLocation): Promise<WalRecord | undefined> {
-    const segment = this.#segments.findLast(({ start }) => start <= place.position);
+  async read(location: WalLocation): Promise<WalRecord | undefined> {
+    const segment = this.#segments.findLast(({ start }) => start <= location.position);
     if (!segment) return undefined;
     if (!segment.reading) {
-      const places: WalLocation[] = [];
+      const locations: WalLocation[] = [];
       const records = Promise.resolve().then(() => {
         segment.reading = undefined;
-        return readRecords(this.#pathOf(segment), segment.start, places);
+        return readRecords(this.#pathOf(segment), segment.start, locations);
       });
-      segment.reading = { places, records };
+      segment.reading = { locations, records };
     }
-    segment.reading.places.push(place);
+    segment.reading.locations.push(location);
     // A file that is gone is damage like any other. Trying again would hold up all scoring for ever.
-    return segment.reading.records.then((records) => records.get(place.position), unlessGone);
+    return segment.reading.records.then((records) => records.get(location.position), unlessGone);
   }
 
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation> {
@@ -106,11 +106,11 @@ export class SegmentLog implements WriteAheadLog {
         const position = segment.start + offset;
         const found = decodeRecord(bytes.subarray(offset), position);
         if (found) {
-          // A copy, or one open trace would keep the whole file in memory.
+          // The body is copied, or one open trace would keep the whole file in memory.
           yield { ...found.record, body: Buffer.from(found.record.body), position, end: position + found.length };
           offset += found.length;
         } else if (isPadding(bytes, offset)) {
-          // No record will ever end there, so the file would wait in vain to be released.
+          // The segment must end at its last record. No checkpoint falls in the padding, so it would never be released.
           this.#size -= segment.end - position;
           segment.end = position;
           break;
@@ -124,10 +124,10 @@ export class SegmentLog implements WriteAheadLog {
     }
   }
 
-  /** Deleting a file takes as long as several appends, so those do not wait for it. Call it once at a time. */
+  /** Deleting a file takes as long as several appends, so appends do not wait for it. Calls must not overlap. */
   async release(position: number): Promise<void> {
     const isActiveReleased = () => this.#active !== undefined && this.#active.start < position;
-    if (isActiveReleased()) await this.#inTurn(async () => (isActiveReleased() ? this.#seal() : undefined));
+    if (isActiveReleased()) await this.#enqueue(async () => (isActiveReleased() ? this.#seal() : undefined));
     const isFree = (segment: Segment) => segment.end <= position && segment !== this.#active;
     for (let oldest = this.#segments[0]; oldest && isFree(oldest); oldest = this.#segments[0]) {
       await unlink(this.#pathOf(oldest)).catch(unlessGone);
@@ -137,24 +137,24 @@ export class SegmentLog implements WriteAheadLog {
   }
 
   close(): Promise<void> {
-    return this.#inTurn(() => this.#seal());
+    return this.#enqueue(() => this.#seal());
   }
 
-  #inTurn(task: () => Promise<void>): Promise<void> {
-    const done = this.#turn.then(task);
-    this.#turn = done.catch(() => {});
+  #enqueue(task: () => Promise<void>): Promise<void> {
+    const done = this.#lastTask.then(task);
+    this.#lastTask = done.catch(() => {});
     return done;
   }
 
   async #writeWaiting(): Promise<void> {
-    if (this.#isCrowded) await sleep(LINGER_MS);
+    if (this.#shouldLinger) await sleep(LINGER_MS);
     const group = this.#waiting;
     this.#waiting = [];
     try {
-      const places = await this.#write(group.map(({ record }) => record));
+      const locations = await this.#write(group.map(({ record }) => record));
       const overlapping = [...group, ...this.#waiting];
-      this.#isCrowded = overlapping.filter(({ record }) => record.body.length < SMALL_REQUEST_BYTES).length > 1;
-      for (const [index, place] of places.entries()) group[index]?.resolve(place);
+      this.#shouldLinger = overlapping.filter(({ record }) => record.body.length < SMALL_REQUEST_BYTES).length > 1;
+      for (const [index, location] of locations.entries()) group[index]?.resolve(location);
     } catch (error) {
       await this.#abandonActive();
       for (const { reject } of group) reject(error);
@@ -165,7 +165,7 @@ export class SegmentLog implements WriteAheadLog {
     if (this.#active && this.#active.end - this.#active.start >= SEGMENT_BYTES) await this.#seal();
     const segment = this.#active ?? (await this.#startSegment());
     const buffers: Buffer[] = [];
-    const places = records.map((record) => {
+    const locations = records.map((record) => {
       const position = this.#nextPosition;
       const header = encodeHeader(record, position);
       buffers.push(header, record.body);
@@ -175,7 +175,7 @@ export class SegmentLog implements WriteAheadLog {
     await this.#writer.append(buffers);
     this.#size += this.#nextPosition - segment.end;
     segment.end = this.#nextPosition;
-    return places;
+    return locations;
   }
 
   async #startSegment(): Promise<Segment> {
@@ -187,7 +187,7 @@ export class SegmentLog implements WriteAheadLog {
     return segment;
   }
 
-  /** Gives back the space of a failed write. If that fails too, replay skips the remains. */
+  /** Frees the space of a failed write. If that fails too, replay skips the remains. */
   async #abandonActive(): Promise<void> {
     const segment = this.#active;
     if (!segment) return;

@@ -2,26 +2,26 @@ import { open } from 'node:fs/promises';
 import { decodeRecord } from './record-format.js';
 import type { WalLocation, WalRecord } from './wal.js';
 
-interface Stretch {
+interface ReadRange {
   readonly position: number;
   end: number;
-  readonly places: WalLocation[];
+  readonly locations: WalLocation[];
 }
 
-/** The records at these places of the segment that begins at `start`, by position. Neighbours share one read. */
+/** The records at these locations of the segment that begins at `start`, by position. Adjacent records share one read. */
 export async function readRecords(
   path: string,
   start: number,
-  places: readonly WalLocation[],
+  locations: readonly WalLocation[],
 ): Promise<Map<number, WalRecord | undefined>> {
   const records = new Map<number, WalRecord | undefined>();
   const file = await open(path, 'r');
   try {
-    for (const stretch of inStretches(places)) {
-      const buffer = Buffer.allocUnsafe(stretch.end - stretch.position);
-      const { bytesRead } = await file.read(buffer, 0, buffer.length, stretch.position - start);
-      for (const { position } of stretch.places)
-        records.set(position, decodeRecord(buffer.subarray(position - stretch.position, bytesRead), position)?.record);
+    for (const range of toRanges(locations)) {
+      const buffer = Buffer.allocUnsafe(range.end - range.position);
+      const { bytesRead } = await file.read(buffer, 0, buffer.length, range.position - start);
+      for (const { position } of range.locations)
+        records.set(position, decodeRecord(buffer.subarray(position - range.position, bytesRead), position)?.record);
     }
     return records;
   } finally {
@@ -29,14 +29,14 @@ export async function readRecords(
   }
 }
 
-function inStretches(places: readonly WalLocation[]): Stretch[] {
-  const stretches: Stretch[] = [];
-  for (const place of places.toSorted((a, b) => a.position - b.position)) {
-    const last = stretches.at(-1);
-    if (last && place.position <= last.end) {
-      last.end = place.end;
-      last.places.push(place);
-    } else stretches.push({ position: place.position, end: place.end, places: [place] });
+function toRanges(locations: readonly WalLocation[]): ReadRange[] {
+  const ranges: ReadRange[] = [];
+  for (const location of locations.toSorted((a, b) => a.position - b.position)) {
+    const last = ranges.at(-1);
+    if (last && location.position <= last.end) {
+      last.end = location.end;
+      last.locations.push(location);
+    } else ranges.push({ position: location.position, end: location.end, locations: [location] });
   }
-  return stretches;
+  return ranges;
 }

@@ -1,43 +1,43 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoff } from '../lib/backoff.js';
 import type { Clock } from '../lib/clock.js';
 import { pause } from '../lib/pause.js';
 import { fromJson, type State } from './state.js';
 
 const RETRY_AFTER_MS = 500;
-const LONGEST_BACKOFF_MS = 200;
+const CONFLICT_BACKOFF = { initial: 2, max: 200 };
 
-/** Keys that are changed one at a time, which is all that processes can share. Any `State` will do for one alone. */
+/** A key-value store that several processes can share, changed by compare-and-swap. A lone process uses its `State`. */
 export interface SharedState extends Pick<State, 'get' | 'compareAndSwap'> {
-  /** Whether other living processes use it. */
+  /** Whether other running processes use the store. */
   readonly isShared?: boolean;
 }
 
-/** A store cannot be used just now. A write that ends so may have been made all the same. */
+/** A store cannot be used just now. A write that fails with this error may still have been made. */
 export class Unavailable extends Error {}
 
-export async function readJson<Value>(state: SharedState, key: string): Promise<Value | undefined> {
+export async function readJson<Value>(state: Pick<State, 'get'>, key: string): Promise<Value | undefined> {
   const [stored] = await state.get([key]);
   return stored && fromJson<Value>(stored);
 }
 
-/** Stores the `value` that `change` gives, unless it gives none. `change` is called again if a rival wrote first. */
+/** Updates a key by compare-and-swap to the `value` that `change` returns, if any. On a conflict, `change` runs again. */
 export async function update<Value, Outcome extends { readonly value?: Value | undefined }>(
   state: SharedState,
   key: string,
   change: (stored: Value | undefined) => Outcome | Promise<Outcome>,
 ): Promise<Outcome> {
-  for (let losses = 1; ; losses++) {
+  for (let conflicts = 1; ; conflicts++) {
     const [stored] = await state.get([key]);
     const outcome = await change(stored && fromJson<Value>(stored));
     if (outcome.value === undefined) return outcome;
     const value = Buffer.from(JSON.stringify(outcome.value));
     if (stored?.equals(value) || (await state.compareAndSwap(key, stored, value))) return outcome;
-    // At random, or rivals would keep meeting.
-    if (state.isShared) await sleep(Math.random() * Math.min(2 ** losses, LONGEST_BACKOFF_MS));
+    if (state.isShared) await sleep(backoff(conflicts, CONFLICT_BACKOFF));
   }
 }
 
-/** Waits out a store that is unavailable, until the signal aborts. */
+/** Retries `use` for as long as its store is unavailable, or until the signal aborts. */
 export async function retryWhileUnavailable<Result>(
   clock: Clock,
   signal: AbortSignal,

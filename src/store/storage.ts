@@ -9,14 +9,14 @@ import { setAside } from './set-aside.js';
 import type { State } from './state.js';
 import type { WriteAheadLog } from './wal.js';
 
-/** Raise it, and migrate, whenever something that `docs/storage.md` describes changes. */
+/** A change to anything that `docs/storage.md` describes needs a higher version, and a step in `migrations/`. */
 const FORMAT_VERSION = 2;
 
 export interface Storage {
   readonly wal: WriteAheadLog;
   readonly state: State;
   freeBytes(): Promise<number>;
-  /** Leaves a file for a person to look at, and gives its path. */
+  /** Leaves a file for a person to look at, and returns its path. */
   setAside(name: string, text: string): Promise<string>;
   close(): Promise<void>;
 }
@@ -32,7 +32,7 @@ export async function openStorage(directory: string): Promise<Storage> {
     const isCurrent = await checkVersion(directory);
     unlock = await lock(join(await realpath(directory), 'lock.mdb'));
     if (!unlock) throw new StorageInUse('another evalcol process is using it. Stop that one, or give this one its own');
-    // Each table migrates itself as it is recovered. From here on, an older evalcol would misread them.
+    // The version is raised before the migrations run, so that an older evalcol never reads a half-migrated store.
     if (!isCurrent) await writeVersion(directory);
     await mkdir(join(directory, 'intake'), { recursive: true, mode: 0o700 });
     await mkdir(join(directory, 'state'), { recursive: true, mode: 0o700 });
@@ -60,7 +60,7 @@ export async function openStorage(directory: string): Promise<Storage> {
   }
 }
 
-/** True if it has this format already. It comes before the lock, which would leave a file in a directory that is not ours. */
+/** Whether the directory has the current format. This runs before the lock is taken, so a refused directory stays untouched. */
 async function checkVersion(directory: string): Promise<boolean> {
   const file = join(directory, 'VERSION');
   const contents = await readdir(directory);

@@ -1,34 +1,34 @@
 import type { Payload } from '../component/receiver.js';
 
 export interface WalRecord extends Payload {
-  /** The id of the receiver that took it. */
+  /** The id of the receiver that accepted the request. */
   readonly receiver: string;
-  /** On the service's own clock. A shared log has none, since its writers have no clock in common. */
+  /** The service's uptime on arrival. A shared log has none, because its writers have no clock in common. */
   readonly receivedAt?: number;
 }
 
-/** Positions only grow, across restarts too. The next record's is at least this one's `end`. */
+/** Where a record is in the log. Positions only grow, across restarts too. The next record starts at or after `end`. */
 export interface WalLocation {
   readonly position: number;
   readonly end: number;
 }
 
-/** Request bodies, in the order that they were accepted, until nothing needs them. */
+/** The write-ahead log (WAL) holds request bodies in the order of arrival, until no open trace needs them. */
 export interface WriteAheadLog {
   /** Whether other processes append to it, so that its reader learns of records only by `replay`. */
   readonly isShared?: boolean;
-  /** Bytes held. */
+  /** The bytes that the log holds. */
   readonly size: number;
   /** Resolves once the record would survive a crash. Appends settle in the order that they were made. */
   append(record: WalRecord): Promise<WalLocation>;
-  /** Undefined if the record is damaged. */
-  read(place: WalLocation): Promise<WalRecord | undefined>;
+  /** Resolves to undefined if the record is damaged. */
+  read(location: WalLocation): Promise<WalRecord | undefined>;
   /**
-   * The intact records from `position` on, with all that were appended before the call. Call it before the first
-   * append: later positions continue from it even when the log is empty. Only a shared log may be asked again.
+   * Reads the intact records from `position` to the current end. It must be called before the first append, because new
+   * positions continue from `position` even when the log is empty. Only a shared log may be replayed more than once.
    */
   replay(position: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation>;
-  /** Allows every record before `position` to be forgotten. */
+  /** Allows every record before `position` to be deleted. */
   release(position: number): Promise<void>;
   close(): Promise<void>;
 }

@@ -53,17 +53,17 @@ async function openSidecar(totals, processors) {
     storage,
     host,
     totals,
-    census: new ServiceStats(host),
+    stats: new ServiceStats(host),
   });
   partition.start(expect.unreachable);
   const stopClock = running(host.clock);
   return {
     host,
     alerts: () => readLines(join(directory, 'alerts.jsonl')),
-    standing: () => partition.records.standing({ name: 'budget', key: keyFor('all'), time: 0 }),
+    standing: () => partition.api.standing({ name: 'budget', key: keyFor('all'), time: 0 }),
     async send(spans) {
       const body = payload(request(spans));
-      await partition.intake('otlp').accept(body, await decode(body));
+      await partition.consumer('otlp').accept(body, await decode(body));
     },
     async stop() {
       await vi.waitFor(async () => {

@@ -1,21 +1,21 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { inRuns, linesOf, splitLines } from '../../src/delivery/lines.js';
-import { stowage } from '../../src/service/scoring/buffer-arena.js';
+import { linesOf, repack, splitLines } from '../../src/delivery/lines.js';
+import { bufferArena } from '../../src/service/scoring/buffer-arena.js';
 
 const record = fc.string({ unit: 'binary' }).map((text) => JSON.stringify(text));
 
-test('records come out of their runs whole and in order, and a run ends at the first that reaches a limit', () => {
+test('repacked records stay whole and in order, and a buffer ends at the first record that reaches a limit', () => {
   const limits = [fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 12 })];
-  const group = fc.record({ records: fc.array(record), kept: fc.constantFrom('alone', 'stowed', 'after a gap') });
+  const group = fc.record({ records: fc.array(record), kept: fc.constantFrom('alone', 'in the arena', 'after a gap') });
   const property = fc.property(fc.array(group), ...limits, (groups, size, most) => {
-    const stow = stowage();
+    const toArena = bufferArena();
     const all = groups.map(({ records, kept }) => {
-      if (kept === 'after a gap') stow(['"never queued"']);
-      return kept === 'alone' ? linesOf(records) : stow(records);
+      if (kept === 'after a gap') toArena(['"never queued"']);
+      return kept === 'alone' ? linesOf(records) : toArena(records);
     });
-    const runs = inRuns(all, size, most).map((run) => {
-      const lines = splitLines(run.join());
+    const runs = repack(all, size, most).map((run) => {
+      const lines = splitLines(run.block);
       expect(lines).toHaveLength(run.records);
       return lines;
     });
@@ -27,11 +27,11 @@ test('records come out of their runs whole and in order, and a run ends at the f
   fc.assert(property, { seed: 10 });
 });
 
-test('stowed texts keep their bytes as blocks fill, those larger than a block too', () => {
-  const stow = stowage();
+test('texts in the arena keep their bytes as blocks fill, those larger than a block too', () => {
+  const toArena = bufferArena();
   const texts = [1, 0, 20_000, 20_000, 20_000, 100_000, 3].map((count, index) => `${index}語😀`.repeat(count));
-  const stowed = texts.map((text) => stow([text]));
-  expect(stowed.map(({ block, start, end }) => block.toString('utf8', start, end))).toEqual(
+  const written = texts.map((text) => toArena([text]));
+  expect(written.map(({ block, start, end }) => block.toString('utf8', start, end))).toEqual(
     texts.map((text) => `${text}\n`),
   );
 });

@@ -12,7 +12,7 @@ export function testPipeline({ processors = {}, prices = PRICES, registry } = {}
   const config = configOf({ receivers: { otlp: {} }, processors, exporters: { console: {} }, prices }, { registry });
   const { pipelines } = createComponents(config, host, new MemoryState());
   const runTraces = async (traces) =>
-    (await pipelines.run(traces.map((trace) => ({ trace, receivers: ['otlp'] })))).updates.get('console');
+    (await pipelines.run(traces.map((trace) => ({ trace, receivers: ['otlp'] })))).exports.get('console');
   return { ...host, runTraces, run: async (items, format) => runTraces(await tracesOf(items, format)) };
 }
 

@@ -10,14 +10,14 @@ import { MemoryState } from '../../store/memory-state.js';
 import type { PairwiseSettings } from './pairwise.js';
 
 /**
- * One judge of a config, with a whole cap to itself, and all of the config's `redact`s: the results may have been made
- * with another config that had none.
+ * Creates one judge of a config, with its whole cap available and no pacing. The mask applies every `redact` of the
+ * config, because the results to be judged may have been made under another config that had none.
  */
 export function loneJudge(
   config: Config,
   name: string,
   host: Host,
-  rehearse?: (call: PlannedCall) => void,
+  dryRun?: (call: PlannedCall) => void,
 ): Pick<PairwiseSettings, 'judge' | 'mask'> {
   const state = new MemoryState();
   const prices = createPrices(config.prices);
@@ -30,12 +30,11 @@ export function loneJudge(
     processors: each.processors.filter((id) => others.some((other) => other.id === id)),
     exporters: [],
   }));
-  const { processors } = createComponents({ ...config, pipelines, judges: new Map() }, host, state);
-  const masks = [...processors.values()].flatMap((each) => (each.stage === 'process' && each.mask) || []);
+  const { masks } = createComponents({ ...config, pipelines, judges: new Map() }, host, state).pipelines;
   return {
-    judge: rehearse
-      ? dryRunJudge(name, settings, prices, rehearse)
+    judge: dryRun
+      ? dryRunJudge(name, settings, prices, dryRun)
       : new ModelJudge(name, settings, prices, { caps: state, verdicts: state }, host),
-    mask: (text) => masks.reduce((masked, mask) => mask(masked), text),
+    mask: masks.text,
   };
 }

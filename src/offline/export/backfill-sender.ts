@@ -1,15 +1,18 @@
 import type { Host } from '../../component/host.js';
 import { formatDuration } from '../../component/settings.js';
 import type { ConfiguredChannel } from '../../delivery/channels.js';
+import type { DeliveryEvents } from '../../delivery/events.js';
 import { linesOf } from '../../delivery/lines.js';
 import { Outbox } from '../../delivery/outbox.js';
-import { Courier } from '../../delivery/queue-sender.js';
+import { QueueSender } from '../../delivery/queue-sender.js';
+import { MAX_INTERACTIVE_WAIT_MS } from '../../lib/backoff.js';
 import type { Run } from '../../model/run.js';
 import { MemoryState } from '../../store/memory-state.js';
+import { commitChanges } from '../../store/state.js';
 import { Frequencies } from '../scorecard/frequencies.js';
 import type { Reason } from '../scorecard/scorecard.js';
 
-/** Every score that the exporter takes is in exactly one of the three counts. */
+/** Every score that the exporter selects is in exactly one of the three counts. */
 export interface ExportReport {
   readonly exporter: string;
   readonly delivered: number;
@@ -18,73 +21,58 @@ export interface ExportReport {
   readonly reasons: readonly Reason[];
 }
 
-/** Scoring waits while more than this are queued, since the queue is in memory. */
-const MOST_QUEUED = 10_000;
-/** Keeps each append to a file small enough to be one write, since a live service may be appending too. */
-const LARGEST_SHIPMENT = 500;
-const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
-const LOOK_EVERY_MS = 10;
+/** Scoring waits while more records than this are queued, because the queue is in memory. */
+const MAX_QUEUED = 10_000;
+/** Keeps each append to a file small enough to be one write, because a live service may be appending too. */
+const MAX_BATCH_SIZE = 500;
+const POLL_MS = 10;
 
-const unheard = () => {};
-
-/** One exporter's share of a backfill: the service's outbox and courier, in memory, and with an end to their patience. */
-export class Consignment {
-  readonly #outlet: ConfiguredChannel;
+/** Sends scores through one exporter, with the service's outbox and queue sender. Unlike the service, it can give up. */
+export class BackfillSender {
+  readonly #channel: ConfiguredChannel;
   readonly #host: Host;
-  readonly #patience: number;
+  readonly #timeout: number;
   readonly #state = new MemoryState();
   readonly #outbox: Outbox;
-  readonly #courier: Courier;
+  readonly #sender: QueueSender;
   readonly #rejections = new Frequencies();
   readonly #counts = { offered: 0, delivered: 0, rejected: 0 };
   #closing: Promise<void> | undefined;
   #hasWarned = false;
   #gaveUpFor: string | undefined;
 
-  constructor(outlet: ConfiguredChannel, host: Host, patience: number) {
-    const { id, channel, settings } = outlet;
-    const { retry } = settings;
-    // The runtime's log speaks of a disk and of a next start, and here there is neither.
-    const inner: Host = {
-      ...host,
-      log: { info: unheard, warn: unheard, error: unheard },
-      counters: {
-        add: (name, labels, amount = 1) => {
-          if (name === 'exports' && 'outcome' in labels && labels.outcome === 'delivered')
-            this.#counts.delivered += amount;
-        },
+  constructor(configured: ConfiguredChannel, host: Host, timeout: number) {
+    const { id, channel, settings } = configured;
+    const events: DeliveryEvents = {
+      count: (outcome, records) => {
+        if (outcome === 'delivered') this.#counts.delivered += records;
       },
     };
-    const batch = Math.min(channel.batchSize ?? Infinity, LARGEST_SHIPMENT);
-    this.#outlet = outlet;
+    const shared = { retry: settings.retry, clock: host.clock, events };
+    this.#channel = configured;
     this.#host = host;
-    this.#patience = patience;
-    this.#outbox = new Outbox(
-      id,
-      { queue: { max_size: Number.MAX_SAFE_INTEGER }, retry, batch, sequence: { next: 0 } },
-      this.#state,
-      inner,
-    );
-    this.#courier = new Courier(
-      { outbox: this.#outbox, channel, retry, leader: undefined, reported: new Set() },
-      inner,
-    );
-    this.#outbox.onChange = () => this.#courier.wake();
+    this.#timeout = timeout;
+    this.#outbox = new Outbox(id, {
+      ...shared,
+      queue: { max_size: Number.MAX_SAFE_INTEGER },
+      batchSize: Math.min(channel.batchSize ?? Infinity, MAX_BATCH_SIZE),
+      sequence: { next: 0 },
+      state: this.#state,
+    });
+    this.#sender = new QueueSender({ ...shared, outbox: this.#outbox, channel });
+    this.#outbox.onChange = () => this.#sender.wake();
   }
 
-  async send(updates: readonly Run[]): Promise<void> {
-    // An exporter may put all of a run's scores in one record. Given one at a time, its counts are of scores.
-    const lines = updates
-      .flatMap((update) =>
-        update.scores.flatMap((score) => this.#outlet.channel.select({ ...update, scores: [score] })),
-      )
-      .map((record) => JSON.stringify(record));
+  async send(runs: readonly Run[]): Promise<void> {
+    // An exporter may put all of a run's scores in one record. It gets them one at a time, so that records count scores.
+    const lines = runs
+      .flatMap((run) => run.scores.map((score): Run => ({ ...run, scores: [score], alerts: [], isNew: true })))
+      .flatMap((run) => this.#channel.channel.select(run))
+      .map((record) => linesOf([JSON.stringify(record)]));
     this.#counts.offered += lines.length;
     if (this.#gaveUpFor !== undefined) return;
-    const { writes, apply } = this.#outbox.queue(lines.map((line) => linesOf([line])));
-    await this.#state.commit(writes);
-    apply();
-    await this.#drainTo(MOST_QUEUED);
+    await commitChanges(this.#state, [this.#outbox.enqueue(lines)]);
+    await this.#drainTo(MAX_QUEUED);
   }
 
   async finish(): Promise<ExportReport> {
@@ -95,44 +83,42 @@ export class Consignment {
     const undelivered = offered - delivered - rejected;
     const reasons = this.#rejections.reasons();
     if (undelivered > 0) reasons.push({ reason: this.#gaveUpFor ?? 'sending was stopped', count: undelivered });
-    return { exporter: this.#outlet.id, delivered, rejected, undelivered, reasons };
+    return { exporter: this.#channel.id, delivered, rejected, undelivered, reasons };
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#courier.stop(undefined);
+    this.#closing ??= this.#sender.stop();
     return this.#closing;
   }
 
-  /** Gives up on a fault that a person must mend, or once no record has left the queue for `patience`. */
+  /** Waits until the queue is this short. Gives up on a permanent error, or if no record leaves within the timeout. */
   async #drainTo(records: number): Promise<void> {
     const { clock, log } = this.#host;
-    const { id } = this.#outlet;
+    const { id } = this.#channel;
     let [fewest, since] = [Infinity, clock.now()];
     await this.#collectRejections();
     while (this.#gaveUpFor === undefined && this.#outbox.records > records) {
       if (this.#outbox.records < fewest) [fewest, since] = [this.#outbox.records, clock.now()];
-      const { fault } = this.#courier;
-      const obstacle = fault?.reason ?? this.#outbox.postponedFor;
-      const allowed = this.#patience + Math.min(fault?.afterMs ?? 0, LONGEST_RETRY_AFTER_MS);
-      if (fault?.isPermanent) this.#gaveUpFor = fault.reason;
+      const { error } = this.#sender;
+      const cause = error?.reason ?? this.#outbox.postponedFor;
+      const allowed = this.#timeout + Math.min(error?.afterMs ?? 0, MAX_INTERACTIVE_WAIT_MS);
+      if (error?.isPermanent) this.#gaveUpFor = error.reason;
       else if (clock.now() - since >= allowed)
-        this.#gaveUpFor = `${obstacle ?? 'there was no reply'} (gave up after ${formatDuration(this.#patience)}: --export-timeout)`;
-      else if (obstacle && !this.#hasWarned) {
+        this.#gaveUpFor = `${cause ?? 'there was no reply'} (gave up after ${formatDuration(this.#timeout)}: --export-timeout)`;
+      else if (cause && !this.#hasWarned) {
         this.#hasWarned = true;
-        log.warn({ exporter: id }, `Exporter ${id} is trying again: ${obstacle}`);
+        log.warn({ exporter: id }, `Exporter ${id} is trying again: ${cause}`);
       }
-      await (this.#gaveUpFor === undefined
-        ? new Promise<void>((wake) => clock.after(LOOK_EVERY_MS, wake))
-        : this.close());
+      await (this.#gaveUpFor === undefined ? new Promise<void>((wake) => clock.after(POLL_MS, wake)) : this.close());
     }
   }
 
-  /** Only the reasons are kept. A destination's own words are not, since they may quote a record. */
+  /** Keeps only the reasons. A destination's own words are left out, because they may quote a record. */
   async #collectRejections(): Promise<void> {
     for await (const letter of this.#outbox.deadLetters()) {
       this.#rejections.add(letter.reason, letter.records);
       this.#counts.rejected += letter.records;
-      await this.#outbox.revive(letter, true);
+      await this.#outbox.clearDeadLetter(letter, 'discard');
     }
   }
 }

@@ -9,7 +9,6 @@ import { maskAlert, maskRow, maskScore, maskSpan } from './records.js';
 
 export const redact = defineProcessor({
   type: 'redact',
-  role: 'transform',
   summary:
     'Masks personal data and secrets in rows, spans, scores and alerts, for all that follows. Put `pii` before it. See [Privacy](../privacy.md).',
   config: z.strictObject({
@@ -36,13 +35,14 @@ export const redact = defineProcessor({
       spanRows: lazy(() => run.spanRows().map((row) => maskRow(row, masker))),
     });
     return {
-      stage: 'process',
-      canRehearse: true,
+      isPure: true,
       operator: () => map((runs) => runs.map(maskRun)),
-      mask: (text) => masker.text(text),
-      maskRun,
-      maskSpan: (span) => maskSpan(span, masker),
-      closing: map((runs) => runs.map(maskResults)),
+      masking: {
+        text: (text) => masker.text(text),
+        span: (span) => maskSpan(span, masker),
+        run: maskRun,
+        results: maskResults,
+      },
     };
   },
 });

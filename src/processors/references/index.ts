@@ -12,8 +12,7 @@ import { fetchReferences, sourceSettings } from './sources.js';
 
 export const references = defineProcessor({
   type: 'references',
-  role: 'transform',
-  summary: "Gives rows their answer key from a dataset. What a row's own `expected` has already is kept.",
+  summary: "Gives rows their answer key from a dataset. Fields that are already in a row's `expected` are kept.",
   config: z
     .strictObject({
       ...sourceSettings,
@@ -48,24 +47,21 @@ export const references = defineProcessor({
     };
     if (path) use(path.references);
     for (const note of path?.notes ?? []) log.warn({}, `${id}: ${note}`);
-    const counting = rowCounter(context);
+    const countRow = rowCounter(context);
     const find = (row: Row) =>
       indexes.map(({ key, index }) => index.get(KEYS[key](row) ?? '')).find((found) => found !== undefined);
 
     return {
-      stage: 'process',
-      canRehearse: true,
+      isPure: true,
       ...(!path && {
-        start: async (kept) => use(await fetchReferences(remote, kept, context)),
+        start: async (state) => use(await fetchReferences(remote, state, context)),
         check: () => fetchReferences(remote, undefined, context).then(() => []),
       }),
-      operator: (pass) =>
+      operator: (stage) =>
         map((runs) =>
           runs.map((run): Run => {
             const key = find(run.row);
-            if (!pass.recall(run))
-              pass.effect(run, counting(key ? 'matched' : key === null ? 'ambiguous' : 'unmatched'));
-            pass.remember(run, []);
+            countRow(stage, run, key ? 'matched' : key === null ? 'ambiguous' : 'unmatched');
             if (!key) return run;
             // `output` and `outputs` are two forms of one answer.
             const { output: _, outputs: __, ...rest } = key;

@@ -3,16 +3,18 @@ import { memoize } from '../../lib/memo.js';
 import type { Telemetry } from '../../model/span.js';
 import { OpenTrace, type Wait } from './open-trace.js';
 
-export type Ending = Exclude<Wait, 'undecided'> | 'max_age' | 'shutdown';
+export type CloseReason = Exclude<Wait, 'undecided'> | 'max_age' | 'shutdown';
 
-/** One request's share of one trace. */
-export interface Arrival extends Telemetry {
+export type DueTrace = readonly [trace: OpenTrace, reason: CloseReason];
+
+/** One request's part of one trace. */
+export interface ReceivedFragment extends Telemetry {
   readonly receiver: string;
   readonly receivedAt: number;
   readonly bytes: number;
 }
 
-export interface Admission {
+export interface AddResult {
   readonly trace: OpenTrace;
   readonly duplicates: number;
   readonly overLimit: number;
@@ -22,17 +24,18 @@ export interface Admission {
 const LOG_RECORDS_PER_SPAN = 10;
 const TIMED_WAITS = ['quiet', 'rootless_quiet', 'tool_quiet'] as const;
 
-/** Nearly every trace has one receiver, and they share the list. */
+/** Nearly every trace has one receiver, so traces share one list for each receiver. */
 const only = memoize((receiver): readonly string[] => [receiver]);
 
 /**
- * The open traces, and when each is done. All the traces in one queue wait equally long and join it at the back,
- * so only the front of each is ever looked at. Times are the service's `Uptime`.
+ * This is where a span waits: in its open trace, until that has had no new span for its quiet period. There is a queue
+ * for each kind of wait. All traces in a queue wait equally long and join at the back, so only its front can be due.
+ * Times are the service's `Uptime`. The spans themselves are in the `SpanBuffer`.
  */
 export class Assembly {
   readonly #settings: ServiceSettings['assembly'];
   readonly #limits: ServiceSettings['limits'];
-  /** Oldest first, which is the queue for `max_age`. */
+  /** This map is oldest first, so it also serves as the queue for `max_age`. */
   readonly #open = new Map<string, OpenTrace>();
   readonly #queues: Readonly<Record<Wait, Set<OpenTrace>>> = {
     quiet: new Set(),
@@ -61,7 +64,7 @@ export class Assembly {
     return trace?.wait && { trace, wait: trace.wait };
   }
 
-  /** When the first span of the oldest open trace came. */
+  /** When the first span of the oldest open trace arrived. */
   get oldest(): number | undefined {
     return this.#open.values().next().value?.firstSeen;
   }
@@ -74,7 +77,7 @@ export class Assembly {
     return this.#settings.root_when ? trace.chosenRoot !== undefined : trace.hasRoot;
   }
 
-  add(traceId: string, { spans, logs, receiver, receivedAt, bytes }: Arrival, now: number): Admission {
+  add(traceId: string, { spans, logs, receiver, receivedAt, bytes }: ReceivedFragment, now: number): AddResult {
     const known = this.#open.get(traceId);
     const trace = known ?? new OpenTrace(traceId, receivedAt);
     const isNew = !known;
@@ -89,7 +92,7 @@ export class Assembly {
       if (trace.spanIds.has(span.spanId)) duplicates++;
       else {
         const isRoot = trace.chosenRoot === undefined && this.#settings.root_when?.evaluate(span) === true;
-        // The root comes last, and without it the trace would wait for minutes and have no answer.
+        // The root is accepted even over a limit. It comes last, and without it the trace would have no answer.
         const isAwaited = isRoot || (span.parentSpanId === '' && !trace.hasRoot);
         if (!isAwaited && (isFull || trace.spanIds.size >= maxSpans)) overLimit++;
         else trace.add(span);
@@ -101,7 +104,7 @@ export class Assembly {
     trace.overLimit ||= overLimit > 0;
 
     const total = spans.length + logs.length;
-    // A fraction would be one more object for each open trace.
+    // The size is rounded, because V8 would allocate a fraction on the heap for each open trace.
     if (total > 0) trace.bytes += Math.ceil((bytes * (total - duplicates - overLimit)) / total);
     // A resend is no sign that the run is still going.
     if (isNew || duplicates < total) {
@@ -111,12 +114,12 @@ export class Assembly {
     return { trace, duplicates, overLimit };
   }
 
-  /** Starts every quiet period afresh: senders were turned away while the service was down, and will try again. */
+  /** Restarts every quiet period, because senders that failed while the service was down will retry. */
   restartWaits(now: number): void {
     for (const trace of this.#open.values()) trace.lastSeen = now;
   }
 
-  /** Traces that have waited long enough for it to matter whether a tool is running. Answer with `decide`. */
+  /** The traces with no root whose wait now depends on whether a tool is running. The caller must `decide` each. */
   *undecided(now: number): Iterable<OpenTrace> {
     const { rootless_quiet, tool_quiet } = this.#settings;
     for (const trace of this.#queues.undecided) {
@@ -129,8 +132,8 @@ export class Assembly {
     this.#enqueue(trace, awaitsTool ? 'tool_quiet' : 'rootless_quiet');
   }
 
-  /** The traces whose wait is over. `remove` each as it is taken, or it may come again under `max_age`. */
-  *due(now: number): Iterable<[OpenTrace, Ending]> {
+  /** The traces whose wait is over. The caller must `remove` each, or it may be listed again under `max_age`. */
+  *due(now: number): Iterable<DueTrace> {
     for (const wait of TIMED_WAITS) {
       for (const trace of this.#queues[wait]) {
         if (now - trace.lastSeen < this.#settings[wait]) break;
@@ -143,7 +146,7 @@ export class Assembly {
     }
   }
 
-  /** Cheap enough to ask for every request, which finding the front of a busy `Set` is not. */
+  /** This runs for every request. Finding the front of a busy `Set` is slow, so the earliest due time is cached. */
   hasDue(now: number): boolean {
     if (now < this.#earliestDue) return false;
     const fronts = [this.#open, ...TIMED_WAITS.map((wait) => this.#queues[wait])].map(
@@ -153,7 +156,7 @@ export class Assembly {
     return now >= this.#earliestDue;
   }
 
-  *dueAtShutdown(): Iterable<[OpenTrace, Ending]> {
+  *dueAtShutdown(): Iterable<DueTrace> {
     for (const trace of this.#settings.finish_on_shutdown === 'all' ? this.#open.values() : this.#queues.quiet) {
       yield [trace, 'shutdown'];
     }

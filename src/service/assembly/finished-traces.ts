@@ -1,10 +1,11 @@
+import { pushTo } from '../../lib/lists.js';
 import { type Change, fromJson, putJson, type State, sortable, type Write } from '../../store/state.js';
 import { PageIndex } from './page-index.js';
 
 const MARKS = 'marks/';
-const MOST_WRITES_AT_ONCE = 50_000;
+const MAX_WRITES_PER_COMMIT = 50_000;
 
-/** The traces of one commit: when they were finished, and how far the intake log had been read by then. */
+/** The traces of one commit: when they were finished, and how far the write-ahead log had been read by then. */
 interface Page {
   readonly time: number;
   readonly position: number;
@@ -15,8 +16,8 @@ const keyOf = (page: number) => MARKS + sortable(page);
 const numberIn = (key: string) => Number(key.slice(MARKS.length));
 
 /**
- * The first verdict on a trace is final. This is how a late span, or a replay of the log, is kept from making a second.
- * A key for each trace would have the store write a block of its own for each, so the index of the pages is in memory.
+ * Remembers which traces have been scored, so that neither a late span nor a replay of the log scores one twice. Each
+ * commit stores one page of ids, and an index in memory finds the pages. A key for each trace would cost a disk block each.
  */
 export class FinishedTraces {
   readonly #state: State;
@@ -24,10 +25,10 @@ export class FinishedTraces {
   readonly #tables: readonly string[];
   readonly #index = new PageIndex();
   #nextPage = 0;
-  /** Taken from assembly, but not yet committed. */
+  /** The traces that are closed, but whose results are not yet committed. */
   readonly #finishing = new Set<string>();
 
-  /** `tables` are others that hold something under a trace's id, to be forgotten with it. */
+  /** `tables` are the prefixes of other keys that end in a trace's id. Those are deleted when the trace is forgotten. */
   constructor(state: State, remember: number, tables: readonly string[] = []) {
     this.#tables = tables;
     this.#state = state;
@@ -39,21 +40,20 @@ export class FinishedTraces {
       const page = numberIn(key);
       if (this.#nextPage === 0) this.#index.oldest = page;
       this.#nextPage = page + 1;
-      this.#enter(fromJson<Page>(value).ids, page);
+      this.#addToIndex(fromJson<Page>(value).ids, page);
     }
-    await this.#convertFormat1();
   }
 
   isFinishing(traceId: string): boolean {
     return this.#finishing.has(traceId);
   }
 
-  /** False is sure. It spares nearly every request the asking. */
+  /** A quick check with false positives and no false negatives. It saves nearly every request the call to `among`. */
   mayHave(traceId: string): boolean {
     return this.#finishing.has(traceId) || this.#index.pagesOf(traceId).length > 0;
   }
 
-  /** Which of the traces were finished as far as this request is concerned. */
+  /** The traces for which this request is a replay, or is late. After `remember`, the same id starts a new trace. */
   async among(traceIds: readonly string[], request: { position: number; receivedAt: number }): Promise<Set<string>> {
     const finished = new Set(traceIds.filter((id) => this.#finishing.has(id)));
     for (const [id, { time, position }] of await this.#latestPages(traceIds))
@@ -61,25 +61,25 @@ export class FinishedTraces {
     return finished;
   }
 
-  /** Takes effect at once for spans that arrive, and durably once the change is committed. */
+  /** Marks traces as finished. Arriving spans see the mark at once, and a restart sees it once the change is committed. */
   add(ids: readonly string[], time: number, position: number): Change {
     const page = this.#nextPage++;
     for (const id of ids) this.#finishing.add(id);
     return {
       writes: [putJson(keyOf(page), { time, position, ids } satisfies Page)],
-      apply: () => this.#enter(ids, page),
+      apply: () => this.#addToIndex(ids, page),
     };
   }
 
-  /** Forgets the traces that matter to no request received at `time` or later. */
+  /** Forgets the traces that cannot affect any request received at `time` or later. */
   async expire(time: number): Promise<Change> {
     const hasExpired = (page: Page) => page.time + this.#remember < time;
     const writes: Write[] = [];
     let { oldest } = this.#index;
     for await (const { key, value } of this.#state.scan(MARKS)) {
       const page = fromJson<Page>(value);
-      if (!hasExpired(page) || writes.length > MOST_WRITES_AT_ONCE) break;
-      // A trace id that came back after `remember` has been finished again since.
+      if (!hasExpired(page) || writes.length > MAX_WRITES_PER_COMMIT) break;
+      // An id that was reused after `remember` is also on a later page, and its keys belong to that later trace.
       for (const [id, latest] of await this.#latestPages(this.#tables.length > 0 ? page.ids : []))
         if (hasExpired(latest)) for (const table of this.#tables) writes.push({ key: table + id });
       writes.push({ key });
@@ -93,32 +93,17 @@ export class FinishedTraces {
     };
   }
 
-  #enter(ids: readonly string[], page: number): void {
+  #addToIndex(ids: readonly string[], page: number): void {
     for (const id of ids) {
       this.#index.add(id, page);
       this.#finishing.delete(id);
     }
   }
 
-  async #convertFormat1(): Promise<void> {
-    let writes: Write[] = [];
-    for await (const { page, obsolete } of pagesOfFormat1(this.#state)) {
-      const added = this.add(page.ids, page.time, page.position);
-      // Nothing asks before recovery is over, and a commit that fails ends it.
-      added.apply();
-      for (const write of [...added.writes, ...obsolete]) writes.push(write);
-      if (writes.length < MOST_WRITES_AT_ONCE) continue;
-      await this.#state.commit(writes);
-      writes = [];
-    }
-    if (writes.length > 0) await this.#state.commit(writes);
-  }
-
   /** For each of the traces that has one, the last page that it is on. */
   async #latestPages(traceIds: readonly string[]): Promise<Map<string, Page>> {
     const candidates = new Map<number, string[]>();
-    for (const id of traceIds)
-      for (const page of this.#index.pagesOf(id)) if (!candidates.get(page)?.push(id)) candidates.set(page, [id]);
+    for (const id of traceIds) for (const page of this.#index.pagesOf(id)) pushTo(candidates, page, id);
     const latest = new Map<string, Page>();
     for (const [number, ids] of [...candidates].sort(([a], [b]) => a - b)) {
       const [value] = await this.#state.get([keyOf(number)]);
@@ -127,20 +112,5 @@ export class FinishedTraces {
       for (const id of ids) if (page.ids.includes(id)) latest.set(id, page);
     }
     return latest;
-  }
-}
-
-/** Format 1 had `[time, position]` under `finished/<id>`, and the ids of each commit under `expiry/<time>/`. */
-async function* pagesOfFormat1(state: State): AsyncIterable<{ page: Page; obsolete: Write[] }> {
-  for await (const { key, value } of state.scan('expiry/')) {
-    const time = Number(key.split('/')[1]);
-    const listed = fromJson<string[]>(value);
-    const marks = (await state.get(listed.map((id) => `finished/${id}`))).map(
-      (mark) => mark && fromJson<[time: number, position: number]>(mark),
-    );
-    // The others have been finished again since, and are on a later page.
-    const ids = listed.filter((_, index) => marks[index]?.[0] === time);
-    const position = marks.find((mark) => mark?.[0] === time)?.[1] ?? 0;
-    yield { page: { time, position, ids }, obsolete: [{ key }, ...ids.map((id) => ({ key: `finished/${id}` }))] };
   }
 }

@@ -1,6 +1,12 @@
 import { OWN_SCOPE } from '../../component/self-tracing.js';
+import { addIfNew } from '../../lib/lists.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
 import type { OpenTrace } from './open-trace.js';
+
+/** A fragment is the part of one request that belongs to one trace. These are a request's fragments, by trace id. */
+export type Fragments = ReadonlyMap<string, Telemetry>;
+
+export const countItems = ({ spans, logs }: Telemetry) => spans.length + logs.length;
 
 /** An application's ordinary logs say nothing that a row needs, and must not keep a trace open. */
 function isGenAiEvent({ traceId, name, attributes }: LogRecord): boolean {
@@ -9,32 +15,33 @@ function isGenAiEvent({ traceId, name, attributes }: LogRecord): boolean {
   );
 }
 
-/** Splits a request by trace. evalcol's spans about itself are left out, wherever they have been. */
-export function splitByTrace({ spans, logs }: Telemetry): Map<string, Telemetry> {
-  const shares = new Map<string, { spans: Span[]; logs: LogRecord[] }>();
-  const shareOf = (traceId: string) => {
-    let share = shares.get(traceId);
-    if (!share) {
-      share = { spans: [], logs: [] };
-      shares.set(traceId, share);
+/** Splits a request by trace. evalcol's spans about itself are left out, even if a Collector has relayed them. */
+export function splitByTrace({ spans, logs }: Telemetry): Fragments {
+  const fragments = new Map<string, { spans: Span[]; logs: LogRecord[] }>();
+  const fragmentOf = (traceId: string) => {
+    let fragment = fragments.get(traceId);
+    if (!fragment) {
+      fragment = { spans: [], logs: [] };
+      fragments.set(traceId, fragment);
     }
-    return share;
+    return fragment;
   };
-  for (const span of spans) if (span.origin.scope !== OWN_SCOPE) shareOf(span.traceId).spans.push(span);
-  for (const record of logs) if (isGenAiEvent(record)) shareOf(record.traceId).logs.push(record);
-  return shares;
+  for (const span of spans) if (span.origin.scope !== OWN_SCOPE) fragmentOf(span.traceId).spans.push(span);
+  for (const record of logs) if (isGenAiEvent(record)) fragmentOf(record.traceId).logs.push(record);
+  return fragments;
 }
 
-/** Puts a trace together from its shares, oldest first: what assembly admitted, and of each resend the first copy. */
-export function joinFragments(trace: OpenTrace, shares: readonly Telemetry[]): Telemetry {
-  const [only] = shares;
-  if (only && shares.length === 1 && only.spans.length === trace.spanIds.size && only.logs.length === 0) return only;
-  const wanted = new Set(trace.spanIds);
+/** Puts a trace together from its fragments, oldest first. It keeps the first copy of each span that assembly accepted. */
+export function joinFragments(trace: OpenTrace, fragments: readonly Telemetry[]): Telemetry {
+  const [only] = fragments;
+  if (only && fragments.length === 1 && only.spans.length === trace.spanIds.size && only.logs.length === 0) return only;
+  const accepted = new Set(trace.spanIds);
   const spans: Span[] = [];
-  for (const share of shares) for (const span of share.spans) if (wanted.delete(span.spanId)) spans.push(span);
+  for (const fragment of fragments)
+    for (const span of fragment.spans) if (accepted.delete(span.spanId)) spans.push(span);
   return {
     spans,
-    logs: trace.logRecords === 0 ? [] : withoutResends(shares.map(({ logs }) => logs)).slice(0, trace.logRecords),
+    logs: trace.logRecords === 0 ? [] : withoutResends(fragments.map(({ logs }) => logs)).slice(0, trace.logRecords),
   };
 }
 
@@ -47,7 +54,7 @@ function withoutResends(requests: readonly (readonly LogRecord[])[]): LogRecord[
       const content = JSON.stringify([spanId, String(time), name, body, attributes]);
       const copy = (copies.get(content) ?? 0) + 1;
       copies.set(content, copy);
-      return seen.size < seen.add(`${copy}${content}`).size;
+      return addIfNew(seen, `${copy}${content}`);
     });
   });
 }

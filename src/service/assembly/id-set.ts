@@ -1,14 +1,14 @@
 const SEPARATOR = ' ';
 const ID_LENGTH = 16;
 const WIDTH = ID_LENGTH + SEPARATOR.length;
-const MOST_IN_A_TEXT = 16;
+const MAX_IDS_IN_STRING = 16;
 
-/** Only such ids go into a text. All of OTLP's are, but a platform's export may have any text. */
+/** Only regular ids fit the string. Every OTLP span id is regular, but an id in a platform's export may be any text. */
 const isRegular = (id: string) => id.length === ID_LENGTH && !id.includes(SEPARATOR);
 
 /**
- * A set of span ids that is one text while it is short. Every open trace has two, most stay short, and the garbage
- * collector's work goes by the number of objects.
+ * A set of span ids that is stored as one string while it is small. Every open trace has two such sets, most stay small,
+ * and the cost of garbage collection grows with the number of objects.
  */
 export class IdSet {
   #ids: string | Set<string> = '';
@@ -25,7 +25,7 @@ export class IdSet {
 
   add(id: string): void {
     if (typeof this.#ids !== 'string') this.#ids.add(id);
-    else if (this.size >= MOST_IN_A_TEXT || !isRegular(id)) this.#ids = new Set(this).add(id);
+    else if (this.size >= MAX_IDS_IN_STRING || !isRegular(id)) this.#ids = new Set(this).add(id);
     else if (!this.has(id)) this.#ids = [this.#ids, id, SEPARATOR].join('');
   }
 

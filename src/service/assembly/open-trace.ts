@@ -1,32 +1,32 @@
 import { hasRemoteParent, type Span, type Telemetry, type Trace, type TraceLimit } from '../../model/span.js';
 import { IdSet } from './id-set.js';
 
-/** `undecided` is a trace with no root, not yet read to see whether it is waiting on a tool. */
+/** What a trace waits for. Three are named after their settings. `undecided` has no root, and will be one of the last two. */
 export type Wait = 'quiet' | 'undecided' | 'rootless_quiet' | 'tool_quiet';
 
-/** What assembly must know of a trace to tell when it is done. Its spans are kept apart, in a `SpanKeeper`. */
+/** What assembly must know of a trace to tell when it is done. Its spans are in the `SpanBuffer`. */
 export class OpenTrace {
   readonly id: string;
   readonly firstSeen: number;
   lastSeen: number;
-  /** Undefined once it is closed. */
+  /** Undefined once the trace is closed. */
   wait: Wait | undefined;
   receivers: readonly string[] = [];
   readonly spanIds = new IdSet();
   logRecords = 0;
   bytes = 0;
-  /** Whether anything was turned away for passing a limit. */
+  /** Whether any of the trace's items was rejected because the trace was too large. */
   overLimit = false;
-  /** Whether an earlier process left it open. It may be what crashed that one, so it is only worked on under watch. */
+  /** Whether an earlier process left the trace open. It may have crashed that process, so `Quarantine` watches it. */
   isRecovered = false;
   /** The span that matched `root_when`. */
   chosenRoot: string | undefined;
-  /** Each for its owner alone, `SpanKeeper` and `Rehearsals`. A table of all open traces would miss the CPU's cache. */
-  holdings: unknown;
-  rehearsal: unknown;
-  /** The parents that have not come. Undefined once a span with no parent is in. */
+  /** Private to `SpanBuffer` and to `Speculation`. They are fields because a map of all open traces misses the CPU cache. */
+  locations: unknown;
+  speculation: unknown;
+  /** The ids of parent spans that have not arrived. Undefined once a span with no parent has. */
   #missingParents: IdSet | undefined = new IdSet();
-  /** Parents that exactly one span names, which says that they are remote. */
+  /** The missing parents that have exactly one child, whose flags say that its parent is in another process. */
   #remoteParents: IdSet | undefined;
 
   constructor(id: string, firstSeen: number) {
@@ -58,7 +58,7 @@ export class OpenTrace {
   }
 }
 
-/** What the pipelines get of a trace whose spans have been gathered. */
+/** Makes the trace that the pipelines get, from an open trace and its loaded spans. */
 export function toTrace(open: OpenTrace, { spans, logs }: Telemetry, isTooOld = false): Trace {
   const cutBy: TraceLimit[] = [];
   if (isTooOld) cutBy.push('max_age');

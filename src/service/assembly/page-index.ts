@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
 
-/** So many tables that making one of them anew is never a pause. */
+/** The index is split into 256 hash tables, so that rehashing one never causes a long pause. */
 const TABLE_BITS = 8;
-const FEWEST_SLOTS = 8;
-/** A table is made anew when this full, at the size that leaves it half full. */
-const FULLEST = 0.8;
+const MIN_SLOTS = 8;
+/** A table is rehashed at this load factor, to the size that leaves it half full. */
+const MAX_LOAD = 0.8;
 const EMPTY = 0;
 const NONE: readonly number[] = [];
 
@@ -15,20 +15,20 @@ interface Table {
 }
 
 /**
- * Says which numbered pages may hold an id, in 10 to 16 bytes for each: it keeps a fingerprint, and not the id. It never
- * misses a page, and now and then names a wrong one. Pages are added at the back and forgotten from the front.
+ * Says which numbered pages may hold an id. It keeps a fingerprint and not the id, so it takes 10 to 16 bytes for each.
+ * Like a Bloom filter, it has false positives and no false negatives. Pages are forgotten oldest first.
  */
 export class PageIndex {
-  /** Earlier pages are forgotten. Their slots are free once their table is made anew. */
+  /** Pages before this one are forgotten. Their slots are freed when their table is rehashed. */
   oldest = 0;
-  /** So that no sender can choose ids that collide. */
+  /** The seed is random, so that no sender can choose ids that collide. */
   readonly #seed = randomInt(2 ** 32);
   readonly #tables = Array.from({ length: 2 ** TABLE_BITS }, (): Table => ({ slots: new Uint32Array(0), used: 0 }));
 
   add(id: string, page: number): void {
     const fingerprint = this.#fingerprint(id);
     const table = this.#tableOf(fingerprint);
-    if (table.used >= (FULLEST * table.slots.length) / 2 - 1) this.#remake(table);
+    if (table.used >= (MAX_LOAD * table.slots.length) / 2 - 1) this.#rehash(table);
     place(table, fingerprint, page);
   }
 
@@ -44,17 +44,17 @@ export class PageIndex {
     return pages;
   }
 
-  /** Negative for a page that is forgotten. It holds when the numbers have outgrown 32 bits. */
+  /** The result is negative for a forgotten page. The arithmetic wraps, so page numbers may outgrow 32 bits. */
   #aheadOfOldest(lowBits: number): number {
     return (lowBits - this.oldest) | 0;
   }
 
-  #remake(table: Table): void {
+  #rehash(table: Table): void {
     const { slots } = table;
     const isLive = (at: number) => slots[at] !== EMPTY && this.#aheadOfOldest(slots[at + 1] as number) >= 0;
     let live = 0;
     for (let at = 0; at < slots.length; at += 2) if (isLive(at)) live++;
-    table.slots = new Uint32Array(2 * Math.max(FEWEST_SLOTS, 2 * live));
+    table.slots = new Uint32Array(2 * Math.max(MIN_SLOTS, 2 * live));
     table.used = 0;
     for (let at = 0; at < slots.length; at += 2)
       if (isLive(at)) place(table, slots[at] as number, slots[at + 1] as number);

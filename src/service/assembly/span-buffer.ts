@@ -1,295 +1,286 @@
 import type { Decoded } from '../../component/receiver.js';
-import { appended } from '../../lib/lists.js';
+import { addIfNew, appended, sumOf } from '../../lib/lists.js';
 import type { Telemetry } from '../../model/span.js';
 import { decode } from '../../otlp/decode.js';
 import type { Change } from '../../store/state.js';
 import type { Storage } from '../../store/storage.js';
 import type { WalLocation } from '../../store/wal.js';
-import { joinFragments, splitByTrace } from './fragments.js';
+import { countItems, type Fragments, joinFragments, splitByTrace } from './fragments.js';
 import type { OpenTrace } from './open-trace.js';
-import { decodeParked, encodeParked, parkedKey, positionIn } from './spilled.js';
+import { decodeSpilled, encodeSpilled, SPILLED, type SpilledFragment, spilledKey } from './spilled.js';
 
-/** A request in the intake log that open traces still need. */
-export interface KeptRequest extends WalLocation {
+/** A request that is in the write-ahead log. */
+export interface LoggedRequest extends WalLocation {
   readonly receiver: string;
   readonly receivedAt: number;
-  /** Its size in memory. */
+  /** The request's size in memory, when decoded. */
   readonly bytes: number;
 }
 
-type Shares = ReadonlyMap<string, Telemetry>;
-
-interface Kept extends KeptRequest {
-  /** Those that it has spans of, and how many of them are still held. */
+interface BufferedRequest extends LoggedRequest {
+  /** The traces that the request has added to. */
   readonly traces: readonly OpenTrace[];
-  held: number;
-  /** How many of those are likely to want their spans again. */
-  wanted: number;
-  /** Absent when memory was tight, or none does: the request is then read from the log again. */
-  shares: Shares | undefined;
-  /** Absent once its spans have been lent for longer than `atHand` lends them: the garbage collector knows best then. */
-  free: Decoded['free'];
+  /** How many of those are unfinished. At zero, the request is no longer needed at all. */
+  unfinished: number;
+  /** How many of those have not been evicted. At zero, the request is no longer needed in memory. */
+  resident: number;
+  /** Undefined when the request is not in memory. It is then read from the log again when needed. */
+  fragments: Fragments | undefined;
 }
 
-interface Parked {
-  readonly position: number;
-  readonly bytes: number;
-}
-
-interface Holdings {
+/** Where one trace's spans are. */
+interface TraceLocations {
   /** Oldest first, and all older than `requests`. */
-  parked: Parked[];
-  requests: Kept[];
-  /** The requests up to this position have been told that the trace can do without them. */
-  sparedThrough: number;
+  spilled: { readonly key: string; readonly bytes: number }[];
+  requests: BufferedRequest[];
+  /** The trace has been evicted from the requests up to this position. */
+  evictedThrough: number;
 }
 
-export interface KeeperChange extends Change {
+export interface BufferChange extends Change {
   /** The oldest request that will still be needed once the change is applied. */
-  oldestLeft(): KeptRequest | undefined;
+  oldestNeeded(): LoggedRequest | undefined;
 }
 
-/** The most that one pass reads back from disk. */
+/** The most that one batch reads back from disk. */
 const READ_BUDGET_BYTES = 16 * 2 ** 20;
-/** Parking makes several copies of what it takes. */
-const PARK_BUDGET_BYTES = 4 * 2 ** 20;
+/** The most that one commit spills. It is smaller, because spilling makes several copies of what it takes. */
+const SPILL_BUDGET_BYTES = 4 * 2 ** 20;
+/** The memory that a decoded span takes beyond its bytes on the wire. */
+const ITEM_OVERHEAD_BYTES = 600;
 
-/** Its lists are shared, and safe because `appended` never adds to an empty one. */
-const NOTHING: Readonly<Holdings> = { parked: [], requests: [], sparedThrough: -1 };
+export const memorySize = (decoded: Decoded) => decoded.bytes + ITEM_OVERHEAD_BYTES * countItems(decoded);
 
-const isHeld = (trace: OpenTrace) => trace.holdings !== undefined;
-/** Looking must not make a finished trace held again. */
-const holdingsOf = (trace: OpenTrace) => (trace.holdings ?? NOTHING) as Readonly<Holdings>;
+/** Traces share these lists, which is safe because `appended` never changes an empty one. */
+const NOWHERE: Readonly<TraceLocations> = { spilled: [], requests: [], evictedThrough: -1 };
 
-function lend(request: Kept): Shares | undefined {
-  request.free = undefined;
-  return request.shares;
-}
+const isBuffered = (trace: OpenTrace) => trace.locations !== undefined;
+const locationsOf = (trace: OpenTrace) => (trace.locations ?? NOWHERE) as Readonly<TraceLocations>;
 
-function hold(trace: OpenTrace): Holdings {
-  trace.holdings ??= { ...NOTHING };
-  return trace.holdings as Holdings;
+function writableLocationsOf(trace: OpenTrace): TraceLocations {
+  trace.locations ??= { ...NOWHERE };
+  return trace.locations as TraceLocations;
 }
 
 /**
- * Where the spans of open traces are. A request stays decoded in memory while there is room, and otherwise only in the
- * intake log. Once it is old, the shares that are still open are parked in the state store, so that one long run pins
- * neither a request's memory nor a segment of the log.
+ * Holds the spans of open traces. A request stays decoded in memory while there is room, and is otherwise only in the
+ * write-ahead log. When a request gets old, the fragments of its open traces are spilled to the state store, so that
+ * one long run pins neither the request's memory nor a segment of the log.
  */
-export class SpanKeeper {
-  readonly #storage: Storage;
+export class SpanBuffer {
+  memoryBytes = 0;
+  /** The memory that the requests would take if all were in memory. */
+  requestBytes = 0;
+  spilledBytes = 0;
+  readonly #storage: Pick<Storage, 'wal' | 'state'>;
   readonly #memoryLimit: () => number;
   /** In log order. */
-  readonly #requests = new Set<Kept>();
-  /** What was read back lately, oldest first. Traces share requests, so the next pass is likely to want some of it. */
-  readonly #lastRead = new Map<Kept, Shares>();
-  memoryBytes = 0;
-  /** What the requests would take if all were in memory. */
-  requestBytes = 0;
-  parkedBytes = 0;
+  readonly #requests = new Set<BufferedRequest>();
+  /** What was read back lately, oldest first. Traces share requests, so the next batch is likely to want some of it. */
+  readonly #readCache = new Map<BufferedRequest, Fragments>();
 
-  /** The limit is asked each time, since the engines of one process share the memory. */
-  constructor(storage: Storage, memoryLimit: () => number) {
+  /** The limit is a function, because a replica divides its memory among a changing number of partitions. */
+  constructor(storage: Pick<Storage, 'wal' | 'state'>, memoryLimit: () => number) {
     this.#storage = storage;
     this.#memoryLimit = memoryLimit;
   }
 
-  keep(request: KeptRequest, shares: Shares, traces: readonly OpenTrace[], free: Decoded['free']): void {
+  /** Finds the fragments that an earlier process spilled. `reopen` adds each to its trace, and returns that trace. */
+  async recover(reopen: (fragment: SpilledFragment) => OpenTrace): Promise<void> {
+    for await (const { key, value } of this.#storage.state.scan(SPILLED))
+      this.#addSpilled(reopen(decodeSpilled(value)), key, value.length);
+  }
+
+  add(request: LoggedRequest, fragments: Fragments, traces: readonly OpenTrace[]): void {
     if (traces.length === 0) return;
     const { position, end, receiver, receivedAt, bytes } = request;
     const fits = this.memoryBytes + bytes <= this.#memoryLimit();
-    const held = traces.length;
-    const kept: Kept = {
+    const buffered: BufferedRequest = {
       position,
       end,
       receiver,
       receivedAt,
       bytes,
       traces,
-      held,
-      wanted: held,
-      shares: fits ? shares : undefined,
-      free: fits ? free : undefined,
+      unfinished: traces.length,
+      resident: traces.length,
+      fragments: fits ? fragments : undefined,
     };
     this.requestBytes += bytes;
-    if (fits) this.memoryBytes += request.bytes;
-    this.#requests.add(kept);
-    const alone = [kept];
+    if (fits) this.memoryBytes += bytes;
+    this.#requests.add(buffered);
+    const onlyThis = [buffered];
     for (const trace of traces) {
-      const holdings = hold(trace);
-      holdings.requests = holdings.requests.length === 0 ? alone : appended(holdings.requests, kept);
+      const locations = writableLocationsOf(trace);
+      locations.requests = locations.requests.length === 0 ? onlyThis : appended(locations.requests, buffered);
     }
   }
 
-  keepParked(trace: OpenTrace, key: string, bytes: number): void {
-    const holdings = hold(trace);
-    holdings.parked = appended(holdings.parked, { position: positionIn(key), bytes });
-    this.parkedBytes += bytes;
-  }
-
-  /** Says of each trace in turn whether it still fits one pass. The first always does. */
-  readBudget({ countsSpared }: { readonly countsSpared: boolean }): (trace: OpenTrace) => boolean {
-    const counted = new Set<Kept>();
+  /**
+   * Returns a function that says, for one trace after another, whether it still fits one batch's budget for disk reads.
+   * The first trace always fits. An evicted trace is usually not read at all, so it counts only with `countsEvicted`.
+   */
+  readBudget({ countsEvicted }: { readonly countsEvicted: boolean }): (trace: OpenTrace) => boolean {
+    const counted = new Set<BufferedRequest>();
     let bytes = 0;
     return (trace) => {
       if (bytes >= READ_BUDGET_BYTES) return false;
-      const { parked, requests, sparedThrough } = holdingsOf(trace);
-      if (!countsSpared && requests.at(-1)?.position === sparedThrough) return true;
-      for (const share of parked) bytes += share.bytes;
-      for (const request of requests)
-        if (!request.shares && counted.size < counted.add(request).size) bytes += request.bytes;
+      const { spilled, requests, evictedThrough } = locationsOf(trace);
+      if (!countsEvicted && requests.at(-1)?.position === evictedThrough) return true;
+      for (const fragment of spilled) bytes += fragment.bytes;
+      for (const request of requests) if (!request.fragments && addIfNew(counted, request)) bytes += request.bytes;
       return true;
     };
   }
 
-  /** A trace's spans and log records, if none of them has to be read from disk. They are lent until it is spared. */
-  atHand(trace: OpenTrace): Telemetry | undefined {
-    const { parked, requests } = holdingsOf(trace);
-    if (parked.length > 0) return undefined;
-    const shares: Telemetry[] = [];
+  /** Returns a trace's spans and log records, or undefined if any of them would have to be read from disk. */
+  inMemory(trace: OpenTrace): Telemetry | undefined {
+    const { spilled, requests } = locationsOf(trace);
+    if (spilled.length > 0) return undefined;
+    const fragments: Telemetry[] = [];
     for (const request of requests) {
-      const share = request.shares?.get(trace.id);
-      if (!share) return undefined;
-      shares.push(share);
+      const fragment = request.fragments?.get(trace.id);
+      if (!fragment) return undefined;
+      fragments.push(fragment);
     }
-    return joinFragments(trace, shares);
+    return joinFragments(trace, fragments);
   }
 
-  /** Says that a trace is unlikely to want the spans that it has so far. They stay in the log in case it does. */
-  spare(trace: OpenTrace): void {
-    if (!isHeld(trace)) return;
-    const holdings = hold(trace);
-    for (const request of holdings.requests) {
-      if (request.position <= holdings.sparedThrough) continue;
-      holdings.sparedThrough = request.position;
-      if (--request.wanted === 0) this.#unload(request);
-    }
-  }
-
-  /** Each trace's spans and log records, less any whose record on disk is damaged. */
-  async gather(traces: readonly OpenTrace[]): Promise<Telemetry[]> {
-    const reread = await this.#readBack(traces);
-    const gathered: Telemetry[] = [];
+  /** Returns each trace's spans and log records, from memory or disk. Any whose record on disk is damaged are missing. */
+  async load(traces: readonly OpenTrace[]): Promise<Telemetry[]> {
+    const fromDisk = await this.#readBack(traces);
+    const loaded: Telemetry[] = [];
     for (const trace of traces) {
-      const { parked, requests } = holdingsOf(trace);
-      const keys = parked.map(({ position }) => parkedKey(position, trace.id));
-      const stored = keys.length === 0 ? [] : await this.#storage.state.get(keys);
-      const shares: Telemetry[] = [];
-      for (const value of stored) if (value) shares.push(decodeParked(value));
+      const { spilled, requests } = locationsOf(trace);
+      const stored = spilled.length === 0 ? [] : await this.#storage.state.get(spilled.map(({ key }) => key));
+      const fragments: Telemetry[] = stored.flatMap((value) => (value ? decodeSpilled(value) : []));
       for (const request of requests) {
-        const all = lend(request) ?? reread.get(request) ?? (await this.reread(request));
-        const share = all.get(trace.id);
-        if (share) shares.push(share);
+        const all = request.fragments ?? fromDisk.get(request) ?? (await this.readRequest(request));
+        const fragment = all.get(trace.id);
+        if (fragment) fragments.push(fragment);
       }
-      gathered.push(joinFragments(trace, shares));
+      loaded.push(joinFragments(trace, fragments));
     }
-    return gathered;
+    return loaded;
   }
 
-  release(traces: readonly OpenTrace[]): KeeperChange {
-    const parked: { key: string; bytes: number }[] = [];
-    for (const trace of traces)
-      for (const { position, bytes } of holdingsOf(trace).parked)
-        parked.push({ key: parkedKey(position, trace.id), bytes });
+  /** Reads a request from the log, and decodes it again. A damaged request has no fragments. */
+  async readRequest(location: WalLocation): Promise<Fragments> {
+    const record = await this.#storage.wal.read(location);
+    return record ? splitByTrace(await decode(record)) : new Map();
+  }
+
+  /**
+   * Lets a trace's spans so far leave memory. They stay in the log. Only our references are dropped, and the garbage
+   * collector frees the memory, so a row that a processor has kept stays readable.
+   */
+  evict(trace: OpenTrace): void {
+    if (!isBuffered(trace)) return;
+    const locations = writableLocationsOf(trace);
+    for (const request of locations.requests) {
+      if (request.position <= locations.evictedThrough) continue;
+      locations.evictedThrough = request.position;
+      if (--request.resident === 0) this.#unload(request);
+    }
+  }
+
+  /** Forgets finished traces, and deletes their spilled fragments. */
+  release(traces: readonly OpenTrace[]): BufferChange {
+    const spilled = traces.flatMap((trace) => locationsOf(trace).spilled);
     const released = new Set(traces);
     return {
-      oldestLeft: () =>
-        this.#oldest((request) => request.traces.some((trace) => isHeld(trace) && !released.has(trace))),
-      writes: parked.map(({ key }) => ({ key })),
+      oldestNeeded: () =>
+        this.#oldest((request) => request.traces.some((trace) => isBuffered(trace) && !released.has(trace))),
+      writes: spilled.map(({ key }) => ({ key })),
       apply: () => {
-        for (const { bytes } of parked) this.parkedBytes -= bytes;
-        this.#forget(traces);
-      },
-    };
-  }
-
-  /** Copies out the oldest requests received before `time`. */
-  async park(time: number): Promise<KeeperChange> {
-    const parked: { request: Kept; trace: OpenTrace; key: string; value: Buffer }[] = [];
-    const old: Kept[] = [];
-    let bytes = 0;
-    for (const request of this.#requests) {
-      if (request.receivedAt >= time || bytes >= PARK_BUDGET_BYTES) break;
-      bytes += request.bytes;
-      old.push(request);
-    }
-    for (const [request, shares] of await this.#sharesOf(old)) {
-      const { receiver, receivedAt } = request;
-      for (const trace of request.traces.filter(isHeld)) {
-        const { spans = [], logs = [] } = shares.get(trace.id) ?? {};
-        const share = { spans: spans.filter(({ spanId }) => trace.spanIds.has(spanId)), logs };
-        const value = encodeParked({ traceId: trace.id, receiver, receivedAt, overLimit: trace.overLimit }, share);
-        parked.push({ request, trace, key: parkedKey(request.position, trace.id), value });
-      }
-    }
-    return {
-      oldestLeft: () => this.#oldest(({ position }) => position > (parked.at(-1)?.request.position ?? -1)),
-      writes: parked.map(({ key, value }) => ({ key, value })),
-      apply: () => {
-        for (const { request, trace, key, value } of parked) {
-          const holdings = hold(trace);
-          holdings.requests = holdings.requests.slice(1);
-          this.keepParked(trace, key, value.length);
-          this.#drop(request);
+        this.spilledBytes -= sumOf(spilled, ({ bytes }) => bytes);
+        for (const trace of traces) {
+          this.evict(trace);
+          for (const request of locationsOf(trace).requests) if (--request.unfinished === 0) this.#forget(request);
+          trace.locations = undefined;
         }
       },
     };
   }
 
-  #oldest(matches: (request: Kept) => boolean): Kept | undefined {
+  /** Spills the oldest of the requests that were received before `time`. */
+  async spill(time: number): Promise<BufferChange> {
+    const old: BufferedRequest[] = [];
+    let bytes = 0;
+    for (const request of this.#requests) {
+      if (request.receivedAt >= time || bytes >= SPILL_BUDGET_BYTES) break;
+      bytes += request.bytes;
+      old.push(request);
+    }
+    const spilled = [...(await this.#fragmentsOf(old))].flatMap(([request, fragments]) =>
+      request.traces.filter(isBuffered).map((trace) => {
+        const { id: traceId, overLimit, spanIds } = trace;
+        const { receiver, receivedAt, position } = request;
+        const { spans: all = [], logs = [] } = fragments.get(traceId) ?? {};
+        const spans = all.filter(({ spanId }) => spanIds.has(spanId));
+        const value = encodeSpilled({ traceId, receiver, receivedAt, overLimit, spans, logs });
+        return { request, trace, key: spilledKey(position, traceId), value };
+      }),
+    );
+    return {
+      oldestNeeded: () => this.#oldest(({ position }) => position > (spilled.at(-1)?.request.position ?? -1)),
+      writes: spilled.map(({ key, value }) => ({ key, value })),
+      apply: () => {
+        for (const { request, trace, key, value } of spilled) {
+          const locations = writableLocationsOf(trace);
+          locations.requests = locations.requests.slice(1);
+          this.#addSpilled(trace, key, value.length);
+          this.#forget(request);
+        }
+      },
+    };
+  }
+
+  #addSpilled(trace: OpenTrace, key: string, bytes: number): void {
+    const locations = writableLocationsOf(trace);
+    locations.spilled = appended(locations.spilled, { key, bytes });
+    this.spilledBytes += bytes;
+  }
+
+  #oldest(matches: (request: BufferedRequest) => boolean): BufferedRequest | undefined {
     for (const request of this.#requests) if (matches(request)) return request;
     return undefined;
   }
 
-  /** A request's shares, from the log. None if it is damaged. */
-  async reread(request: WalLocation): Promise<Shares> {
-    const record = await this.#storage.wal.read(request);
-    return record ? splitByTrace(await decode(record)) : new Map();
-  }
-
-  /** The shares of those requests of the traces that are only on disk. */
-  async #readBack(traces: readonly OpenTrace[]): Promise<ReadonlyMap<Kept, Shares>> {
-    const wanted = new Set<Kept>();
+  /** Reads those of the traces' requests that are not in memory, and updates the read cache. */
+  async #readBack(traces: readonly OpenTrace[]): Promise<ReadonlyMap<BufferedRequest, Fragments>> {
+    const wanted = new Set<BufferedRequest>();
     for (const trace of traces)
-      for (const request of holdingsOf(trace).requests) if (!request.shares) wanted.add(request);
-    const read = await this.#sharesOf([...wanted]);
-    for (const [request, shares] of read) {
-      this.#lastRead.delete(request);
-      if (this.#requests.has(request)) this.#lastRead.set(request, shares);
+      for (const request of locationsOf(trace).requests) if (!request.fragments) wanted.add(request);
+    const read = await this.#fragmentsOf([...wanted]);
+    for (const [request, fragments] of read) {
+      this.#readCache.delete(request);
+      if (this.#requests.has(request)) this.#readCache.set(request, fragments);
     }
-    let bytes = [...this.#lastRead.keys()].reduce((sum, request) => sum + request.bytes, 0);
-    for (const request of this.#lastRead.keys()) {
+    let bytes = sumOf(this.#readCache.keys(), (request) => request.bytes);
+    for (const request of this.#readCache.keys()) {
       if (bytes <= READ_BUDGET_BYTES || read.has(request)) break;
-      this.#lastRead.delete(request);
+      this.#readCache.delete(request);
       bytes -= request.bytes;
     }
     return read;
   }
 
-  /** Asks for all at once, so that the log can join the reads. */
-  async #sharesOf(requests: readonly Kept[]): Promise<ReadonlyMap<Kept, Shares>> {
-    const withShares = async (request: Kept) =>
-      [request, lend(request) ?? this.#lastRead.get(request) ?? (await this.reread(request))] as const;
-    return new Map(await Promise.all(requests.map(withShares)));
+  /** Asks for all of the requests at once, so that the log can merge adjacent reads. */
+  async #fragmentsOf(requests: readonly BufferedRequest[]): Promise<ReadonlyMap<BufferedRequest, Fragments>> {
+    const withFragments = async (request: BufferedRequest) =>
+      [request, request.fragments ?? this.#readCache.get(request) ?? (await this.readRequest(request))] as const;
+    return new Map(await Promise.all(requests.map(withFragments)));
   }
 
-  #forget(traces: readonly OpenTrace[]): void {
-    for (const trace of traces) {
-      this.spare(trace);
-      for (const request of holdingsOf(trace).requests) if (--request.held === 0) this.#drop(request);
-      trace.holdings = undefined;
-    }
-  }
-
-  #drop(request: Kept): void {
-    this.#lastRead.delete(request);
+  #forget(request: BufferedRequest): void {
+    this.#readCache.delete(request);
     if (this.#requests.delete(request)) this.requestBytes -= request.bytes;
     this.#unload(request);
   }
 
-  #unload(request: Kept): void {
-    if (request.shares) this.memoryBytes -= request.bytes;
-    request.free?.();
-    request.shares = request.free = undefined;
+  #unload(request: BufferedRequest): void {
+    if (request.fragments) this.memoryBytes -= request.bytes;
+    request.fragments = undefined;
   }
 }

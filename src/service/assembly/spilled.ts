@@ -1,40 +1,31 @@
-import type { Telemetry } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
 import { parseJsonRequest } from '../../otlp/json.js';
 import { fromJson, sortable } from '../../store/state.js';
-import type { Arrival } from './assembly.js';
+import type { ReceivedFragment } from './assembly.js';
 
-// A share of a long-lived trace, copied out of the intake log: a line of JSON, then the spans as OTLP/JSON.
+// A spilled fragment is part of a long-lived trace that has been copied from the write-ahead log to the state store.
+// Its value is a line of JSON, followed by the spans as OTLP/JSON.
 
-export const PARKED = 'parked/';
+export const SPILLED = 'parked/';
 
-export interface ParkedShare extends Arrival {
+export interface SpilledFragment extends ReceivedFragment {
   readonly traceId: string;
   readonly overLimit: boolean;
 }
 
-/** In order of arrival, so that a restart meets the shares as the first run did. */
-export function parkedKey(position: number, traceId: string): string {
-  return `${PARKED}${sortable(position)}/${traceId}`;
+/** Keys sort in the order of arrival, so that a restart assembles the fragments as the first process did. */
+export function spilledKey(position: number, traceId: string): string {
+  return `${SPILLED}${sortable(position)}/${traceId}`;
 }
 
-export function positionIn(key: string): number {
-  return Number.parseInt(key.slice(PARKED.length), 10);
+export function encodeSpilled({ spans, logs, ...header }: Omit<SpilledFragment, 'bytes'>): Buffer {
+  const lines = [{ ...header, hasLogs: logs.length > 0 }, toOtlpJson({ spans, logs })];
+  return Buffer.from(lines.map((line) => JSON.stringify(line)).join('\n'));
 }
 
-export function encodeParked(
-  { traceId, receiver, receivedAt, overLimit }: Omit<ParkedShare, keyof Telemetry | 'bytes'>,
-  share: Telemetry,
-): Buffer {
-  const header = { traceId, receiver, receivedAt, overLimit, hasLogs: share.logs.length > 0 };
-  return Buffer.from(`${JSON.stringify(header)}\n${JSON.stringify(toOtlpJson(share))}`);
-}
-
-export function decodeParked(value: Buffer): ParkedShare {
+export function decodeSpilled(value: Buffer): SpilledFragment {
   const split = value.indexOf('\n');
-  const { hasLogs, ...header } = fromJson<Omit<ParkedShare, keyof Telemetry | 'bytes'> & { hasLogs: boolean }>(
-    value.subarray(0, split),
-  );
+  const { hasLogs, ...header } = fromJson<SpilledFragment & { hasLogs: boolean }>(value.subarray(0, split));
   const document = value.subarray(split + 1);
   return {
     ...header,

@@ -1,29 +1,77 @@
-import type { OpenTrace } from '../assembly/open-trace.js';
+import { expireAccounts } from '../../budgets/accounts.js';
+import type { Host } from '../../component/host.js';
+import type { Telemetry } from '../../model/span.js';
+import { Draft } from '../../store/draft.js';
+import type { Change } from '../../store/state.js';
+import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
+import type { SpanBuffer } from '../assembly/span-buffer.js';
+import type { RetryingStore } from '../commit/retrying-store.js';
+import type { Transaction } from '../commit/transaction.js';
+import type { TraceBatcher } from '../scoring/trace-batcher.js';
+import type { Uptime } from '../uptime.js';
 
-/** A bill is worked out from the whole trace, so a long one is charged less often: each second at 5,000 spans. */
-const REST_MS_PER_SPAN = 0.2;
+/** A bill is worked out from the whole trace, so a long trace is charged less often: once a second at 5,000 spans. */
+const COOLDOWN_MS_PER_SPAN = 0.2;
 
-/** What has arrived and is not yet in the budgets. All of it is in the intake log, so a restart finds it again. */
-export class Uncharged {
-  readonly #isWanted: boolean;
+interface ChargerParts {
+  readonly batcher: TraceBatcher;
+  readonly buffer: Pick<SpanBuffer, 'load'>;
+  readonly store: RetryingStore;
+  readonly uptime: Uptime;
+  readonly host: Host;
+  begin(): Transaction;
+}
+
+/** Charges open traces to budgets as they grow, so that an alert comes while the run is still going. */
+export class Charger {
+  readonly #parts: ChargerParts;
+  /** The traces with spans that are not yet charged. The set is not stored, because a replay of the log rebuilds it. */
   readonly #grown = new Set<OpenTrace>();
-  readonly #restsUntil = new WeakMap<OpenTrace, number>();
+  readonly #cooldownUntil = new WeakMap<OpenTrace, number>();
 
-  /** With no budget, it notes nothing. */
-  constructor(isWanted: boolean) {
-    this.#isWanted = isWanted;
+  constructor(parts: ChargerParts) {
+    this.#parts = parts;
   }
 
-  noteGrown(trace: OpenTrace): void {
-    if (this.#isWanted) this.#grown.add(trace);
+  noteGrown(traces: readonly OpenTrace[]): void {
+    for (const trace of traces) this.#grown.add(trace);
   }
 
-  /** Call `take` for each as it is used. */
-  *grown(now: number): Iterable<OpenTrace> {
-    for (const trace of this.#grown) if ((this.#restsUntil.get(trace) ?? 0) <= now) yield trace;
+  /** Charges one batch of traces for what they have spent so far. Resolves to false if there was none. */
+  chargeBatch(): Promise<boolean> {
+    const { batcher, buffer, store, uptime, begin } = this.#parts;
+    const now = uptime.now();
+    return batcher.withOpen(this.#due(now), async (traces) => {
+      for (const trace of traces) {
+        this.#grown.delete(trace);
+        this.#cooldownUntil.set(trace, now + COOLDOWN_MS_PER_SPAN * trace.spanIds.size);
+      }
+      const transaction = begin();
+      const loaded = await store.retry(() => buffer.load(traces));
+      for (const [index, open] of traces.entries()) {
+        const trace = toTrace(open, loaded[index] as Telemetry);
+        if (trace.spans.length > 0) await transaction.ledger.chargeOpen({ trace, receivers: open.receivers });
+      }
+      await transaction.commit();
+    });
   }
 
-  take(trace: OpenTrace, now: number): void {
-    if (this.#grown.delete(trace)) this.#restsUntil.set(trace, now + REST_MS_PER_SPAN * trace.spanIds.size);
+  /** Deletes a batch of expired accounts, including those of budgets that have left the config. */
+  expireAccounts(): Promise<Change> {
+    const { store, host } = this.#parts;
+    return store.retry(async () => {
+      const draft = new Draft(store.get);
+      const early = await expireAccounts(draft, store, host.clock.date());
+      if (early > 0) host.counters.add('dropped', { item: 'budget_key', reason: 'too_many_keys' }, early);
+      return draft.change();
+    });
+  }
+
+  *#due(now: number): Iterable<OpenTrace> {
+    for (const trace of this.#grown) {
+      // A trace that has closed got its final charge when it was scored.
+      if (!trace.wait) this.#grown.delete(trace);
+      else if ((this.#cooldownUntil.get(trace) ?? 0) <= now) yield trace;
+    }
   }
 }

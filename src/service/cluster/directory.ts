@@ -1,24 +1,24 @@
 import { call } from '../../nats/calls.js';
 import type { Link } from '../../nats/link.js';
-import type { Directory, PartitionApi } from '../query/partition-api.js';
+import type { PartitionApi, PartitionDirectory } from '../query/partition-api.js';
 import { partitionOf } from './router.js';
 
 export type Question = { readonly method: keyof PartitionApi; readonly argument: unknown };
 
 export const subjectOf = (cluster: string, partition: number) => `${cluster}.ask.${partition}`;
 
-/** Trusts the type of the argument, as it does that of what is stored. */
-export async function respond(records: PartitionApi, { method, argument }: Question): Promise<unknown> {
-  if (!Object.hasOwn(records, method)) throw new Error(`the replica that has the partition cannot answer "${method}"`);
-  return records[method](argument as never);
+/** Answers another replica's question. The argument's type is not checked, because only evalcol sends these. */
+export async function respond(api: PartitionApi, { method, argument }: Question): Promise<unknown> {
+  if (!Object.hasOwn(api, method)) throw new Error(`the replica that has the partition cannot answer "${method}"`);
+  return api[method](argument as never);
 }
 
-/** Asks a partition directly while this replica has it, and its owner otherwise. */
+/** Calls a partition directly while this replica owns it, and otherwise asks its owner through NATS. */
 export function clusterDirectory(
   link: Link,
   { name, partitions }: { readonly name: string; readonly partitions: number },
   local: (partition: number) => PartitionApi | undefined,
-): Directory {
+): PartitionDirectory {
   const all = Array.from({ length: partitions }, (_, partition): PartitionApi => {
     const asking =
       <Method extends keyof PartitionApi>(method: Method) =>

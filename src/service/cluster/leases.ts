@@ -6,24 +6,24 @@ import { SetupError } from '../../lib/errors.js';
 import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';
-/** Of all that a cluster keeps in NATS. Raise it, and migrate, whenever that changes. */
+/** The format of everything that a cluster keeps in NATS. A change needs a higher one, and a step in `store/migrations/`. */
 const FORMAT = 2;
 /** Each member watches the next few, so that the cost of watching does not grow with the cluster. */
-const WATCHED = 3;
-/** A change to the table that keeps losing to rivals must not hold up the next beat. */
-const TRIES_A_RENEWAL = 4;
+const WATCHED_MEMBERS = 3;
+/** An update of the table that keeps conflicting must not delay the next heartbeat. */
+const MAX_TRIES_PER_RENEWAL = 4;
 
 interface Member {
   readonly lease: number;
-  /** Raised after a long silence, which undoes any verdict of death that is not yet in the table. */
+  /** The member increments this after a long silence. That makes any pending update which declares it dead conflict. */
   readonly returns: number;
-  /** By partition: why nothing more should be sent to it. */
+  /** Why no more requests should be sent to a partition, by its number. */
   readonly refusals: Readonly<Record<number, string>>;
 }
 
 interface Table {
   readonly format: number;
-  /** The longest-standing first. */
+  /** In the order in which they joined. */
   readonly members: Readonly<Record<string, Member>>;
   /** By partition. */
   readonly owners: readonly (string | null)[];
@@ -31,7 +31,7 @@ interface Table {
 
 export interface Renewal {
   readonly refusals: Member['refusals'];
-  /** Partitions that it has stopped working on, for others to take. */
+  /** The partitions that this replica has stopped working on, for others to take. */
   readonly released: ReadonlySet<number>;
   readonly isLeaving: boolean;
 }
@@ -39,19 +39,19 @@ export interface Renewal {
 type Settings = Pick<ClusterSettings, 'name' | 'partitions' | 'lease'>;
 
 /**
- * Which replica owns which partition. A replica keeps its leases by counting up a key of its own in `beats`, so no date
- * is compared and no clocks need agree. The one `table` is swapped only when something changes. It says only who should
- * be working: what keeps a former owner from doing harm is that its commits are fenced.
+ * Decides which replica owns which partition. A replica keeps its leases by incrementing its heartbeat in `beats`, so no
+ * dates are compared and clocks need not agree. The one `table` is rewritten only when ownership changes. Leases say only
+ * who should be working. What keeps a former owner from doing harm is that its commits are fenced.
  */
 export class Leases {
-  /** Those of the whole cluster, as of the last renewal. */
+  /** The refusals of the whole cluster, as of the last renewal. */
   refusals: Member['refusals'] = {};
   readonly #id = randomUUID().slice(0, 13);
   readonly #stores: { readonly table: SharedState; readonly beats: SharedState };
   readonly #settings: Settings;
   readonly #clock: Clock;
   readonly #log: Logger;
-  /** By member: its latest sign of life, and since when we have seen that one. */
+  /** Each watched member's latest heartbeat, and when we first saw that value. */
   #seen = new Map<string, { readonly sign: string; readonly since: number }>();
   #renewedAt = -Infinity;
 
@@ -66,27 +66,27 @@ export class Leases {
     this.#log = log;
   }
 
-  /** Whether no other replica can yet have taken ours. */
+  /** Whether our leases are recent enough that no other replica can have taken them. */
   get areValid(): boolean {
     return this.#clock.now() - this.#renewedAt < this.#settings.lease;
   }
 
   /**
-   * Takes free partitions up to its fair `share`. Of those that are `owned`, any beyond that are to be released.
-   * Undefined if rivals kept it from changing the table.
+   * Sends a heartbeat, and takes free partitions up to this replica's fair `share`. The caller must release any `owned`
+   * partitions beyond that. Returns undefined if the update of the table kept conflicting with other replicas'.
    */
   async renew(renewal: Renewal): Promise<{ owned: number[]; share: number } | undefined> {
     const [began, { lease, partitions }] = [this.#clock.now(), this.#settings];
     await update(this.#stores.beats, this.#id, (beat?: number) => ({ value: (beat ?? 0) + 1 }));
     const wasSilent = this.#clock.now() - this.#renewedAt > lease / 2;
-    // Silence counts only while we could have heard, or an outage of NATS would have everyone taken for dead.
+    // Another member's silence counts only while we were listening, or after a NATS outage all would be declared dead.
     if (wasSilent) this.#seen.clear();
 
     let [tries, isNew] = [0, false];
     const { value, share, isMember } = await update(this.#stores.table, KEY, async (stored?: Table) => {
       const table = this.#checked(stored ?? { format: FORMAT, members: {}, owners: Array(partitions).fill(null) });
       isNew = !stored;
-      if (++tries > TRIES_A_RENEWAL) return { value: undefined, share: 0, isMember: this.#id in table.members };
+      if (++tries > MAX_TRIES_PER_RENEWAL) return { value: undefined, share: 0, isMember: this.#id in table.members };
       return { ...this.#next(table, await this.#deadIn(table), renewal, wasSilent), isMember: true };
     });
     if (value || (isMember && !wasSilent)) this.#renewedAt = began;
@@ -109,7 +109,7 @@ export class Leases {
     );
     if (isLeaving && !kept.includes(this.#id)) delete members[this.#id];
 
-    // The odd ones go to the longest-standing members, so that a newcomer moves no more than its own share.
+    // The remainder goes to the oldest members, so that a new member moves no more partitions than its own share.
     const ids = Object.keys(members);
     const share = isLeaving ? 0 : Math.ceil((partitions - ids.indexOf(this.#id)) / ids.length);
     let wanted = share - kept.filter((owner) => owner === this.#id).length;
@@ -120,14 +120,14 @@ export class Leases {
   async #deadIn({ members }: Table): Promise<string[]> {
     const all = Object.entries(members);
     const own = all.findIndex(([id]) => id === this.#id);
-    const watched = [...all.slice(own + 1), ...all.slice(0, Math.max(0, own))].slice(0, WATCHED);
+    const watched = [...all.slice(own + 1), ...all.slice(0, Math.max(0, own))].slice(0, WATCHED_MEMBERS);
     const askedAt = this.#clock.now();
-    const sightings = watched.map(async ([id, { returns }]) => {
+    const heartbeats = watched.map(async ([id, { returns }]) => {
       const sign = `${returns} ${await readJson<number>(this.#stores.beats, id)}`;
       const before = this.#seen.get(id);
       return [id, before?.sign === sign ? before : { sign, since: this.#clock.now() }] as const;
     });
-    this.#seen = new Map(await Promise.all(sightings));
+    this.#seen = new Map(await Promise.all(heartbeats));
     return watched.flatMap(([id, { lease }]) => (askedAt - (this.#seen.get(id)?.since ?? askedAt) >= lease ? id : []));
   }
 

@@ -4,28 +4,27 @@ import type { Channel, SendResult } from '../../component/exporter.js';
 import type { Lane } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import { LONGEST_RETRY_AFTER_MS, retryFor } from '../../delivery/queue-sender.js';
+import { MAX_RETRY_AFTER_MS, toRetry } from '../../delivery/queue-sender.js';
 import type { Clock } from '../../lib/clock.js';
 import { pause } from '../../lib/pause.js';
 import type { Components } from '../../pipelines/components.js';
-import { Pipelines } from '../../pipelines/pipelines.js';
-import type { PartitionTerms } from '../partition.js';
+import type { PartitionOptions } from '../parts.js';
 
-const LOOK_AGAIN_MS = 250;
-/** With less, a history could never save up for one trace. */
-const LEAST_CONTENT_PER_SECOND = 0.01;
+const POLL_MS = 250;
+/** At a lower rate, history's token bucket could never hold the one token that a trace needs. */
+const MIN_CONTENT_PER_SECOND = 0.01;
 
 /**
- * What each partition gets of a replica's settings and components. A quota on what is stored is the whole cluster's,
- * and is divided evenly. Memory, an exporter's turn and a lane's concurrency are the replica's, and its partitions share them.
+ * Divides a replica's limits among its partitions. A storage quota is for the whole cluster, and is divided evenly among
+ * all partitions. Memory, a lane's concurrency, and a channel's one send at a time are shared by this replica's.
  */
-export class Allotment {
+export class PartitionQuotas {
   readonly #config: Config;
   readonly #components: Components;
   readonly #partitions: number;
   readonly #clock: Clock;
-  readonly #turns = new Map<Channel | Lane, LimitFunction>();
-  readonly #holds = new Map<
+  readonly #limits = new Map<Channel | Lane, LimitFunction>();
+  readonly #retryAfters = new Map<
     Channel,
     { readonly until: number; readonly retry: Extract<SendResult, { status: 'retry' }> }
   >();
@@ -53,7 +52,7 @@ export class Allotment {
       history: {
         ...history,
         max_size: this.share(history.max_size),
-        content_per_second: Math.max(content / this.#partitions, Math.min(content, LEAST_CONTENT_PER_SECOND)),
+        content_per_second: Math.max(content / this.#partitions, Math.min(content, MIN_CONTENT_PER_SECOND)),
       },
       limits: {
         ...limits,
@@ -67,45 +66,43 @@ export class Allotment {
     };
   }
 
-  /** They send and spend only while `isOurs`, since a fence can stop a commit but not a request to someone else. */
-  components(isOurs: () => boolean): PartitionTerms['components'] {
-    const { processors, observers, pipelines: whole } = this.#components;
-    const outlets = this.#components.outlets.map(({ channel, settings, ...outlet }) => ({
-      ...outlet,
+  /** These components send and spend only while `isOurs`. Fencing stops a former owner's commits, but not its HTTP calls. */
+  components(isOurs: () => boolean): PartitionOptions['components'] {
+    const channels = this.#components.channels.map(({ channel, settings, ...rest }) => ({
+      ...rest,
       channel: this.#channel(channel, isOurs),
       settings: { ...settings, queue: { max_size: this.share(settings.queue.max_size) } },
     }));
-    const pipelines = new Pipelines(this.#config.pipelines, processors, outlets, whole.evaluators);
-    for (const [id, lane] of whole.lanes) pipelines.lanes.set(id, this.#lane(lane, isOurs));
-    return { pipelines, outlets, observers };
+    const pipelines = this.#components.createPipelines(channels);
+    for (const [id, lane] of pipelines.lanes) pipelines.lanes.set(id, this.#lane(lane, isOurs));
+    return { pipelines, channels, observers: this.#components.observers };
   }
 
   #channel(channel: Channel, isOurs: () => boolean): Channel {
-    const inTurn = this.#turnsAt(channel, 1);
+    const limited = this.#limitFor(channel, 1);
     return {
       ...channel,
-      select: (update) => channel.select(update),
+      select: (run) => channel.select(run),
       selectLate: channel.selectLate?.bind(channel),
-      send: (shipment) =>
-        inTurn(async (): Promise<SendResult> => {
-          if (!isOurs() || shipment.signal.aborted)
-            return { status: 'retry', reason: "this replica's lease has run out" };
-          // A backend's Retry-After goes for all partitions.
-          const held = this.#holds.get(channel);
+      send: (batch) =>
+        limited(async (): Promise<SendResult> => {
+          if (!isOurs() || batch.signal.aborted) return { status: 'retry', reason: "this replica's lease has run out" };
+          // A backend's Retry-After applies to every partition.
+          const held = this.#retryAfters.get(channel);
           if (held && held.until > this.#clock.now()) return { ...held.retry, afterMs: held.until - this.#clock.now() };
-          const delivery = await channel.send(shipment).catch(retryFor);
-          if (delivery.status === 'retry' && delivery.afterMs) {
-            const until = this.#clock.now() + Math.min(delivery.afterMs, LONGEST_RETRY_AFTER_MS);
-            this.#holds.set(channel, { until, retry: { status: 'retry', reason: delivery.reason } });
+          const result = await channel.send(batch).catch(toRetry);
+          if (result?.status === 'retry' && result.afterMs) {
+            const until = this.#clock.now() + Math.min(result.afterMs, MAX_RETRY_AFTER_MS);
+            this.#retryAfters.set(channel, { until, retry: { status: 'retry', reason: result.reason } });
           }
-          return delivery;
+          return result;
         }),
     };
   }
 
-  /** Closing it leaves the lane running for the other partitions. A job that is halted rejects, and stays stored. */
+  /** Closing this wrapper leaves the lane running for the other partitions. A halted job rejects, and so stays stored. */
   #lane(lane: Lane, isOurs: () => boolean): Lane {
-    const inTurn = this.#turnsAt(lane, lane.concurrency);
+    const limited = this.#limitFor(lane, lane.concurrency);
     const ending = new AbortController();
     const { signal } = ending;
     setMaxListeners(0, signal);
@@ -113,9 +110,9 @@ export class Allotment {
       concurrency: lane.concurrency,
       quota: this.share(lane.quota),
       score: (run, targets, since) =>
-        inTurn(async () => {
+        limited(async () => {
           const proceed = async () => {
-            while (!isOurs() && !signal.aborted) await pause(this.#clock, LOOK_AGAIN_MS, signal);
+            while (!isOurs() && !signal.aborted) await pause(this.#clock, POLL_MS, signal);
             isHalted ||= signal.aborted;
             return !isHalted;
           };
@@ -129,9 +126,9 @@ export class Allotment {
     };
   }
 
-  #turnsAt(shared: Channel | Lane, concurrency: number): LimitFunction {
-    const turns = this.#turns.get(shared) ?? pLimit(concurrency);
-    this.#turns.set(shared, turns);
-    return turns;
+  #limitFor(shared: Channel | Lane, concurrency: number): LimitFunction {
+    const limit = this.#limits.get(shared) ?? pLimit(concurrency);
+    this.#limits.set(shared, limit);
+    return limit;
   }
 }

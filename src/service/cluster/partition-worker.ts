@@ -12,38 +12,38 @@ import type { WriteAheadLog } from '../../store/wal.js';
 import type { Partition } from '../partition.js';
 import { type Question, respond, subjectOf } from './directory.js';
 
-/** Longer than a partition's own waits for its lanes, relays and exporters. Only a commit that cannot be made outlasts it. */
-const LONGEST_HANDOVER_MS = 25_000;
+/** This is longer than a partition's own waits for its lanes and outboxes, so only a stuck commit can outlast it. */
+const MAX_HANDOVER_MS = 25_000;
 
-export interface TenureTerms {
+export interface WorkerOptions {
   readonly cluster: string;
   readonly link: Link;
   readonly host: Host;
   isLeased(): boolean;
-  /** Where the local copy of its state goes. */
+  /** The directory for the local copy of a partition's state. */
   directoryOf(partition: number): string;
   logOf(partition: number): WriteAheadLog;
   open(log: WriteAheadLog, state: State, isOurs: () => boolean): Promise<Partition>;
-  /** Told of a fault in evalcol itself. */
+  /** Called with an error that shows a bug in evalcol. */
   fail(error: unknown): void;
 }
 
-/** One replica's time with one partition: it loads the state, works, and stops when told to or when it is fenced. */
-export class Tenure {
-  /** While it is working. */
+/** Runs one partition on this replica: loads its state from NATS, and works until it is handed over or fenced off. */
+export class PartitionWorker {
+  /** Set while the partition is running. */
   partition: Partition | undefined;
-  /** Gives the reason, if the partition could not be opened. */
+  /** Resolves when the worker has ended, to the reason if the partition could not be opened. */
   readonly ended: Promise<string | undefined>;
   readonly #number: number;
-  readonly #terms: TenureTerms;
+  readonly #options: WorkerOptions;
   readonly #leaving = new AbortController();
   readonly #lost = new AbortController();
   #state: StreamState | undefined;
 
-  constructor(number: number, terms: TenureTerms) {
+  constructor(number: number, options: WorkerOptions) {
     this.#number = number;
-    this.#terms = terms;
-    this.ended = this.#hold().then(
+    this.#options = options;
+    this.ended = this.#run().then(
       () => undefined,
       (error) => (this.isLeaving ? undefined : `partition ${number} cannot be opened: ${messageOf(error)}`),
     );
@@ -57,12 +57,12 @@ export class Tenure {
     return this.#state?.fault ?? this.partition?.status().refusal;
   }
 
-  /** Lets the work under way end first, so that the next owner repeats none of it. */
+  /** Lets the work in flight end first, so that the next owner repeats none of it. */
   handOver(): void {
     if (this.isLeaving) return;
     this.#leaving.abort();
-    const patience = this.partition ? LONGEST_HANDOVER_MS : 0;
-    void pause(this.#terms.host.clock, patience, this.#lost.signal).then(() => this.abandon('it is handed over'));
+    const timeout = this.partition ? MAX_HANDOVER_MS : 0;
+    void pause(this.#options.host.clock, timeout, this.#lost.signal).then(() => this.abandon('it is handed over'));
   }
 
   abandon(reason: string): void {
@@ -70,8 +70,8 @@ export class Tenure {
     this.#lost.abort(new Error(reason));
   }
 
-  async #hold(): Promise<void> {
-    const { cluster, link, directoryOf, logOf } = this.#terms;
+  async #run(): Promise<void> {
+    const { cluster, link, directoryOf, logOf } = this.#options;
     const directory = directoryOf(this.#number);
     const log = logOf(this.#number);
     try {
@@ -89,11 +89,11 @@ export class Tenure {
   }
 
   async #work(log: WriteAheadLog, state: StreamState): Promise<void> {
-    const { cluster, link, host, isLeased, open, fail } = this.#terms;
+    const { cluster, link, host, isLeased, open, fail } = this.#options;
     const isOurs = () => isLeased() && !state.ended.aborted;
     const partition = await open(log, state, isOurs);
     const stopAnswering = await answer(link, subjectOf(cluster, this.#number), isOurs, (question: Question) =>
-      respond(partition.records, question),
+      respond(partition.api, question),
     );
     const stopped = (error: unknown) => (state.ended.aborted || this.isLeaving ? undefined : fail(error));
     partition.start(stopped);

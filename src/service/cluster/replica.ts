@@ -11,49 +11,49 @@ import { Bucket } from '../../nats/bucket.js';
 import { StreamLog } from '../../nats/stream-log.js';
 import { createComponents } from '../../pipelines/components.js';
 import type { Storage } from '../../store/storage.js';
-import { PARKED } from '../assembly/spilled.js';
+import { SPILLED } from '../assembly/spilled.js';
 import type { Engine } from '../engine.js';
 import { LANE } from '../lanes/lane-queue.js';
 import { openPartition } from '../partition.js';
 import { createInspector } from '../query/inspector.js';
-import type { Directory } from '../query/partition-api.js';
+import type { PartitionDirectory } from '../query/partition-api.js';
 import type { ServiceStats } from '../query/stats.js';
 import { clusterDirectory } from './directory.js';
 import { Leases } from './leases.js';
 import { Ownership } from './ownership.js';
-import { Allotment } from './partition-quotas.js';
+import { PartitionQuotas } from './partition-quotas.js';
 import { Router } from './router.js';
-import { commonsOf } from './shared-store.js';
+import { sharedStoreOf } from './shared-store.js';
 import { agesOfAll, reportsOfAll, statusOfAll } from './sums.js';
 
-const KEEP_BEATS_MS = 3_600_000;
+const KEEP_HEARTBEATS_MS = 3_600_000;
 
-/** An engine that takes any span for the cluster, and scores the partitions that it has leased. `local` holds only copies. */
+/** An engine that accepts any span for the cluster, and scores the partitions that it leases. `local` holds only copies. */
 export async function openReplica(config: Config, host: Host, local: Storage, stats: ServiceStats): Promise<Engine> {
   const cluster = config.service.cluster as ClusterSettings;
   const { name, partitions, lease } = cluster;
   const copies = join(config.resolvePath(config.service.storage.directory), 'partitions');
-  const { link, ledgers, totals: totalsOf } = commonsOf(config, cluster, host);
+  const { link, ledgers, totals: totalsOf } = sharedStoreOf(config, cluster, host);
   const components = createComponents(config, host, ledgers);
   const { pipelines } = components;
-  const allotment = new Allotment(config, components, partitions, host.clock);
-  const settings = allotment.settings(() => Math.max(1, ownership.size));
+  const quotas = new PartitionQuotas(config, components, partitions, host.clock);
+  const settings = quotas.settings(() => Math.max(1, ownership.size));
   const totals = totalsOf(pipelines.budgets);
 
   const table = new Bucket(link, `${name}_leases`);
-  const beats = new Bucket(link, `${name}_beats`, lease + KEEP_BEATS_MS);
+  const beats = new Bucket(link, `${name}_beats`, lease + KEEP_HEARTBEATS_MS);
   const leases = new Leases({ table, beats }, cluster, host);
   const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
-  const router = new Router(logs, leases, { host, stats });
-  const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.records);
+  const router = new Router(logs, leases, host, stats);
+  const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.api);
   let fail = (_error: unknown) => {};
   const ownership: Ownership = new Ownership(leases, lease, {
     ...{ cluster: name, link, host, logOf },
     isLeased: () => leases.areValid,
     directoryOf: (partition) => join(copies, String(partition)),
     fail: (error) => fail(error),
-    async unfitness() {
+    async standDownReason() {
       const { min_free } = settings.storage;
       const isFull = (await local.freeBytes().catch(() => Infinity)) < min_free;
       return isFull ? `the disk has less than ${formatSize(min_free)} free (service.storage.min_free)` : undefined;
@@ -62,7 +62,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
       openPartition({
         ...{ settings, host, stats, totals, peers: directory },
         storage: { ...local, wal: log, state, freeBytes: async () => Infinity },
-        components: allotment.components(isOurs),
+        components: quotas.components(isOurs),
       }),
   });
 
@@ -84,20 +84,20 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
     directory,
     observers: new Map([...components.observers.keys()].map((id) => [id, atOwner(directory, id)])),
     inspector: createInspector({ config, host, stats, pipelines, directory, caps: ledgers, reports }),
-    intake: (receiver) => ({
+    consumer: (receiver) => ({
       refusal,
       async accept(payload, decoded) {
         const reason = refusal();
         return reason === undefined ? router.accept(receiver, payload, decoded) : { status: 'busy', reason };
       },
     }),
-    start(onFault) {
-      fail = onFault;
+    start(onError) {
+      fail = onError;
       ownership.start();
     },
     status() {
       const own = statusOfAll(working().map((each) => each.status()));
-      const anywhere = refusal() ?? own.refusal ?? ownership.unfitness ?? Object.values(leases.refusals)[0];
+      const anywhere = refusal() ?? own.refusal ?? ownership.standDownReason ?? Object.values(leases.refusals)[0];
       return { ...own, refusal: anywhere, partitions: [...ownership.working.keys()].sort((a, b) => a - b) };
     },
     ages: () => agesOfAll(working().map((each) => each.ages())),
@@ -114,8 +114,8 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
   };
 }
 
-/** A run's snapshots are taken by the replica that will score it. */
-function atOwner(directory: Directory, processor: string): Observer {
+/** Sends an observer's calls to the replica that will score the run, because snapshots are kept in its memory. */
+function atOwner(directory: PartitionDirectory, processor: string): Observer {
   const observe = (action: keyof Observer) => async (id: string) => {
     const { report, refusal } = await directory.at(id).observe({ processor, action, id });
     if (!report) throw new SetupError(refusal);
@@ -126,7 +126,7 @@ function atOwner(directory: Directory, processor: string): Observer {
 
 async function warnOfLeftovers({ wal: log, state }: Storage, host: Host): Promise<void> {
   let hasWork = log.size > 0;
-  for (const table of [PARKED, LANE, OUTBOX])
+  for (const table of [SPILLED, LANE, OUTBOX])
     hasWork ||= !(await state.scan(table)[Symbol.asyncIterator]().next()).done;
   if (hasWork)
     host.log.warn(

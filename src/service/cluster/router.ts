@@ -1,29 +1,32 @@
 import { crc32 } from 'node:zlib';
+import type { Host } from '../../component/host.js';
 import type { AcceptResult, Decoded, Payload } from '../../component/receiver.js';
 import { messageOf } from '../../lib/errors.js';
 import { splitRequest } from '../../otlp/split.js';
 import type { WriteAheadLog } from '../../store/wal.js';
 import { splitByTrace } from '../assembly/fragments.js';
-import { countArrival } from '../ingest/counts.js';
+import { countReceived } from '../ingest/counts.js';
 import { MAX_PENDING_BYTES } from '../ingest/ingester.js';
-import type { Workspace } from '../workspace.js';
+import type { ServiceStats } from '../query/stats.js';
 import type { Leases } from './leases.js';
 
-/** Part of the cluster's format: what is stored under an id is looked for here. */
+/** This function is part of the cluster's format. If it changed, what is stored under an id would not be found. */
 export const partitionOf = (id: string, partitions: number) => crc32(id) % partitions;
 
-/** Appends each trace's part of a request to the log of its partition, whoever owns that. */
+/** A replica's steps 1 and 2: splits a request by partition, and appends each part to that partition's log in NATS. */
 export class Router {
   readonly #logs: readonly WriteAheadLog[];
   readonly #leases: Leases;
-  readonly #space: Pick<Workspace, 'host' | 'stats'>;
+  readonly #host: Host;
+  readonly #stats: ServiceStats;
   readonly #pending = new Set<Promise<unknown>>();
   #pendingBytes = 0;
 
-  constructor(logs: readonly WriteAheadLog[], leases: Leases, space: Pick<Workspace, 'host' | 'stats'>) {
+  constructor(logs: readonly WriteAheadLog[], leases: Leases, host: Host, stats: ServiceStats) {
     this.#logs = logs;
     this.#leases = leases;
-    this.#space = space;
+    this.#host = host;
+    this.#stats = stats;
   }
 
   refusal(): string | undefined {
@@ -45,16 +48,16 @@ export class Router {
   }
 
   /**
-   * Gives the reason if any part is not stored. The others are stored all the same, or their traces would fall silent
-   * while the sender waits. Assembly drops what then comes again.
+   * Returns the reason if any part is not stored. The other parts are still stored, or their traces would go quiet and
+   * close while the sender waits to retry. Assembly then drops the spans that arrive twice.
    */
   async #store(receiver: string, payload: Payload, decoded: Decoded): Promise<string | undefined> {
-    const shares = splitByTrace(decoded);
-    const parts = await splitRequest(payload, shares, (id) => partitionOf(id, this.#logs.length));
-    const faults = await Promise.all(
+    const fragments = splitByTrace(decoded);
+    const parts = await splitRequest(payload, fragments, (id) => partitionOf(id, this.#logs.length));
+    const errors = await Promise.all(
       [...parts].map(([partition, part]) => {
         const append = () => (this.#logs[partition] as WriteAheadLog).append({ ...part, receiver });
-        // A second try reaches the next server sooner than the sender's would.
+        // One immediate retry reaches the next NATS server sooner than the sender's own retry would.
         return (
           this.#leases.refusals[partition] ??
           append()
@@ -63,9 +66,9 @@ export class Router {
         );
       }),
     );
-    const fault = faults.find((each) => each !== undefined);
-    if (fault === undefined) countArrival(this.#space, payload, decoded, shares);
-    return fault;
+    const error = errors.find((each) => each !== undefined);
+    if (error === undefined) countReceived(this.#host, this.#stats, payload, decoded, fragments);
+    return error;
   }
 }
 

@@ -9,15 +9,15 @@ import type { SharedState } from '../../store/shared.js';
 
 const DAY_MS = 86_400_000;
 
-/** The keys that all processes of one name share. Nothing is opened until it is used. */
-export function commonsOf({ resolvePath }: Config, { nats, name }: ClusterSettings, host: Host) {
+/** The key-value store in NATS that all processes with one cluster name share. Nothing is opened until it is used. */
+export function sharedStoreOf({ resolvePath }: Config, { nats, name }: ClusterSettings, host: Host) {
   const link = new Link(nats, resolvePath, host);
-  /** Caps, verdicts and pass rates, of which there are only ever so many. */
+  /** This bucket holds judges' caps, cached verdicts and pass rates. Their number is bounded, so it needs no expiry. */
   const ledgers = new Bucket(link, `${name}_ledgers`);
   return {
     link,
     ledgers,
-    /** Accounts have a bucket of their own, which forgets them some time after they have expired. */
+    /** Accounts have a bucket of their own, in which NATS deletes them some time after they have expired. */
     totals(budgets: readonly { readonly budget: Budget }[]): SharedState {
       const lifetimes = budgets.map(({ budget: { window = 0, expireAfter } }) => window + expireAfter);
       const accounts = new Bucket(link, `${name}_accounts`, Math.max(0, ...lifetimes) + DAY_MS);

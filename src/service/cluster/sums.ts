@@ -1,6 +1,7 @@
-import type { DeliveryReport, PartitionStatus, QueueAges } from '../partition.js';
+import type { DeliveryReport } from '../../delivery/deliveries.js';
+import type { PartitionStatus, QueueAges } from '../partition.js';
 
-// A replica's figures, from those of its partitions.
+// These functions add up the figures of a replica's partitions.
 
 type Figures = Readonly<Record<string, number>>;
 

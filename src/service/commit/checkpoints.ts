@@ -1,43 +1,58 @@
-import type { Change } from '../../store/state.js';
-import type { KeptRequest } from '../assembly/span-buffer.js';
-import type { IntakeDesk } from '../ingest/ingester.js';
-import { readCheckpoint, writeCheckpoint } from '../stored-checkpoint.js';
-import type { Workspace } from '../workspace.js';
+import { readJson } from '../../store/shared.js';
+import { type Change, putJson } from '../../store/state.js';
+import type { WriteAheadLog } from '../../store/wal.js';
+import type { LoggedRequest } from '../assembly/span-buffer.js';
+import type { Uptime } from '../uptime.js';
+import type { RetryingStore } from './retrying-store.js';
 
-/** Commits results with their place in the intake log, and frees the log behind them. */
+const KEY = 'checkpoint';
+
+export interface Checkpoint {
+  /** Where a restart begins to replay the write-ahead log. Every span before it is finished or spilled. */
+  readonly position: number;
+  readonly uptime: number;
+  /** How far the log had been read into assembly. */
+  readonly read?: number;
+}
+
+interface CheckpointParts {
+  readonly store: RetryingStore;
+  readonly wal: WriteAheadLog;
+  readonly uptime: Uptime;
+  readonly assembler: { readonly position: number };
+  watermark(): number;
+  oldestLateRequest(): LoggedRequest | undefined;
+}
+
+/** Adds the checkpoint to each commit, and then frees the write-ahead log before it. */
 export class Checkpoints {
   position = 0;
-  readonly #space: Workspace;
-  readonly #intake: IntakeDesk;
+  readonly #parts: CheckpointParts;
 
-  constructor(space: Workspace, intake: IntakeDesk) {
-    this.#space = space;
-    this.#intake = intake;
+  constructor(parts: CheckpointParts) {
+    this.#parts = parts;
   }
 
-  async recover(): Promise<void> {
-    const { state, wal: log } = this.#space.storage;
-    this.position = (await readCheckpoint(state)).position;
-    // A crash may have come between a commit and the freeing of the log.
-    await log.release(this.position);
+  async recover(): Promise<Checkpoint> {
+    const checkpoint = (await readJson<Checkpoint>(this.#parts.store, KEY)) ?? { position: 0, uptime: 0 };
+    this.position = checkpoint.position;
+    return checkpoint;
   }
 
-  /** Where a restart would begin to read: at the oldest request still needed, or else at the next to arrive. */
-  replayStart(oldestNeeded: KeptRequest | undefined): Pick<KeptRequest, 'position' | 'receivedAt'> {
-    const late = this.#space.late.oldest;
+  /** Where a restart would have to begin: at the oldest request that is still needed, or else at the next to arrive. */
+  replayStart(oldestNeeded: LoggedRequest | undefined): Pick<LoggedRequest, 'position' | 'receivedAt'> {
+    const { assembler, watermark, oldestLateRequest } = this.#parts;
+    const late = oldestLateRequest();
     if (late && late.position < (oldestNeeded?.position ?? Infinity)) return late;
-    return oldestNeeded ?? { position: this.#intake.readThrough, receivedAt: this.#intake.heardUntil() };
+    return oldestNeeded ?? { position: assembler.position, receivedAt: watermark() };
   }
 
-  /** With no position, the log is needed from where it was. */
+  /** Without a `position`, the checkpoint stays where it is. */
   async commit(changes: readonly Change[], position = this.position): Promise<void> {
-    const { storage, uptime, committer } = this.#space;
-    const checkpoint = {
-      writes: [writeCheckpoint({ position, uptime: uptime.now(), read: this.#intake.readThrough })],
-      apply() {},
-    };
-    await committer.commit([...changes, checkpoint]);
+    const { store, wal, uptime, assembler } = this.#parts;
+    const checkpoint: Checkpoint = { position, uptime: uptime.now(), read: assembler.position };
+    await store.commit([...changes, { writes: [putJson(KEY, checkpoint)] }]);
     this.position = position;
-    await committer.persist(() => storage.wal.release(position));
+    await store.retry(() => wal.release(position));
   }
 }

@@ -1,67 +1,78 @@
+import { addIfNew, sumOf } from '../../lib/lists.js';
 import type { Span, Trace } from '../../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../../otlp/encode.js';
+import type { PipelineResult } from '../../pipelines/result.js';
 import type { Draft } from '../../store/draft.js';
 
 export const FORWARDED = 'forwarded/';
 
-const MOST_HELD_CHARACTERS = 16 * 2 ** 20;
+const MAX_HELD_CHARACTERS = 16 * 2 ** 20;
 
-/** Kept for as long as the trace is remembered. */
+/** Where a trace's spans have been forwarded. It is stored for as long as the trace is remembered. */
 interface Forwarded {
   readonly spanIds: readonly string[];
-  /** The outlets that have had the trace. */
+  /** The ids of the channels that have had the trace. */
   readonly to: readonly string[];
-  /** Only if a slow score may yet send the row to others: its late spans so far, as OTLP/JSON. */
+  /** The late spans so far, as OTLP/JSON. They are held only while a slow score may still send the row to more channels. */
   readonly held?: readonly string[] | undefined;
 }
 
-interface Terms {
-  /** The outlets that take spans. */
-  readonly outlets: readonly string[];
-  readonly mostSpans: number;
-  send(outlet: string, traceId: string, spans: readonly Span[]): void;
+export interface ForwardingOptions {
+  /** The ids of the channels that forward spans. */
+  readonly channelIds: readonly string[];
+  readonly maxSpans: number;
   drop(spans: number): void;
 }
 
-/** One commit's changes to the record of which spans have gone where. A late span goes where its trace went, once. */
+type Send = (channelId: string, traceId: string, spans: readonly Span[]) => void;
+
+/** One transaction's changes to the record of forwarded spans. A late span goes to the channels that had its trace, once. */
 export class Forwarding {
   readonly #draft: Draft;
-  readonly #terms: Terms;
+  readonly #options: ForwardingOptions;
+  readonly #send: Send;
 
-  constructor(draft: Draft, terms: Terms) {
+  constructor(draft: Draft, options: ForwardingOptions, send: Send) {
     this.#draft = draft;
-    this.#terms = terms;
+    this.#options = options;
+    this.#send = send;
   }
 
-  noteScored({ id, spans }: Trace, isWaiting: boolean): void {
-    const spanIds = spans.map(({ spanId }) => spanId);
-    this.#draft.set(FORWARDED + id, { spanIds, to: [], held: isWaiting ? [] : undefined } satisfies Forwarded);
-  }
-
-  async noteSent(traceId: string, outlet: string): Promise<void> {
-    const stored = await this.#draft.get<Forwarded>(FORWARDED + traceId);
-    if (!stored) return;
-    for (const text of stored.held ?? []) this.#terms.send(outlet, traceId, fromOtlpJson(text));
-    const to = [...stored.to, outlet];
-    const held = this.#terms.outlets.every((each) => to.includes(each)) ? undefined : stored.held;
-    this.#draft.set(FORWARDED + traceId, { ...stored, to, held } satisfies Forwarded);
+  /** Records which channels a pass has sent each trace to. `traces` are the batch of a first pass. */
+  async addResult({ progress, exports }: PipelineResult, traces: readonly { readonly trace: Trace }[]): Promise<void> {
+    for (const [index, { trace }] of traces.entries()) {
+      const [spanIds, held] = [trace.spans.map(({ spanId }) => spanId), progress[index]?.isWaiting ? [] : undefined];
+      this.#draft.set(FORWARDED + trace.id, { spanIds, to: [], held } satisfies Forwarded);
+    }
+    for (const channelId of this.#options.channelIds)
+      for (const { row, isNew, revision } of exports.get(channelId) ?? [])
+        if (isNew && revision === undefined) await this.#noteSent(row.id, channelId);
   }
 
   async addLate({ id, spans: arrived }: Trace): Promise<void> {
+    const { maxSpans, drop } = this.#options;
     const stored = await this.#draft.get<Forwarded>(FORWARDED + id);
     if (!stored || (stored.to.length === 0 && !stored.held)) return;
     const known = new Set(stored.spanIds);
-    const unseen = arrived.filter(({ spanId }) => known.size < known.add(spanId).size);
-    const spans = unseen.slice(0, Math.max(0, this.#terms.mostSpans - stored.spanIds.length));
-    if (spans.length < unseen.length) this.#terms.drop(unseen.length - spans.length);
+    const unseen = arrived.filter(({ spanId }) => addIfNew(known, spanId));
+    const spans = unseen.slice(0, Math.max(0, maxSpans - stored.spanIds.length));
+    if (spans.length < unseen.length) drop(unseen.length - spans.length);
     if (spans.length === 0) return;
 
-    for (const outlet of stored.to) this.#terms.send(outlet, id, spans);
+    for (const channelId of stored.to) this.#send(channelId, id, spans);
     let { held } = stored;
-    if (held && held.reduce((sum, { length }) => sum + length, 0) > MOST_HELD_CHARACTERS)
-      this.#terms.drop(spans.length);
+    if (held && sumOf(held, ({ length }) => length) > MAX_HELD_CHARACTERS) drop(spans.length);
     else if (held) held = [...held, JSON.stringify(toOtlpJson({ spans, logs: [] }))];
     const spanIds = [...stored.spanIds, ...spans.map(({ spanId }) => spanId)];
     this.#draft.set(FORWARDED + id, { ...stored, spanIds, held } satisfies Forwarded);
+  }
+
+  async #noteSent(traceId: string, channelId: string): Promise<void> {
+    const stored = await this.#draft.get<Forwarded>(FORWARDED + traceId);
+    if (!stored) return;
+    for (const text of stored.held ?? []) this.#send(channelId, traceId, fromOtlpJson(text));
+    const to = [...stored.to, channelId];
+    const held = this.#options.channelIds.every((each) => to.includes(each)) ? undefined : stored.held;
+    this.#draft.set(FORWARDED + traceId, { ...stored, to, held } satisfies Forwarded);
   }
 }

@@ -1,41 +1,46 @@
+import type { Host } from '../../component/host.js';
 import { messageOf } from '../../lib/errors.js';
 import { readJson } from '../../store/shared.js';
 import { type Change, putJson } from '../../store/state.js';
-import type { Workspace } from '../workspace.js';
+import type { RetryingStore } from './retrying-store.js';
 
-/** One in a batch and three alone. Fewer would let kills from outside condemn a sound one. */
-const MOST_CRASHES = 4;
+/** One crash in a batch, and three alone. With fewer, kills from outside could get a harmless item set aside. */
+const MAX_CRASHES = 4;
 
-type Kind = 'trace' | 'row' | 'session' | 'late_request';
-type Crashes = ReadonlyMap<string, number>;
+type ItemKind = 'trace' | 'row' | 'session' | 'late_request';
 
 /**
- * Finds the item that crashes the process each time. Work on what an earlier process left is noted on
- * disk before it begins, so that the next start knows what was in hand. Those are then taken one at a time.
+ * Breaks a crash loop that is caused by a poison item. Before an item that an earlier process left is worked on, a crash
+ * is counted against it on disk, and the count is cleared when the work commits. So the next start knows which items
+ * were in flight. It works on those suspects one at a time, and sets aside one that keeps crashing the process.
  */
-export class Suspects {
-  readonly #item: Kind;
-  readonly #space: Workspace;
-  /** By id: how many processes died with it in hand. */
-  #crashes: Crashes = new Map();
+export class Quarantine {
+  readonly #kind: ItemKind;
+  readonly #store: RetryingStore;
+  readonly #host: Host;
+  readonly #key: string;
+  /** How many processes died while each item was in flight, by its id. */
+  #crashes: ReadonlyMap<string, number> = new Map();
 
-  constructor(item: Kind, space: Workspace) {
-    this.#item = item;
-    this.#space = space;
+  constructor(kind: ItemKind, store: RetryingStore, host: Host) {
+    this.#kind = kind;
+    this.#store = store;
+    this.#host = host;
+    this.#key = `suspects/${kind}`;
   }
 
-  /** The ids that have had their last chance. */
-  get condemned(): string[] {
-    return [...this.#crashes].flatMap(([id, crashes]) => (crashes >= MOST_CRASHES ? id : []));
+  /** The ids of the items that must be set aside. */
+  get poisoned(): string[] {
+    return [...this.#crashes].flatMap(([id, crashes]) => (crashes >= MAX_CRASHES ? id : []));
   }
 
-  async recover(isStillThere = (_id: string) => true): Promise<void> {
-    const stored = await readJson<[string, number][]>(this.#space.storage.state, `suspects/${this.#item}`);
-    this.#crashes = new Map(stored?.filter(([id]) => isStillThere(id)));
+  async recover(stillExists = (_id: string) => true): Promise<void> {
+    const stored = await readJson<[string, number][]>(this.#store, this.#key);
+    this.#crashes = new Map(stored?.filter(([id]) => stillExists(id)));
   }
 
-  /** The items up to the first suspect, or that one alone. */
-  *apart<Item>(items: Iterable<Item>, idOf: (item: Item) => string): Iterable<Item> {
+  /** Yields the items before the first suspect. If the first item is a suspect, yields only that one. */
+  *isolateSuspects<Item>(items: Iterable<Item>, idOf: (item: Item) => string): Iterable<Item> {
     let isFirst = true;
     for (const item of items) {
       const isSuspect = this.#crashes.size > 0 && this.#crashes.has(idOf(item));
@@ -45,37 +50,35 @@ export class Suspects {
     }
   }
 
-  /** A crash counts against the ids until the changes are committed. Only their last piece of work clears them. */
-  async watch(ids: readonly string[], isLast = true): Promise<Change[]> {
+  /**
+   * Counts a crash against each id, and returns the changes that take it back, to commit with the work. If this is the
+   * last work on the items, those changes also clear their earlier crashes.
+   */
+  async watch(ids: readonly string[], isLastWork = true): Promise<Change[]> {
     if (ids.length === 0) return [];
-    const more = ids.map((id): [string, number] => [id, (this.#crashes.get(id) ?? 0) + 1]);
-    await this.#space.committer.commit([{ ...this.#store(new Map([...this.#crashes, ...more])), apply() {} }]);
-    const left = new Map(this.#crashes);
-    if (isLast) for (const id of ids) left.delete(id);
-    return [this.#store(left)];
+    const raised = ids.map((id) => [id, (this.#crashes.get(id) ?? 0) + 1] as const);
+    await this.#store.commit([this.#write(new Map([...this.#crashes, ...raised]))]);
+    const left = new Map([...this.#crashes].filter(([id]) => !isLastWork || !ids.includes(id)));
+    const apply = () => {
+      this.#crashes = left;
+    };
+    return [{ ...this.#write(left), apply }];
   }
 
-  /** Counts and logs one that is condemned. `tell` gives more to say, and is not asked again if that crashes too. */
-  async report(id: string, tell: () => Promise<string>): Promise<void> {
-    const { counters, log } = this.#space.host;
+  /** Counts and logs a poisoned item. `describe` may read the item, so it is skipped if it has crashed a process too. */
+  async report(id: string, describe: () => Promise<string>): Promise<void> {
     const more =
-      this.#crashes.get(id) === MOST_CRASHES
-        ? await tell().catch((error) => `Nothing of it could be kept: ${messageOf(error)}`)
+      this.#crashes.get(id) === MAX_CRASHES
+        ? await describe().catch((error) => `Nothing of it could be kept: ${messageOf(error)}`)
         : 'Even reading it did';
-    counters.add('dropped', { item: this.#item, reason: 'crashes' });
-    log.error(
+    this.#host.counters.add('dropped', { item: this.#kind, reason: 'crashes' });
+    this.#host.log.error(
       {},
-      `The ${this.#item.replace('_', ' ')} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
+      `The ${this.#kind.replace('_', ' ')} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
     );
   }
 
-  #store(crashes: Crashes): Change {
-    const key = `suspects/${this.#item}`;
-    return {
-      writes: [crashes.size > 0 ? putJson(key, [...crashes]) : { key }],
-      apply: () => {
-        this.#crashes = crashes;
-      },
-    };
+  #write(crashes: ReadonlyMap<string, number>): Change {
+    return { writes: [crashes.size > 0 ? putJson(this.#key, [...crashes]) : { key: this.#key }] };
   }
 }

@@ -1,123 +1,123 @@
+import { Ledger } from '../../budgets/ledger.js';
+import type { Host } from '../../component/host.js';
 import type { Deliveries } from '../../delivery/deliveries.js';
-import type { DeliveryDraft } from '../../delivery/pending-records.js';
-import type { Closing } from '../../history/notes.js';
-import { Journal } from '../../history/writer.js';
-import { Books } from '../../pipelines/ledger.js';
-import type { PipelineResult, Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
+import type { PendingRecords } from '../../delivery/pending-records.js';
+import type { History } from '../../history/history.js';
+import type { CloseInfo } from '../../history/notes.js';
+import { HistoryWriter } from '../../history/writer.js';
+import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
+import type { CountedScore, PipelineResult } from '../../pipelines/result.js';
 import type { Turn } from '../../pipelines/session.js';
-import type { Tally } from '../../pipelines/stage.js';
 import { Draft } from '../../store/draft.js';
-import type { Change, State } from '../../store/state.js';
-import type { SharedBooks } from '../budgets/shared-totals.js';
+import type { Change } from '../../store/state.js';
+import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
-import type { RowCount } from '../query/stats.js';
-import type { Sessions } from '../sessions/sessions.js';
-import type { Workspace } from '../workspace.js';
-import { type Entry, entriesOf } from './encoded-row.js';
-import { Forwarding } from './forwarding.js';
+import type { RowCount, ServiceStats } from '../query/stats.js';
+import type { Checkpoints } from './checkpoints.js';
+import type { EncodedRow, EncodeRows } from './encoded-row.js';
+import { Forwarding, type ForwardingOptions } from './forwarding.js';
+import type { RetryingStore } from './retrying-store.js';
 
-/** Everything that a pass through the pipelines can leave behind. */
-export interface Destinations {
+/** Everything that a transaction can write to. */
+export interface TransactionParts {
   readonly pipelines: Pipelines;
+  readonly encodeRows: EncodeRows;
   readonly deliveries: Deliveries;
-  /** The ids of the outlets that take spans. */
-  readonly forwarders: readonly string[];
-  readonly waiting: WaitingRows;
-  readonly sessions: Sessions;
-  /** Takes turns to their sessions, wherever those are kept. */
-  readonly turns: { add(turns: readonly Turn[]): Change | Promise<Change> };
-  readonly sharedBooks: SharedBooks | undefined;
+  readonly waitingRows: WaitingRows;
+  /** Takes turns to their sessions, which may be in another partition. */
+  readonly sessions: { add(turns: readonly Turn[]): Change | Promise<Change> };
+  readonly sharedTotals: SharedTotals | undefined;
+  /** Set if any channel forwards spans. */
+  readonly forwarding: ForwardingOptions | undefined;
+  readonly history: History;
+  readonly stats: ServiceStats;
+  readonly store: RetryingStore;
+  readonly checkpoints: Checkpoints;
+  readonly host: Host;
 }
 
 export interface ClosedTrace extends ReceivedTrace {
-  readonly closing: Closing;
+  readonly closeInfo: CloseInfo;
 }
 
-/** Turns the outcomes of passes into the changes of one commit. Rows become text as they are added. */
-export class Recorder {
-  readonly books: Books;
-  readonly #to: Destinations;
-  readonly #space: Workspace;
-  readonly #ledger: ReturnType<SharedBooks['open']> | undefined;
-  readonly #outgoing: DeliveryDraft;
-  readonly #forwarded: Draft;
-  readonly #forwarding: Forwarding;
-  readonly #journal: Journal | undefined;
+/**
+ * This is where a score is committed. A transaction collects the results of pipeline passes, and stores all of them in
+ * one atomic write: records for the outboxes, jobs for the lanes, turns, charges, alerts and history.
+ *
+ * Only one transaction is open at a time, because each reads what the previous one wrote. The scheduler ensures that.
+ */
+export class Transaction {
+  readonly ledger: Ledger;
+  readonly #parts: TransactionParts;
+  readonly #sharedTotals: ReturnType<SharedTotals['open']> | undefined;
+  /** By channel id. */
+  readonly #records: ReadonlyMap<string, PendingRecords>;
+  readonly #draft: Draft;
+  readonly #forwarding: Forwarding | undefined;
+  readonly #history: HistoryWriter | undefined;
   readonly #changes: Change[] = [];
   readonly #turns: Turn[] = [];
-  readonly #rows: RowCount[] = [];
-  readonly #tallies: Tally[] = [];
+  readonly #rowCounts: RowCount[] = [];
+  readonly #countedScores: CountedScore[] = [];
 
-  constructor(to: Destinations, space: Workspace) {
-    const { pipelines, deliveries, forwarders, sharedBooks } = to;
-    const { storage, committer, settings, host, warn, history } = space;
-    const read: State['get'] = (keys) => committer.persist(() => storage.state.get(keys));
-    this.#to = to;
-    this.#space = space;
-    this.#ledger = sharedBooks?.open();
-    this.books = new Books(read, pipelines, host, this.#ledger);
-    this.#outgoing = deliveries.draft();
-    this.#forwarded = new Draft(read);
-    this.#forwarding = new Forwarding(this.#forwarded, {
-      outlets: forwarders,
-      mostSpans: settings.limits.max_spans_per_trace,
-      send: (outlet, id, spans) =>
-        this.#outgoing.add(
-          id,
-          deliveries.bundle(outlet, (channel) => channel.selectLate?.(pipelines.maskFor(outlet, spans))),
-        ),
-      drop(spans) {
-        host.counters.add('dropped', { item: 'forwarded_span', reason: 'trace_limit' }, spans);
-        warn('late limit', `${spans} late span(s) were not forwarded: their trace is over its limits`);
-      },
-    });
-    this.#journal = history.isOn ? new Journal(history, host) : undefined;
+  constructor(parts: TransactionParts) {
+    const { pipelines, deliveries, sharedTotals, forwarding, history, store, host } = parts;
+    this.#parts = parts;
+    this.#sharedTotals = sharedTotals?.open();
+    this.ledger = new Ledger(store.get, pipelines, host, this.#sharedTotals);
+    this.#records = deliveries.pending();
+    this.#draft = new Draft(store.get);
+    this.#history = history.isOn ? new HistoryWriter(history, host) : undefined;
+    this.#forwarding =
+      forwarding &&
+      new Forwarding(this.#draft, forwarding, (channelId, traceId, spans) => {
+        const lines = deliveries.encode(channelId, (each) => each.selectLate?.(pipelines.maskSpans(channelId, spans)));
+        this.#records.get(channelId)?.add(traceId, lines);
+      });
   }
 
-  /** `closing` comes with the first pass of a trace. */
-  enter(entry: Entry, closing: Closing | undefined): void {
-    for (const effect of entry.effects) effect();
-    if (entry.row) this.#rows.push(entry.row);
-    if (entry.trace) this.#space.stats.countTrace(entry.trace);
-    if (entry.story) this.#journal?.add(entry.story, entry.id, closing);
-    for (const alert of entry.alerts) this.#journal?.addAlert(alert);
-    for (const bundle of entry.bundles) this.#outgoing.add(entry.id, bundle);
-    if (entry.waiting) this.#changes.push(...this.#to.waiting.keep(entry.waiting));
-    for (const tally of entry.tallies) this.#tallies.push(tally);
+  /** Adds the result of a pass. `traces` are the batch of a first pass, in its order. */
+  async addResult(result: PipelineResult, traces: readonly ClosedTrace[] = []): Promise<void> {
+    for (const [index, row] of this.#parts.encodeRows(result, traces).entries())
+      this.addRow(row, traces[index]?.closeInfo);
+    this.#turns.push(...result.turns);
+    await this.#forwarding?.addResult(result, traces);
   }
 
-  /** `scored` are the traces of a first pass, in its order. */
-  async add(outcome: PipelineResult, scored: readonly ClosedTrace[] = []): Promise<void> {
-    const { forwarders } = this.#to;
-    for (const [index, entry] of entriesOf(outcome, scored, this.#to, this.#space).entries())
-      this.enter(entry, scored[index]?.closing);
-    this.#turns.push(...outcome.turns);
-    for (const [index, { trace }] of forwarders.length > 0 ? scored.entries() : [])
-      this.#forwarding.noteScored(trace, outcome.progress[index]?.isWaiting ?? false);
-    for (const outlet of forwarders)
-      for (const { row, isNew, revision } of outcome.updates.get(outlet) ?? [])
-        if (isNew && revision === undefined) await this.#forwarding.noteSent(row.id, outlet);
+  /** Adds a row that is encoded already. `closeInfo` is given only with the first pass of a trace. */
+  addRow(row: EncodedRow, closeInfo: CloseInfo | undefined): void {
+    for (const effect of row.effects) effect();
+    if (row.rowCount) this.#rowCounts.push(row.rowCount);
+    if (row.traceCount) this.#parts.stats.countTrace(row.traceCount);
+    if (row.history) this.#history?.add(row.history, row.id, closeInfo);
+    for (const alert of row.alerts) this.#history?.addAlert(alert);
+    for (const lines of row.records) this.#records.get(lines.channelId)?.add(row.id, lines);
+    if (row.waiting) this.#changes.push(this.#parts.waitingRows.add(row.waiting));
+    for (const counted of row.countedScores) this.#countedScores.push(counted);
   }
 
-  /** For spans that came after their trace was scored. */
+  /** Charges and forwards spans that arrived after their trace was scored. */
   async addLate(received: ReceivedTrace): Promise<void> {
-    await this.books.chargeLate(received);
-    if (this.#to.forwarders.length > 0) this.#journal?.addLate(received.trace.id);
+    await this.ledger.chargeLate(received);
+    if (!this.#forwarding) return;
+    this.#history?.addLate(received.trace.id);
     await this.#forwarding.addLate(received.trace);
   }
 
-  async finish(): Promise<Change[]> {
-    const { books } = this;
-    const { stats } = this.#space;
-    await books.count({ tallies: this.#tallies });
-    const { change, outcome: alerts } = books.finish();
-    await this.add(alerts);
-    const kept = this.#turns.length > 0 ? [await this.#to.turns.add(this.#turns)] : [];
-    this.#changes.push(stats.countRows(this.#rows));
-    if (this.#ledger) this.#changes.push(this.#ledger.change());
-    for (const [budget, key] of books.charged) stats.noteCharged(budget, key);
-    const queued = this.#outgoing.finish();
-    const told = this.#journal?.finish(this.#outgoing) ?? [];
-    return [...this.#changes, change, this.#forwarded.change(), ...kept, ...queued, ...told];
+  /** Commits what was added, together with `changes`. With a `position`, the checkpoint moves there. */
+  async commit(changes: readonly Change[] = [], position?: number): Promise<void> {
+    const { sessions, stats, checkpoints } = this.#parts;
+    await this.ledger.countScores(this.#countedScores);
+    const { change: charges, alerts } = this.ledger.finish();
+    await this.addResult(alerts);
+    for (const [budget, key] of this.ledger.charged) stats.noteCharged(budget, key);
+
+    const all = [...changes, ...this.#changes, stats.countRows(this.#rowCounts), charges, this.#draft.change()];
+    if (this.#turns.length > 0) all.push(await sessions.add(this.#turns));
+    if (this.#sharedTotals) all.push(this.#sharedTotals.change());
+    const outboxes = [...this.#records.values()];
+    for (const records of outboxes) all.push(records.enqueue());
+    const receiptsOf = (id: string) => outboxes.map((each) => each.receiptOf(id)).filter((each) => each !== undefined);
+    await checkpoints.commit([...all, ...(this.#history?.finish(receiptsOf) ?? [])], position);
   }
 }

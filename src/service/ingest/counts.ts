@@ -1,22 +1,21 @@
+import type { Host } from '../../component/host.js';
 import type { Payload } from '../../component/receiver.js';
 import type { Telemetry } from '../../model/span.js';
-import type { Workspace } from '../workspace.js';
+import { countItems, type Fragments } from '../assembly/fragments.js';
+import type { ServiceStats } from '../query/stats.js';
 
-export const itemOf = ({ signal }: Payload) => (signal === 'traces' ? 'span' : 'log_record');
-
-const sizeOf = ({ spans, logs }: Telemetry) => spans.length + logs.length;
-
-/** Counts a request that has been made durable. What is in none of its `shares` goes no further. */
-export function countArrival(
-  { host, stats }: Pick<Workspace, 'host' | 'stats'>,
-  payload: Payload,
+/** Counts a request that has been made durable. Items that are in none of its fragments are counted as dropped. */
+export function countReceived(
+  { counters, clock }: Host,
+  stats: ServiceStats,
+  { signal }: Payload,
   decoded: Telemetry,
-  shares: ReadonlyMap<string, Telemetry>,
+  fragments: Fragments,
 ): void {
-  const item = itemOf(payload);
-  let left = sizeOf(decoded);
-  host.counters.add('received', { item }, left);
-  for (const share of shares.values()) left -= sizeOf(share);
-  if (left > 0) host.counters.add('dropped', { item, reason: 'not_gen_ai' }, left);
-  if (decoded.spans.length > 0) stats.lastSpanAt = host.clock.date();
+  const item = signal === 'traces' ? 'span' : 'log_record';
+  let unused = countItems(decoded);
+  counters.add('received', { item }, unused);
+  for (const fragment of fragments.values()) unused -= countItems(fragment);
+  if (unused > 0) counters.add('dropped', { item, reason: 'not_gen_ai' }, unused);
+  if (decoded.spans.length > 0) stats.lastSpanAt = clock.date();
 }

@@ -1,34 +1,40 @@
+import type { Clock } from '../../lib/clock.js';
 import { pause } from '../../lib/pause.js';
 import { Unavailable } from '../../store/shared.js';
-import type { Workspace } from '../workspace.js';
+import type { Assembly } from '../assembly/assembly.js';
+import type { Uptime } from '../uptime.js';
 import type { Admission } from './admission.js';
-import type { IntakeDesk } from './ingester.js';
+import type { WalReader } from './wal-reader.js';
 
-/** Traces fall due only when a look has ended, so this also sets how many share a commit. */
-const LOOK_EVERY_MS = 250;
+/** The watermark moves only when a poll ends, so this also sets how many traces share a commit. */
+const POLL_MS = 250;
 const REFUSE_AT_LAG_MS = 10_000;
 
-/** Keeps assembly up with an intake log that other processes append to. */
+interface FollowerParts {
+  readonly reader: WalReader;
+  readonly admission: Admission;
+  readonly assembly: Assembly;
+  readonly uptime: Uptime;
+  readonly clock: Clock;
+}
+
+/** In a cluster, polls the partition's write-ahead log for what any replica has appended. */
 export class Follower {
-  readonly #space: Workspace;
-  readonly #intake: IntakeDesk;
-  readonly #admission: Admission;
+  readonly #parts: FollowerParts;
   readonly #stopping = new AbortController();
   #following: Promise<void> | undefined;
-  /** Why the last look failed, if it did. */
-  #fault: string | undefined;
+  /** Why the last poll failed, if it did. */
+  #error: string | undefined;
 
-  constructor(space: Workspace, intake: IntakeDesk, admission: Admission) {
-    this.#space = space;
-    this.#intake = intake;
-    this.#admission = admission;
+  constructor(parts: FollowerParts) {
+    this.#parts = parts;
   }
 
-  /** Why no more should be appended. The number of open traces is no reason, since that would keep their roots out too. */
+  /** Why no more should be appended. Too many open traces is not a reason, because that would keep their roots out too. */
   refusal(): string | undefined {
-    const { uptime } = this.#space;
-    if (uptime.now() - this.#intake.heardUntil() < REFUSE_AT_LAG_MS) return undefined;
-    return this.#fault ?? 'spans are arriving faster than they can be read. Add a replica';
+    const { uptime, reader } = this.#parts;
+    if (uptime.now() - reader.watermark < REFUSE_AT_LAG_MS) return undefined;
+    return this.#error ?? 'spans are arriving faster than they can be read. Add a replica';
   }
 
   start(fail: (error: unknown) => void): void {
@@ -41,20 +47,19 @@ export class Follower {
   }
 
   async #follow(): Promise<void> {
-    const { assembly, uptime, host } = this.#space;
+    const { reader, admission, assembly, uptime, clock } = this.#parts;
     const { signal } = this.#stopping;
-    const pace = () => this.#admission.pace().then(() => signal.throwIfAborted());
     while (!signal.aborted) {
-      // What could not be read could not be written either, and its senders will try again.
-      if (this.#fault) assembly.restartWaits(uptime.now());
+      // While the log could not be read, it could not be written either. Senders will retry, so the traces must wait.
+      if (this.#error) assembly.restartWaits(uptime.now());
       try {
-        await this.#intake.catchUp(pace);
-        this.#fault = undefined;
+        await reader.catchUp(() => admission.throttle().then(() => signal.throwIfAborted()));
+        this.#error = undefined;
       } catch (error) {
         if (!(error instanceof Unavailable)) throw error;
-        this.#fault = error.message;
+        this.#error = error.message;
       }
-      await pause(host.clock, LOOK_EVERY_MS, signal);
+      await pause(clock, POLL_MS, signal);
     }
   }
 }

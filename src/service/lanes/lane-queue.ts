@@ -2,119 +2,125 @@ import type { Host } from '../../component/host.js';
 import type { Lane } from '../../component/processor.js';
 import { traced } from '../../component/self-tracing.js';
 import type { Score } from '../../model/score.js';
-import type { Job } from '../../pipelines/progress.js';
-import { thaw } from '../../pipelines/serialized-run.js';
-import { type Change, type State, sortable } from '../../store/state.js';
+import type { LaneJob } from '../../pipelines/progress.js';
+import { deserializeRun } from '../../pipelines/serialized-run.js';
+import { DiskQueue, type QueueEntry } from '../../store/disk-queue.js';
+import { type Change, combine, fromJson, type State, sortable } from '../../store/state.js';
 
 export const LANE = 'lane/';
-/** Beyond a lane's concurrency, so that it need not stand idle while its scores are committed. */
-const JOBS_IN_HAND = 32;
-const BYTES_IN_HAND = 64 * 2 ** 20;
+/** This many jobs are started beyond a lane's concurrency, so that it is not idle while its scores are being committed. */
+const PREFETCH_JOBS = 32;
+const MAX_STARTED_BYTES = 64 * 2 ** 20;
 
-type Header = Pick<Job, 'targets'> & { readonly since: number };
+/** The first line of a stored job. The run is on the second. */
+type JobHeader = Pick<LaneJob, 'targets'> & { readonly since: number };
 
-export interface Result {
-  readonly lane: string;
-  /** The number of the waiting row. */
+interface JobEntry extends QueueEntry {
+  /** The number of the waiting row that the job is for. */
   readonly ticket: number;
+  /** The date when the job was queued. */
+  readonly since: number;
+}
+
+export interface JobResult {
+  readonly queue: LaneQueue;
+  readonly job: JobEntry;
   /** Undefined when the lane's evaluator has left the config. */
   readonly scores: readonly Score[] | undefined;
 }
 
-/** One lane's durable queue, oldest first. A job stays on disk until its scores are committed. */
+/** One lane's durable queue. A started job is held, and stays on disk until its scores are committed. */
 export class LaneQueue {
   readonly id: string;
   readonly #lane: Lane | undefined;
   readonly #host: Host;
-  readonly #read: State['get'];
-  readonly #onResult: (result: Result) => void;
-  /** Sizes, by ticket. */
-  readonly #unstarted = new Map<number, number>();
-  readonly #started = new Map<number, number>();
-  /** Dates, by ticket, oldest first. */
-  readonly #queuedAt = new Map<number, number>();
+  readonly #onResult: (result: JobResult) => void;
+  readonly #queue: DiskQueue<JobEntry>;
   readonly #running = new Set<Promise<void>>();
   #isOpen = false;
-  #bytes = 0;
+  #uncommittedBytes = 0;
+  #startedBytes = 0;
 
-  constructor(id: string, lane: Lane | undefined, host: Host, read: State['get'], onResult: (result: Result) => void) {
+  constructor(
+    id: string,
+    lane: Lane | undefined,
+    state: Pick<State, 'get' | 'scan'>,
+    host: Host,
+    onResult: (result: JobResult) => void,
+  ) {
     this.id = id;
     this.#lane = lane;
     this.#host = host;
-    this.#read = read;
     this.#onResult = onResult;
+    this.#queue = new DiskQueue(state, `${LANE}${encodeURIComponent(id)}/`);
   }
 
   get length(): number {
-    return this.#unstarted.size + this.#started.size;
+    return this.#queue.records;
   }
 
+  /** The date when the oldest job was queued. */
   get oldest(): number | undefined {
-    return this.#queuedAt.values().next().value;
+    return (this.#queue.held.values().next().value ?? this.#queue.front)?.since;
   }
 
   get isFull(): boolean {
-    return this.#bytes >= (this.#lane?.quota ?? 0);
+    return this.#queue.bytes + this.#uncommittedBytes >= (this.#lane?.quota ?? 0);
   }
 
-  /** Resolves when a job under way has its result. Undefined if none is under way. */
+  /** Resolves when a running job has its result. Undefined if no job is running. */
   get nextResult(): Promise<void> | undefined {
     return this.#running.size > 0 ? Promise.race(this.#running) : undefined;
   }
 
-  recovered(ticket: number, value: Buffer): void {
-    this.#bytes += value.length;
-    this.#unstarted.set(ticket, value.length);
-    this.#queuedAt.set(ticket, (JSON.parse(value.toString('utf8', 0, value.indexOf('\n'))) as Header).since);
+  /** Returns the tickets of the stored jobs. */
+  async recover(): Promise<number[]> {
+    await this.#queue.recover((name, value) => {
+      const { since } = fromJson<JobHeader>(value.subarray(0, value.indexOf('\n')));
+      return { name, bytes: value.length, ticket: Number(name), since };
+    });
+    return [...this.#queue.ready.values()].map(({ ticket }) => ticket);
   }
 
-  /** The job counts against the quota at once, and starts when the change is committed. */
-  add(ticket: number, { targets, run }: Job, since: number): Change {
-    const value = Buffer.from(`${JSON.stringify({ targets, since })}\n${run}`);
-    this.#bytes += value.length;
-    return {
-      writes: [{ key: this.#key(ticket), value }],
-      apply: () => {
-        this.#unstarted.set(ticket, value.length);
-        this.#queuedAt.set(ticket, since);
-        this.#fill();
-      },
-    };
+  /** The job counts against the quota at once, and can start when the change is committed. */
+  add(ticket: number, { targets, run }: LaneJob, since: number): Change {
+    const value = Buffer.from(`${JSON.stringify({ targets, since } satisfies JobHeader)}\n${run}`);
+    const bytes = value.length;
+    this.#uncommittedBytes += bytes;
+    return combine([this.#queue.add({ name: sortable(ticket), bytes, ticket, since }, value)], () => {
+      this.#uncommittedBytes -= bytes;
+      this.#startJobs();
+    });
   }
 
-  remove(ticket: number): Change {
-    return {
-      writes: [{ key: this.#key(ticket) }],
-      apply: () => {
-        this.#bytes -= this.#started.get(ticket) ?? 0;
-        this.#started.delete(ticket);
-        this.#queuedAt.delete(ticket);
-        this.#fill();
-      },
-    };
+  remove(job: JobEntry): Change {
+    return combine([this.#queue.remove(job)], () => {
+      this.#startedBytes -= job.bytes;
+      this.#startJobs();
+    });
   }
 
   open(): void {
     this.#isOpen = true;
-    this.#fill();
+    this.#startJobs();
   }
 
-  /** Jobs under way are left on disk, and done again after the next start. */
+  /** Running jobs stay on disk, and are done again after the next start. */
   close(): void {
     this.#isOpen = false;
     this.#running.clear();
   }
 
-  #fill(): void {
-    for (const [ticket, bytes] of this.#unstarted) {
-      if (!this.#isOpen || this.#started.size >= (this.#lane?.concurrency ?? 0) + JOBS_IN_HAND) return;
-      if ([...this.#started.values()].reduce((sum, each) => sum + each, 0) >= BYTES_IN_HAND) return;
-      this.#unstarted.delete(ticket);
-      this.#started.set(ticket, bytes);
-      const running: Promise<void> = this.#work(ticket)
+  #startJobs(): void {
+    const maxStarted = (this.#lane?.concurrency ?? 0) + PREFETCH_JOBS;
+    for (const job of this.#queue.ready.values()) {
+      if (!this.#isOpen || this.#queue.held.size >= maxStarted || this.#startedBytes >= MAX_STARTED_BYTES) return;
+      this.#queue.hold(job);
+      this.#startedBytes += job.bytes;
+      const running: Promise<void> = this.#run(job)
         .then(
-          (scores) => (this.#isOpen ? this.#onResult({ lane: this.id, ticket, scores }) : undefined),
-          // Only a store that is closing fails to read. The job is still in it.
+          (scores) => (this.#isOpen ? this.#onResult({ queue: this, job, scores }) : undefined),
+          // A job fails only when the partition is closing. It is still stored, for the next start or the next owner.
           () => {},
         )
         .finally(() => this.#running.delete(running));
@@ -122,18 +128,14 @@ export class LaneQueue {
     }
   }
 
-  async #work(ticket: number): Promise<readonly Score[] | undefined> {
-    const [value] = await this.#read([this.#key(ticket)]);
-    if (!value || !this.#lane) return undefined;
-    const [header = '', run = ''] = value.toString().split('\n');
-    const { targets, since } = JSON.parse(header) as Header;
+  async #run(job: JobEntry): Promise<readonly Score[] | undefined> {
+    const [value] = await this.#queue.read([job]);
     const lane = this.#lane;
+    if (!value || !lane) return undefined;
+    const [header = '', run = ''] = value.toString().split('\n');
+    const { targets, since } = JSON.parse(header) as JobHeader;
     return traced(this.#host, 'evaluate', { 'evalcol.evaluator': this.id }, () =>
-      lane.score(thaw(run), targets, since),
+      lane.score(deserializeRun(run), targets, since),
     );
-  }
-
-  #key(ticket: number): string {
-    return `${LANE}${encodeURIComponent(this.id)}/${sortable(ticket)}`;
   }
 }

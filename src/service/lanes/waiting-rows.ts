@@ -1,65 +1,63 @@
+import { type Host, occasionalWarnings } from '../../component/host.js';
 import { formatSize } from '../../component/settings.js';
-import type { PipelineResult, Pipelines } from '../../pipelines/pipelines.js';
-import { type Job, Progress } from '../../pipelines/progress.js';
-import { thaw } from '../../pipelines/serialized-run.js';
-import { type Change, sortable } from '../../store/state.js';
-import { Suspects } from '../commit/quarantine.js';
-import type { Workspace } from '../workspace.js';
-import { LANE, LaneQueue, type Result } from './lane-queue.js';
+import type { Pipelines } from '../../pipelines/pipelines.js';
+import { type LaneJob, RowProgress } from '../../pipelines/progress.js';
+import type { PipelineResult } from '../../pipelines/result.js';
+import { deserializeRun } from '../../pipelines/serialized-run.js';
+import { type Change, combine, sortable } from '../../store/state.js';
+import { Quarantine } from '../commit/quarantine.js';
+import type { RetryingStore } from '../commit/retrying-store.js';
+import { type JobResult, LANE, LaneQueue } from './lane-queue.js';
 
-const WAITING = 'waiting/';
-const RESULTS_AT_ONCE = 128;
+const MAX_RESULTS_PER_COMMIT = 128;
 
-/** A row that is to wait: its encoded progress, and the jobs that are not yet queued. */
+/** A row that must wait for slow scores: its encoded progress, and the jobs that are not yet queued. */
 export interface WaitingRow {
   readonly text: string;
-  readonly jobs: readonly Job[];
+  readonly jobs: readonly LaneJob[];
 }
 
-export const toWaitingRow = (progress: Progress): WaitingRow => ({ text: progress.encode(), jobs: progress.jobs });
+export const toWaitingRow = (progress: RowProgress): WaitingRow => ({ text: progress.encode(), jobs: progress.jobs });
 
-/** The rows that wait for a slow score, each under a ticket, and the queues of the lanes that owe them one. */
+const keyOf = (ticket: number) => `waiting/${sortable(ticket)}`;
+
+/** The rows that wait on disk for a slow score, each under a number called its ticket, and the queues of their lanes. */
 export class WaitingRows {
-  /** Called when a lane has a result to `collect`. */
+  /** Called when a lane has a result for `resume`. */
   onResult = () => {};
-  /** Rows that are stored as waiting. */
+  /** How many rows are waiting. */
   size = 0;
-  readonly #space: Workspace;
   readonly #pipelines: Pipelines;
+  readonly #store: RetryingStore;
+  readonly #host: Host;
   readonly #queues = new Map<string, LaneQueue>();
-  readonly #suspects: Suspects;
-  #results: Result[] = [];
+  readonly #quarantine: Quarantine;
+  #results: JobResult[] = [];
   #nextTicket = 0;
+  /** The tickets below this one were left by an earlier process. */
   #firstOwnTicket = 0;
 
-  constructor(space: Workspace, pipelines: Pipelines) {
-    this.#space = space;
+  constructor(pipelines: Pipelines, store: RetryingStore, host: Host) {
     this.#pipelines = pipelines;
-    this.#suspects = new Suspects('row', space);
+    this.#store = store;
+    this.#host = host;
+    this.#quarantine = new Quarantine('row', store, host);
     for (const id of pipelines.lanes.keys()) this.#queueOf(id);
-    pipelines.admit = (id) => {
+    const warn = occasionalWarnings(host);
+    pipelines.laneRefusal = (id) => {
       if (!this.#queueOf(id).isFull) return undefined;
       const reason = `its queue is full at ${formatSize(pipelines.lanes.get(id)?.quota ?? 0)} (queue.max_size)`;
-      space.host.counters.add('dropped', { item: 'job', reason: 'queue_full' });
-      space.warn(
-        `full ${id}`,
-        `Evaluator ${id} is skipping rows: ${reason}. Raise its concurrency, or lower its sample`,
-      );
+      host.counters.add('dropped', { item: 'job', reason: 'queue_full' });
+      warn(`full ${id}`, `Evaluator ${id} is skipping rows: ${reason}. Raise its concurrency, or lower its sample`);
       return reason;
     };
   }
 
-  /** Jobs not yet recorded, by processor id. */
-  get backlogs(): Record<string, number> {
-    return Object.fromEntries([...this.#queues].map(([id, { length }]) => [id, length]));
+  get queues(): readonly Pick<LaneQueue, 'id' | 'length' | 'oldest'>[] {
+    return [...this.#queues.values()];
   }
 
-  /** When the oldest job of each lane was queued, by processor id. */
-  get oldest(): Record<string, number | undefined> {
-    return Object.fromEntries([...this.#queues].map(([id, { oldest }]) => [id, oldest]));
-  }
-
-  /** Resolves when there is a result to `collect`. Undefined if none is to come. */
+  /** Resolves when there is a result for `resume`. Undefined if no job is running. */
   get nextResult(): Promise<void> | undefined {
     if (this.#results.length > 0) return Promise.resolve();
     const coming = [...this.#queues.values()].flatMap(({ nextResult }) => nextResult ?? []);
@@ -67,35 +65,33 @@ export class WaitingRows {
   }
 
   async recover(): Promise<void> {
-    // Every waiting row has a job, so the jobs show which tickets are taken.
-    const tickets = new Set<string | undefined>();
-    for await (const { key, value } of this.#space.storage.state.scan(LANE)) {
-      const [, id = '', ticket] = key.split('/');
-      this.#queueOf(decodeURIComponent(id)).recovered(Number(ticket), value);
-      this.size = tickets.add(ticket).size;
-      this.#nextTicket = Math.max(this.#nextTicket, Number(ticket) + 1);
-    }
-    this.#firstOwnTicket = this.#nextTicket;
-    await this.#suspects.recover();
-    for (const { id, length } of this.#queues.values()) {
+    // The store may have jobs for an evaluator that has left the config. It gets a queue too, so that its rows go on.
+    for await (const { key } of this.#store.scan(LANE)) this.#queueOf(decodeURIComponent(key.split('/')[1] ?? ''));
+    // Every waiting row has at least one job, so the jobs show which tickets are taken.
+    const tickets = new Set<number>();
+    for (const queue of this.#queues.values()) {
+      for (const ticket of await queue.recover()) tickets.add(ticket);
+      const { id, length } = queue;
       if (this.#pipelines.lanes.has(id)) continue;
-      this.#space.host.counters.add('dropped', { item: 'job', reason: 'no_evaluator' }, length);
-      this.#space.host.log.warn(
-        {},
-        `Evaluator ${id} has left the config. The ${length} row(s) that waited for it go on`,
-      );
+      this.#host.counters.add('dropped', { item: 'job', reason: 'no_evaluator' }, length);
+      this.#host.log.warn({}, `Evaluator ${id} has left the config. The ${length} row(s) that waited for it go on`);
     }
+    for (const ticket of tickets) this.#nextTicket = Math.max(this.#nextTicket, ticket + 1);
+    this.size = tickets.size;
+    this.#firstOwnTicket = this.#nextTicket;
+    await this.#quarantine.recover();
   }
 
-  open(): void {
+  start(): void {
     for (const queue of this.#queues.values()) queue.open();
   }
 
-  async close(): Promise<void> {
-    for (const { id, length } of this.#queues.values()) {
-      if (length > 0) this.#space.host.log.warn({}, `Evaluator ${id} has ${length} row(s) waiting, which stay queued`);
+  async stop(): Promise<void> {
+    for (const queue of this.#queues.values()) {
+      const { id, length } = queue;
+      if (length > 0) this.#host.log.warn({}, `Evaluator ${id} has ${length} row(s) waiting, which stay queued`);
+      queue.close();
     }
-    for (const queue of this.#queues.values()) queue.close();
     await this.#pipelines.close();
   }
 
@@ -103,79 +99,65 @@ export class WaitingRows {
     return !jobs.some(({ lane }) => this.#queueOf(lane).isFull);
   }
 
-  /** Stores a row that is waiting, and queues its new jobs. */
-  keep({ text, jobs }: WaitingRow, held?: number): Change[] {
-    const ticket = held ?? this.#nextTicket++;
-    const stored = { key: WAITING + sortable(ticket), value: Buffer.from(text) };
-    return [
-      { writes: [stored], apply: () => this.#resize(held === undefined ? 1 : 0) },
-      ...jobs.map((job) => this.#queueOf(job.lane).add(ticket, job, this.#space.host.clock.date())),
-    ];
+  /** Stores a row that starts to wait, and queues its jobs. */
+  add(row: WaitingRow): Change {
+    return combine([this.#write(this.#nextTicket++, row)], () => this.size++);
   }
 
-  /** Passes the rows that have new scores through the rest of their pipelines. Commit the changes with the outcomes. */
-  async collect(): Promise<{ outcomes: PipelineResult[]; changes: Change[] }> {
-    const { storage, committer } = this.#space;
-    const due = new Set(this.#results.slice(0, RESULTS_AT_ONCE).map(({ ticket }) => ticket));
-    const tickets = new Set(this.#suspects.apart(due, String));
-    const done = await this.#suspects.watch([...tickets].filter((each) => each < this.#firstOwnTicket).map(String));
-    const results = this.#results.filter(({ ticket }) => tickets.has(ticket));
-    this.#results = this.#results.filter(({ ticket }) => !tickets.has(ticket));
-    const outcomes: PipelineResult[] = [];
-    const changes = [...done, ...results.map(({ lane, ticket }) => this.#queueOf(lane).remove(ticket))];
+  /** Passes rows with new slow scores through the rest of their pipelines. Commit the changes with the results. */
+  async resume(): Promise<{ results: PipelineResult[]; changes: Change[] }> {
+    const ready = new Set(this.#results.slice(0, MAX_RESULTS_PER_COMMIT).map(({ job }) => job.ticket));
+    const tickets = new Set(this.#quarantine.isolateSuspects(ready, String));
+    const changes = await this.#quarantine.watch(
+      [...tickets].filter((each) => each < this.#firstOwnTicket).map(String),
+    );
+    const finishedJobs = this.#results.filter(({ job }) => tickets.has(job.ticket));
+    this.#results = this.#results.filter(({ job }) => !tickets.has(job.ticket));
+    changes.push(...finishedJobs.map(({ queue, job }) => queue.remove(job)));
+
+    const results: PipelineResult[] = [];
     for (const ticket of tickets) {
-      const key = WAITING + sortable(ticket);
-      const [value] = await committer.persist(() => storage.state.get([key]));
+      const [value] = await this.#store.get([keyOf(ticket)]);
       if (!value) continue;
-      if (this.#suspects.condemned.includes(String(ticket))) {
+      if (this.#quarantine.poisoned.includes(String(ticket))) {
         changes.push(await this.#setAside(ticket, value));
         continue;
       }
-      const progress = Progress.decode(value.toString());
-      for (const result of results) if (result.ticket === ticket) progress.settle(result.lane, result.scores);
-      outcomes.push({ ...(await this.#pipelines.resume(progress)), progress: [] });
-      changes.push(
-        ...(progress.isWaiting
-          ? this.keep(toWaitingRow(progress), ticket)
-          : [{ writes: [{ key }], apply: () => this.#resize(-1) }]),
-      );
+      const progress = RowProgress.decode(value.toString());
+      for (const { queue, job, scores } of finishedJobs)
+        if (job.ticket === ticket) progress.finishJob(queue.id, scores);
+      results.push(await this.#pipelines.resume(progress));
+      changes.push(progress.isWaiting ? this.#write(ticket, toWaitingRow(progress)) : this.#delete(ticket));
     }
-    return { outcomes, changes };
+    return { results, changes };
+  }
+
+  #write(ticket: number, { text, jobs }: WaitingRow): Change {
+    const queued = jobs.map((job) => this.#queueOf(job.lane).add(ticket, job, this.#host.clock.date()));
+    return combine([{ writes: [{ key: keyOf(ticket), value: Buffer.from(text) }] }, ...queued]);
+  }
+
+  #delete(ticket: number): Change {
+    return { writes: [{ key: keyOf(ticket) }], apply: () => this.size-- };
   }
 
   async #setAside(ticket: number, value: Buffer): Promise<Change> {
-    await this.#suspects.report(String(ticket), async () => {
-      const [place] = Progress.decode(value.toString()).places;
-      return `Its id is ${place && thaw(place.run).row.id}, and it gets no further scores`;
+    await this.#quarantine.report(String(ticket), async () => {
+      const [point] = RowProgress.decode(value.toString()).resumePoints;
+      return `Its id is ${point && deserializeRun(point.run).row.id}, and it gets no further scores`;
     });
-    return {
-      writes: [{ key: WAITING + sortable(ticket) }],
-      apply: () => {
-        this.#resize(-1);
-        this.#space.host.counters.add('rows_done', { outcome: 'failed' });
-      },
-    };
-  }
-
-  #resize(rows: number): void {
-    this.size += rows;
+    return combine([this.#delete(ticket)], () => this.#host.counters.add('rows_done', { outcome: 'failed' }));
   }
 
   #queueOf(id: string): LaneQueue {
-    const { storage, committer } = this.#space;
-    const queue =
-      this.#queues.get(id) ??
-      new LaneQueue(
-        id,
-        this.#pipelines.lanes.get(id),
-        this.#space.host,
-        (keys) => committer.persist(() => storage.state.get(keys)),
-        (result) => {
-          this.#results.push(result);
-          this.onResult();
-        },
-      );
-    this.#queues.set(id, queue);
+    let queue = this.#queues.get(id);
+    if (!queue) {
+      queue = new LaneQueue(id, this.#pipelines.lanes.get(id), this.#store, this.#host, (result) => {
+        this.#results.push(result);
+        this.onResult();
+      });
+      this.#queues.set(id, queue);
+    }
     return queue;
   }
 }

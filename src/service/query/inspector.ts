@@ -1,6 +1,7 @@
-import { type Key, keyFor } from '../../budgets/accounts.js';
+import { type AccountKey, keyFor } from '../../budgets/accounts.js';
 import type { Host } from '../../component/host.js';
 import type { Config } from '../../config/load.js';
+import type { DeliveryReport } from '../../delivery/deliveries.js';
 import type { Query } from '../../history/search.js';
 import { searchAll } from '../../history/search-all.js';
 import { capStanding } from '../../judges/cap.js';
@@ -9,25 +10,24 @@ import type { Budget } from '../../model/budget.js';
 import { windowAt, windowFields } from '../../model/window.js';
 import type { Pipelines } from '../../pipelines/pipelines.js';
 import { type SharedState, Unavailable } from '../../store/shared.js';
-import type { DeliveryReport } from '../partition.js';
-import type { Directory } from './partition-api.js';
+import type { PartitionDirectory } from './partition-api.js';
 import type { ServiceStats } from './stats.js';
 
 export type Inspector = ReturnType<typeof createInspector>;
 
-interface Inspected {
+interface InspectorParts {
   readonly config: Config;
   readonly host: Host;
   readonly stats: ServiceStats;
   readonly pipelines: Pipelines;
-  readonly directory: Directory;
+  readonly directory: PartitionDirectory;
   readonly caps: SharedState;
   reports(): DeliveryReport[];
 }
 
-/** What can be asked of an engine without changing it. */
-export function createInspector({ config, host, stats, pipelines, directory, caps, reports }: Inspected) {
-  const standingOf = ({ name, isPerTrace }: Budget, key: Key, time: number) =>
+/** The read-only queries of the admin API, over all partitions. */
+export function createInspector({ config, host, stats, pipelines, directory, caps, reports }: InspectorParts) {
+  const balanceOf = ({ name, isPerTrace }: Budget, key: AccountKey, time: number) =>
     (isPerTrace ? directory.at(key.label) : directory.nearest()).standing({ name, key, time });
   return {
     config,
@@ -42,7 +42,7 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
       const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
       if (!budget) return undefined;
       const [{ unit, limit }, now] = [budget, host.clock.date()];
-      const { spent, isOver, gaps } = await standingOf(budget, keyFor(key), now);
+      const { spent, isOver, gaps } = await balanceOf(budget, keyFor(key), now);
       return {
         name,
         key,
@@ -55,15 +55,15 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
       };
     },
 
-    /** Each with where the keys that were charged lately stand in the present window, if that can be read. */
+    /** Lists each budget with the present balances of its recently charged keys. Any that cannot be read are left out. */
     budgets() {
       const now = host.clock.date();
       return Promise.all(
         pipelines.budgets.map(async ({ budget }) => {
           const standings = [...(stats.budgetKeys.get(budget.name)?.values() ?? [])].map((key) =>
-            standingOf(budget, key, now).then(
+            balanceOf(budget, key, now).then(
               (each) => [{ ...each, key: pipelines.masks.label(key.label) }],
-              noneIfAway,
+              noneIfUnavailable,
             ),
           );
           return { budget, standings: (await Promise.all(standings)).flat() };
@@ -75,7 +75,7 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
       Promise.all(
         [...config.judges].map(async ([name, { model, cap }]) => {
           const [standing = null] = cap
-            ? await capStanding(name, cap, caps, host.clock.date()).then((each) => [each], noneIfAway)
+            ? await capStanding(name, cap, caps, host.clock.date()).then((each) => [each], noneIfUnavailable)
             : [];
           return { name, model, cap: standing };
         }),
@@ -83,7 +83,7 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
   };
 }
 
-function noneIfAway(error: unknown): [] {
+function noneIfUnavailable(error: unknown): [] {
   if (error instanceof Unavailable) return [];
   throw error;
 }

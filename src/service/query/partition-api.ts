@@ -1,59 +1,82 @@
-import type { Key } from '../../budgets/accounts.js';
+import type { AccountKey } from '../../budgets/accounts.js';
+import { Ledger } from '../../budgets/ledger.js';
+import type { Host } from '../../component/host.js';
 import type { Observer } from '../../component/processor.js';
+import type { Deliveries } from '../../delivery/deliveries.js';
+import type { QueueReceipt } from '../../delivery/pending-records.js';
 import { outline } from '../../history/content.js';
-import type { Receipt } from '../../history/notes.js';
+import type { History } from '../../history/history.js';
 import { type Query, search } from '../../history/search.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import type { SpanOutline } from '../../model/outline.js';
 import type { Telemetry } from '../../model/span.js';
 import { windowAt } from '../../model/window.js';
-import { Books } from '../../pipelines/ledger.js';
+import type { Pipelines } from '../../pipelines/pipelines.js';
 import type { Turn } from '../../pipelines/session.js';
 import { Unavailable } from '../../store/shared.js';
-import type { Wait } from '../assembly/open-trace.js';
-import { toTrace } from '../assembly/open-trace.js';
+import type { State } from '../../store/state.js';
+import type { Assembly } from '../assembly/assembly.js';
+import type { FinishedTraces } from '../assembly/finished-traces.js';
+import { toTrace, type Wait } from '../assembly/open-trace.js';
+import type { SpanBuffer } from '../assembly/span-buffer.js';
+import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { Packet } from '../commit/partition-outbox.js';
-import type { Destinations } from '../commit/transaction.js';
-import type { Workspace } from '../workspace.js';
+import type { Uptime } from '../uptime.js';
 
-const LARGEST_PREVIEW = 8 * 2 ** 20;
+/** The spans of a larger open trace are not shown. */
+const MAX_PREVIEW_BYTES = 8 * 2 ** 20;
 
 export interface OpenTraceReport {
   readonly wait: Wait;
-  /** Milliseconds since its first span, and since its last. */
+  /** These two are the milliseconds since the trace's first span, and since its last. */
   readonly age: number;
   readonly quietFor: number;
   readonly spanCount: number;
   readonly spans: readonly SpanOutline[];
 }
 
-/** What can be asked of a partition. Each question and each answer is one JSON value, since it may be on another replica. */
-export type PartitionApi = ReturnType<typeof recordsOf>;
+/**
+ * What can be asked of a partition. Each argument and each result is one JSON value, because the partition may be on
+ * another replica. The names of the methods are the protocol between replicas, and must not change.
+ */
+export type PartitionApi = ReturnType<typeof createPartitionApi>;
 
 /** Finds the partitions of a service. */
-export interface Directory {
-  /** The one that keeps a trace, or a session's notes. It is the same object for the same partition. */
+export interface PartitionDirectory {
+  /** The partition that keeps a trace, or a session's notes. The same partition is always the same object. */
   at(id: string): PartitionApi;
-  /** One that is quick to reach, for what any can answer. */
+  /** A partition that is quick to reach, for a question that any can answer. */
   nearest(): PartitionApi;
   all(): readonly PartitionApi[];
 }
 
-export function recordsOf(
-  { assembly, keeper, finished, history, uptime, storage, host }: Workspace,
-  { pipelines, deliveries, sharedBooks }: Destinations,
-  observers: ReadonlyMap<string, Observer>,
-  takeTurns: (sender: string, packets: readonly Packet<Turn>[]) => Promise<void>,
-) {
+interface ApiParts {
+  readonly assembly: Assembly;
+  readonly buffer: SpanBuffer;
+  readonly finished: FinishedTraces;
+  readonly pipelines: Pipelines;
+  readonly observers: ReadonlyMap<string, Observer>;
+  readonly deliveries: Deliveries;
+  readonly history: History;
+  readonly sharedTotals: SharedTotals | undefined;
+  readonly state: State;
+  readonly uptime: Uptime;
+  readonly host: Host;
+  /** Stores turns that another partition has sent. */
+  readonly takeTurns: (message: { sender: string; packets: readonly Packet<Turn>[] }) => Promise<void>;
+}
+
+export function createPartitionApi(parts: ApiParts) {
+  const { assembly, buffer, finished, pipelines, observers, deliveries, history, sharedTotals, uptime } = parts;
   const openTrace = async (id: string): Promise<OpenTraceReport | undefined> => {
     const found = assembly.find(id);
     if (!found) return undefined;
     const { trace, wait } = found;
     const [age, quietFor] = [uptime.now() - trace.firstSeen, uptime.now() - trace.lastSeen];
-    // It may close meanwhile, and its spans be freed.
+    // The load can fail, because the trace may close meanwhile and its part of the log be deleted.
     const [telemetry]: (Telemetry | undefined)[] =
-      trace.bytes <= LARGEST_PREVIEW ? await keeper.gather([trace]).catch(() => []) : [];
-    const run = telemetry?.spans.length ? await pipelines.preview(toTrace(trace, telemetry)) : undefined;
+      trace.bytes <= MAX_PREVIEW_BYTES ? await buffer.load([trace]).catch(() => []) : [];
+    const run = telemetry?.spans.length ? pipelines.preview(toTrace(trace, telemetry)) : undefined;
     return { wait, age, quietFor, spanCount: trace.spanIds.size, spans: run ? outline(pipelines.masks.run(run)) : [] };
   };
   return {
@@ -65,18 +88,19 @@ export function recordsOf(
     }),
     notesOn: (id: string) => history.notesOn(id),
     search: (query: Query) => search(history, query),
-    track: ({ receipts, ids }: { receipts: readonly Receipt[]; ids: readonly string[] }) =>
+    track: ({ receipts, ids }: { receipts: readonly QueueReceipt[]; ids: readonly string[] }) =>
       deliveries.track(receipts, ids),
-    listOutbox: ({ exporter }: { exporter: string | undefined }) => deliveries.office.list(exporter),
+    listOutbox: ({ exporter }: { exporter: string | undefined }) => deliveries.admin.list(exporter),
     clearOutbox: ({ action, exporter }: { action: 'retry' | 'discard'; exporter: string | undefined }) =>
-      deliveries.office.clear(action, exporter),
+      deliveries.admin.clear(action, exporter),
+    takeTurns: parts.takeTurns,
 
-    /** Where a key stands in the window that holds `time`. */
-    async standing({ name, key, time }: { name: string; key: Key; time: number }) {
+    /** The balance of a budget's key, in the window that holds `time`. */
+    async standing({ name, key, time }: { name: string; key: AccountKey; time: number }) {
       const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
       if (!budget) throw new Unavailable(`the replica that keeps the key has no budget "${name}" yet`);
-      const books = new Books((keys) => storage.state.get(keys), pipelines, host, sharedBooks?.open(false));
-      const { spent, isOver, gaps, isOwnShare } = await books.standing(budget, key, windowAt(time, budget.window));
+      const ledger = new Ledger((keys) => parts.state.get(keys), pipelines, parts.host, sharedTotals?.open(false));
+      const { spent, isOver, gaps, isOwnShare } = await ledger.balance(budget, key, windowAt(time, budget.window));
       if (isOwnShare) throw new Unavailable('the shared total cannot be read from NATS');
       return { spent, isOver, gaps };
     },
@@ -91,8 +115,5 @@ export function recordsOf(
         return { refusal: messageOf(error) };
       }
     },
-
-    takeTurns: ({ sender, packets }: { sender: string; packets: readonly Packet<Turn>[] }) =>
-      takeTurns(sender, packets),
   };
 }

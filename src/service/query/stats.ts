@@ -1,29 +1,29 @@
-import type { Key } from '../../budgets/accounts.js';
+import type { AccountKey } from '../../budgets/accounts.js';
 import type { Host } from '../../component/host.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
-import type { Progress } from '../../pipelines/progress.js';
+import type { RowProgress } from '../../pipelines/progress.js';
 import type { Change } from '../../store/state.js';
 
-const MOST_MODELS = 100;
-const LONGEST_MODEL = 100;
-const MOST_SERVICES = 200;
-const MOST_KEYS = 500;
+const MAX_MODELS = 100;
+const MAX_MODEL_LENGTH = 100;
+const MAX_SERVICES = 200;
+const MAX_KEYS = 500;
 
-/** Where one pass left a row. It has no outcome while it waits for a slow score. */
+/** What one pass of a row adds to the counters. A row has no outcome while it waits for a slow score. */
 export interface RowCount {
   readonly isResumed: boolean;
   readonly outcome: 'scored' | 'skipped' | 'failed' | undefined;
 }
 
-/** What a finished trace adds to the counts. Its names are masked. */
+/** What a finished trace adds to the counters. The names in it are masked. */
 export interface TraceCount {
   readonly service: string | null;
   readonly spend: Spend | undefined;
 }
 
-/** A chain, since most traces have one and a list would be two more objects for each that waits. */
+/** A linked list, because most traces use one model, and an array would be two more objects for each waiting result. */
 interface Spend {
   readonly model: string;
   readonly calls: number;
@@ -36,8 +36,8 @@ interface Spend {
 export class ServiceStats {
   lastSpanAt: number | null = null;
   readonly services = new Set<string>();
-  /** By budget name, then by hash. */
-  readonly budgetKeys = new Map<string, Map<string, Key>>();
+  /** The keys that were charged lately, by budget name and then by hash. */
+  readonly budgetKeys = new Map<string, Map<string, AccountKey>>();
   readonly #models = new Set<string>();
   readonly #host: Host;
   #hasRecovered = false;
@@ -46,13 +46,13 @@ export class ServiceStats {
     this.#host = host;
   }
 
-  /** Rows that an earlier process left waiting are received by this one. */
+  /** Counts the rows that an earlier process left waiting as received by this one, so that received and done add up. */
   countRecovered(rows: number): void {
     if (!this.#hasRecovered) this.#host.counters.add('rows_received', {}, rows);
     this.#hasRecovered = true;
   }
 
-  /** The counts move with the commit, as the number of waiting rows does, so that they add up at every scrape. */
+  /** The counters change at the commit, as the number of waiting rows does, so that they add up at every scrape. */
   countRows(rows: readonly RowCount[]): Change {
     const done = { scored: 0, skipped: 0, failed: 0 };
     let received = 0;
@@ -71,20 +71,20 @@ export class ServiceStats {
   }
 
   countTrace({ service, spend }: TraceCount): void {
-    if (service !== null && this.services.size < MOST_SERVICES) this.services.add(service);
+    if (service !== null && this.services.size < MAX_SERVICES) this.services.add(service);
     for (let each = spend; each; each = each.next) this.#countSpend(each);
   }
 
-  noteCharged(budget: string, key: Key): void {
-    const keys = this.budgetKeys.get(budget) ?? new Map<string, Key>();
+  noteCharged(budget: string, key: AccountKey): void {
+    const keys = this.budgetKeys.get(budget) ?? new Map<string, AccountKey>();
     keys.delete(key.hash);
     this.budgetKeys.set(budget, keys.set(key.hash, key));
-    if (keys.size > MOST_KEYS) keys.delete(keys.keys().next().value as string);
+    if (keys.size > MAX_KEYS) keys.delete(keys.keys().next().value as string);
   }
 
   #countSpend({ model: name, calls, unpriced, nanodollars }: Spend): void {
     const { counters } = this.#host;
-    if (this.#models.size < MOST_MODELS && name.length <= LONGEST_MODEL) this.#models.add(name);
+    if (this.#models.size < MAX_MODELS && name.length <= MAX_MODEL_LENGTH) this.#models.add(name);
     const model = this.#models.has(name) ? name : 'other';
     if (calls > unpriced) counters.add('model_calls', { model, outcome: 'priced' }, calls - unpriced);
     if (unpriced > 0) counters.add('model_calls', { model, outcome: 'unpriced' }, unpriced);
@@ -96,7 +96,7 @@ export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipel
   const { label } = pipelines.masks;
   const { models, llm_calls, cost_usd, flags } = row;
   const service = row.service === null ? null : label(row.service);
-  // Nearly every trace has one model and no doubt about its cost, and need not be read again.
+  // Nearly every trace has one model and a known cost, so its row says enough and its calls need not be listed.
   if (models.length === 1 && cost_usd !== null && flags.length === 0) {
     const [model, nanodollars] = [label(models[0] as string), Math.round(cost_usd * 1e9)];
     return { service, spend: { model, calls: llm_calls, unpriced: 0, nanodollars, next: undefined } };
@@ -115,8 +115,9 @@ export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipel
   return { service, spend };
 }
 
-export function outcomeOf({ run, decided, isWaiting }: Progress): RowCount['outcome'] {
+export function outcomeOfRow({ run, decided, isWaiting, hasFailed }: RowProgress): RowCount['outcome'] {
   if (isWaiting) return undefined;
+  if (hasFailed) return 'failed';
   let outcome = outcomeWith(run?.scores ?? [], 'skipped');
   for (const scores of decided.values()) outcome = outcomeWith(scores, outcome);
   return outcome;

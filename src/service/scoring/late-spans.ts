@@ -1,69 +1,84 @@
+import type { Host } from '../../component/host.js';
 import type { Change } from '../../store/state.js';
-import type { LateRequest } from '../assembly/late-spans.js';
-import type { Checkpoints } from '../commit/checkpoints.js';
-import { Suspects } from '../commit/quarantine.js';
-import { type Destinations, Recorder } from '../commit/transaction.js';
-import type { Workspace } from '../workspace.js';
+import type { LoggedRequest, SpanBuffer } from '../assembly/span-buffer.js';
+import { Quarantine } from '../commit/quarantine.js';
+import type { RetryingStore } from '../commit/retrying-store.js';
+import type { Transaction } from '../commit/transaction.js';
 
-const REQUESTS_AT_ONCE = 16;
+const MAX_REQUESTS_PER_COMMIT = 16;
+
+/** A request with spans of traces that are already scored. A resend is one too. */
+interface LateRequest {
+  readonly request: LoggedRequest;
+  readonly traceIds: readonly string[];
+}
 
 const idOf = ({ request }: LateRequest) => String(request.position);
 
-/** Charges and forwards the spans that came after their trace was scored. To do so twice changes nothing. */
-export class LateWork {
-  readonly #space: Workspace;
-  readonly #to: Destinations;
-  readonly #checkpoints: Checkpoints;
-  readonly #suspects: Suspects;
-  /** The requests up to this position are an earlier process's. */
+interface LateSpanParts {
+  readonly buffer: Pick<SpanBuffer, 'readRequest'>;
+  readonly store: RetryingStore;
+  readonly host: Host;
+  begin(): Transaction;
+}
+
+/**
+ * Charges and forwards the spans that arrive after their trace was scored. They do not change its scores. A late request
+ * stays in the write-ahead log until it has been handled, and handling one twice changes nothing.
+ */
+export class LateSpans {
+  readonly #parts: LateSpanParts;
+  readonly #quarantine: Quarantine;
+  /** Oldest first. */
+  readonly #requests: LateRequest[] = [];
+  /** The requests up to this position were left by an earlier process. */
   #recoveredThrough = -1;
 
-  constructor(space: Workspace, destinations: Destinations, checkpoints: Checkpoints) {
-    this.#space = space;
-    this.#to = destinations;
-    this.#checkpoints = checkpoints;
-    this.#suspects = new Suspects('late_request', space);
+  constructor(parts: LateSpanParts) {
+    this.#parts = parts;
+    this.#quarantine = new Quarantine('late_request', parts.store, parts.host);
   }
 
+  get oldest(): LoggedRequest | undefined {
+    return this.#requests[0]?.request;
+  }
+
+  add(request: LoggedRequest, traceIds: readonly string[]): void {
+    this.#requests.push({ request, traceIds });
+  }
+
+  /** Must be called after the log has been replayed. */
   async recover(): Promise<void> {
-    const { requests } = this.#space.late;
-    const replayed = new Set(requests.map(idOf));
-    this.#recoveredThrough = requests.at(-1)?.request.position ?? -1;
-    await this.#suspects.recover((id) => replayed.has(id));
+    const replayed = new Set(this.#requests.map(idOf));
+    this.#recoveredThrough = this.#requests.at(-1)?.request.position ?? -1;
+    await this.#quarantine.recover((id) => replayed.has(id));
   }
 
-  /** Deals with the oldest few requests. False if there was none. */
-  async take(): Promise<boolean> {
-    const { late } = this.#space;
-    const taken = [...this.#suspects.apart(late.requests.slice(0, REQUESTS_AT_ONCE), idOf)];
-    const [first] = taken;
+  /** Handles the oldest few requests in one transaction. Resolves to false if there was none. */
+  async handleBatch(): Promise<boolean> {
+    const batch = [...this.#quarantine.isolateSuspects(this.#requests.slice(0, MAX_REQUESTS_PER_COMMIT), idOf)];
+    const [first] = batch;
     if (!first) return false;
-    const changes = this.#suspects.condemned.includes(idOf(first))
-      ? await this.#setAside(first)
-      : await this.#record(taken);
-    await this.#checkpoints.commit([late.release(taken.length), ...changes]);
+    const transaction = this.#parts.begin();
+    const changes: Change[] = [{ writes: [], apply: () => this.#requests.splice(0, batch.length) }];
+    // A poisoned request keeps its count of crashes, because the next start may replay it too.
+    if (this.#quarantine.poisoned.includes(idOf(first))) {
+      const effect = `Its spans of finished traces are neither charged nor forwarded: ${first.traceIds.join(', ')}`;
+      await this.#quarantine.report(idOf(first), async () => effect);
+    } else {
+      const recovered = batch.filter(({ request }) => request.position <= this.#recoveredThrough);
+      changes.push(...(await this.#quarantine.watch(recovered.map(idOf))));
+      for (const late of batch) await this.#addTo(transaction, late);
+    }
+    await transaction.commit(changes);
     return true;
   }
 
-  async #record(taken: readonly LateRequest[]): Promise<Change[]> {
-    const { keeper, committer } = this.#space;
-    const recovered = taken.filter(({ request }) => request.position <= this.#recoveredThrough);
-    const done = await this.#suspects.watch(recovered.map(idOf));
-    const record = new Recorder(this.#to, this.#space);
-    for (const { request, traceIds } of taken) {
-      const shares = await committer.persist(() => keeper.reread(request));
-      for (const id of traceIds) {
-        const trace = { id, spans: shares.get(id)?.spans ?? [], logs: [] };
-        await record.addLate({ trace, receivers: [request.receiver] });
-      }
+  async #addTo(transaction: Transaction, { request, traceIds }: LateRequest): Promise<void> {
+    const fragments = await this.#parts.store.retry(() => this.#parts.buffer.readRequest(request));
+    for (const id of traceIds) {
+      const trace = { id, spans: fragments.get(id)?.spans ?? [], logs: [] };
+      await transaction.addLate({ trace, receivers: [request.receiver] });
     }
-    return [...done, ...(await record.finish())];
-  }
-
-  /** It stays condemned, since the next start may replay it too. */
-  async #setAside(late: LateRequest): Promise<Change[]> {
-    const more = `Its spans of finished traces are neither charged nor forwarded: ${late.traceIds.join(', ')}`;
-    await this.#suspects.report(idOf(late), async () => more);
-    return [];
   }
 }

@@ -1,177 +1,186 @@
-import { retract } from '../../history/encoder.js';
-import type { ReceivedTrace } from '../../pipelines/pipelines.js';
-import type { Ending } from '../assembly/assembly.js';
+import type { Counters } from '../../component/host.js';
+import type { ServiceSettings } from '../../config/service-settings.js';
+import { refundContent } from '../../history/encoder.js';
+import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
+import type { Assembly, DueTrace } from '../assembly/assembly.js';
 import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
-import { type Entry, entriesOf, sizeOf } from '../commit/encoded-row.js';
-import type { Destinations } from '../commit/transaction.js';
-import type { Workspace } from '../workspace.js';
-import { BATCH_SPANS, REHEARSAL_SPANS } from './batch.js';
-import { stowage } from './buffer-arena.js';
+import type { SpanBuffer } from '../assembly/span-buffer.js';
+import { type EncodedRow, type EncodeRows, sizeOf } from '../commit/encoded-row.js';
+import type { WaitingRows } from '../lanes/waiting-rows.js';
+import type { Uptime } from '../uptime.js';
+import { bufferArena } from './buffer-arena.js';
+import { MAX_BATCH_SPANS } from './trace-batcher.js';
 
-/** The share of the memory for spans that open traces must want before any is scored ahead. */
-const CROWDED = 1 / 32;
-/** A pass costs as much as several traces, so those of small requests gather until they take this share of that memory. */
-const WORTH_A_PASS = 1 / 64;
-/** After a result that there was no room for, the next would likely be wasted too. */
-const REST_MS = 250;
+/** Speculation starts when the spans of open traces would take this fraction of `limits.span_memory`. */
+const START_AT_FRACTION = 1 / 32;
+/** A pass costs as much as several traces, so traces collect until they take this fraction of `limits.span_memory`. */
+const MIN_PASS_FRACTION = 1 / 64;
+/** Each stage gets this many spans at a time, which keeps its code in the CPU's caches. */
+const SLICE_SPANS = 512;
+/** When a result does not fit in memory, speculation pauses for this long, because the next would not fit either. */
+const COOLDOWN_MS = 250;
 
-/** A trace gets one, so one that keeps growing costs no more than twice. */
-interface Rehearsal {
-  /** The trace's at the time. */
+/** A trace is scored speculatively at most once, so a growing trace is scored twice at worst. */
+interface Attempt {
+  /** The trace's receivers when it was scored. Another receiver may bring it into another pipeline. */
   readonly receivers: readonly string[];
-  isOutdated: boolean;
-  result: Entry | undefined;
+  isStale: boolean;
+  result: EncodedRow | undefined;
   bytes: number;
 }
 
-/** What a trace has while it waits for its rehearsal. */
-const DUE = Symbol('due');
-const rehearsalOf = (trace: OpenTrace) => trace.rehearsal as Rehearsal | typeof DUE | undefined;
+const QUEUED = Symbol('queued');
+const attemptOf = (trace: OpenTrace) => trace.speculation as Attempt | typeof QUEUED | undefined;
+
+interface Candidate extends ReceivedTrace {
+  readonly open: OpenTrace;
+  readonly attempt: Attempt;
+}
+
+interface SpeculationParts {
+  readonly limits: ServiceSettings['limits'];
+  readonly pipelines: Pipelines;
+  readonly encodeRows: EncodeRows;
+  readonly assembly: Assembly;
+  readonly buffer: SpanBuffer;
+  readonly waitingRows: Pick<WaitingRows, 'hasRoomFor'>;
+  readonly uptime: Uptime;
+  readonly counters: Counters;
+}
 
 /**
- * Scores traces ahead under load. A trace whose root is in has nearly always had its last span, and its
- * results take a tenth of the room: they wait out the quiet period in place of spans that would have to be read back and
- * decoded again. Nothing shows until the trace is closed. If it has grown by then, it is scored afresh from the log.
+ * Speculative scoring is an optimization for heavy load, and changes no result. A trace whose root has arrived is nearly
+ * always complete, so it is scored at once. Its result takes a tenth of the memory of its spans, and waits out the quiet
+ * period in their place. Nothing is visible until the trace closes. If it has grown by then, it is scored again.
  */
-export class Rehearsals {
-  readonly #space: Workspace;
-  readonly #to: Destinations;
-  readonly #due: OpenTrace[] = [];
-  readonly #stow = stowage();
-  #dueBytes = 0;
-  #bytes = 0;
-  #restsUntil = 0;
+export class Speculation {
+  readonly #parts: SpeculationParts;
+  readonly #queue: OpenTrace[] = [];
+  readonly #toLines = bufferArena();
+  #queuedBytes = 0;
+  #resultBytes = 0;
+  #cooldownUntil = 0;
   #isOn = false;
   #working: Promise<void> | undefined;
 
-  constructor(space: Workspace, destinations: Destinations) {
-    this.#space = space;
-    this.#to = destinations;
+  constructor(parts: SpeculationParts) {
+    this.#parts = parts;
   }
 
-  /** Call it once recovery is over. */
   start(): void {
-    // Spans that are forwarded are as large as ever.
-    this.#isOn = this.#to.pipelines.canRehearse && this.#to.forwarders.length === 0;
+    this.#isOn = true;
   }
 
   async stop(): Promise<void> {
     this.#isOn = false;
-    await this.idle();
+    await this.flush();
   }
 
-  /** Does not wait for more to gather. */
-  async idle(): Promise<void> {
-    if (this.#due.length > 0) this.#working ??= this.#work();
+  /** Scores the queued traces now, without waiting for more to collect. */
+  async flush(): Promise<void> {
+    if (this.#queue.length > 0) this.#working ??= this.#scoreQueue();
     await this.#working;
   }
 
+  /** Queues the traces that now have a root, and discards any result that new spans have made stale. */
   noteGrown(traces: readonly OpenTrace[]): void {
-    const { assembly, keeper, settings } = this.#space;
-    const isWorthIt = this.#isOn && keeper.requestBytes > settings.limits.span_memory * CROWDED;
+    const { assembly, buffer, limits } = this.#parts;
+    const isUnderLoad = this.#isOn && buffer.requestBytes > limits.span_memory * START_AT_FRACTION;
     for (const trace of traces) {
-      const earlier = rehearsalOf(trace);
-      if (earlier === DUE) continue;
-      if (earlier) this.#discard(earlier);
-      else if (isWorthIt && !trace.isRecovered && assembly.hasRoot(trace)) {
-        trace.rehearsal = DUE;
-        this.#due.push(trace);
-        this.#dueBytes += trace.bytes;
+      const attempt = attemptOf(trace);
+      if (attempt === QUEUED) continue;
+      if (attempt) this.#discard(attempt);
+      // A recovered trace is left out, because a crash here would not be counted against it.
+      else if (isUnderLoad && !trace.isRecovered && assembly.hasRoot(trace)) {
+        trace.speculation = QUEUED;
+        this.#queue.push(trace);
+        this.#queuedBytes += trace.bytes;
       }
     }
-    if (this.#dueBytes > settings.limits.span_memory * WORTH_A_PASS) this.#working ??= this.#work();
+    if (this.#queuedBytes > limits.span_memory * MIN_PASS_FRACTION) this.#working ??= this.#scoreQueue();
   }
 
-  /** Zero if no result is waiting. */
+  /** The size of the trace's speculative result, or zero if it has none. */
   resultBytes(trace: OpenTrace): number {
-    const rehearsal = rehearsalOf(trace);
-    return rehearsal === DUE ? 0 : (rehearsal?.bytes ?? 0);
+    const attempt = attemptOf(trace);
+    return attempt === QUEUED ? 0 : (attempt?.bytes ?? 0);
   }
 
-  /** Call it for every trace that is closed. Gives what scoring it now would, if that is known. */
-  take(trace: OpenTrace, ending: Ending): Entry | undefined {
-    const rehearsal = rehearsalOf(trace);
-    if (!rehearsal || rehearsal === DUE) return undefined;
-    const { result, receivers } = rehearsal;
-    const stands = result && receivers === trace.receivers && ending !== 'max_age' && this.#canQueue(result);
-    this.#space.host.counters.add('scored_ahead', { outcome: stands ? 'used' : 'redone' });
-    if (stands) rehearsal.result = undefined;
-    this.#discard(rehearsal);
-    return stands ? result : undefined;
+  /** Must be called for every closed trace. Returns its speculative result, if scoring it now would give the same. */
+  take([trace, reason]: DueTrace): EncodedRow | undefined {
+    const attempt = attemptOf(trace);
+    if (!attempt || attempt === QUEUED) return undefined;
+    const { result, receivers } = attempt;
+    const isValid = result && receivers === trace.receivers && reason !== 'max_age' && this.#lanesHaveRoom(result);
+    this.#parts.counters.add('scored_ahead', { outcome: isValid ? 'used' : 'redone' });
+    if (isValid) attempt.result = undefined;
+    this.#discard(attempt);
+    return isValid ? result : undefined;
   }
 
-  #canQueue({ waiting }: Entry): boolean {
-    return !waiting || this.#to.waiting.hasRoomFor(waiting);
+  #lanesHaveRoom({ waiting }: EncodedRow): boolean {
+    return !waiting || this.#parts.waitingRows.hasRoomFor(waiting);
   }
 
-  #discard(rehearsal: Rehearsal): void {
-    const story = rehearsal.result?.story;
-    if (story) retract(story);
-    this.#bytes -= rehearsal.bytes;
-    rehearsal.bytes = 0;
-    rehearsal.result = undefined;
-    rehearsal.isOutdated = true;
+  #discard(attempt: Attempt): void {
+    if (attempt.result?.history) refundContent(attempt.result.history);
+    this.#resultBytes -= attempt.bytes;
+    attempt.bytes = 0;
+    attempt.result = undefined;
+    attempt.isStale = true;
   }
 
-  async #work(): Promise<void> {
-    while (this.#due.length > 0) {
-      // Senders are answered first.
+  async #scoreQueue(): Promise<void> {
+    while (this.#queue.length > 0) {
+      // Yielding to the event loop lets requests be answered first.
       await new Promise(setImmediate);
-      for (let spans = 0; spans < BATCH_SPANS && this.#due.length > 0; ) {
+      for (let spans = 0; spans < MAX_BATCH_SPANS && this.#queue.length > 0; ) {
         const slice = this.#takeSlice();
         for (const { open } of slice) spans += open.spanIds.size;
-        // Whatever went wrong will be met again, and dealt with, when the traces are closed.
-        if (slice.length > 0) await this.#rehearse(slice).catch(() => {});
+        // An error is ignored here. It will happen again, and be handled, when the traces are scored at their close.
+        if (slice.length > 0) await this.#score(slice).catch(() => {});
       }
     }
-    this.#dueBytes = 0;
+    this.#queuedBytes = 0;
     this.#working = undefined;
   }
 
-  #takeSlice(): Ready[] {
-    const { keeper, settings, uptime } = this.#space;
-    const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#restsUntil;
-    const slice: Ready[] = [];
-    for (const open of this.#due.splice(0, hasRoom ? countWithin(this.#due, REHEARSAL_SPANS) : Infinity)) {
-      open.rehearsal = undefined;
-      const telemetry = hasRoom && open.wait && keeper.atHand(open);
+  /** Takes the next traces off the queue. While speculation is off or cooling down, it empties the queue and returns none. */
+  #takeSlice(): Candidate[] {
+    const { buffer, limits, uptime } = this.#parts;
+    const hasRoom = this.#isOn && limits.result_memory > 0 && uptime.now() >= this.#cooldownUntil;
+    let count = 0;
+    for (let left = hasRoom ? SLICE_SPANS : Infinity; left > 0 && count < this.#queue.length; count++)
+      left -= (this.#queue[count] as OpenTrace).spanIds.size;
+    const slice: Candidate[] = [];
+    for (const open of this.#queue.splice(0, count)) {
+      open.speculation = undefined;
+      const telemetry = hasRoom && open.wait && buffer.inMemory(open);
       if (!telemetry) continue;
       const { receivers } = open;
-      const rehearsal = { receivers, isOutdated: false, result: undefined, bytes: 0 };
-      open.rehearsal = rehearsal;
-      slice.push({ open, rehearsal, trace: toTrace(open, telemetry), receivers });
+      const attempt = { receivers, isStale: false, result: undefined, bytes: 0 };
+      open.speculation = attempt;
+      slice.push({ open, attempt, trace: toTrace(open, telemetry), receivers });
     }
     return slice;
   }
 
-  async #rehearse(slice: readonly Ready[]): Promise<void> {
-    const outcome = await this.#to.pipelines.rehearse(slice);
-    this.#keep(slice, entriesOf(outcome, slice, this.#to, this.#space, this.#stow));
+  async #score(slice: readonly Candidate[]): Promise<void> {
+    const { pipelines, encodeRows } = this.#parts;
+    this.#keep(slice, encodeRows(await pipelines.run(slice, { isSpeculative: true }), slice, this.#toLines));
   }
 
-  #keep(slice: readonly Ready[], entries: readonly Entry[]): void {
-    const { keeper, settings, uptime } = this.#space;
-    for (const [index, { open, rehearsal }] of slice.entries()) {
-      const result = entries[index] as Entry;
-      rehearsal.result = result;
-      rehearsal.bytes = sizeOf(result);
-      this.#bytes += rehearsal.bytes;
-      const fits = this.#bytes <= settings.limits.result_memory && this.#canQueue(result);
-      if (!fits) this.#restsUntil = uptime.now() + REST_MS;
-      if (fits && !rehearsal.isOutdated) keeper.spare(open);
-      else this.#discard(rehearsal);
+  #keep(slice: readonly Candidate[], results: readonly EncodedRow[]): void {
+    const { buffer, limits, uptime } = this.#parts;
+    for (const [index, { open, attempt }] of slice.entries()) {
+      const result = results[index] as EncodedRow;
+      attempt.result = result;
+      attempt.bytes = sizeOf(result);
+      this.#resultBytes += attempt.bytes;
+      const fits = this.#resultBytes <= limits.result_memory && this.#lanesHaveRoom(result);
+      if (!fits) this.#cooldownUntil = uptime.now() + COOLDOWN_MS;
+      if (fits && !attempt.isStale) buffer.evict(open);
+      else this.#discard(attempt);
     }
   }
-}
-
-/** How many traces, from the front, it takes to reach so many spans. */
-function countWithin(traces: readonly OpenTrace[], spans: number): number {
-  let count = 0;
-  for (let left = spans; left > 0 && count < traces.length; count++) left -= (traces[count] as OpenTrace).spanIds.size;
-  return count;
-}
-
-interface Ready extends ReceivedTrace {
-  readonly open: OpenTrace;
-  readonly rehearsal: Rehearsal;
 }

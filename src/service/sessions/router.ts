@@ -3,50 +3,43 @@ import { allOrThrow } from '../../lib/promises.js';
 import type { Turn } from '../../pipelines/session.js';
 import { readJson } from '../../store/shared.js';
 import { type Change, putJson } from '../../store/state.js';
-import { type Packet, Relay } from '../commit/partition-outbox.js';
-import type { Directory, PartitionApi } from '../query/partition-api.js';
-import type { Workspace } from '../workspace.js';
+import type { Packet, PartitionOutbox } from '../commit/partition-outbox.js';
+import type { RetryingStore } from '../commit/retrying-store.js';
+import type { PartitionApi, PartitionDirectory } from '../query/partition-api.js';
 import type { Sessions } from './sessions.js';
 
-const HEARD = 'turns_heard/';
+/** Under this prefix is the number of the last packet that has been applied from each sender. */
+const LAST_PACKET = 'turns_heard/';
 
-/** Takes each turn to the partition that keeps its session, once. */
-export class TurnPost {
-  readonly relay: Relay<Turn>;
-  readonly #space: Workspace;
-  readonly #sessions: Sessions;
-  readonly #peers: Directory;
+/** In a cluster, sends each turn to the partition that keeps its session. A turn is applied there exactly once. */
+export function routeTurns(outbox: PartitionOutbox<Turn>, directory: PartitionDirectory, store: RetryingStore): void {
+  const ownerOf = ({ session }: Turn) => directory.at(sessionNoteId(session));
+  outbox.start(async (sender, packets, dequeue) => {
+    const sendTo = (owner: PartitionApi) => {
+      const own = packets.map(({ number, items }) => ({
+        number,
+        items: items.filter((turn) => ownerOf(turn) === owner),
+      }));
+      return owner.takeTurns({ sender, packets: own.filter(({ items }) => items.length > 0) });
+    };
+    await allOrThrow([...new Set(packets.flatMap(({ items }) => items.map(ownerOf)))].map(sendTo));
+    await store.commit([dequeue]);
+  });
+}
 
-  constructor(space: Workspace, sessions: Sessions, peers: Directory) {
-    this.#space = space;
-    this.#sessions = sessions;
-    this.#peers = peers;
-    this.relay = new Relay('turns', space);
-  }
-
-  start(): void {
-    this.relay.start(async (sender, packets, done) => {
-      const keeperOf = ({ session }: Turn) => this.#peers.at(sessionNoteId(session));
-      const sendTo = (keeper: PartitionApi) => {
-        const own = packets.map(({ number, items }) => ({
-          number,
-          items: items.filter((turn) => keeperOf(turn) === keeper),
-        }));
-        return keeper.takeTurns({ sender, packets: own.filter(({ items }) => items.length > 0) });
-      };
-      const sent = [...new Set(packets.flatMap(({ items }) => items.map(keeperOf)))].map(sendTo);
-      await allOrThrow(sent);
-      await this.#space.committer.commit([done]);
-    });
-  }
-
-  /** The changes that keep the turns which have not come before. */
-  async receive(sender: string, packets: readonly Packet<Turn>[]): Promise<Change[]> {
-    const heard = (await readJson<number>(this.#space.storage.state, HEARD + sender)) ?? 0;
-    const fresh = packets.filter(({ number }) => number > heard);
-    const last = fresh.at(-1);
-    if (!last) return [];
-    const kept = await this.#sessions.add(fresh.flatMap(({ items }) => items));
-    return [kept, { writes: [putJson(HEARD + sender, last.number)], apply() {} }];
-  }
+/** The receiving end: returns the changes that store the turns which have not arrived before. */
+export async function receiveTurns(
+  sender: string,
+  packets: readonly Packet<Turn>[],
+  sessions: Sessions,
+  store: RetryingStore,
+): Promise<Change[]> {
+  const applied = (await readJson<number>(store, LAST_PACKET + sender)) ?? 0;
+  const fresh = packets.filter(({ number }) => number > applied);
+  const last = fresh.at(-1);
+  if (!last) return [];
+  return [
+    await sessions.add(fresh.flatMap(({ items }) => items)),
+    { writes: [putJson(LAST_PACKET + sender, last.number)] },
+  ];
 }

@@ -1,22 +1,26 @@
 import { hash } from 'node:crypto';
+import { type Host, occasionalWarnings } from '../../component/host.js';
 import { formatSize } from '../../component/settings.js';
-import type { Progress } from '../../pipelines/progress.js';
+import type { ServiceSettings } from '../../config/service-settings.js';
+import type { RowProgress } from '../../pipelines/progress.js';
 import { closeSession, type Turn } from '../../pipelines/session.js';
+import { readJson } from '../../store/shared.js';
 import { type Change, fromJson, putJson, sortable, type Write } from '../../store/state.js';
-import { Suspects } from '../commit/quarantine.js';
-import type { Workspace } from '../workspace.js';
+import { Quarantine } from '../commit/quarantine.js';
+import type { RetryingStore } from '../commit/retrying-store.js';
+import type { Uptime } from '../uptime.js';
 
 const SESSION = 'session/';
 const TURN = 'turn/';
 const TOTAL = 'session_bytes';
-/** A session is on one of these lists, under the time at which it joined. */
+/** A session is on one of these lists, under the time at which it joined: getting turns, scored, or with its turns deleted. */
 const LISTS = { active: 'active/', scored: 'scored/', emptied: 'emptied/' } as const;
 /** A session's revision outlives its turns, so that one which comes back much later still replaces its score. */
 const KEEP_REVISION_MS = 30 * 86_400_000;
-/** What a session takes apart from its turns. */
+/** The storage that a session takes beside its turns. */
 const SESSION_BYTES = 256;
-const SESSIONS_AT_ONCE = 64;
-const BYTES_AT_ONCE = 32 * 2 ** 20;
+const MAX_SESSIONS_PER_COMMIT = 64;
+const MAX_BYTES_PER_COMMIT = 32 * 2 ** 20;
 
 type List = keyof typeof LISTS;
 
@@ -30,29 +34,35 @@ interface Session {
   readonly isPartial?: boolean;
 }
 
-/** The turns of sessions, on disk. Each method reads what the last change wrote, so commit it before the next call. */
+/** The turns of sessions, on disk. Each method reads what the last one wrote, so commit each change before the next call. */
 export class Sessions {
-  readonly #space: Workspace;
-  readonly #suspects: Suspects;
+  readonly #settings: ServiceSettings['sessions'];
+  readonly #store: RetryingStore;
+  readonly #uptime: Uptime;
+  readonly #host: Host;
+  readonly #warn: ReturnType<typeof occasionalWarnings>;
+  readonly #quarantine: Quarantine;
   #bytes = 0;
   #recoveredAt = 0;
 
-  constructor(space: Workspace) {
-    this.#space = space;
-    this.#suspects = new Suspects('session', space);
+  constructor(settings: ServiceSettings['sessions'], store: RetryingStore, uptime: Uptime, host: Host) {
+    this.#settings = settings;
+    this.#store = store;
+    this.#uptime = uptime;
+    this.#host = host;
+    this.#warn = occasionalWarnings(host);
+    this.#quarantine = new Quarantine('session', store, host);
   }
 
   async recover(): Promise<void> {
-    const [total] = await this.#space.storage.state.get([TOTAL]);
-    this.#bytes = total ? fromJson(total) : 0;
-    this.#recoveredAt = this.#space.uptime.now();
-    await this.#suspects.recover();
+    this.#bytes = (await readJson<number>(this.#store, TOTAL)) ?? 0;
+    this.#recoveredAt = this.#uptime.now();
+    await this.#quarantine.recover();
   }
 
-  /** Keeps the turns, and starts each of their sessions' idle time afresh. */
+  /** Stores the turns, and restarts the idle time of each of their sessions. */
   async add(turns: readonly Turn[]): Promise<Change> {
-    const { settings, host, warn } = this.#space;
-    const { max_size, max_session_size } = settings.sessions;
+    const { max_size, max_session_size } = this.#settings;
     const ids = turns.map(({ session }) => hash('sha256', session, 'base64url'));
     const before = await this.#read([...new Set(ids)]);
     const after = new Map(before);
@@ -68,8 +78,8 @@ export class Sessions {
           ? `the session is over ${formatSize(max_session_size)} (service.sessions.max_session_size)`
           : total + growth > max_size && `sessions fill ${formatSize(max_size)} (service.sessions.max_size)`;
       if (limit) {
-        host.counters.add('dropped', { item: 'turn', reason: 'session_limit' });
-        warn('session_limit', `A turn is left out of its session: ${limit}`);
+        this.#host.counters.add('dropped', { item: 'turn', reason: 'session_limit' });
+        this.#warn('session_limit', `A turn is left out of its session: ${limit}`);
         if (after.has(id)) after.set(id, { ...session, isPartial: true });
       } else {
         writes.push(write);
@@ -81,46 +91,48 @@ export class Sessions {
     return this.#change(writes, total);
   }
 
-  /** Some of the sessions that have had no turn for `idle` milliseconds, each ready to be scored. */
-  async close(idle: number, pipelines: readonly string[]): Promise<{ closed: Progress[]; changes: Change[] }> {
-    const closed: Progress[] = [];
+  /** Closes a batch of the sessions that have had no turn for `idle` milliseconds. The pipelines must then resume each. */
+  async close(idle: number, pipelines: readonly string[]): Promise<{ closed: RowProgress[]; changes: Change[] }> {
+    const closed: RowProgress[] = [];
     const writes: Write[] = [];
-    const due = [...this.#suspects.apart(await this.#oldest('active', idle), ([id]) => id)];
-    const done = await this.#suspects.watch(due.flatMap(([id, { since }]) => (since <= this.#recoveredAt ? id : [])));
+    const due = [...this.#quarantine.isolateSuspects(await this.#oldest('active', idle), ([id]) => id)];
+    const survived = await this.#quarantine.watch(
+      due.flatMap(([id, { since }]) => (since <= this.#recoveredAt ? id : [])),
+    );
     for (const [id, session] of due) {
-      if (this.#suspects.condemned.includes(id)) {
-        await this.#suspects.report(id, async () => {
-          const [first] = await this.#get(turnKeys(id, session).slice(0, 1));
+      if (this.#quarantine.poisoned.includes(id)) {
+        await this.#quarantine.report(id, async () => {
+          const [first] = await this.#store.get(turnKeys(id, session).slice(0, 1));
           return `Its first turn is trace ${first && fromJson<Turn>(first).row.id}`;
         });
         writes.push(...this.#move(id, session, session, 'scored'));
         continue;
       }
-      const stored = await this.#get(turnKeys(id, session));
+      const stored = await this.#store.get(turnKeys(id, session));
       const turns = stored.flatMap((value) => (value ? [fromJson<Turn>(value)] : []));
       const revision = session.revision + 1;
       const { progress, startTime } = closeSession(turns, { ...session, revision }, pipelines);
       closed.push(progress);
       writes.push(...this.#move(id, session, { ...session, revision, startTime }, 'scored'));
     }
-    return { closed, changes: due.length > 0 ? [...done, this.#change(writes, this.#bytes)] : [] };
+    return { closed, changes: due.length > 0 ? [...survived, this.#change(writes, this.#bytes)] : [] };
   }
 
-  /** Frees the turns of scored sessions: after `remember`, or sooner when active ones will need the room. */
+  /** Deletes the turns of scored sessions after `remember`, or sooner if active sessions will need the room. */
   async expire(): Promise<Change> {
-    const { remember, max_size } = this.#space.settings.sessions;
-    const isTight = (bytes: number) => bytes > 0.9 * max_size;
+    const { remember, max_size } = this.#settings;
+    const isNearlyFull = (bytes: number) => bytes > 0.9 * max_size;
     const writes: Write[] = [];
     let total = this.#bytes;
-    for (const [id, session] of await this.#oldest('scored', isTight(total) ? 0 : remember)) {
-      const isEarly = this.#space.uptime.now() - session.since < remember;
-      if (isEarly && !isTight(total)) break;
-      if (isEarly) this.#space.host.counters.add('dropped', { item: 'turn', reason: 'sessions_full' }, session.turns);
+    for (const [id, session] of await this.#oldest('scored', isNearlyFull(total) ? 0 : remember)) {
+      const isEarly = this.#uptime.now() - session.since < remember;
+      if (isEarly && !isNearlyFull(total)) break;
+      if (isEarly) this.#host.counters.add('dropped', { item: 'turn', reason: 'sessions_full' }, session.turns);
       total -= session.bytes;
       for (const key of turnKeys(id, session)) writes.push({ key });
       writes.push(...this.#move(id, session, { ...session, turns: 0, bytes: 0, isPartial: true }, 'emptied'));
     }
-    const isLastResort = isTight(total) && writes.length === 0;
+    const isLastResort = isNearlyFull(total) && writes.length === 0;
     for (const [id, session] of await this.#oldest('emptied', isLastResort ? 0 : KEEP_REVISION_MS)) {
       total -= SESSION_BYTES;
       writes.push({ key: SESSION + id }, { key: listKey(id, session) });
@@ -128,18 +140,17 @@ export class Sessions {
     return this.#change(writes, total);
   }
 
-  /** One pass's worth of the sessions that have been on a list for `age` or longer, oldest first. */
+  /** One batch of the sessions that have been on a list for `age` or longer, oldest first. */
   async #oldest(list: List, age: number): Promise<[string, Session][]> {
-    const { storage, uptime, committer } = this.#space;
-    const ids = await committer.persist(async () => {
+    const ids = await this.#store.retry(async () => {
       const found: string[] = [];
-      for await (const { key } of storage.state.scan(LISTS[list])) {
+      for await (const { key } of this.#store.scan(LISTS[list])) {
         const [, since, id = ''] = key.split('/');
-        if (uptime.now() - Number(since) < age || found.push(id) >= SESSIONS_AT_ONCE) break;
+        if (this.#uptime.now() - Number(since) < age || found.push(id) >= MAX_SESSIONS_PER_COMMIT) break;
       }
       return found;
     });
-    let room = BYTES_AT_ONCE;
+    let room = MAX_BYTES_PER_COMMIT;
     return [...(await this.#read(ids))].filter(([, { bytes }]) => {
       room -= bytes;
       return room + bytes > 0;
@@ -147,21 +158,17 @@ export class Sessions {
   }
 
   async #read(ids: readonly string[]): Promise<Map<string, Session>> {
-    const values = await this.#get(ids.map((id) => SESSION + id));
+    const values = await this.#store.get(ids.map((id) => SESSION + id));
     return new Map(values.flatMap((value, index) => (value ? [[ids[index] as string, fromJson<Session>(value)]] : [])));
   }
 
-  #get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
-    return this.#space.committer.persist(() => this.#space.storage.state.get(keys));
-  }
-
   #move(id: string, was: Session | undefined, session: Session, list: List): Write[] {
-    const moved = { ...session, list, since: this.#space.uptime.now() };
+    const moved = { ...session, list, since: this.#uptime.now() };
     return [...(was ? [{ key: listKey(id, was) }] : []), putJson(listKey(id, moved), 0), putJson(SESSION + id, moved)];
   }
 
   #change(writes: readonly Write[], total: number): Change {
-    if (total === this.#bytes) return { writes, apply() {} };
+    if (total === this.#bytes) return { writes };
     return {
       writes: [...writes, putJson(TOTAL, total)],
       apply: () => {

@@ -34,7 +34,6 @@ builtIn.processors.push(
     ...about('budget_trap'),
     role: 'monitor',
     create: (_, { name }) => ({
-      stage: 'process',
       operator: () => identity,
       budget: {
         ...{ name, unit: 'usd', limit: 1, warnAt: [], expireAfter: 1e9, covers: () => true, labelOf: () => 'all' },
@@ -44,9 +43,7 @@ builtIn.processors.push(
   }),
   defineProcessor({
     ...about('drag', { per_second: z.number() }),
-    role: 'transform',
     create: ({ per_second }) => ({
-      stage: 'process',
       operator: () => concatMap((runs) => sleep(isLifted ? 0 : (1000 * runs.length) / per_second, runs)),
     }),
   }),

@@ -1,0 +1,40 @@
+import type { History } from '../../history/history.js';
+import type { FinishedTraces } from '../assembly/finished-traces.js';
+import type { SpanBuffer } from '../assembly/span-buffer.js';
+import type { Charger } from '../budgets/charger.js';
+import type { Sessions } from '../sessions/sessions.js';
+import type { Uptime } from '../uptime.js';
+import type { Checkpoints } from './checkpoints.js';
+import type { RetryingStore } from './retrying-store.js';
+
+/** Most traces close well within this time, and are never spilled. */
+const SPILL_AFTER_MS = 30_000;
+
+interface MaintenanceParts {
+  /** The quiet period of a trace that has its root. */
+  readonly quiet: number;
+  readonly buffer: SpanBuffer;
+  readonly finished: FinishedTraces;
+  readonly sessions: Sessions;
+  readonly charger: Charger;
+  readonly history: History;
+  readonly store: RetryingStore;
+  readonly checkpoints: Checkpoints;
+  readonly uptime: Uptime;
+}
+
+/** Spills old requests, deletes what has expired, and moves the checkpoint. Resolves to true if there may be more to do. */
+export async function maintain(parts: MaintenanceParts): Promise<boolean> {
+  const { quiet, buffer, finished, sessions, charger, history, store, checkpoints, uptime } = parts;
+  const expired = [await sessions.expire(), await charger.expireAccounts()];
+  const spillBefore = uptime.now() - Math.max(SPILL_AFTER_MS, 2 * quiet);
+  const spill = await store.retry(() => buffer.spill(spillBefore));
+  const start = checkpoints.replayStart(spill.oldestNeeded());
+  // A trace must be remembered as finished for as long as a restart could replay its spans.
+  const forgotten = await store.retry(() => finished.expire(start.receivedAt));
+
+  const changes = [spill, ...expired, ...history.maintain(), forgotten];
+  if (changes.some(({ writes }) => writes.length > 0) || start.position !== checkpoints.position)
+    await checkpoints.commit(changes, start.position);
+  return expired.some(({ writes }) => writes.length > 0) || (spill.writes.length > 0 && start.receivedAt < spillBefore);
+}

@@ -1,0 +1,181 @@
+import { CHARGED } from '../budgets/ledger.js';
+import type { LedgerEntry } from '../budgets/ledger-entry.js';
+import { type Host, occasionalWarnings } from '../component/host.js';
+import type { ServiceSettings } from '../config/service-settings.js';
+import { Deliveries } from '../delivery/deliveries.js';
+import { History } from '../history/history.js';
+import type { Components } from '../pipelines/components.js';
+import type { Turn } from '../pipelines/session.js';
+import type { SharedState } from '../store/shared.js';
+import type { Storage } from '../store/storage.js';
+import { Assembler } from './assembly/assembler.js';
+import { Assembly } from './assembly/assembly.js';
+import { FinishedTraces } from './assembly/finished-traces.js';
+import { SpanBuffer } from './assembly/span-buffer.js';
+import { Charger } from './budgets/charger.js';
+import { SharedTotals } from './budgets/shared-totals.js';
+import { Checkpoints } from './commit/checkpoints.js';
+import { rowEncoder } from './commit/encoded-row.js';
+import { FORWARDED, type ForwardingOptions } from './commit/forwarding.js';
+import { maintain } from './commit/maintenance.js';
+import { PartitionOutbox } from './commit/partition-outbox.js';
+import { RetryingStore } from './commit/retrying-store.js';
+import { Transaction } from './commit/transaction.js';
+import { Admission } from './ingest/admission.js';
+import { Follower } from './ingest/follower.js';
+import { Ingester } from './ingest/ingester.js';
+import { WalReader } from './ingest/wal-reader.js';
+import { WaitingRows } from './lanes/waiting-rows.js';
+import type { PartitionDirectory } from './query/partition-api.js';
+import type { ServiceStats } from './query/stats.js';
+import { Scheduler } from './scheduler.js';
+import { LateSpans } from './scoring/late-spans.js';
+import { Speculation } from './scoring/speculation.js';
+import { TraceBatcher } from './scoring/trace-batcher.js';
+import { TraceScorer } from './scoring/trace-scorer.js';
+import { Sessions } from './sessions/sessions.js';
+import { createSpanPath } from './span-path.js';
+import { Uptime } from './uptime.js';
+
+export interface PartitionOptions {
+  readonly settings: ServiceSettings;
+  readonly components: Pick<Components, 'pipelines' | 'channels' | 'observers'>;
+  readonly storage: Storage;
+  readonly host: Host;
+  readonly stats: ServiceStats;
+  /** Set if other processes add to the same budgets and pass rates. */
+  readonly totals?: SharedState | undefined;
+  /** Set in a cluster, where other partitions keep the sessions of some of this one's traces. */
+  readonly peers?: PartitionDirectory | undefined;
+}
+
+/** Constructs the parts of a partition, and gives each what it uses. Nothing is read or started yet. */
+export function createParts({ settings, components, storage, host, stats, totals, peers }: PartitionOptions) {
+  const { pipelines, channels } = components;
+  const { wal, state, setAside } = storage;
+  const { clock, counters } = host;
+  const hasBudgets = pipelines.budgets.length > 0;
+  const forwarding = forwardingOptions(components, settings, host);
+
+  // What the results of scoring are written to.
+  const uptime = new Uptime(clock);
+  const store = new RetryingStore(state, host);
+  const deliveries = new Deliveries(channels, state, host);
+  const history = new History(settings.history, state, host);
+  const waitingRows = new WaitingRows(pipelines, store, host);
+  const sessions = new Sessions(settings.sessions, store, uptime, host);
+  const turnOutbox = peers && new PartitionOutbox<Turn>('turns', state, host);
+  const chargeOutbox = totals && new PartitionOutbox<LedgerEntry>('charges', state, host);
+  const partitionOutboxes = [chargeOutbox, turnOutbox].filter((each) => each !== undefined);
+  const sharedTotals =
+    totals &&
+    chargeOutbox &&
+    new SharedTotals({ shared: totals, outbox: chargeOutbox, store, clock, isReplica: !!peers });
+
+  // Ingestion and assembly.
+  const ingester = new Ingester(wal, uptime);
+  const assembly = new Assembly(settings);
+  const buffer = new SpanBuffer(storage, () => settings.limits.span_memory);
+  const perTraceTables = [...(hasBudgets ? [CHARGED] : []), ...(forwarding ? [FORWARDED] : [])];
+  const finished = new FinishedTraces(state, settings.assembly.remember, perTraceTables);
+  const assembler: Assembler = new Assembler({
+    ...{ settings, assembly, buffer, finished, history, uptime, host },
+    onGrown(traces) {
+      if (hasBudgets) charger.noteGrown(traces);
+      speculation.noteGrown(traces);
+    },
+    onLate(request, traceIds) {
+      if (hasBudgets || forwarding) lateSpans.add(request, traceIds);
+    },
+  });
+  const reader = new WalReader(wal, assembler, uptime, host);
+  /** The time up to which every accepted request is in assembly. */
+  const watermark = () => Math.min(ingester.watermark, reader.watermark);
+
+  // Committing.
+  const oldestLateRequest = () => lateSpans.oldest;
+  const checkpoints: Checkpoints = new Checkpoints({ store, wal, uptime, assembler, watermark, oldestLateRequest });
+  const encodeRows = rowEncoder(pipelines, deliveries, history);
+  const begin = () =>
+    new Transaction({
+      ...{
+        pipelines,
+        encodeRows,
+        deliveries,
+        waitingRows,
+        sharedTotals,
+        forwarding,
+        history,
+        stats,
+        store,
+        checkpoints,
+        host,
+      },
+      sessions: turnOutbox ?? sessions,
+    });
+
+  // Scoring, and the loop that drives it.
+  const { limits } = settings;
+  const speculation = new Speculation({
+    limits,
+    pipelines,
+    encodeRows,
+    assembly,
+    buffer,
+    waitingRows,
+    uptime,
+    counters,
+  });
+  const batcher = new TraceBatcher({
+    ...{ assembly, assembler, buffer, finished, speculation },
+    ...{ store, checkpoints, setAside, uptime, host },
+  });
+  const scorer = new TraceScorer({ pipelines, assembly, buffer, speculation, store, uptime, host });
+  const charger = new Charger({ batcher, buffer, store, uptime, host, begin });
+  const lateSpans: LateSpans = new LateSpans({ buffer, store, host, begin });
+  const admission: Admission = new Admission({
+    ...{ settings, storage, store, ingester, buffer, partitionOutboxes, assembly, uptime, clock, watermark },
+    schedulerIdle: () => scheduler.idle(),
+  });
+  const follower = wal.isShared ? new Follower({ reader, admission, assembly, uptime, clock }) : undefined;
+  const spanPath = createSpanPath({
+    admission,
+    ingester,
+    assembler,
+    buffer,
+    batcher,
+    scorer,
+    checkpoints,
+    stats,
+    host,
+    begin,
+  });
+  const { quiet } = settings.assembly;
+  const scheduler = new Scheduler({
+    ...{ settings, spanPath, assembly, batcher, scorer, charger, lateSpans, waitingRows, sessions, pipelines },
+    ...{ uptime, clock, watermark, begin },
+    maintain: () => maintain({ quiet, buffer, finished, sessions, charger, history, store, checkpoints, uptime }),
+  });
+
+  return {
+    ...{ spanPath, admission, ingester, reader, follower, assembly, buffer, finished, batcher, lateSpans, scheduler },
+    ...{ store, checkpoints, begin, deliveries, history, waitingRows, sessions, sharedTotals, uptime },
+    ...{ turnOutbox, partitionOutboxes, speculation },
+    // Forwarded spans are as large as the spans themselves, so speculation would save no memory.
+    canSpeculate: pipelines.isPure && !forwarding,
+  };
+}
+
+function forwardingOptions(
+  { channels }: PartitionOptions['components'],
+  { limits }: ServiceSettings,
+  host: Host,
+): ForwardingOptions | undefined {
+  const channelIds = channels.filter(({ channel }) => channel.selectLate).map(({ id }) => id);
+  const warn = occasionalWarnings(host);
+  const drop = (spans: number) => {
+    host.counters.add('dropped', { item: 'forwarded_span', reason: 'trace_limit' }, spans);
+    warn('late limit', `${spans} late span(s) were not forwarded: their trace is over its limits`);
+  };
+  return channelIds.length > 0 ? { channelIds, maxSpans: limits.max_spans_per_trace, drop } : undefined;
+}
