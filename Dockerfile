@@ -6,7 +6,7 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
-# Nothing reads types or source maps at run time, and the image has no musl.
+# Type declarations and source maps are not read at run time, and musl builds cannot run on this glibc image.
 RUN find node_modules -type f \( -name '*.d.ts' -o -name '*.d.[cm]ts' -o -name '*.map' \) -delete \
   && rm -rf node_modules/@libsql/*-musl
 
@@ -21,9 +21,9 @@ COPY deploy/evalcol.yaml /etc/evalcol/
 RUN chmod +x /app/dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/evalcol \
   && install -d -o 1000 -g 1000 /var/lib/evalcol
 
-# A number, so that Kubernetes can check runAsNonRoot.
+# The user is numeric so that Kubernetes can check runAsNonRoot.
 USER 1000:1000
-# Every command finds evalcol.yaml here.
+# Commands look for evalcol.yaml in the working directory, so they need no --config.
 WORKDIR /etc/evalcol
 VOLUME /var/lib/evalcol
 EXPOSE 4317 4318 4320

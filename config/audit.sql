@@ -16,7 +16,7 @@ CREATE TABLE IF NOT EXISTS evalcol_audit (
 );
 CREATE INDEX IF NOT EXISTS evalcol_audit_by_trace ON evalcol_audit (trace_id, id);
 
--- It runs as its owner, so the agent's role needs no right to the audit table, and cannot rewrite it.
+-- The trigger function runs as its owner, so the agent's role needs no access to the audit table and cannot edit it.
 DO $install$ BEGIN EXECUTE format($create$
   CREATE OR REPLACE FUNCTION evalcol_record() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
   SET search_path = %I, pg_temp SET timezone = 'UTC' SET bytea_output = 'hex' AS $body$
@@ -43,8 +43,9 @@ DO $install$ BEGIN EXECUTE format($create$
 $create$, current_schema()); END $install$;
 REVOKE EXECUTE ON FUNCTION evalcol_record() FROM PUBLIC;
 
+-- Starts recording the writes to a table.
 -- For a table with no primary key, name columns that are unique together: evalcol_watch('tags', '{order_id,tag}').
--- Call it again after adding a partition or changing a key.
+-- Call evalcol_watch again after adding a partition or changing a key.
 CREATE OR REPLACE FUNCTION evalcol_watch(target regclass, key_columns text[] DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

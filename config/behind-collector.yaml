@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=./evalcol.schema.json
-# An OpenTelemetry Collector keeps the usual ports, and sends a copy of each span here.
-# Scores go back to it as log events. Its side is collector/otelcol.yaml.
+# Runs evalcol behind an OpenTelemetry Collector, which keeps the standard ports and sends a copy of each span here.
+# Scores go back to the Collector as log events. The Collector's config is collector/otelcol.yaml.
 
 receivers:
   otlp:
@@ -16,9 +16,9 @@ processors:
 exporters:
   console: { only_failures: true }
   otlp:
-    # A receiver of its own in the Collector, so that scores are not sent here again.
+    # The Collector has a separate receiver for scores, so that it does not send them back here.
     endpoint: http://localhost:24318
 
 service:
-  # Longer than the default, since the Collector's queue and retries add to the SDK's delay.
+  # This wait is longer than the default, because the Collector's queue and retries add to the SDK's delay.
   assembly: { quiet: 10s }

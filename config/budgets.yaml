@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=./evalcol.schema.json
-# Watches what the agent spends, and posts to Slack while the run is still going. Needs SLACK_WEBHOOK_URL.
-# An agent can ask between steps: curl 'localhost:4320/budgets/per_user?key=USER_ID'
+# Tracks what the agent spends, and alerts in Slack as soon as a limit is passed. Needs SLACK_WEBHOOK_URL.
+# An agent can check its balance between steps: curl 'localhost:4320/budgets/per_user?key=USER_ID'
 
 receivers:
   otlp:
@@ -15,6 +15,6 @@ exporters:
   jsonl/alerts: { path: alerts.jsonl, records: alerts }
   webhook: { endpoint: "${env:SLACK_WEBHOOK_URL}", format: slack }
 
-# For models that the built-in catalogue lacks, whose calls would otherwise count as unpriced.
+# The default price applies to models that the built-in catalogue lacks. Without it, their calls count as unpriced.
 prices:
   default: { input_per_mtok: 5, output_per_mtok: 25 }

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=./evalcol.schema.json
-# What `evalcol run` uses when there is no ./evalcol.yaml. It needs no key or account.
-# `evalcol init` writes one of your own.
+# `evalcol run` uses this config when there is no ./evalcol.yaml. It needs no key or account.
+# Run `evalcol init` to create a config that you can edit.
 
 receivers:
   otlp:

@@ -1,4 +1,4 @@
-# What `evalcol demo` runs, in a temporary directory.
+# `evalcol demo` runs this config in a temporary directory.
 
 receivers:
   otlp:
@@ -15,14 +15,14 @@ processors:
     tool_schemas:
       issue_refund: { required: [order_id, amount], types: { amount: number } }
   budget/per_run: { key: trace_id, limit_usd: 0.25 }
-  llm_judge/helpful: # only the traffic of `--keep` has sessions
+  llm_judge/helpful: # judges only the extra traffic of `--keep`, since no other trace has a session
     when: session_id != null
     sample: 0.3
     judge: pretend
     criteria: The answer resolves the customer's request.
 
 judges:
-  pretend: # calls nobody, and its verdicts mean nothing
+  pretend: # a mock that calls no model, so its verdicts mean nothing
     provider: mock
     model: mock-judge
     cap: { limit_usd: 0.5, window: 1h }

@@ -1,14 +1,14 @@
 # yaml-language-server: $schema=./evalcol.schema.json
-# The agent sends its spans here only. Langfuse gets them redacted, each trace with its scores.
-# Needs LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY, and LANGFUSE_BASE_URL unless it is cloud.langfuse.com.
-# `evalcol validate --connect` tries the keys.
+# The agent sends its spans only to evalcol, which redacts them and forwards them to Langfuse with their scores.
+# Needs LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY. Set LANGFUSE_BASE_URL unless you use cloud.langfuse.com.
+# `evalcol validate --connect` checks the keys.
 
 receivers:
   otlp:
 
 processors:
   no_errors:
-  pii: # before `redact`, which would hide what it looks for
+  pii: # comes before `redact`, which would mask the data that `pii` looks for
   cost: { max_usd: 0.25 }
   latency: { max: 30s }
   redact:

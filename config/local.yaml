@@ -7,25 +7,25 @@ receivers:
       http: { endpoint: "localhost:4318" }
       grpc: { endpoint: "localhost:4317" }
 
-# Each evaluator gives every run one score. To use a type twice, name it: `cost/strict`.
+# Each evaluator gives every run one score. To use a type twice, add a name: `cost/strict`.
 processors:
-  no_errors: # nothing in the run failed for good
+  no_errors: # the run has no error that it did not recover from
   pii: # the answer holds no personal data, such as a card number
   cost: { max_usd: 0.25 }
   latency: { max: 30s }
 
-  # Fails a run that calls any other tool. Every evaluator takes a `when`.
+  # Fails a run that calls a tool outside this list. Any evaluator can take a `when` to choose its runs.
   # tool_call:
   #   when: service == "support-agent"
   #   allowed_tools: [lookup_order, issue_refund]
 
-  # Alerts while a run is still spending.
+  # Raises an alert as soon as a run has spent more than $2.
   # budget/per_run: { key: trace_id, limit_usd: 2 }
 
-  # Masks personal data and keys for all that follows, judges and exporters included.
+  # Masks personal data and API keys for everything after it, including judges and exporters.
   # redact:
 
-  # Asks a model about one run in ten. It needs the `judges` block below.
+  # Asks a model to judge one run in ten. This needs the `judges` block below.
   # llm_judge/helpful:
   #   criteria: The answer resolves the user's request.
   #   sample: 0.1
@@ -51,5 +51,5 @@ exporters:
 #     cap: { limit_usd: 1, window: 1d }
 
 service:
-  # Spans wait here until they are scored, so it holds prompts. Keep it out of version control.
+  # Spans wait here until they are scored, so the directory holds prompts. Keep it out of version control.
   storage: { directory: .evalcol }

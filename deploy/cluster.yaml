@@ -1,4 +1,4 @@
-# evalcol as three replicas on three NATS servers. Set the image and create the secret: see docs/scaling.md.
+# Runs three evalcol replicas on three NATS servers. Set the image and create the secret: see docs/scaling.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -55,7 +55,7 @@ spec:
     - { name: otlp-http, port: 4318 }
     - { name: admin, port: 4320 }
 ---
-# A Deployment, since a replica's disk holds only copies.
+# A Deployment is enough, because a replica's disk holds only copies of data that is in NATS.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -75,7 +75,7 @@ spec:
           image: registry.example.com/evalcol:0.1.0
           envFrom:
             - secretRef: { name: evalcol }
-          # NATS has no say in these: a replica that cannot reach it answers 503, and recovers by itself.
+          # The probes ignore NATS. A replica that cannot reach NATS answers senders with 503, and recovers by itself.
           readinessProbe:
             httpGet: { path: /readyz, port: 4320 }
             timeoutSeconds: 5
@@ -118,7 +118,7 @@ spec:
     - { name: clients, port: 4222 }
     - { name: routes, port: 6222 }
 ---
-# The routes have no password, and NATS holds prompts.
+# This policy restricts access because NATS holds prompts, and the routes between its servers have no password.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -17,8 +17,8 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    init: true # reaps what `process` evaluators leave behind
-    stop_grace_period: 30s # a shutdown can take 20s, and the default is 10s
+    init: true # reaps the orphaned child processes of `process` evaluators
+    stop_grace_period: 30s # a shutdown can take 20s, and Compose waits only 10s by default
 
   # With `depends_on`, your agent starts once evalcol is ready, and stops before it does.
   # agent:

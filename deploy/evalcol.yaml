@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=../config/evalcol.schema.json
-# The image's config, which compose.yaml mounts so that an edit needs no rebuild. Needs EVALCOL_ADMIN_TOKEN.
+# This config is built into the image. compose.yaml also mounts it, so an edit needs no rebuild.
+# Needs EVALCOL_ADMIN_TOKEN.
 
 receivers:
   otlp:
-    # Open to the container's network. Add `auth` and `tls` before opening it to any other.
+    # Anything on the container's network can reach these ports. Add `auth` and `tls` before you expose them further.
     protocols:
       http: { endpoint: "0.0.0.0:4318" }
       grpc: { endpoint: "0.0.0.0:4317" }

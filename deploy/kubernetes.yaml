@@ -1,4 +1,5 @@
-# evalcol as a native sidecar, for Kubernetes 1.29 or later. Set both images and create the secret: see docs/deploy.md.
+# Runs evalcol as a native sidecar, on Kubernetes 1.29 or later.
+# Set both images and create the secret: see docs/deploy.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -26,13 +27,13 @@ data:
 
     service:
       storage:
-        # Below the mount point, which belongs to root and so cannot be made private.
+        # Storage is in a subdirectory, because root owns the mount point and evalcol cannot make that private.
         directory: /var/lib/evalcol/storage
       admin:
         endpoint: "0.0.0.0:4320" # the kubelet probes the pod's address
         token: ${env:EVALCOL_ADMIN_TOKEN}
 ---
-# A StatefulSet, so that a replaced pod finds the open traces, queues and budgets of the last one.
+# A StatefulSet gives a replacement pod the same volume, with its open traces, queues and budgets.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -46,26 +47,26 @@ spec:
     metadata:
       labels: { app: agent }
     spec:
-      # The agent stops first, and evalcol then needs up to 20s of what is left.
+      # The agent stops first, and evalcol then needs up to 20s of the remaining time.
       terminationGracePeriodSeconds: 60
       securityContext:
         fsGroup: 1000
-        fsGroupChangePolicy: OnRootMismatch # or each mount would open the private directory to the group
+        fsGroupChangePolicy: OnRootMismatch # otherwise each mount would give the group access to the storage directory
       initContainers:
         - name: evalcol
           image: registry.example.com/evalcol:0.1.0
-          restartPolicy: Always # makes it a sidecar: up before the agent, down after it
+          restartPolicy: Always # makes this a sidecar, which starts before the agent and stops after it
           envFrom:
             - secretRef: { name: evalcol }
           ports:
             - { name: evalcol-admin, containerPort: 4320 }
-          # Holds the agent back until spans can be taken, allowing five minutes to recover from a crash.
+          # This probe delays the agent until evalcol accepts spans. It allows five minutes for crash recovery.
           startupProbe:
             httpGet: { path: /readyz, port: 4320 }
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 150
-          # No backend, judge or queue has a say in this.
+          # Readiness ignores backends, judges and queues, so their failures never take the agent out of service.
           readinessProbe:
             httpGet: { path: /readyz, port: 4320 }
             timeoutSeconds: 5

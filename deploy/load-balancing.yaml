@@ -1,4 +1,5 @@
-# An OpenTelemetry Collector (contrib) that sends each trace to one of several plain evalcol replicas: see docs/scaling.md.
+# Configures an OpenTelemetry Collector (contrib) to send each trace to one of several plain evalcol replicas.
+# See docs/scaling.md.
 receivers:
   otlp:
     protocols:
@@ -7,12 +8,13 @@ receivers:
 
 exporters:
   load_balancing: # "loadbalancing" in older releases
-    routing_key: traceID # or log records would go by service, and miss their spans
+    # Without this key, log records are routed by service, and can reach a different replica than their spans.
+    routing_key: traceID
     protocol:
       otlp:
         tls: { insecure: true }
     resolver:
-      # A headless service over the replicas, each with gRPC open and a volume of its own.
+      # The hostname is a headless Service for the replicas. Each replica needs a gRPC receiver and its own volume.
       dns: { hostname: evalcol-replicas, port: "4317" }
 
 service:

@@ -1,4 +1,4 @@
-# For the OpenTelemetry Collector, in front of ../behind-collector.yaml. Needs BACKEND_OTLP_ENDPOINT.
+# Configures the OpenTelemetry Collector that runs in front of ../behind-collector.yaml. Needs BACKEND_OTLP_ENDPOINT.
 # Older Collectors call the `otlp_http` exporter `otlphttp`.
 
 receivers:
@@ -15,11 +15,11 @@ exporters:
     endpoint: ${env:BACKEND_OTLP_ENDPOINT}
   otlp_http/evalcol:
     endpoint: http://localhost:14318
-    retry_on_failure: { max_elapsed_time: 0s } # by default it gives up after five minutes
+    retry_on_failure: { max_elapsed_time: 0s } # retries forever; the default gives up after five minutes
 
 service:
   pipelines:
-    # Put no sampler on the way to evalcol: budgets need every span.
+    # Do not sample spans before evalcol, because budgets need every span.
     traces: { receivers: [otlp], exporters: [otlp_http/backend, otlp_http/evalcol] }
     # Some instrumentation sends prompts and answers as log records.
     logs: { receivers: [otlp], exporters: [otlp_http/backend, otlp_http/evalcol] }
