@@ -147,16 +147,18 @@ function compile<Subject>(
 
 /** `kind == "tools"` would be well typed, and never true. */
 function checkLiterals<Subject>(nodes: readonly ASTNode[], variables: Vocabulary<Subject>['variables']): void {
-  const pairs = nodes.flatMap((node) =>
-    node.op === '==' || node.op === '!=' || node.op === 'in' ? [node.args, node.args.toReversed()] : [],
-  );
-  for (const [field, other] of pairs) {
+  for (const [field, other] of nodes.flatMap(operandPairs)) {
     const values = field?.op === 'id' ? variables[field.args]?.values : undefined;
     for (const literal of other?.op === 'list' ? other.args : [other]) {
       if (values && literal?.op === 'value' && typeof literal.args === 'string' && !values.includes(literal.args))
         throw new Error(`${field?.args} never has "${literal.args}". ${suggest(literal.args, values, 'Values')}`);
     }
   }
+}
+
+/** Returns the operands of `==`, `!=` or `in`, in both orders. */
+function operandPairs(node: ASTNode): ASTNode[][] {
+  return node.op === '==' || node.op === '!=' || node.op === 'in' ? [node.args, node.args.toReversed()] : [];
 }
 
 function summaryOf(error: unknown): string {
@@ -170,9 +172,7 @@ function descendants(value: unknown): ASTNode[] {
 
 /** A missing value makes a condition false, unless the condition asks about it with `== null` or `!= null`. */
 function comparedWithNull(nodes: readonly ASTNode[]): Set<string> {
-  const sides = nodes.flatMap((node) =>
-    node.op === '==' || node.op === '!=' ? [node.args, node.args.toReversed()] : [],
-  );
+  const sides = nodes.filter(({ op }) => op !== 'in').flatMap(operandPairs);
   return new Set(sides.flatMap(([a, b]) => (a?.op === 'id' && b?.op === 'value' && b.args === null ? [a.args] : [])));
 }
 

@@ -1,3 +1,4 @@
+import type { ASTNode } from '@marcbachmann/cel-js';
 import type { z } from 'zod';
 import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
 import type { Run } from '../model/run.js';
@@ -20,12 +21,9 @@ const count = (name: 'llm_calls' | 'turn_start'): [string, Variable<Subject>] =>
 ];
 
 function usageCounts(usage: Usage | null) {
-  return (
-    usage &&
-    Object.fromEntries(
-      Object.entries(usage).flatMap(([name, tokens]) => (tokens === null ? [] : [[name, BigInt(tokens)]])),
-    )
-  );
+  if (!usage) return null;
+  const known = Object.entries(usage).filter(([, tokens]) => tokens !== null);
+  return Object.fromEntries(known.map(([name, tokens]) => [name, BigInt(tokens)]));
 }
 
 /** Each evaluator's score for the row's own span, or else for its trace. Of several, the one under its own name. */
@@ -77,9 +75,8 @@ const vocabulary: Vocabulary<Subject> = {
 /** Which scores an expression reads must be known beforehand, so that it can wait for the slow ones. */
 function withScoreNames<Value>(expression: Expression<Subject, Value>, context: z.RefinementCtx) {
   const { nodes } = expression;
-  const isScores = (node: (typeof nodes)[number]) => node.op === 'id' && node.args === 'scores';
-  const textOf = (node: (typeof nodes)[number]) =>
-    node.op === 'value' && typeof node.args === 'string' ? [node.args] : [];
+  const isScores = (node: ASTNode) => node.op === 'id' && node.args === 'scores';
+  const textOf = (node: ASTNode) => (node.op === 'value' && typeof node.args === 'string' ? [node.args] : []);
   const scoreNames = nodes.flatMap((node) => {
     if (node.op === '.' || node.op === '.?') return isScores(node.args[0]) ? [node.args[1]] : [];
     if (node.op === '[]' || node.op === '[?]') return isScores(node.args[0]) ? textOf(node.args[1]) : [];

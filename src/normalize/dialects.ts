@@ -42,7 +42,7 @@ export class Dialects {
       const set = keys.reduce((marked, key) => marked | this.#markedBy(key), 0);
       // Arguments that stop short are more often the model's own fault, which is for an evaluator to find.
       const isCuttable = (key: string) => !key.endsWith('.arguments') && this.isContent(key);
-      const cuttable = keys.map((key, index) => (isCuttable(key) ? index : -1)).filter((index) => index >= 0);
+      const cuttable = keys.flatMap((key, index) => (isCuttable(key) ? [index] : []));
       return { set, dialect: this.#ofSet(set), cuttable };
     });
   }
@@ -65,7 +65,8 @@ export class Dialects {
 function combine(marked: readonly Convention[]): Dialect {
   const facts = new Map<string, { slot: number; readers: Reader<unknown>[] }>();
   for (const [fact, reader] of marked.flatMap(({ read }) => Object.entries(read))) {
-    if (!facts.get(fact)?.readers.push(reader)) facts.set(fact, { slot: facts.size, readers: [reader] });
+    const { slot = facts.size, readers = [] } = facts.get(fact) ?? {};
+    facts.set(fact, { slot, readers: [...readers, reader] });
   }
   return { facts, decode: marked.find(({ decode }) => decode)?.decode };
 }

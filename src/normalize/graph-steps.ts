@@ -27,7 +27,9 @@ export function findSteps(branch: Branch): string[][] {
     const [outermostTask = ''] = visit.namespace.split('|');
     const run = runOfTask.get(outermostTask) ?? visit.observation.span.parentSpanId;
     runOfTask.set(outermostTask, run);
-    if (!runs.get(run)?.push(visit)) runs.set(run, [visit]);
+    const visits = runs.get(run) ?? [];
+    visits.push(visit);
+    runs.set(run, visits);
   }
   const pauses = withAncestors(branch, branch.observations.filter(isInterrupted));
   return [...runs.values()].map((visits) => stepsOfRun(visits, pauses));

@@ -34,13 +34,12 @@ export function identityFinder(house: FieldKeys): (observations: readonly Observ
     const chosen = FIELDS.find((field) => house[field]?.includes(key));
     if (chosen) return { field: chosen, place: FIELDS.indexOf(chosen), rank: -1 };
     if (FALSE_FRIENDS.test(key)) return undefined;
-    return FIELDS.map((field, place) => ({
-      field,
-      place,
-      rank: KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key)),
-    })).find(({ rank }) => rank >= 0);
+    for (const [place, field] of FIELDS.entries()) {
+      const rank = KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key));
+      if (rank >= 0) return { field, place, rank };
+    }
+    return undefined;
   });
-
   const findKeys = keyFinder(meaningOf);
 
   return (observations) => {
@@ -94,6 +93,11 @@ export function mergeAttributes(
     }
   }
   return Object.fromEntries(merged);
+}
+
+/** Returns the metadata of the first span that has any. */
+export function findMetadata(observations: readonly Observation[]): Fields {
+  return observations.map((each) => each.fact('metadata')).find(Boolean) ?? {};
 }
 
 /** The JSON object in an attribute, from the outermost span that has it. */

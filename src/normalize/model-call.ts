@@ -77,18 +77,14 @@ export class ModelCall implements Timed {
     const reports = this.views.map((view) => view.tokens).filter((tokens) => tokens !== undefined);
     if (reports.length === 0) return undefined;
     // A span with no cache counts may have left the cache out of its input as well.
-    const input =
-      reports.find((each) => each.cacheRead + each.cacheWrite > 0 && each.input !== undefined)?.input ??
-      reports.reduce<number | undefined>(
-        (most, each) => ((each.input ?? -1) > (most ?? -1) ? each.input : most),
-        undefined,
-      );
-    const output = (reports.find((each) => each.reasoning > 0) ?? reports.find((each) => each.output !== undefined))
-      ?.output;
+    const withInput =
+      reports.find((each) => each.cacheRead + each.cacheWrite > 0 && each.input !== undefined) ??
+      reports.reduce((largest, each) => ((each.input ?? -1) > (largest.input ?? -1) ? each : largest));
+    const withOutput = reports.find((each) => each.reasoning > 0) ?? reports.find((each) => each.output !== undefined);
     const most = (count: keyof Tokens) => reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
     return {
-      input,
-      output,
+      input: withInput.input,
+      output: withOutput?.output,
       total: most('total'),
       cacheRead: most('cacheRead'),
       cacheWrite: most('cacheWrite'),
@@ -127,16 +123,16 @@ export class ModelCall implements Timed {
 }
 
 function fullest(versions: readonly (readonly Message[])[]): readonly Message[] {
-  if (versions.length === 1) return versions[0] ?? [];
-  const detail = (messages: readonly Message[]) =>
-    messages.reduce(
-      (sum, message) =>
-        sum +
-        (isEmpty(message) ? 0 : 1) +
-        message.requests.reduce((calls, each) => calls + (hasArguments(each) ? 3 : 2), 0),
-      0,
-    );
   return versions.reduce((best, each) => (detail(each) > detail(best) ? each : best));
+}
+
+function detail(messages: readonly Message[]): number {
+  let points = 0;
+  for (const message of messages) {
+    if (!isEmpty(message)) points++;
+    for (const request of message.requests) points += hasArguments(request) ? 3 : 2;
+  }
+  return points;
 }
 
 /** Streaming instrumentation often records `{}` for arguments that had not arrived yet. */

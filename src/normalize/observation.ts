@@ -167,14 +167,10 @@ export class Observation implements Evidence {
   }
 
   #describeFailure(recorded: string | undefined): string {
+    if (this.span.statusMessage) return this.span.statusMessage;
     const exception = this.events.find(({ name }) => name === 'exception')?.attributes;
-    return (
-      this.span.statusMessage ||
-      (exception?.text('exception.message', 'exception.type') ??
-        recorded ??
-        this.attributes.text('error.type') ??
-        'error')
-    );
+    const message = exception?.text('exception.message', 'exception.type') ?? recorded;
+    return message ?? this.attributes.text('error.type') ?? 'error';
   }
 
   #settle(recorded: ReportedUsage | undefined): Tokens | undefined {

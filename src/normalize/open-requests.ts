@@ -8,7 +8,7 @@ interface Call {
 }
 
 /** A way for a request to be like a run. Calls that are alike have the same key. */
-export interface Likeness {
+interface Likeness {
   holds(request: Call, run: Call): boolean;
   keyOf(call: Call): string | undefined;
 }
@@ -64,7 +64,9 @@ export class OpenRequests<Item extends { readonly request: Call; readonly run: u
     this.#indexes.set(likeness, index);
     for (const item of this.#all.items.slice(index.size)) {
       const key = likeness.keyOf(item.request);
-      if (!index.queues.get(key)?.items.push(item)) index.queues.set(key, { items: [item], head: 0 });
+      const queue = index.queues.get(key);
+      if (queue) queue.items.push(item);
+      else index.queues.set(key, { items: [item], head: 0 });
     }
     index.size = this.#all.items.length;
     return index.queues.get(wanted);

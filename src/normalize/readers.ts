@@ -53,6 +53,11 @@ export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
 export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): Reader<SpanRole> {
   const known = new Map(Object.entries(roles));
   const roleOf = memoize((kind) => known.get(kind.toLowerCase()) ?? 'chain', 256);
+  return roleBy(key, roleOf);
+}
+
+/** Reads a span's role by passing the value of one key to `roleOf`. */
+export function roleBy(key: string, roleOf: (kind: string) => SpanRole): Reader<SpanRole> {
   return ({ attributes }) => {
     const kind = attributes.text(key);
     return kind === undefined ? undefined : roleOf(kind);

@@ -4,10 +4,10 @@ import { lazyFields } from '../lib/memo.js';
 import type { Flag, Row, SpanError } from '../model/row.js';
 import type { Analysis } from './analysis.js';
 import { findSteps, isInterrupted } from './graph-steps.js';
-import { mergeAttributes } from './identity.js';
+import { findMetadata, mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import { lacksToolCalls } from './tool-calls.js';
-import { transcribe } from './transcript.js';
+import { type Transcript, transcribe } from './transcript.js';
 import { type Branch, withAncestors } from './tree.js';
 import { topValue } from './turn.js';
 
@@ -62,23 +62,21 @@ export function buildRow(analysis: Analysis): Row {
 
 /** The fields of a row that are worked out when first read. */
 class Details {
-  readonly #branch: Branch;
   readonly #analysis: Analysis;
-  #transcript: ReturnType<typeof transcribe> | undefined;
+  #transcript: Transcript | undefined;
   #steps: Row['steps'] | undefined;
   #attributes: Fields | undefined;
 
   constructor(analysis: Analysis) {
-    this.#branch = analysis.branch;
     this.#analysis = analysis;
   }
 
   inputs(): Row['inputs'] {
-    return topValue(this.#branch, 'input', this.#analysis.input);
+    return topValue(this.#analysis.branch, 'input', this.#analysis.input);
   }
 
   outputs(): Row['outputs'] {
-    return topValue(this.#branch, 'output', this.#analysis.output);
+    return topValue(this.#analysis.branch, 'output', this.#analysis.output);
   }
 
   messages(): Row['messages'] {
@@ -86,27 +84,27 @@ class Details {
   }
 
   turn_start(): number {
-    return this.#transcribe().start;
+    return this.#transcribe().turn_start;
   }
 
   steps(): Row['steps'] {
-    this.#steps ??= findSteps(this.#branch);
+    this.#steps ??= findSteps(this.#analysis.branch);
     return this.#steps;
   }
 
   /** At level span too, a filter can use what only the root carries. */
   attributes(): Fields {
     const { attributes, dialects } = this.#analysis.facts;
-    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#branch.top], dialects, []) };
+    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#analysis.branch.top], dialects, []) };
     return this.#attributes;
   }
 
   metadata(): Fields {
-    return this.#branch.observations.map((each) => each.fact('metadata')).find(Boolean) ?? {};
+    return findMetadata(this.#analysis.branch.observations);
   }
 
   tags(): Row['tags'] {
-    return this.#branch.observations.map((each) => each.fact('tags')).find((tags) => tags?.length) ?? [];
+    return this.#analysis.branch.observations.map((each) => each.fact('tags')).find((tags) => tags?.length) ?? [];
   }
 
   #transcribe() {
@@ -134,10 +132,8 @@ function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
   const failed = observations.filter((each) => each.failure !== undefined);
   if (failed.length === 0) return [];
   const lastSuccess = calls.findLast((call) => !call.failed);
-  const aroundFailedCall = withAncestors(
-    branch,
-    calls.flatMap((call) => (call.failed ? call.views : [])),
-  );
+  const ofFailedCalls = calls.flatMap((call) => (call.failed ? call.views : []));
+  const aroundFailedCall = withAncestors(branch, ofFailedCalls);
   return failed.map((each) => ({
     span_id: each.span.spanId,
     name: each.span.name,

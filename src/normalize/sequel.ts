@@ -36,8 +36,8 @@ function findStep(call: ModelCall, later: readonly ModelCall[]): readonly Messag
   for (const { prompt: laterPrompt } of later) {
     const continues =
       laterPrompt.length > prompt.length && lastUserText(laterPrompt.slice(0, prompt.length)) === question;
-    const added = continues && prompt.length > 0 ? laterPrompt.slice(prompt.length) : [];
-    if (added.length > 0) {
+    if (continues && prompt.length > 0) {
+      const added = laterPrompt.slice(prompt.length);
       const stepEnd = added.findIndex(({ role }, index) => role !== 'tool' && added[index - 1]?.role === 'tool');
       return stepEnd < 0 ? added : added.slice(0, stepEnd);
     }

@@ -16,7 +16,7 @@ export interface Spend {
 type Aliases = NormalizeSettings['model_aliases'];
 
 /** A call, or a parent's total that stands in for calls with no usage. */
-export interface Charge {
+interface Charge {
   readonly call: ModelCall;
   readonly isTotal: boolean;
   readonly model: string | undefined;

@@ -2,7 +2,7 @@ import { lazy } from '../lib/memo.js';
 import type { Spender, Spending } from '../model/budget.js';
 import type { Row } from '../model/row.js';
 import type { Analysis, TraceFacts } from './analysis.js';
-import { mergeAttributes } from './identity.js';
+import { findMetadata, mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { findCharges } from './spend.js';
@@ -25,7 +25,7 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
     model: null,
     provider: null,
     attributes: facts.attributes,
-    metadata: lazy(() => branch.observations.map((each) => each.fact('metadata')).find(Boolean) ?? {}),
+    metadata: lazy(() => findMetadata(branch.observations)),
   };
   // One trace may work for several users. Until its top is in, a neighbour's value may be of another.
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
@@ -90,13 +90,12 @@ export function spendingOfRow(row: Row): Spending {
     metadata: () => row.metadata,
   };
   const start = start_time === null ? 0 : Date.parse(start_time);
-  const uncounted = usage === null || flags.includes('missing_usage');
   const amounts = {
     nanodollars: Math.round((cost_usd ?? 0) * 1e9),
     tokens: (usage?.input_tokens ?? 0) + (usage?.output_tokens ?? 0),
     calls: llm_calls,
     unpriced: Number(cost_usd === null || flags.includes('unpriced_model') || flags.includes('missing_usage')),
-    uncounted: Number(uncounted),
+    uncounted: Number(usage === null || flags.includes('missing_usage')),
   };
   const hasSpent = (usage !== null || cost_usd !== null || llm_calls > 0) && !flags.includes('judge_call');
   return {

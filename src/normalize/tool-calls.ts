@@ -1,7 +1,7 @@
 import { isFields, structured } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { ToolCall } from '../model/row.js';
-import { lastUserText } from '../payloads/conversation.js';
+import { lastUserText, sinceLastUser } from '../payloads/conversation.js';
 import type { ToolRequest } from '../payloads/tool-call.js';
 import { hasArguments, type ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
@@ -88,11 +88,9 @@ function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] 
       answered.slice(-LOOK_AHEAD).findLast((each) => isRetry(each, run)) ??
       open.first(SAME_NAME, run) ??
       (hasArguments(run) ? open.first(SAME_ARGUMENTS, run) : run.isNamed ? undefined : open.first(ANY_CALL, run));
-    if (!match) unpaired.push(run);
-    else {
-      if (!match.run) answered.push(match);
-      match.run = run;
-    }
+    if (match && !match.run) answered.push(match);
+    if (match) match.run = run;
+    else unpaired.push(run);
   }
 
   // A tool in another process has another clock, and may seem to start before it was asked for.
@@ -109,10 +107,7 @@ function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] 
 function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefined): readonly ToolRun[] {
   if (!firstCall) return runs;
   const earlier = lazy(() => {
-    const { prompt } = firstCall;
-    const requests = prompt
-      .slice(prompt.findLastIndex(({ role }) => role === 'user') + 1)
-      .flatMap((each) => each.requests);
+    const requests = sinceLastUser(firstCall.prompt).flatMap((each) => each.requests);
     return {
       ids: new Set(requests.map(({ id }) => id)),
       names: new Set(requests.map(({ name }) => name)),

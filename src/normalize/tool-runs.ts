@@ -22,26 +22,24 @@ const NEIGHBOURS = 128;
 /** The branch's tool executions in time order, each once however many spans recorded it. */
 export function findToolRuns({ observations }: Branch): ToolRun[] {
   const runs: ToolRun[] = [];
-  const spans = sorted(
-    observations.filter(({ role }) => role === 'tool'),
-    bySpanTime,
-  );
-  for (const span of spans) {
+  const spans = observations.filter(({ role }) => role === 'tool');
+  for (const span of sorted(spans, bySpanTime)) {
     const run = readToolRun(span);
     const place = placeOfTwin(run, runs);
     if (place === undefined) runs.push(run);
-    else {
-      const twin = runs[place] as ToolRun;
-      runs[place] = {
-        ...twin,
-        id: twin.id ?? run.id,
-        arguments: isFields(twin.arguments) ? twin.arguments : (run.arguments ?? twin.arguments),
-        result: twin.result ?? run.result,
-        error: twin.error ?? run.error,
-      };
-    }
+    else runs[place] = merge(runs[place] as ToolRun, run);
   }
   return runs;
+}
+
+function merge(first: ToolRun, duplicate: ToolRun): ToolRun {
+  return {
+    ...first,
+    id: first.id ?? duplicate.id,
+    arguments: isFields(first.arguments) ? first.arguments : (duplicate.arguments ?? first.arguments),
+    result: first.result ?? duplicate.result,
+    error: first.error ?? duplicate.error,
+  };
 }
 
 function placeOfTwin(run: ToolRun, earlier: readonly ToolRun[]): number | undefined {
@@ -56,16 +54,12 @@ function readToolRun(observation: Observation): ToolRun {
   // LangChain's tools return a message, which knows the tool's real name and the call's id.
   const returned = unwrap(output);
   const fields = asFields(returned);
-  const isMessage =
-    fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
-  const message = isMessage === undefined ? undefined : readMessage(returned)?.[0]?.result;
+  const callId = fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
+  const message = callId === undefined ? undefined : readMessage(returned)?.[0]?.result;
   const name = message?.name ?? observation.fact('toolName');
   const result = message ? structured(message.text) : output;
-  const reportedError = message?.failed
-    ? message.text || 'error'
-    : asFields(result)?.isError === true
-      ? 'the tool reported an error'
-      : undefined;
+  const messageError = message?.failed ? message.text || 'error' : undefined;
+  const resultError = asFields(result)?.isError === true ? 'the tool reported an error' : undefined;
   return {
     observation,
     id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
@@ -73,7 +67,7 @@ function readToolRun(observation: Observation): ToolRun {
     isNamed: name !== undefined,
     arguments: readToolArguments(input),
     result,
-    error: observation.failure ?? reportedError,
+    error: observation.failure ?? messageError ?? resultError,
   };
 }
 

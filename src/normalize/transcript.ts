@@ -1,5 +1,5 @@
 import { toText } from '../lib/json.js';
-import type { ChatMessage, ToolCall } from '../model/row.js';
+import type { ChatMessage, Row, ToolCall } from '../model/row.js';
 import { assistantMessage, toChatMessage } from '../payloads/chat-message.js';
 import { lastUserText } from '../payloads/conversation.js';
 import { isEmpty } from '../payloads/message.js';
@@ -9,14 +9,13 @@ import { enclosing } from './time-index.js';
 import type { ToolUse } from './tool-calls.js';
 import { type Branch, compareTimes, nearestAbove } from './tree.js';
 
+export type Transcript = Pick<Row, 'messages' | 'turn_start'>;
+
 /**
  * The conversation, each message once: the history from a prompt, then this turn rebuilt from its calls, so that it
  * agrees with the row's `tool_calls`. What a sub-agent said to its own model is not part of it.
  */
-export function transcribe({ branch, main, uses, input, output }: Analysis): {
-  messages: ChatMessage[];
-  start: number;
-} {
+export function transcribe({ branch, main, uses, input, output }: Analysis): Transcript {
   const thread = withoutSubAgents(branch, main, uses);
   const history = (thread.find(({ prompt }) => prompt.length > 0)?.prompt ?? []).filter((message) => !isEmpty(message));
   const messages = history.map(toChatMessage);
@@ -45,7 +44,7 @@ export function transcribe({ branch, main, uses, input, output }: Analysis): {
   const last = messages.at(-1);
   const isAnswered = last?.role === 'assistant' && last.content?.trim() === output?.trim();
   if (output !== null && !isAnswered) messages.push({ role: 'assistant', content: output });
-  return { messages, start };
+  return { messages, turn_start: start };
 }
 
 /** Some frameworks record a sub-agent beside the tool that runs it, where only time shows that it is inside. */

@@ -47,8 +47,11 @@ export function encloses(outer: Timed, inner: Timed): boolean {
 
 function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
   const groups = new Map<string, LogRecord[]>();
-  for (const record of sorted(logs, (a, b) => compareTimes(a.time, b.time)))
-    if (!groups.get(record.spanId)?.push(record)) groups.set(record.spanId, [record]);
+  for (const record of sorted(logs, (a, b) => compareTimes(a.time, b.time))) {
+    const group = groups.get(record.spanId);
+    if (group) group.push(record);
+    else groups.set(record.spanId, [record]);
+  }
   return groups;
 }
 
@@ -150,12 +153,11 @@ export function isInAside(branch: Branch, { aside }: Observation): boolean {
 export function withAncestors(branch: Branch, observations: Iterable<Observation>): Set<Observation> {
   const found = new Set<Observation>();
   for (const observation of observations) {
-    for (
-      let each: Observation | undefined = observation;
-      each && !found.has(each);
-      each = ifWithin(branch, each.parent)
-    )
+    let each: Observation | undefined = observation;
+    while (each && !found.has(each)) {
       found.add(each);
+      each = ifWithin(branch, each.parent);
+    }
   }
   return found;
 }

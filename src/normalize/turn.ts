@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asFields, type Fields, isCutJson, isFields, parseJson, structured, toText } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
-import { finalAnswer, lastUserText, readConversation } from '../payloads/conversation.js';
+import { finalAnswer, lastUserText, readConversation, sinceLastUser } from '../payloads/conversation.js';
 import { ANSWER_KEYS, QUESTION_KEYS, unwrap } from '../payloads/envelope.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import type { ModelCall } from './model-call.js';
@@ -72,10 +72,8 @@ function questionIn(
   // An argument that the prompt was built around. One word, such as an id, is not a question.
   const phrases = leaves.map(({ text }) => text).filter((text) => /\s|\P{ASCII}/u.test(text));
   const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MOST_SOUGHT);
-  return (
-    lastUserText(nested) ??
-    longest.find((text) => prompt.includes(text) && !context.some((each) => text.includes(each)))
-  );
+  const isQuestion = (text: string) => prompt.includes(text) && !context.some((each) => text.includes(each));
+  return lastUserText(nested) ?? longest.find(isQuestion);
 }
 
 /** A prompt that holds both a retriever's query and its documents was built around that query. */
@@ -117,7 +115,7 @@ export function findOutput(branch: Branch, main: readonly ModelCall[]): string |
 function withoutPreamble(text: string, answer: string | undefined, last: ModelCall): string {
   if (answer === undefined || text === answer || !text.endsWith(answer)) return text;
   const before = text.slice(0, -answer.length).replace(/\s/g, '');
-  const turn = last.prompt.slice(last.prompt.findLastIndex(({ role }) => role === 'user') + 1);
+  const turn = sinceLastUser(last.prompt);
   const spoken = turn.map((message) => (message.role === 'assistant' ? message.text : '')).join('');
   return before !== '' && spoken.replace(/\s/g, '').startsWith(before) ? answer : text;
 }
@@ -145,9 +143,8 @@ function heldAnswer(result: unknown): string | undefined {
 
 /** Cut JSON, or an object printed by Python: a record of the text, not the text. */
 function isCode(text: string): boolean {
-  return (
-    /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200)) || isPythonAddress(text) || isCutJson(text)
-  );
+  const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
+  return isPythonRepr || isPythonAddress(text) || isCutJson(text);
 }
 
 function jsonUnlessEmpty(value: unknown): string | undefined {

@@ -55,15 +55,17 @@ function readRequest(request: Fields): Message[] | undefined {
     dig(request, 'config', 'system_instruction') ??
     dig(request, 'config', 'systemInstruction');
   const list = given ?? ((request.model ?? system) === undefined ? undefined : (request.input ?? request.prompt));
-  const messages = typeof list === 'string' ? [textMessage('user', list)] : readGiven(list, request);
+  const messages = typeof list === 'string' ? [textMessage('user', list)] : readGiven(list, list === request.contents);
   return messages && withSystem(system, messages);
 }
 
-function readGiven(list: unknown, request: Fields): Message[] | undefined {
-  const items = asList(list)?.map((item) =>
-    typeof item === 'string' && list === request.contents ? ['user', item] : item,
+/** In Gemini's `contents`, bare text and messages with no role are the user's. */
+function readGiven(list: unknown, isGemini: boolean): Message[] | undefined {
+  if (!isGemini) return readConversation(list);
+  return readConversation(
+    asList(list)?.map((item) => (typeof item === 'string' ? ['user', item] : item)) ?? list,
+    'user',
   );
-  return readConversation(items ?? list, list === request.contents ? 'user' : undefined);
 }
 
 /** Puts instructions that were recorded apart ahead of the messages, unless they are already there. */
@@ -76,6 +78,10 @@ export function withSystem(instructions: unknown, messages: Message[]): Message[
 /** What the user last said. Tool results are not the user, though some providers give them that role. */
 export function lastUserText(messages: readonly Message[]): string | undefined {
   return messages.findLast((message) => message.role === 'user' && message.text !== '')?.text;
+}
+
+export function sinceLastUser(messages: readonly Message[]): readonly Message[] {
+  return messages.slice(messages.findLastIndex(({ role }) => role === 'user') + 1);
 }
 
 /** The text that ends a conversation, unless that is a tool's result or comes with a request for one. */

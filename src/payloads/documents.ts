@@ -1,4 +1,4 @@
-import { asList, asText, dig, isFields, structured } from '../lib/json.js';
+import { asList, asText, isFields, structured } from '../lib/json.js';
 
 const LIST_KEYS = ['documents', 'docs', 'results', 'matches', 'nodes', 'chunks', 'outputs', 'output', 'context'];
 const TEXT_KEYS = ['page_content', 'pageContent', 'content', 'text', 'document.content', 'document', 'chunk'];
@@ -16,6 +16,6 @@ export function readDocuments(value: unknown): string[] {
   const inner =
     asList(parsed.content) ??
     LIST_KEYS.map((key) => parsed[key]).find((each) => typeof each === 'object' && each !== null) ??
-    WRAPPER_KEYS.map((key) => dig(parsed, key)).find(isFields);
+    WRAPPER_KEYS.map((key) => parsed[key]).find(isFields);
   return inner ? readDocuments(inner) : [];
 }

@@ -33,14 +33,10 @@ export function unwrap(value: unknown): unknown {
 
 /** A tool's arguments, from whatever its span recorded as input. */
 export function readToolArguments(input: unknown): unknown {
-  const value = asObject(unwrap(input));
+  const value = fromPython(structured(unwrap(input)));
   if (!isFields(value)) return value;
   if (value.type === 'tool_call' && value.args !== undefined) return value.args;
   // LangChain hands its callbacks the arguments as one string, which some tracers file under `input`.
-  const inner = typeof value.input === 'string' && Object.keys(value).length === 1 ? asObject(value.input) : undefined;
-  return isFields(inner) ? inner : value;
-}
-
-function asObject(value: unknown): unknown {
-  return fromPython(structured(value));
+  if (typeof value.input !== 'string' || Object.keys(value).length !== 1) return value;
+  return asFields(fromPython(structured(value.input))) ?? value;
 }

@@ -20,6 +20,12 @@ export const priceList = z.record(
 
 export type PriceList = z.output<typeof priceList>;
 
+const haveSameRates = (a: PricedCall, b: PricedCall) =>
+  a.model === b.model &&
+  a.requestModel === b.requestModel &&
+  a.provider === b.provider &&
+  a.serviceTier === b.serviceTier;
+
 /** Prices calls from the user's list, then the catalogue, then the list's `default`. */
 export function createPrices(list: PriceList = {}): Prices {
   const listed = new Map<string, Rates>(
@@ -52,28 +58,15 @@ export function createPrices(list: PriceList = {}): Prices {
   });
 
   // Calls in a row mostly go to one model, and comparing names is much cheaper than joining and hashing them.
-  let last:
-    | { readonly call: Omit<PricedCall, 'time' | 'tokens'>; readonly history: RateHistory | undefined }
-    | undefined;
-  const historyOf = ({ model, requestModel, provider, serviceTier }: PricedCall) => {
-    const before = last?.call;
-    if (
-      !last ||
-      before?.model !== model ||
-      before?.requestModel !== requestModel ||
-      before?.provider !== provider ||
-      before?.serviceTier !== serviceTier
-    ) {
-      const key = [model, requestModel, provider, serviceTier === 'batch' ? '' : serviceTier].join('\n');
-      last = { call: { model, requestModel, provider, serviceTier }, history: find(key) };
-    }
-    return last.history;
-  };
-
+  let lastCall: PricedCall | undefined;
+  let history: RateHistory | undefined;
   return {
     nanodollars(call) {
-      const { serviceTier, time, tokens } = call;
-      const history = historyOf(call);
+      const { model, requestModel, provider, serviceTier, time, tokens } = call;
+      if (!lastCall || !haveSameRates(call, lastCall)) {
+        history = find([model, requestModel, provider, serviceTier === 'batch' ? '' : serviceTier].join('\n'));
+        lastCall = call;
+      }
       const full = history && nanodollarsAt(history(time), tokens);
       // OpenAI and Anthropic both charge half for a batch. The catalogue has no such rates.
       return serviceTier === 'batch' && full !== undefined ? Math.round(full / 2) : full;

@@ -6,7 +6,7 @@ import { readDocuments } from '../../payloads/documents.js';
 import { type Message, readContent } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
 import type { Convention, Evidence } from '../convention.js';
-import { text, usageUnder, value } from '../readers.js';
+import { roleBy, text, usageUnder, value } from '../readers.js';
 import { attributeOrEvent, completionFromEvents, promptFromEvents } from './gen-ai-events.js';
 
 const usage = usageUnder('gen_ai.usage.');
@@ -30,11 +30,6 @@ const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
 export const operationRole = memoize(
   (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name.toLowerCase()))?.[1] ?? 'chain',
 );
-
-function role({ attributes }: Evidence): SpanRole | undefined {
-  const operation = attributes.text('gen_ai.operation.name');
-  return operation === undefined ? undefined : operationRole(operation);
-}
 
 function prompt(evidence: Evidence): Message[] | undefined {
   const listed = readConversation(attributeOrEvent(evidence, 'gen_ai.input.messages'), 'user');
@@ -65,7 +60,7 @@ export const genAi: Convention = {
   content:
     /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
   read: {
-    role,
+    role: roleBy('gen_ai.operation.name', operationRole),
     input: (evidence) =>
       toolArguments(evidence) ??
       evidence.attributes.get('gen_ai.retrieval.query.text') ??

@@ -26,26 +26,22 @@ function withRealContent(message: unknown): unknown {
   return { ...message, content: content === 'null' || content === '""' ? '' : (asParts(content) ?? content) };
 }
 
-const indexedPrompt = indexedMessages('gen_ai.prompt', 'user');
-const indexedCompletion = indexedMessages('gen_ai.completion', 'assistant');
-
 /** OpenLLMetry (Traceloop): its wrappers, and the indexed messages that came before the GenAI conventions. */
 export const openLlmetry: Convention = {
   marks: /^(traceloop\.|llm\.request\.type$|llm\.usage\.|gen_ai\.(prompt|completion)\.\d)/,
   content: /^(traceloop\.entity\.(in|out)put$|llm\.request\.functions\.)/,
   read: {
     role(evidence) {
+      const requestType = evidence.attributes.text('llm.request.type');
+      if (requestType) return operationRole(requestType);
       // A wrapper's kind is coarse: LangChain's tools are "task" spans that name their operation.
       const operation = genAi.read.role?.(evidence);
-      const requestType = evidence.attributes.text('llm.request.type');
-      return requestType
-        ? operationRole(requestType)
-        : ((operation === 'chain' ? kind(evidence) : operation) ?? kind(evidence));
+      return operation === undefined || operation === 'chain' ? kind(evidence) : operation;
     },
     input: json('traceloop.entity.input'),
     output,
-    prompt: indexedPrompt,
-    completion: indexedCompletion,
+    prompt: indexedMessages('gen_ai.prompt', 'user'),
+    completion: indexedMessages('gen_ai.completion', 'assistant'),
     usage(evidence) {
       // A few counts never moved to `gen_ai.usage`.
       const usage = genAi.read.usage?.(evidence) ?? ownUsage(evidence);

@@ -6,7 +6,7 @@ import { readConversation } from '../../payloads/conversation.js';
 import { readMessage } from '../../payloads/message.js';
 import { readUsage, withProviderUsage } from '../../payloads/usage.js';
 import type { Convention } from '../convention.js';
-import { fieldsUnder, json, text, usageUnder, value } from '../readers.js';
+import { fieldsUnder, json, roleBy, text, usageUnder, value } from '../readers.js';
 
 const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
   [/\.do(Generate|Stream)$/, 'llm'],
@@ -15,10 +15,7 @@ const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
   [/^ai\.(generate|stream)/, 'agent'],
 ];
 
-const operationRole = memoize(
-  (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name))?.[1] ?? 'chain',
-  256,
-);
+const operationRole = memoize((name) => OPERATIONS.find(([pattern]) => pattern.test(name))?.[1] ?? 'chain', 256);
 const tokenDetails = keyFinder((key) => key.startsWith('ai.usage.inputTokenDetails.') || undefined);
 const usage = usageUnder('ai.usage.', 'gen_ai.usage.');
 const providerMetadata = value('ai.response.providerMetadata');
@@ -31,10 +28,7 @@ export const vercelAi: Convention = {
   content:
     /^ai\.(prompt|schema|values?$|embeddings?$|toolCall\.(args|result|input|output)|(response|result)\.(text|object|toolCalls|reasoning|providerMetadata))/,
   read: {
-    role({ attributes }) {
-      const operation = attributes.text('ai.operationId');
-      return operation === undefined ? undefined : operationRole(operation);
-    },
+    role: roleBy('ai.operationId', operationRole),
     input: json('ai.toolCall.args', 'ai.toolCall.input'),
     output: json('ai.toolCall.result', 'ai.toolCall.output'),
     prompt(evidence) {
