@@ -14,7 +14,7 @@ export interface Variable<Subject> {
   read(subject: Subject): unknown;
 }
 
-export interface Vocabulary<Subject> {
+export interface Declarations<Subject> {
   readonly variables: Readonly<Record<string, Variable<Subject>>>;
   /** Record types that the variables refer to, as field names and their CEL types. */
   readonly types?: Readonly<Record<string, Record<string, string>>>;
@@ -32,29 +32,29 @@ export interface Expression<Subject, Value> {
 }
 
 /** The faults that mean a value is absent, as against one that is there and cannot be used. */
-const ABSENCES = new Set(['unknown_variable', 'no_such_key', 'index_out_of_bounds', 'optional_value_missing']);
+const MISSING = new Set(['unknown_variable', 'no_such_key', 'index_out_of_bounds', 'optional_value_missing']);
 
 /** A setting that holds CEL. It is type-checked with the config, so a misspelt field is a mistake there. */
-export function expressionSetting<Subject>(vocabulary: Vocabulary<Subject>) {
+export function expressionSetting<Subject>(declarations: Declarations<Subject>) {
   return z
     .string()
     .meta({ title: 'CEL' })
     .transform((source, context) => {
       try {
-        return compile(source, vocabulary);
+        return compile(source, declarations);
       } catch (error) {
-        context.addIssue({ code: 'custom', message: explain(error, vocabulary) });
+        context.addIssue({ code: 'custom', message: explain(error, declarations) });
         return z.NEVER;
       }
     });
 }
 
 /** The same for true or false. A value of another type than the condition takes it for counts as missing. */
-export function conditionSetting<Subject>(vocabulary: Vocabulary<Subject>) {
-  return expressionSetting(vocabulary).transform((expression, context): Expression<Subject, boolean> => {
+export function conditionSetting<Subject>(declarations: Declarations<Subject>) {
+  return expressionSetting(declarations).transform((expression, context): Expression<Subject, boolean> => {
     const { type } = expression;
     if (type !== 'bool' && type !== 'dyn') {
-      const message = `not a valid CEL condition: this gives a ${type}, not true or false. Compare it with something`;
+      const message = `not a valid CEL condition: this returns a ${type}, not true or false. Compare it with something`;
       context.addIssue({ code: 'custom', message });
     }
     return {
@@ -88,7 +88,7 @@ const compilePattern = memoize((pattern) => re2().RE2JS.compile(pattern), 256);
 
 function compile<Subject>(
   source: string,
-  { variables, types = {} }: Vocabulary<Subject>,
+  { variables, types = {} }: Declarations<Subject>,
 ): Expression<Subject, unknown> {
   const environment = new Environment(OPTIONS);
   const nodes = descendants(new Environment(OPTIONS).parse(source).ast);
@@ -137,16 +137,17 @@ function compile<Subject>(
       try {
         return evaluate(values) ?? undefined;
       } catch (failure) {
-        if (failure instanceof EvaluationError && (ABSENCES.has(failure.code) || /\bnull\b/.test(summaryOf(failure))))
+        const summary = summaryOf(failure);
+        if (failure instanceof EvaluationError && (MISSING.has(failure.code) || /\bnull\b/.test(summary)))
           return undefined;
-        throw new Error(summaryOf(failure));
+        throw new Error(summary);
       }
     },
   };
 }
 
 /** `kind == "tools"` would be well typed, and never true. */
-function checkLiterals<Subject>(nodes: readonly ASTNode[], variables: Vocabulary<Subject>['variables']): void {
+function checkLiterals<Subject>(nodes: readonly ASTNode[], variables: Declarations<Subject>['variables']): void {
   for (const [field, other] of nodes.flatMap(operandPairs)) {
     const values = field?.op === 'id' ? variables[field.args]?.values : undefined;
     for (const literal of other?.op === 'list' ? other.args : [other]) {
@@ -187,7 +188,7 @@ function withLinearMatches(source: string, nodes: readonly ASTNode[]): string {
   return nameEnds.sort((a, b) => b - a).reduce((text, end) => `${text.slice(0, end)}Linear${text.slice(end)}`, source);
 }
 
-function explain<Subject>(error: unknown, { variables, types = {} }: Vocabulary<Subject>): string {
+function explain<Subject>(error: unknown, { variables, types = {} }: Declarations<Subject>): string {
   const summary = summaryOf(error);
   const name = summary.slice(summary.lastIndexOf(' ') + 1);
   switch (dig(error, 'code')) {

@@ -3,8 +3,14 @@ import type { z } from 'zod';
 import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
-import { absences } from './absences.js';
-import { conditionSetting, type Expression, expressionSetting, type Variable, type Vocabulary } from './expression.js';
+import {
+  conditionSetting,
+  type Declarations,
+  type Expression,
+  expressionSetting,
+  type Variable,
+} from './expression.js';
+import { missingValueFinder } from './missing-values.js';
 
 type Subject = Pick<Run, 'row' | 'scores'>;
 
@@ -36,7 +42,7 @@ function scoresByEvaluator({ row, scores }: Subject) {
   return found;
 }
 
-const vocabulary: Vocabulary<Subject> = {
+const declarations: Declarations<Subject> = {
   types: {
     Usage: {
       input_tokens: 'int',
@@ -87,11 +93,11 @@ function withScoreNames<Value>(expression: Expression<Subject, Value>, context: 
       code: 'custom',
       message: 'name each score, as in scores.pii.passed or scores["my check"].value',
     });
-  return { ...expression, scoreNames: [...new Set(scoreNames)], lacks: absences(nodes, vocabulary) };
+  return { ...expression, scoreNames: [...new Set(scoreNames)], lacks: missingValueFinder(nodes, declarations) };
 }
 
 /** A condition over a row and its earlier scores, such as an evaluator's `when`. */
-export const rowCondition = conditionSetting(vocabulary).transform(withScoreNames);
+export const rowCondition = conditionSetting(declarations).transform(withScoreNames);
 
 /** The same, for a result of any type. */
-export const rowExpression = expressionSetting(vocabulary).transform(withScoreNames);
+export const rowExpression = expressionSetting(declarations).transform(withScoreNames);

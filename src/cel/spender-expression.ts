@@ -1,10 +1,10 @@
 import type { Spender } from '../model/budget.js';
-import { conditionSetting, expressionSetting, type Vocabulary } from './expression.js';
+import { conditionSetting, type Declarations, expressionSetting } from './expression.js';
 
 const TEXTS = ['trace_id', 'session_id', 'user_id', 'service', 'environment', 'case_id', 'model', 'provider'] as const;
 
 /** A call is charged before its trace has a row, so only these of a row's fields are known. */
-const vocabulary: Vocabulary<Spender> = {
+const declarations: Declarations<Spender> = {
   variables: {
     ...Object.fromEntries(TEXTS.map((name) => [name, { type: 'string', read: (spender: Spender) => spender[name] }])),
     models: { type: 'list<string>', read: ({ model }) => (model === null ? [] : [model]) },
@@ -13,5 +13,5 @@ const vocabulary: Vocabulary<Spender> = {
   },
 };
 
-export const spenderCondition = conditionSetting(vocabulary);
-export const spenderExpression = expressionSetting(vocabulary);
+export const spenderCondition = conditionSetting(declarations);
+export const spenderExpression = expressionSetting(declarations);

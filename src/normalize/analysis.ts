@@ -3,16 +3,16 @@ import type { Prices } from '../model/prices.js';
 import type { Trace } from '../model/span.js';
 import { readDocuments } from '../payloads/documents.js';
 import { unwrap } from '../payloads/envelope.js';
-import type { Dialects } from './dialects.js';
+import type { ConventionMatcher } from './convention-matcher.js';
+import { type CostSummary, findCost } from './cost.js';
+import { findModelCalls } from './duplicate-spans.js';
 import type { Identity } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { findSpend, type Spend } from './spend.js';
 import { findToolUses, type ToolUse } from './tool-calls.js';
 import { findToolRuns, type ToolRun } from './tool-runs.js';
 import { type Branch, bySpanTime, nearestAbove } from './tree.js';
-import { findInput, findOutput, mainCalls } from './turn.js';
-import { findModelCalls } from './twins.js';
+import { findInput, findMainCalls, findOutput } from './turn.js';
 
 /** What all the rows of one trace share. */
 export interface TraceFacts {
@@ -23,7 +23,7 @@ export interface TraceFacts {
   readonly isJudgeCall: boolean;
   readonly expected: Fields | null;
   readonly stateDiff: Fields | null;
-  readonly dialects: Dialects;
+  readonly matcher: ConventionMatcher;
   readonly prices: Prices;
 }
 
@@ -32,10 +32,10 @@ export class Analysis {
   readonly branch: Branch;
   readonly facts: TraceFacts;
   #calls: readonly ModelCall[] | undefined;
-  #main: readonly ModelCall[] | undefined;
+  #mainCalls: readonly ModelCall[] | undefined;
   #toolRuns: readonly ToolRun[] | undefined;
-  #uses: readonly ToolUse[] | undefined;
-  #spend: Spend | undefined;
+  #toolUses: readonly ToolUse[] | undefined;
+  #cost: CostSummary | undefined;
   #context: readonly string[] | undefined;
   #input: string | null | undefined;
   #output: string | null | undefined;
@@ -50,9 +50,9 @@ export class Analysis {
     return this.#calls;
   }
 
-  get main(): readonly ModelCall[] {
-    this.#main ??= mainCalls(this.branch, this.calls);
-    return this.#main;
+  get mainCalls(): readonly ModelCall[] {
+    this.#mainCalls ??= findMainCalls(this.branch, this.calls);
+    return this.#mainCalls;
   }
 
   get toolRuns(): readonly ToolRun[] {
@@ -60,15 +60,15 @@ export class Analysis {
     return this.#toolRuns;
   }
 
-  get uses(): readonly ToolUse[] {
-    this.#uses ??= findToolUses(this.calls, this.toolRuns);
-    return this.#uses;
+  get toolUses(): readonly ToolUse[] {
+    this.#toolUses ??= findToolUses(this.calls, this.toolRuns);
+    return this.#toolUses;
   }
 
-  get spend(): Spend {
-    const { prices, dialects } = this.facts;
-    this.#spend ??= findSpend(this.branch, this.calls, prices, dialects.settings.model_aliases);
-    return this.#spend;
+  get cost(): CostSummary {
+    const { prices, matcher } = this.facts;
+    this.#cost ??= findCost(this.branch, this.calls, prices, matcher.settings.model_aliases);
+    return this.#cost;
   }
 
   get context(): readonly string[] {
@@ -78,23 +78,23 @@ export class Analysis {
 
   get input(): string | null {
     if (this.#input === undefined) {
-      const keys = this.facts.dialects.settings.fields.input;
-      this.#input = stated(this.branch, keys) ?? findInput(this.branch, this.main, this.context) ?? null;
+      const keys = this.facts.matcher.settings.fields.input;
+      this.#input = customField(this.branch, keys) ?? findInput(this.branch, this.mainCalls, this.context) ?? null;
     }
     return this.#input;
   }
 
   get output(): string | null {
     if (this.#output === undefined) {
-      const keys = this.facts.dialects.settings.fields.output;
-      this.#output = stated(this.branch, keys) ?? findOutput(this.branch, this.main) ?? null;
+      const keys = this.facts.matcher.settings.fields.output;
+      this.#output = customField(this.branch, keys) ?? findOutput(this.branch, this.mainCalls) ?? null;
     }
     return this.#output;
   }
 }
 
 /** The value of an attribute that the user's settings name, from the outermost span that has it. */
-function stated({ observations }: Branch, keys: readonly string[] | undefined): string | undefined {
+function customField({ observations }: Branch, keys: readonly string[] | undefined): string | undefined {
   if (!keys) return undefined;
   for (const key of keys) {
     const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);

@@ -6,14 +6,14 @@ import type { Message } from '../payloads/message.js';
 import type { ReportedUsage } from '../payloads/usage.js';
 
 /** A span, with the log records that point at it among its events. */
-export interface Evidence {
+export interface SpanData {
   readonly span: Span;
   readonly attributes: Attributes;
   readonly events: readonly (SpanEvent & { readonly body?: AttributeValue })[];
 }
 
 /** What a convention can tell of a span. */
-export interface Facts {
+export interface SpanFacts {
   role: SpanRole;
   /** What the span was given and what it returned, parsed where it is JSON. For a tool: its arguments and result. */
   input: unknown;
@@ -23,7 +23,7 @@ export interface Facts {
   completion: Message[];
   usage: ReportedUsage;
   /** What the call cost, where the sender says so. It takes the place of our own price. */
-  nanodollars: number;
+  costNanodollars: number;
   requestModel: string;
   responseModel: string;
   /** A model's name in a key that holds the request's or the response's, depending on the version. */
@@ -38,10 +38,10 @@ export interface Facts {
   metadata: Fields;
   tags: string[];
   /** A failure that is recorded somewhere other than the span's status. */
-  failure: string;
+  errorMessage: string;
 }
 
-export type Reader<Fact> = (evidence: Evidence) => Fact | undefined;
+export type FactReader<Fact> = (data: SpanData) => Fact | undefined;
 
 /**
  * One way of describing LLM work in spans. Dialects mix, even within a span, so each fact is asked of every convention
@@ -49,10 +49,10 @@ export type Reader<Fact> = (evidence: Evidence) => Fact | undefined;
  */
 export interface Convention {
   /** Matches an attribute key that shows the convention is in use. */
-  readonly marks: RegExp;
+  readonly detect: RegExp;
   /** Matches the keys that hold prompts and results, which stay out of a row's `attributes`. */
-  readonly content?: RegExp;
+  readonly contentKeys?: RegExp;
   /** For a producer that encodes every value, those of other conventions' keys included. */
-  decode?(value: AttributeValue): AttributeValue;
-  readonly read: { readonly [Name in keyof Facts]?: Reader<Facts[Name]> };
+  decodeValue?(value: AttributeValue): AttributeValue;
+  readonly read: { readonly [Name in keyof SpanFacts]?: FactReader<SpanFacts[Name]> };
 }

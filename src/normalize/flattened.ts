@@ -1,17 +1,17 @@
 import { asList } from '../lib/json.js';
 import type { Attributes } from '../model/attributes.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
-import type { Reader } from './convention.js';
+import type { FactReader } from './convention.js';
 import { HIDDEN } from './readers.js';
 
 const MAX_DEPTH = 16;
 
 /** The shape of a nested value, with the index of an attribute at each leaf. A list's parts have no names. */
 type Plan = number | { readonly parts: readonly Plan[]; readonly names: readonly string[] | undefined };
-type Branch = Map<string, Branch | number>;
+type KeyTree = Map<string, KeyTree | number>;
 
 /** Rebuilds a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and gaps close. */
-export function flattenedList(prefix: string): Reader<readonly unknown[]> {
+export function flattenedList(prefix: string): FactReader<readonly unknown[]> {
   const planOf = perKeyList((keys) => ({ plan: planFor(keys, `${prefix}.`) }));
   return ({ attributes }) => {
     const { plan } = planOf(attributes.keys);
@@ -20,23 +20,23 @@ export function flattenedList(prefix: string): Reader<readonly unknown[]> {
 }
 
 function planFor(keys: KeyList, prefix: string): Plan | undefined {
-  const root: Branch = new Map();
+  const root: KeyTree = new Map();
   for (const [index, key] of keys.entries()) {
     const path = key.startsWith(prefix) ? key.slice(prefix.length).split('.', MAX_DEPTH) : [];
     if (!isIndex(path[0] ?? '') || path.includes('__proto__')) continue;
-    let branch = root;
+    let tree = root;
     for (const step of path.slice(0, -1)) {
-      const next = branch.get(step);
-      const child: Branch = next instanceof Map ? next : new Map();
-      branch.set(step, child);
-      branch = child;
+      const next = tree.get(step);
+      const child: KeyTree = next instanceof Map ? next : new Map();
+      tree.set(step, child);
+      tree = child;
     }
-    branch.set(path.at(-1) ?? '', index);
+    tree.set(path.at(-1) ?? '', index);
   }
   return root.size === 0 ? undefined : toPlan(root);
 }
 
-function toPlan(node: Branch | number): Plan {
+function toPlan(node: KeyTree | number): Plan {
   if (typeof node === 'number') return node;
   const fields = [...node].map(([step, child]) => [step, toPlan(child)] as const);
   if (!fields.every(([step]) => isIndex(step)))

@@ -16,7 +16,7 @@ interface Visit {
 
 /** Whether the span paused for a person. Other control flow, such as a jump to a parent graph, is no pause. */
 export function isInterrupted(observation: Observation): boolean {
-  return observation.signal !== undefined && /interrupt|approval/i.test(observation.signal);
+  return observation.controlFlowException !== undefined && /interrupt|approval/i.test(observation.controlFlowException);
 }
 
 /** The LangGraph nodes visited, one list for each run of a graph. A subgraph's nodes are `<outermost parent>:<node>`. */

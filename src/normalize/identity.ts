@@ -3,13 +3,13 @@ import { asFields, asText, type Fields, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import type { Attributes } from '../model/attributes.js';
 import { keyFinder } from '../model/key-lists.js';
-import type { Dialects } from './dialects.js';
+import type { ConventionMatcher } from './convention-matcher.js';
 import type { Observation } from './observation.js';
 import type { FieldKeys } from './settings.js';
 
 const FIELDS = ['session_id', 'user_id', 'environment', 'case_id'] as const;
 type Field = (typeof FIELDS)[number];
-type Meaning = { readonly field: Field; readonly place: number; readonly rank: number };
+type KeyMeaning = { readonly field: Field; readonly fieldIndex: number; readonly rank: number };
 export type Identity = Record<Field, string | null>;
 
 /** Best first: the standard key, then an application's key that ends in such a name. */
@@ -26,17 +26,17 @@ const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
 };
 
 /** These end in the same words but mean an OS thread, a connection, or (in LangSmith) a project. */
-const FALSE_FRIENDS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\.|(^|\.)thread\.id$/;
+const UNRELATED_KEYS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\.|(^|\.)thread\.id$/;
 
 /** Finds who and what a trace belongs to. The best key wins, and among equals the outermost span. */
-export function identityFinder(house: FieldKeys): (observations: readonly Observation[]) => Identity {
-  const meaningOf = memoize((key): Meaning | undefined => {
-    const chosen = FIELDS.find((field) => house[field]?.includes(key));
-    if (chosen) return { field: chosen, place: FIELDS.indexOf(chosen), rank: -1 };
-    if (FALSE_FRIENDS.test(key)) return undefined;
-    for (const [place, field] of FIELDS.entries()) {
+export function identityFinder(customKeys: FieldKeys): (observations: readonly Observation[]) => Identity {
+  const meaningOf = memoize((key): KeyMeaning | undefined => {
+    const chosen = FIELDS.find((field) => customKeys[field]?.includes(key));
+    if (chosen) return { field: chosen, fieldIndex: FIELDS.indexOf(chosen), rank: -1 };
+    if (UNRELATED_KEYS.test(key)) return undefined;
+    for (const [fieldIndex, field] of FIELDS.entries()) {
       const rank = KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key));
-      if (rank >= 0) return { field, place, rank };
+      if (rank >= 0) return { field, fieldIndex, rank };
     }
     return undefined;
   });
@@ -59,18 +59,18 @@ class BestValues {
   /** By the field's place. */
   readonly #ranks = FIELDS.map(() => Infinity);
 
-  consider(meaning: Meaning | undefined, value: unknown): void {
+  consider(meaning: KeyMeaning | undefined, value: unknown): void {
     if (!meaning || !this.#improves(meaning) || (typeof value !== 'number' && !asText(value))) return;
     this.identity[meaning.field] = String(value);
-    this.#ranks[meaning.place] = meaning.rank;
+    this.#ranks[meaning.fieldIndex] = meaning.rank;
   }
 
-  considerAll(attributes: Attributes, keys: readonly { index: number; meaning: Meaning }[]): void {
+  considerAll(attributes: Attributes, keys: readonly { index: number; meaning: KeyMeaning }[]): void {
     for (const { index, meaning } of keys) if (this.#improves(meaning)) this.consider(meaning, attributes.at(index));
   }
 
-  #improves({ place, rank }: Meaning): boolean {
-    return rank < (this.#ranks[place] as number);
+  #improves({ fieldIndex, rank }: KeyMeaning): boolean {
+    return rank < (this.#ranks[fieldIndex] as number);
   }
 }
 
@@ -83,13 +83,13 @@ function resourcesOf(observations: readonly Observation[]): Iterable<Attributes>
 /** The attributes of the spans and their resources, without prompts and results. The first span given wins. */
 export function mergeAttributes(
   observations: readonly Observation[],
-  dialects: Dialects,
+  matcher: ConventionMatcher,
   resources: Iterable<Attributes> = resourcesOf(observations),
 ): Fields {
   const merged = new Map<string, unknown>();
   for (const attributes of [...observations.map((each) => each.attributes), ...resources]) {
     for (const [index, key] of attributes.keys.entries()) {
-      if (!merged.has(key) && !dialects.isContent(key)) merged.set(key, attributes.at(index));
+      if (!merged.has(key) && !matcher.isContent(key)) merged.set(key, attributes.at(index));
     }
   }
   return Object.fromEntries(merged);
@@ -105,12 +105,12 @@ export function attributeObject(observations: readonly Observation[], key: strin
   return asFields(structured(observations.find(({ attributes }) => attributes.has(key))?.attributes.get(key))) ?? null;
 }
 
-const judgeMarks = keyFinder((key) => (JUDGE_ATTRIBUTE.test(key) ? true : undefined));
+const judgeKeys = keyFinder((key) => (JUDGE_ATTRIBUTE.test(key) ? true : undefined));
 
 /** Whether the trace is of one of our judges' calls, which a gateway has traced and sent back. */
 export function isJudgeCall(traceId: string, observations: readonly Observation[]): boolean {
   return (
     traceId.startsWith(JUDGE_TRACE_PREFIX) ||
-    observations.some(({ attributes }) => judgeMarks(attributes.keys).length > 0)
+    observations.some(({ attributes }) => judgeKeys(attributes.keys).length > 0)
   );
 }

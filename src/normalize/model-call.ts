@@ -2,23 +2,23 @@ import { countFields } from '../lib/json.js';
 import type { Tokens } from '../model/prices.js';
 import { isEmpty, type Message } from '../payloads/message.js';
 import type { ToolRequest } from '../payloads/tool-call.js';
-import type { Facts } from './convention.js';
+import type { SpanFacts } from './convention.js';
 import type { Observation } from './observation.js';
 import type { Timed } from './tree.js';
 
 /** More spans than this never record one call. The limit keeps a chain of thousands linear. */
-const MOST_VIEWS = 32;
+const MAX_SPANS_PER_CALL = 32;
 
 /** Under LangChain, a span's "response model" may be only the request's again. */
-const responseModelOf = (view: Observation) => view.response.model ?? view.fact('responseModel');
-const requestModelOf = (view: Observation) => view.requestModel;
-const responseIdOf = (view: Observation) => view.responseId;
-const serviceTierOf = (view: Observation) => view.fact('serviceTier') ?? view.response.serviceTier;
+const responseModelOf = (span: Observation) => span.response.model ?? span.fact('responseModel');
+const requestModelOf = (span: Observation) => span.requestModel;
+const responseIdOf = (span: Observation) => span.responseId;
+const serviceTierOf = (span: Observation) => span.fact('serviceTier') ?? span.response.serviceTier;
 
 /** One request to a model, and every span that recorded it. Each fact comes from the span that knows it best. */
 export class ModelCall implements Timed {
   /** Innermost first: the nearer to the wire, the less a framework has touched the figures. */
-  readonly views: readonly Observation[];
+  readonly spans: readonly Observation[];
   readonly outermost: Observation;
   readonly start: bigint;
   readonly end: bigint;
@@ -28,24 +28,24 @@ export class ModelCall implements Timed {
   #responseId: string | null | undefined;
 
   constructor(outermost: Observation, inner?: readonly Observation[]) {
-    this.views = inner ? [...inner.slice(0, MOST_VIEWS - 1), outermost] : [outermost];
+    this.spans = inner ? [...inner.slice(0, MAX_SPANS_PER_CALL - 1), outermost] : [outermost];
     this.outermost = outermost;
     this.start = outermost.span.start;
     this.end = outermost.span.end;
-    this.failed = this.views.every(({ failure }) => failure !== undefined);
+    this.failed = this.spans.every(({ failure }) => failure !== undefined);
   }
 
-  fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
-    for (const view of this.views) {
-      const fact = view.fact(name);
+  fact<Name extends keyof SpanFacts>(name: Name): SpanFacts[Name] | undefined {
+    for (const span of this.spans) {
+      const fact = span.fact(name);
       if (fact !== undefined) return fact;
     }
     return undefined;
   }
 
-  #first<Value>(read: (view: Observation) => Value | undefined): Value | undefined {
-    for (const view of this.views) {
-      const value = read(view);
+  #first<Value>(read: (span: Observation) => Value | undefined): Value | undefined {
+    for (const span of this.spans) {
+      const value = read(span);
       if (value !== undefined) return value;
     }
     return undefined;
@@ -69,37 +69,37 @@ export class ModelCall implements Timed {
   }
 
   get tokens(): Tokens | undefined {
-    this.#tokens ??= this.views.length === 1 ? this.outermost.tokens : this.#jointTokens();
+    this.#tokens ??= this.spans.length === 1 ? this.outermost.tokens : this.#mergedTokens();
     return this.#tokens;
   }
 
-  #jointTokens(): Tokens | undefined {
-    const reports = this.views.map((view) => view.tokens).filter((tokens) => tokens !== undefined);
+  #mergedTokens(): Tokens | undefined {
+    const reports = this.spans.map((span) => span.tokens).filter((tokens) => tokens !== undefined);
     if (reports.length === 0) return undefined;
     // A span with no cache counts may have left the cache out of its input as well.
     const withInput =
       reports.find((each) => each.cacheRead + each.cacheWrite > 0 && each.input !== undefined) ??
       reports.reduce((largest, each) => ((each.input ?? -1) > (largest.input ?? -1) ? each : largest));
     const withOutput = reports.find((each) => each.reasoning > 0) ?? reports.find((each) => each.output !== undefined);
-    const most = (count: keyof Tokens) => reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
+    const max = (count: keyof Tokens) => reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
     return {
       input: withInput.input,
       output: withOutput?.output,
-      total: most('total'),
-      cacheRead: most('cacheRead'),
-      cacheWrite: most('cacheWrite'),
-      cacheWriteHour: most('cacheWriteHour'),
-      reasoning: most('reasoning'),
+      total: max('total'),
+      cacheRead: max('cacheRead'),
+      cacheWrite: max('cacheWrite'),
+      cacheWriteHour: max('cacheWriteHour'),
+      reasoning: max('reasoning'),
     };
   }
 
   get prompt(): readonly Message[] {
-    return fullest(this.views.map((view) => view.prompt));
+    return fullest(this.spans.map((span) => span.prompt));
   }
 
   get completion(): readonly Message[] {
     this.#completion ??=
-      this.views.length === 1 ? this.outermost.completion : fullest(this.views.map((view) => view.completion));
+      this.spans.length === 1 ? this.outermost.completion : fullest(this.spans.map((span) => span.completion));
     return this.#completion;
   }
 
@@ -111,7 +111,7 @@ export class ModelCall implements Timed {
   }
 
   get text(): string {
-    return this.completion.reduce((said, { role, text }) => (role === 'assistant' ? said + text : said), '');
+    return this.completion.reduce((joined, { role, text }) => (role === 'assistant' ? joined + text : joined), '');
   }
 
   /** Also true when the producer recorded only that the model stopped for a tool. */

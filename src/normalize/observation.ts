@@ -5,35 +5,35 @@ import type { SpanRole } from '../model/row.js';
 import { type LogRecord, type Span, STATUS_ERROR } from '../model/span.js';
 import { readConversation } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
-import { isEmpty, type Message, type Role, readContent } from '../payloads/message.js';
+import { isEmpty, type Message, type MessageRole, readContent } from '../payloads/message.js';
 import { asParts } from '../payloads/parts.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
 import { type ReportedUsage, settleTokens, withDetails, withProviderUsage } from '../payloads/usage.js';
-import type { Evidence, Facts } from './convention.js';
-import type { Dialect, Dialects } from './dialects.js';
+import type { SpanData, SpanFacts } from './convention.js';
+import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
 
 /** One span as the conventions read it, and its place in the trace. Each fact is read when first asked for. */
-export class Observation implements Evidence {
+export class Observation implements SpanData {
   readonly span: Span;
   readonly attributes: Attributes;
-  readonly events: Evidence['events'];
+  readonly events: SpanData['events'];
   readonly role: SpanRole;
   /** The control-flow exception that ended the span, such as a pause for approval. */
-  readonly signal: string | undefined;
+  readonly controlFlowException: string | undefined;
   /** Why the span failed, if it did. */
   readonly failure: string | undefined;
   readonly parent: Observation | undefined;
   /** The nearest span above that is a call's boundary, and the nearest that is an aside. */
-  readonly boundary: Observation | undefined;
-  readonly aside: Observation | undefined;
+  readonly callBoundary: Observation | undefined;
+  readonly auxiliary: Observation | undefined;
   /** Its descendants are the observations after `index`, up to and including `lastIndex`, which `observe` sets. */
   readonly index: number;
   lastIndex: number;
 
-  readonly #dialects: Dialects;
-  readonly #dialect: Dialect;
-  readonly #cuttable: readonly number[];
+  readonly #matcher: ConventionMatcher;
+  readonly #matched: MatchedConventions;
+  readonly #contentIndexes: readonly number[];
   /** By slot. Null is a fact that no convention could tell. */
   readonly #facts: unknown[];
   #response: ResponseFacts | undefined;
@@ -46,38 +46,38 @@ export class Observation implements Evidence {
     logs: readonly LogRecord[] | undefined,
     parent: Observation | undefined,
     index: number,
-    dialects: Dialects,
+    matcher: ConventionMatcher,
   ) {
     const { attributes } = span;
-    const keyFacts = dialects.ofKeys(attributes.keys);
+    const keyMatch = matcher.matchKeys(attributes.keys);
     this.span = span;
     this.events = logs ? [...span.events, ...logs] : span.events;
     this.parent = parent;
-    this.boundary = parent?.isCallBoundary ? parent : parent?.boundary;
-    this.aside = parent?.isAside ? parent : parent?.aside;
+    this.callBoundary = parent?.isCallBoundary ? parent : parent?.callBoundary;
+    this.auxiliary = parent?.isAuxiliary ? parent : parent?.auxiliary;
     this.index = this.lastIndex = index;
-    this.#dialects = dialects;
-    this.#dialect = dialects.of(keyFacts, this.events);
-    this.#cuttable = keyFacts.cuttable;
-    this.attributes = this.#dialect.decode ? attributes.map(this.#dialect.decode) : attributes;
-    this.#facts = new Array(this.#dialect.facts.size);
+    this.#matcher = matcher;
+    this.#matched = matcher.withEvents(keyMatch, this.events);
+    this.#contentIndexes = keyMatch.contentIndexes;
+    this.attributes = this.#matched.decodeValue ? attributes.map(this.#matched.decodeValue) : attributes;
+    this.#facts = new Array(this.#matched.facts.size);
     this.role = this.fact('role') ?? this.#likelyRole();
 
-    const recorded = this.fact('failure');
+    const recorded = this.fact('errorMessage');
     const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);
-    this.signal = hasFailed || this.events.length > 0 ? this.#findSignal(recorded) : undefined;
-    this.failure = hasFailed && !this.signal ? this.#describeFailure(recorded) : undefined;
+    this.controlFlowException = hasFailed || this.events.length > 0 ? this.#findControlFlow(recorded) : undefined;
+    this.failure = hasFailed && !this.controlFlowException ? this.#describeFailure(recorded) : undefined;
   }
 
-  fact<Name extends keyof Facts>(name: Name): Facts[Name] | undefined {
-    const source = this.#dialect.facts.get(name);
+  fact<Name extends keyof SpanFacts>(name: Name): SpanFacts[Name] | undefined {
+    const source = this.#matched.facts.get(name);
     if (!source) return undefined;
     let fact = this.#facts[source.slot];
     if (fact === undefined) {
       for (const read of source.readers) fact ??= read(this);
       this.#facts[source.slot] = fact ?? null;
     }
-    return (fact ?? undefined) as Facts[Name] | undefined;
+    return (fact ?? undefined) as SpanFacts[Name] | undefined;
   }
 
   /** A tool or a sub-agent may run inside the span of the call that asked for it. Its model calls are its own. */
@@ -86,7 +86,7 @@ export class Observation implements Evidence {
   }
 
   /** What happens inside it is done for the turn, and is not the turn itself. */
-  get isAside(): boolean {
+  get isAuxiliary(): boolean {
     return this.role === 'tool' || this.role === 'retriever' || this.role === 'guardrail';
   }
 
@@ -124,12 +124,12 @@ export class Observation implements Evidence {
 
   get tokens(): Tokens | undefined {
     if (this.#tokens === undefined) {
-      let tokens = this.#settle(this.fact('usage'));
+      let tokens = this.#normalizeUsage(this.fact('usage'));
       // A processor that translates one convention into another may leave the details behind.
-      const readers = this.#dialect.facts.get('usage')?.readers ?? [];
+      const readers = this.#matched.facts.get('usage')?.readers ?? [];
       if (readers.length > 1) {
         for (const read of readers)
-          tokens &&= withDetails(tokens, this.#settle(read(this) as ReportedUsage | undefined));
+          tokens &&= withDetails(tokens, this.#normalizeUsage(read(this) as ReportedUsage | undefined));
       }
       this.#tokens = tokens ?? null;
     }
@@ -151,19 +151,19 @@ export class Observation implements Evidence {
     if (this.role === 'other') return false;
     if (this.span.droppedAttributes > 0) return true;
     const { attributes } = this;
-    for (const index of this.#cuttable)
+    for (const index of this.#contentIndexes)
       if (attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index)))) return true;
     return false;
   }
 
-  #findSignal(recordedFailure: string | undefined): string | undefined {
+  #findControlFlow(recordedFailure: string | undefined): string | undefined {
     const types = this.events.map(({ attributes }) => attributes.text('exception.type'));
     const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, recordedFailure];
     const names = named.map((name) => (name ? /^(?:\w+\.)*(\w+)/.exec(name.slice(0, 200))?.[1] : undefined));
     // Where the type is not recorded, LangGraph's interrupt is known by its message.
     if (named.some((name) => name?.startsWith('(Interrupt('))) names.push('GraphInterrupt');
     if (!names.some(Boolean)) return undefined;
-    return this.#dialects.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
+    return this.#matcher.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
   }
 
   #describeFailure(recorded: string | undefined): string {
@@ -173,7 +173,7 @@ export class Observation implements Evidence {
     return message ?? this.attributes.text('error.type') ?? 'error';
   }
 
-  #settle(recorded: ReportedUsage | undefined): Tokens | undefined {
+  #normalizeUsage(recorded: ReportedUsage | undefined): Tokens | undefined {
     const usage = withProviderUsage(recorded, this.response.usage);
     return usage && settleTokens(usage, this.#inputIncludesCache());
   }
@@ -189,14 +189,14 @@ export class Observation implements Evidence {
   }
 
   /** Content that is not in any message shape. Cut JSON is kept as raw text. */
-  #asMessages(side: 'input' | 'output', role: Role): Message[] {
+  #asMessages(side: 'input' | 'output', role: MessageRole): Message[] {
     const value = unwrap(this.fact(side));
     return value == null || isPythonAddress(value) ? [] : readContent(role, asParts(value) ?? toText(value));
   }
 
   #inputIncludesCache(): boolean | undefined {
     const { scope, resource } = this.span.origin;
-    return this.#dialects.settings.sources.find(
+    return this.#matcher.settings.sources.find(
       (source) =>
         (source.scope === undefined || source.scope === scope) &&
         (source.service === undefined || source.service === resource.text('service.name')) &&

@@ -3,25 +3,25 @@ import { memoize } from '../lib/memo.js';
 import type { Attributes } from '../model/attributes.js';
 import { keyFinder } from '../model/key-lists.js';
 import type { SpanRole } from '../model/row.js';
-import { ifCounted, noteCount, noUsage, type ReportedUsage } from '../payloads/usage.js';
-import type { Reader } from './convention.js';
+import { emptyUsage, type ReportedUsage, recordCount, unlessEmpty } from '../payloads/usage.js';
+import type { FactReader } from './convention.js';
 
 // The pieces that conventions are written in.
 
 /** What OpenInference writes in place of content that it was told to hide. */
 export const HIDDEN = '__REDACTED__';
 
-export function text(...keys: readonly string[]): Reader<string> {
+export function text(...keys: readonly string[]): FactReader<string> {
   return ({ attributes }) => attributes.firstText(keys);
 }
 
 /** The first of the keys that is present. Text that holds a JSON object or list is parsed. */
-export function value(...keys: readonly string[]): Reader<unknown> {
+export function value(...keys: readonly string[]): FactReader<unknown> {
   return ({ attributes }) => structured(first(attributes, keys));
 }
 
 /** The same for keys that always hold JSON, so that plain text arrives in quotes. */
-export function json(...keys: readonly string[]): Reader<unknown> {
+export function json(...keys: readonly string[]): FactReader<unknown> {
   return ({ attributes }) => {
     const found = first(attributes, keys);
     if (typeof found !== 'string') return found;
@@ -50,14 +50,14 @@ export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
 };
 
 /** A span's role by the value of one key, in any letter case. Values that are not listed are steps of a chain. */
-export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): Reader<SpanRole> {
+export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): FactReader<SpanRole> {
   const known = new Map(Object.entries(roles));
   const roleOf = memoize((kind) => known.get(kind.toLowerCase()) ?? 'chain', 256);
   return roleBy(key, roleOf);
 }
 
 /** Reads a span's role by passing the value of one key to `roleOf`. */
-export function roleBy(key: string, roleOf: (kind: string) => SpanRole): Reader<SpanRole> {
+export function roleBy(key: string, roleOf: (kind: string) => SpanRole): FactReader<SpanRole> {
   return ({ attributes }) => {
     const kind = attributes.text(key);
     return kind === undefined ? undefined : roleOf(kind);
@@ -65,7 +65,7 @@ export function roleBy(key: string, roleOf: (kind: string) => SpanRole): Reader<
 }
 
 /** A list of text, given as a list, as JSON or with commas between. */
-export function textList(...keys: readonly string[]): Reader<string[]> {
+export function textList(...keys: readonly string[]): FactReader<string[]> {
   return ({ attributes }) => {
     const found = structured(first(attributes, keys));
     const items = typeof found === 'string' ? found.split(',') : asList(found);
@@ -82,7 +82,7 @@ function keysUnder(prefixes: readonly string[]) {
 }
 
 /** Every attribute under the prefixes, by the rest of its key. */
-export function fieldsUnder(...prefixes: readonly string[]): Reader<Fields> {
+export function fieldsUnder(...prefixes: readonly string[]): FactReader<Fields> {
   const find = keysUnder(prefixes);
   return ({ attributes }) => {
     const entries = find(attributes.keys).map(({ index, meaning }) => [meaning, attributes.at(index)]);
@@ -91,13 +91,13 @@ export function fieldsUnder(...prefixes: readonly string[]): Reader<Fields> {
 }
 
 /** The token counts under the prefixes, however each is spelt. */
-export function usageUnder(...prefixes: readonly string[]): Reader<ReportedUsage> {
+export function usageUnder(...prefixes: readonly string[]): FactReader<ReportedUsage> {
   const find = keysUnder(prefixes);
   return ({ attributes }) => {
     const counts = find(attributes.keys);
     if (counts.length === 0) return undefined;
-    const usage = noUsage();
-    for (const { index, meaning } of counts) noteCount(usage, meaning, attributes.at(index));
-    return ifCounted(usage);
+    const usage = emptyUsage();
+    for (const { index, meaning } of counts) recordCount(usage, meaning, attributes.at(index));
+    return unlessEmpty(usage);
   };
 }

@@ -13,17 +13,17 @@ import { topValue } from './turn.js';
 
 /** The fields that cheap evaluators never read are getters, so that their prompts stay undecoded. */
 export function buildRow(analysis: Analysis): Row {
-  const { branch, facts, calls, uses, spend, context, input, output } = analysis;
+  const { branch, facts, calls, toolUses, cost, context, input, output } = analysis;
   const { trace, identity } = facts;
   const { top, observations } = branch;
 
-  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...spend.flags] : spend.flags.slice();
+  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...cost.flags] : cost.flags.slice();
   if (!branch.hasRoot) flags.push('missing_root');
-  if (!branch.isWhole || trace.cutBy?.length) flags.push('incomplete');
+  if (!branch.isComplete || trace.cutBy?.length) flags.push('incomplete');
   if (observations.every(({ role }) => role === 'other')) flags.push('not_llm');
   else if (input === null && output === null) flags.push('no_content');
   if (observations.some((each) => each.isTruncated)) flags.push('truncated');
-  if (lacksToolCalls(calls, uses)) flags.push('missing_tool_calls');
+  if (lacksToolCalls(calls, toolUses)) flags.push('missing_tool_calls');
   if (facts.isJudgeCall) flags.push('judge_call');
   if (observations.some(isInterrupted)) flags.push('interrupted');
 
@@ -41,27 +41,27 @@ export function buildRow(analysis: Analysis): Row {
     case_id: identity.case_id,
     start_time: start === 0n ? null : isoTime(Number(start / 1_000_000n)),
     latency_ms: start === 0n || end < start ? null : Number((end - start) / 1000n) / 1000,
-    error: (branch.isWhole || observations.length === 1) && top.failure !== undefined,
+    error: (branch.isComplete || observations.length === 1) && top.failure !== undefined,
     errors: findErrors(branch, calls),
     input,
     output,
-    tool_calls: uses.map(({ call }) => call),
+    tool_calls: toolUses.map(({ call }) => call),
     context,
-    models: spend.models,
+    models: cost.models,
     llm_calls: calls.length,
-    usage: spend.usage,
-    cost_usd: spend.cost_usd,
+    usage: cost.usage,
+    cost_usd: cost.cost_usd,
     flags,
     expected: facts.expected,
     state_diff: facts.stateDiff,
     dimension: null,
     spans: observations.map(({ span }) => span),
   };
-  return withDetails(fields, new Details(analysis));
+  return addLazyFields(fields, new LazyFields(analysis));
 }
 
 /** The fields of a row that are worked out when first read. */
-class Details {
+class LazyFields {
   readonly #analysis: Analysis;
   #transcript: Transcript | undefined;
   #steps: Row['steps'] | undefined;
@@ -94,8 +94,8 @@ class Details {
 
   /** At level span too, a filter can use what only the root carries. */
   attributes(): Fields {
-    const { attributes, dialects } = this.#analysis.facts;
-    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#analysis.branch.top], dialects, []) };
+    const { attributes, matcher } = this.#analysis.facts;
+    this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#analysis.branch.top], matcher, []) };
     return this.#attributes;
   }
 
@@ -113,8 +113,8 @@ class Details {
   }
 }
 
-const DETAILS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
-const withDetails = lazyFields<Pick<Row, (typeof DETAILS)[number]>>(DETAILS);
+const LAZY_FIELDS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
+const addLazyFields = lazyFields<Pick<Row, (typeof LAZY_FIELDS)[number]>>(LAZY_FIELDS);
 
 /** The root's own times, or without one the time that the spans cover between them. */
 function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: bigint } {
@@ -132,7 +132,7 @@ function findErrors(branch: Branch, calls: readonly ModelCall[]): SpanError[] {
   const failed = observations.filter((each) => each.failure !== undefined);
   if (failed.length === 0) return [];
   const lastSuccess = calls.findLast((call) => !call.failed);
-  const ofFailedCalls = calls.flatMap((call) => (call.failed ? call.views : []));
+  const ofFailedCalls = calls.flatMap((call) => (call.failed ? call.spans : []));
   const aroundFailedCall = withAncestors(branch, ofFailedCalls);
   return failed.map((each) => ({
     span_id: each.span.spanId,

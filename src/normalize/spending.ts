@@ -2,22 +2,22 @@ import { lazy } from '../lib/memo.js';
 import type { Spender, Spending } from '../model/budget.js';
 import type { Row } from '../model/row.js';
 import type { Analysis, TraceFacts } from './analysis.js';
+import { findCharges } from './cost.js';
 import { findMetadata, mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { findCharges } from './spend.js';
 
 const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
 
 /** Keeps a very deep trace's cost linear. */
-const MOST_ANCESTORS = 64;
+const MAX_ANCESTORS = 64;
 
 const serviceOf = ({ span }: Observation) => span.origin.resource.text('service.name') ?? null;
 
 /** What a trace has spent so far, call by call, by the same rules as its row. A parent's total counts only at close. */
 export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: number): Spending {
   const { branch, facts } = analysis;
-  const { trace, identity, dialects, prices } = facts;
+  const { trace, identity, matcher, prices } = facts;
   const spender: Spender = {
     ...identity,
     trace_id: trace.id,
@@ -31,7 +31,7 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
   const charges = facts.isJudgeCall
     ? []
-    : findCharges(branch, analysis.calls, prices, dialects.settings.model_aliases, isClosed);
+    : findCharges(branch, analysis.calls, prices, matcher.settings.model_aliases, isClosed);
   const expenses = charges.map(({ call, isTotal, model, tokens, nanodollars, lacksUsage }) => ({
     amounts: {
       nanodollars: nanodollars ?? 0,
@@ -44,9 +44,9 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
     end: milliseconds(call.end || call.start) || now,
     isTotal,
     marks: {
-      spanIds: call.views.map(({ span }) => span.spanId),
+      spanIds: call.spans.map(({ span }) => span.spanId),
       parentId: call.outermost.span.parentSpanId,
-      scopes: call.views.map(({ span }) => span.origin.scope),
+      scopes: call.spans.map(({ span }) => span.origin.scope),
       responseId: call.responseId,
       model,
       inputTokens: tokens?.input,
@@ -59,8 +59,8 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
 
 /** The call's own values come first, and then those of the spans above it, nearest first. */
 function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceFacts, rest?: Spender): Spender {
-  const lineage = call.views.toReversed();
-  for (let above = call.outermost.parent; above && lineage.length <= MOST_ANCESTORS; above = above.parent)
+  const lineage = call.spans.toReversed();
+  for (let above = call.outermost.parent; above && lineage.length <= MAX_ANCESTORS; above = above.parent)
     lineage.push(above);
   const own = facts.identityOf(lineage);
   return {
@@ -72,7 +72,7 @@ function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceF
     service: serviceOf(call.outermost),
     model: model ?? null,
     provider: call.fact('provider') ?? null,
-    attributes: lazy(() => ({ ...rest?.attributes(), ...mergeAttributes(lineage, facts.dialects) })),
+    attributes: lazy(() => ({ ...rest?.attributes(), ...mergeAttributes(lineage, facts.matcher) })),
     metadata: lazy(() =>
       Object.assign({}, rest?.metadata(), ...lineage.map((each) => each.fact('metadata')).reverse()),
     ),

@@ -1,41 +1,41 @@
-import { compareTimes, ROUNDING, type Timed } from './tree.js';
+import { compareTimes, ROUNDING_NS, type Timed } from './tree.js';
 
 /** A span's times, and the group that it is in. */
-export interface Member<Group> extends Timed {
+export interface Interval<Group> extends Timed {
   readonly group: Group;
 }
 
 /** Whether a member that `counts` stands in the index's relation to the time. */
-type Search<Item> = (time: Timed, counts: (member: Item) => boolean) => boolean;
+type Search<Item> = (time: Timed, accepts: (interval: Item) => boolean) => boolean;
 
 /**
  * Searches for a member that `encloses` a time. A group's members count or do not, all alike.
  * Quick unless two groups do not count.
  */
-export function enclosing<Item extends Member<unknown>>(members: readonly Item[]): Search<Item> {
-  return covering(members, 1n);
+export function enclosing<Item extends Interval<unknown>>(intervals: readonly Item[]): Search<Item> {
+  return covering(intervals, 1n);
 }
 
 /** The same for a member that the time `encloses`. */
-export function enclosed<Item extends Member<unknown>>(members: readonly Item[]): Search<Item> {
-  return covering(members, -1n);
+export function enclosed<Item extends Interval<unknown>>(intervals: readonly Item[]): Search<Item> {
+  return covering(intervals, -1n);
 }
 
 /** With every time negated, an interval covers those that it was inside. */
-function covering<Item extends Member<unknown>>(members: readonly Item[], sign: bigint): Search<Item> {
-  const byStart = members
-    .map((member) => ({ member, start: sign * member.start, end: sign * member.end }))
+function covering<Item extends Interval<unknown>>(intervals: readonly Item[], sign: bigint): Search<Item> {
+  const byStart = intervals
+    .map((interval) => ({ interval, start: sign * interval.start, end: sign * interval.end }))
     .sort((a, b) => compareTimes(a.start, b.start));
   // For each prefix: the entry that ends last, and the one that ends last among the other groups.
   let latest: typeof byStart = [];
   const latestUpTo = byStart.map((entry) => {
     const ranked = [...latest, entry].sort((a, b) => compareTimes(b.end, a.end));
-    latest = ranked.filter((each, rank) => rank === 0 || each.member.group !== ranked[0]?.member.group).slice(0, 2);
+    latest = ranked.filter((each, rank) => rank === 0 || each.interval.group !== ranked[0]?.interval.group).slice(0, 2);
     return latest;
   });
 
-  return (time, counts) => {
-    const [start, end] = [sign * time.start + ROUNDING, sign * time.end - ROUNDING];
+  return (time, accepts) => {
+    const [start, end] = [sign * time.start + ROUNDING_NS, sign * time.end - ROUNDING_NS];
     let begun = 0;
     for (let beyond = byStart.length; begun < beyond; ) {
       const middle = (begun + beyond) >> 1;
@@ -43,7 +43,8 @@ function covering<Item extends Member<unknown>>(members: readonly Item[], sign: 
       else beyond = middle;
     }
     const covers = (latestUpTo[begun - 1] ?? []).filter((entry) => entry.end >= end);
-    if (covers.some(({ member }) => counts(member))) return true;
-    return covers.length === 2 && byStart.some((each) => each.start <= start && each.end >= end && counts(each.member));
+    if (covers.some(({ interval }) => accepts(interval))) return true;
+    if (covers.length < 2) return false;
+    return byStart.some((each) => each.start <= start && each.end >= end && accepts(each.interval));
   };
 }

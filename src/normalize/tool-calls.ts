@@ -6,7 +6,7 @@ import type { ToolRequest } from '../payloads/tool-call.js';
 import { hasArguments, type ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { ANY_CALL, OpenRequests, SAME_ARGUMENTS, SAME_CALL, SAME_ID, SAME_NAME } from './open-requests.js';
-import { LOOK_AHEAD, Sequel } from './sequel.js';
+import { LOOK_AHEAD, ToolResultLookup } from './tool-result-lookup.js';
 import type { ToolRun } from './tool-runs.js';
 import { compareTimes, sorted } from './tree.js';
 
@@ -18,14 +18,14 @@ export interface ToolUse {
   readonly time: bigint;
 }
 
-interface Asked {
+interface Requested {
   readonly request: ToolRequest;
   readonly by: ModelCall;
   /** Its place among that call's requests. */
   readonly position: number;
   /** Its place among all requests. */
   readonly order: number;
-  readSequel(): Sequel;
+  lookup(): ToolResultLookup;
   run: ToolRun | undefined;
 }
 
@@ -35,12 +35,12 @@ interface Asked {
  * Prompts are never a source by themselves, since they replay earlier turns.
  */
 export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
-  const asked: Asked[] = [];
+  const asked: Requested[] = [];
   calls.forEach((by, index) => {
-    const readSequel = lazy(() => new Sequel(calls, index));
+    const lookup = lazy(() => new ToolResultLookup(calls, index));
     const dropped = by.requests.length === 0 && !by.failed && (by.text === '' || by.askedForTool);
-    (dropped ? readSequel() : by).requests.forEach((request, position) => {
-      asked.push({ request, by, position, order: asked.length, readSequel, run: undefined });
+    (dropped ? lookup() : by).requests.forEach((request, position) => {
+      asked.push({ request, by, position, order: asked.length, lookup, run: undefined });
     });
   });
   const unasked = pairRuns(asked, runs);
@@ -51,7 +51,7 @@ export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun
 
 const byTime = (a: ToolUse, b: ToolUse) => compareTimes(a.time, b.time);
 
-function askedUse(asked: Asked): ToolUse {
+function askedUse(asked: Requested): ToolUse {
   return { call: askedCall(asked), askedBy: asked.by, ranIn: asked.run?.observation, time: asked.by.start };
 }
 
@@ -69,19 +69,19 @@ export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolU
 }
 
 /** A second run of a request that failed or was paused is a retry, not a repeat. */
-const isRetry = ({ request, run: earlier }: Asked, run: ToolRun) =>
+const isRetry = ({ request, run: earlier }: Requested, run: ToolRun) =>
   SAME_ID.holds(request, run) ||
-  (Boolean(earlier?.error ?? earlier?.observation.signal) && SAME_CALL.holds(request, run));
+  (Boolean(earlier?.error ?? earlier?.observation.controlFlowException) && SAME_CALL.holds(request, run));
 
 /** Gives each run to the request that it answers, and returns the runs that answer none. */
-function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] {
-  const open = new OpenRequests<Asked>();
-  const answered: Asked[] = [];
+function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRun[] {
+  const open = new OpenRequests<Requested>();
+  const answered: Requested[] = [];
   const unpaired: ToolRun[] = [];
   let next = 0;
   for (const run of runs) {
     const { start } = run.observation.span;
-    while (next < asked.length && (asked[next] as Asked).by.start <= start) open.add(asked[next++] as Asked);
+    while (next < asked.length && (asked[next] as Requested).by.start <= start) open.add(asked[next++] as Requested);
     const match =
       open.first(SAME_ID, run) ??
       open.first(SAME_CALL, run) ??
@@ -94,7 +94,7 @@ function pairRuns(asked: readonly Asked[], runs: readonly ToolRun[]): ToolRun[] 
   }
 
   // A tool in another process has another clock, and may seem to start before it was asked for.
-  while (next < asked.length) open.add(asked[next++] as Asked);
+  while (next < asked.length) open.add(asked[next++] as Requested);
   return unpaired.filter((run) => {
     const [byId, byCall] = [open.first(SAME_ID, run), open.first(SAME_CALL, run)];
     const match = byId && byCall && byCall.order < byId.order ? byCall : (byId ?? byCall);
@@ -121,20 +121,20 @@ function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefin
   });
 }
 
-function askedCall({ request, by, position, readSequel, run }: Asked): ToolCall {
+function askedCall({ request, by, position, lookup, run }: Requested): ToolCall {
   const fuller = hasArguments(request)
     ? request
     : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
       ? run
-      : [readSequel().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
+      : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
   // With content capture on, a call that has no arguments recorded had none.
   const none = () => (lastUserText(by.prompt) === undefined ? null : {});
-  const told = run?.result === undefined ? readSequel().resultOf(request, position) : undefined;
+  const fromPrompt = run?.result === undefined ? lookup().resultOf(request, position) : undefined;
   return {
     id: request.id ?? run?.id ?? null,
     name: request.name,
     arguments: fuller?.arguments ?? request.arguments ?? run?.arguments ?? none(),
-    result: run?.result ?? (told?.text ? structured(told.text) : null),
-    error: run?.error ?? (told?.failed ? told.text || 'error' : null),
+    result: run?.result ?? (fromPrompt?.text ? structured(fromPrompt.text) : null),
+    error: run?.error ?? (fromPrompt?.failed ? fromPrompt.text || 'error' : null),
   };
 }

@@ -17,7 +17,7 @@ export interface ToolRun {
 }
 
 /** How far back a span's twin is looked for. */
-const NEIGHBOURS = 128;
+const MAX_NEIGHBOURS = 128;
 
 /** The branch's tool executions in time order, each once however many spans recorded it. */
 export function findToolRuns({ observations }: Branch): ToolRun[] {
@@ -25,9 +25,9 @@ export function findToolRuns({ observations }: Branch): ToolRun[] {
   const spans = observations.filter(({ role }) => role === 'tool');
   for (const span of sorted(spans, bySpanTime)) {
     const run = readToolRun(span);
-    const place = placeOfTwin(run, runs);
-    if (place === undefined) runs.push(run);
-    else runs[place] = merge(runs[place] as ToolRun, run);
+    const index = indexOfDuplicate(run, runs);
+    if (index === undefined) runs.push(run);
+    else runs[index] = merge(runs[index] as ToolRun, run);
   }
   return runs;
 }
@@ -42,9 +42,9 @@ function merge(first: ToolRun, duplicate: ToolRun): ToolRun {
   };
 }
 
-function placeOfTwin(run: ToolRun, earlier: readonly ToolRun[]): number | undefined {
-  for (let place = earlier.length - 1; place >= Math.max(0, earlier.length - NEIGHBOURS); place--)
-    if (areTwins(earlier[place] as ToolRun, run)) return place;
+function indexOfDuplicate(run: ToolRun, earlier: readonly ToolRun[]): number | undefined {
+  for (let index = earlier.length - 1; index >= Math.max(0, earlier.length - MAX_NEIGHBOURS); index--)
+    if (areDuplicates(earlier[index] as ToolRun, run)) return index;
   return undefined;
 }
 
@@ -71,7 +71,7 @@ function readToolRun(observation: Observation): ToolRun {
   };
 }
 
-function areTwins(a: ToolRun, b: ToolRun): boolean {
+function areDuplicates(a: ToolRun, b: ToolRun): boolean {
   const x = a.observation;
   const y = b.observation;
   const nested = x.contains(y) || y.contains(x);

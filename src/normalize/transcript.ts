@@ -15,8 +15,8 @@ export type Transcript = Pick<Row, 'messages' | 'turn_start'>;
  * The conversation, each message once: the history from a prompt, then this turn rebuilt from its calls, so that it
  * agrees with the row's `tool_calls`. What a sub-agent said to its own model is not part of it.
  */
-export function transcribe({ branch, main, uses, input, output }: Analysis): Transcript {
-  const thread = withoutSubAgents(branch, main, uses);
+export function transcribe({ branch, mainCalls, toolUses, input, output }: Analysis): Transcript {
+  const thread = withoutSubAgents(branch, mainCalls, toolUses);
   const history = (thread.find(({ prompt }) => prompt.length > 0)?.prompt ?? []).filter((message) => !isEmpty(message));
   const messages = history.map(toChatMessage);
 
@@ -29,13 +29,13 @@ export function transcribe({ branch, main, uses, input, output }: Analysis): Tra
 
   const insideTool = nearestAbove(branch, (each) => each !== branch.top && each.role === 'tool');
   const askedIn = new Map<ModelCall | undefined, ToolCall[]>(thread.map((call) => [call, []]));
-  for (const { askedBy, call } of uses) askedIn.get(askedBy)?.push(call);
+  for (const { askedBy, call } of toolUses) askedIn.get(askedBy)?.push(call);
   const steps = [
     ...thread.map((call, index) => ({
       time: call.start,
       messages: [...followUp(call, thread[index - 1]), ...step(call.failed ? '' : call.text, askedIn.get(call) ?? [])],
     })),
-    ...uses
+    ...toolUses
       .filter(({ askedBy, ranIn }) => !askedBy && ranIn && !insideTool(ranIn))
       .map(({ time, call }) => ({ time, messages: step('', [call]) })),
   ].sort((a, b) => compareTimes(a.time, b.time));
@@ -48,15 +48,15 @@ export function transcribe({ branch, main, uses, input, output }: Analysis): Tra
 }
 
 /** Some frameworks record a sub-agent beside the tool that runs it, where only time shows that it is inside. */
-function withoutSubAgents(branch: Branch, main: readonly ModelCall[], uses: readonly ToolUse[]): readonly ModelCall[] {
+function withoutSubAgents(branch: Branch, mainCalls: readonly ModelCall[], toolUses: readonly ToolUse[]) {
   const agentOf = nearestAbove(branch, ({ role }) => role === 'agent');
-  const agents = new Set(main.map(({ outermost }) => agentOf(outermost)));
-  if (agents.size < 2) return main;
-  const tools = uses.flatMap(({ ranIn }) => ranIn ?? []);
+  const agents = new Set(mainCalls.map(({ outermost }) => agentOf(outermost)));
+  if (agents.size < 2) return mainCalls;
+  const tools = toolUses.flatMap(({ ranIn }) => ranIn ?? []);
   const isInTool = enclosing(
     tools.map((tool) => ({ start: tool.span.start, end: tool.span.end, group: agentOf(tool) })),
   );
-  return main.filter(({ outermost }) => {
+  return mainCalls.filter(({ outermost }) => {
     const agent = agentOf(outermost);
     return !agent || !isInTool(agent.span, ({ group }) => !group || !agent.contains(group));
   });

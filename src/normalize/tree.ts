@@ -1,5 +1,5 @@
 import { hasRemoteParent, type LogRecord, type Span, type Trace } from '../model/span.js';
-import type { Dialects } from './dialects.js';
+import type { ConventionMatcher } from './convention-matcher.js';
 import { Observation } from './observation.js';
 
 export interface Timed {
@@ -39,10 +39,10 @@ export function overlap(a: Timed, b: Timed): boolean {
 }
 
 /** Rounded start times let a child overrun its parent a little. */
-export const ROUNDING = 5_000_000n;
+export const ROUNDING_NS = 5_000_000n;
 
 export function encloses(outer: Timed, inner: Timed): boolean {
-  return outer.start <= inner.start + ROUNDING && inner.end <= outer.end + ROUNDING;
+  return outer.start <= inner.start + ROUNDING_NS && inner.end <= outer.end + ROUNDING_NS;
 }
 
 function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
@@ -56,34 +56,34 @@ function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
 }
 
 /** The spans that name one id as their parent, and the observation of that id once it is made. */
-interface Family {
+interface TreeNode {
   readonly children: Span[];
   observation: Observation | undefined;
 }
 
 /** A trace's spans, each followed by its descendants, with siblings in time order. */
-export function observe(trace: Trace, dialects: Dialects): Observation[] {
+export function observe(trace: Trace, matcher: ConventionMatcher): Observation[] {
   const spans = sorted(trace.spans, inTimeOrder);
   const logs = trace.logs.length === 0 ? undefined : logsBySpan(trace.logs);
-  const families = new Map<string, Family>();
-  for (const { spanId } of spans) families.set(spanId, { children: [], observation: undefined });
+  const nodes = new Map<string, TreeNode>();
+  for (const { spanId } of spans) nodes.set(spanId, { children: [], observation: undefined });
   const tops: Span[] = [];
-  for (const span of spans) (families.get(span.parentSpanId)?.children ?? tops).push(span);
+  for (const span of spans) (nodes.get(span.parentSpanId)?.children ?? tops).push(span);
 
   const observations: Observation[] = [];
   const descend = (stack: Span[]) => {
     for (let span = stack.pop(); span; span = stack.pop()) {
-      const family = families.get(span.spanId) as Family;
-      if (family.observation) continue;
-      const parent = families.get(span.parentSpanId)?.observation;
-      family.observation = new Observation(span, logs?.get(span.spanId), parent, observations.length, dialects);
-      observations.push(family.observation);
-      for (let child = family.children.pop(); child; child = family.children.pop()) stack.push(child);
+      const node = nodes.get(span.spanId) as TreeNode;
+      if (node.observation) continue;
+      const parent = nodes.get(span.parentSpanId)?.observation;
+      node.observation = new Observation(span, logs?.get(span.spanId), parent, observations.length, matcher);
+      observations.push(node.observation);
+      for (let child = node.children.pop(); child; child = node.children.pop()) stack.push(child);
     }
   };
   descend(tops.reverse());
   // Spans that are each other's parents hang from nothing, so every span is tried as a top after the real ones.
-  if (observations.length < families.size) descend(spans.toReversed());
+  if (observations.length < nodes.size) descend(spans.toReversed());
 
   for (let index = observations.length - 1; index > 0; index--) {
     const { parent, lastIndex } = observations[index] as Observation;
@@ -100,7 +100,7 @@ export interface Branch {
   readonly top: Observation;
   readonly hasRoot: boolean;
   /** Whether `top` spans the whole run, so that nothing suggests more is to come. */
-  readonly isWhole: boolean;
+  readonly isComplete: boolean;
 }
 
 export function wholeTrace(trace: Trace, observations: readonly Observation[]): Branch {
@@ -111,18 +111,18 @@ export function wholeTrace(trace: Trace, observations: readonly Observation[]): 
     (trace.rootId === undefined ? undefined : observations.find(({ span }) => span.spanId === trace.rootId)) ??
     tops.find(({ span }) => span.parentSpanId === '') ??
     (tops.length === 1 && hasRemoteParent(first.span) ? first : undefined);
-  if (root) return { observations, top: root, hasRoot: true, isWhole: true };
+  if (root) return { observations, top: root, hasRoot: true, isComplete: true };
 
   const longest = tops.reduce((best, each) =>
     each.span.end > best.span.end && encloses(each.span, best.span) ? each : best,
   );
   const isWrapper = longest.role === 'agent' || longest.lastIndex > longest.index || longest.role === 'chain';
   const isWhole = isWrapper && longest.role !== 'llm' && tops.every(({ span }) => encloses(longest.span, span));
-  return { observations, top: longest, hasRoot: false, isWhole };
+  return { observations, top: longest, hasRoot: false, isComplete: isWhole };
 }
 
 export function subtree(top: Observation, observations: readonly Observation[]): Branch {
-  return { observations: observations.slice(top.index, top.lastIndex + 1), top, hasRoot: true, isWhole: true };
+  return { observations: observations.slice(top.index, top.lastIndex + 1), top, hasRoot: true, isComplete: true };
 }
 
 /** For each observation, the nearest one above it in the branch that `matches`. */
@@ -145,8 +145,8 @@ export function ifWithin({ observations }: Branch, above: Observation | undefine
 }
 
 /** Whether a span is inside a tool, a retriever or a guardrail, other than the one that the branch is about. */
-export function isInAside(branch: Branch, { aside }: Observation): boolean {
-  return ifWithin(branch, aside === branch.top ? aside.aside : aside) !== undefined;
+export function isInAuxiliary(branch: Branch, { auxiliary: aside }: Observation): boolean {
+  return ifWithin(branch, aside === branch.top ? aside.auxiliary : aside) !== undefined;
 }
 
 /** The given spans of a branch, and all of it that contain one of them. */

@@ -6,18 +6,18 @@ import { ANSWER_KEYS, QUESTION_KEYS, unwrap } from '../payloads/envelope.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { type Branch, encloses, isInAside } from './tree.js';
+import { type Branch, encloses, isInAuxiliary } from './tree.js';
 
 // What the user asked and what the agent answered. The outermost span around the model calls knows best, since a
 // prompt may wrap the question and an application may rework the answer. The calls are the fallback, and the means of
 // telling which part of a structured value is the question or the answer.
 
 /** How many texts are looked for in a prompt, each of which takes a pass over it. */
-const MOST_SOUGHT = 256;
+const MAX_SEARCHES = 256;
 
 /** Calls made for the turn itself, not by a tool, a retriever or a guardrail. */
-export function mainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
-  const main = calls.filter(({ views }) => !views.some((view) => isInAside(branch, view)));
+export function findMainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
+  const main = calls.filter(({ spans }) => !spans.some((span) => isInAuxiliary(branch, span)));
   return main.length > 0 ? main : calls;
 }
 
@@ -26,11 +26,11 @@ function wrappers(branch: Branch, call: ModelCall | undefined): Observation[] {
   const { top } = branch;
   return branch.observations.filter((each) => {
     const isWrapper =
-      each.role === 'agent' || each.role === 'chain' || each.role === 'llm' || (each === top && branch.isWhole);
-    if (!isWrapper || isInAside(branch, each) || call?.views.includes(each)) return false;
+      each.role === 'agent' || each.role === 'chain' || each.role === 'llm' || (each === top && branch.isComplete);
+    if (!isWrapper || isInAuxiliary(branch, each) || call?.spans.includes(each)) return false;
     if (!call) return true;
     return (
-      call.views.some((view) => each.contains(view)) ||
+      call.spans.some((span) => each.contains(span)) ||
       (each.role !== 'llm' && each.span.end >= call.end && encloses(each.span, call))
     );
   });
@@ -56,7 +56,7 @@ function questionIn(
 ): string | undefined {
   if (typeof given !== 'object') {
     const text = toText(given);
-    return isCode(text) ? (prompted() ?? text) : text;
+    return isSerialized(text) ? (prompted() ?? text) : text;
   }
   const conversation = readConversation(given);
   if (conversation) return lastUserText(conversation);
@@ -71,18 +71,18 @@ function questionIn(
     return lastUserText(nested) ?? (leaves.length === 1 ? leaves[0]?.text : jsonUnlessEmpty(given));
   // An argument that the prompt was built around. One word, such as an id, is not a question.
   const phrases = leaves.map(({ text }) => text).filter((text) => /\s|\P{ASCII}/u.test(text));
-  const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MOST_SOUGHT);
+  const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MAX_SEARCHES);
   const isQuestion = (text: string) => prompt.includes(text) && !context.some((each) => text.includes(each));
   return lastUserText(nested) ?? longest.find(isQuestion);
 }
 
 /** A prompt that holds both a retriever's query and its documents was built around that query. */
 function retrievalQuery({ observations }: Branch, prompt: string | undefined, context: readonly string[]) {
-  if (prompt === undefined || !context.slice(0, MOST_SOUGHT).some((document) => prompt.includes(document)))
+  if (prompt === undefined || !context.slice(0, MAX_SEARCHES).some((document) => prompt.includes(document)))
     return undefined;
   const query = unwrap(observations.find(({ role }) => role === 'retriever')?.fact('input'));
   const questions = textLeaves(query).filter(({ key }) => key === '' || QUESTION_KEYS.test(key));
-  return questions.slice(0, MOST_SOUGHT).find(({ text }) => prompt.includes(text))?.text;
+  return questions.slice(0, MAX_SEARCHES).find(({ text }) => prompt.includes(text))?.text;
 }
 
 export function findOutput(branch: Branch, main: readonly ModelCall[]): string | undefined {
@@ -91,24 +91,24 @@ export function findOutput(branch: Branch, main: readonly ModelCall[]): string |
     (latest, call) => (latest && latest.end > call.end && !latest.outermost.contains(call.outermost) ? latest : call),
     undefined,
   );
-  const said = last && !last.askedForTool ? finalAnswer(last.completion) : undefined;
+  const modelAnswer = last && !last.askedForTool ? finalAnswer(last.completion) : undefined;
   const candidates = wrappers(branch, last);
   // With no model call to go by, the answer is in whichever step ended last.
   if (!last) candidates.sort((a, b) => (a.contains(b) ? -1 : b.contains(a) ? 1 : b.index - a.index));
 
   const answerOf = (wrapper: Observation | undefined) => {
     const returned = unwrap(wrapper?.fact('output'));
-    return returned == null ? finalAnswer(wrapper?.fact('completion') ?? []) : answerIn(returned, said);
+    return returned == null ? finalAnswer(wrapper?.fact('completion') ?? []) : answerIn(returned, modelAnswer);
   };
 
   for (const wrapper of candidates) {
     const text = answerOf(wrapper);
     // Text that came with a tool call is a preamble, even when a run that stopped there returns it.
     if (text && last?.askedForTool && text === last.text) return undefined;
-    if (text) return last ? withoutPreamble(text, said ?? answerOf(candidates.at(-1)), last) : text;
+    if (text) return last ? withoutPreamble(text, modelAnswer ?? answerOf(candidates.at(-1)), last) : text;
     if (wrapper.failure !== undefined) return undefined;
   }
-  return branch.isWhole && branch.top.role !== 'llm' && branch.top.failure !== undefined ? undefined : said;
+  return branch.isComplete && branch.top.role !== 'llm' && branch.top.failure !== undefined ? undefined : modelAnswer;
 }
 
 /** A streamed run may return all that the model said in the turn, joined together. */
@@ -120,29 +120,30 @@ function withoutPreamble(text: string, answer: string | undefined, last: ModelCa
   return before !== '' && spoken.replace(/\s/g, '').startsWith(before) ? answer : text;
 }
 
-function answerIn(returned: unknown, said: string | undefined): string | undefined {
+function answerIn(returned: unknown, modelAnswer: string | undefined): string | undefined {
   if (typeof returned !== 'object') {
     const text = toText(returned);
-    return said !== undefined && (isCode(text) || (text.startsWith('"') && parseJson(text) === said)) ? said : text;
+    if (modelAnswer === undefined) return text;
+    return isSerialized(text) || (text.startsWith('"') && parseJson(text) === modelAnswer) ? modelAnswer : text;
   }
-  if (said !== undefined && isDeepStrictEqual(structured(said), returned)) return said;
+  if (modelAnswer !== undefined && isDeepStrictEqual(structured(modelAnswer), returned)) return modelAnswer;
   const leaves = textLeaves(returned);
   const named = leaves.find(({ key }) => ANSWER_KEYS.test(key));
   const conversation = readConversation(returned);
-  if (conversation) return finalAnswer(conversation) ?? (named?.text === said ? said : undefined);
-  if (leaves.some(({ text }) => text === said)) return said;
-  const known = named?.text ?? said ?? heldAnswer(returned);
+  if (conversation) return finalAnswer(conversation) ?? (named?.text === modelAnswer ? modelAnswer : undefined);
+  if (leaves.some(({ text }) => text === modelAnswer)) return modelAnswer;
+  const known = named?.text ?? modelAnswer ?? nestedAnswer(returned);
   return known ?? (asFields(returned)?.__interrupt__ ? undefined : jsonUnlessEmpty(returned));
 }
 
 /** The answer in a message that a result holds, as in `{result: {response: message}}`. */
-function heldAnswer(result: unknown): string | undefined {
-  const [, held] = Object.entries(asFields(result) ?? {}).find(([key]) => ANSWER_KEYS.test(key)) ?? [];
-  return held === undefined ? undefined : (finalAnswer(readConversation(held) ?? []) ?? heldAnswer(held));
+function nestedAnswer(result: unknown): string | undefined {
+  const [, nested] = Object.entries(asFields(result) ?? {}).find(([key]) => ANSWER_KEYS.test(key)) ?? [];
+  return nested === undefined ? undefined : (finalAnswer(readConversation(nested) ?? []) ?? nestedAnswer(nested));
 }
 
 /** Cut JSON, or an object printed by Python: a record of the text, not the text. */
-function isCode(text: string): boolean {
+function isSerialized(text: string): boolean {
   const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
   return isPythonRepr || isPythonAddress(text) || isCutJson(text);
 }
@@ -171,9 +172,9 @@ function textLeaves(value: unknown): { key: string; text: string }[] {
 
 /** What the top span was given or returned, as an object. Bare text goes under `input` or `output`. */
 export function topValue(branch: Branch, side: 'input' | 'output', text: string | null): Fields | null {
-  const speaker = branch.observations.find(
+  const source = branch.observations.find(
     (each) => each.fact(side) !== undefined && encloses(each.span, branch.top.span),
   );
-  const value = unwrap(speaker?.fact(side)) ?? text;
+  const value = unwrap(source?.fact(side)) ?? text;
   return value === null ? null : (asFields(value) ?? { [side]: value });
 }

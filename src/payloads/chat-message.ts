@@ -35,15 +35,15 @@ export function callsIn(messages: readonly ChatMessage[]): ToolCall[] {
     for (let next = index + 1; messages[next]?.role === 'tool'; next++) results.push(messages[next] as ChatMessage);
     const resultsById = new Map(results.toReversed().map((result) => [result.tool_call_id, result]));
     return tool_calls.map(({ id = null, function: { name, arguments: given } }, position) => {
-      const told =
+      const reply =
         (id === null ? undefined : resultsById.get(id)) ??
         (id !== null && results[position]?.tool_call_id ? undefined : results[position]);
       return {
         id,
         name,
         arguments: given.trim() === '' ? {} : structured(given),
-        result: structured(told?.content ?? null),
-        error: told?.is_error ? told.content || 'error' : null,
+        result: structured(reply?.content ?? null),
+        error: reply?.is_error ? reply.content || 'error' : null,
       };
     });
   });

@@ -1,18 +1,18 @@
 import { asFields, asList, dig, type Fields, isFields, structured } from '../lib/json.js';
-import { isEmpty, type Message, type Role, readContent, readMessage, readRole, textMessage } from './message.js';
+import { isEmpty, type Message, type MessageRole, readContent, readMessage, readRole, textMessage } from './message.js';
 
 /**
  * Finds the messages in a value: a list of them, one alone, a graph's state, or a provider's whole request or response.
  * Undefined when it holds none. `fallbackRole` is for places that are known to hold messages.
  */
-export function readConversation(value: unknown, fallbackRole?: Role): Message[] | undefined {
+export function readConversation(value: unknown, fallbackRole?: MessageRole): Message[] | undefined {
   const parsed = structured(value);
   if (Array.isArray(parsed)) return readMessage(parsed) ?? readList(parsed, fallbackRole);
   if (!isFields(parsed)) return undefined;
   return readMessage(parsed) ?? readResponse(parsed) ?? readRequest(parsed) ?? readMessage(parsed, fallbackRole);
 }
 
-function readList(items: readonly unknown[], fallbackRole: Role | undefined): Message[] | undefined {
+function readList(items: readonly unknown[], fallbackRole: MessageRole | undefined): Message[] | undefined {
   let messages: Message[] | undefined;
   let requested: ReadonlySet<string> | undefined;
   /** Langfuse's LangChain handler writes a tool's name where its role belongs. */

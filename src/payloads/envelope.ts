@@ -8,7 +8,7 @@ export const ANSWER_KEYS =
   /^(final_?)?(output|answer|response|result|reply|text|content|message|completion|generation|raw)(_?text)?$/i;
 
 /** Keys that a framework adds around a value, which say nothing of the value itself. */
-const TRIMMINGS = new Set(['tags', 'metadata', 'kwargs']);
+const FRAMEWORK_KEYS = new Set(['tags', 'metadata', 'kwargs']);
 
 /** Takes off what decorators and callbacks wrap around a function's arguments or result. */
 export function unwrap(value: unknown): unknown {
@@ -27,7 +27,7 @@ export function unwrap(value: unknown): unknown {
       : { ...named, args: positional };
   }
   if ('input_str' in fields) return fields.inputs ?? fields.input_str;
-  const [only, ...others] = keys.filter((key) => !TRIMMINGS.has(key));
+  const [only, ...others] = keys.filter((key) => !FRAMEWORK_KEYS.has(key));
   return others.length === 0 && /^(inputs|outputs?)$/.test(only ?? '') ? fields[only ?? ''] : value;
 }
 

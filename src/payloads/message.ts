@@ -3,18 +3,18 @@ import { memoize } from '../lib/memo.js';
 import { readPart, resultText, type ToolResult } from './parts.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
-export type Role = 'system' | 'user' | 'assistant' | 'tool';
+export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
 
 /** A message with its producer's shape taken off. Reasoning and media are left out of `text`. */
 export interface Message {
-  readonly role: Role;
+  readonly role: MessageRole;
   readonly text: string;
   readonly requests: readonly ToolRequest[];
   /** Present on every `tool` message. */
   readonly result?: ToolResult;
 }
 
-const ROLES = new Map<string, Role>([
+const ROLES = new Map<string, MessageRole>([
   ['system', 'system'],
   ['developer', 'system'],
   ['user', 'user'],
@@ -33,12 +33,12 @@ const roleOfClass = memoize(
 );
 
 /** Takes `user`, `HumanMessage`, `AIMessageChunk` and `MessageRole.USER` alike. */
-export function readRole(name: unknown): Role | undefined {
+export function readRole(name: unknown): MessageRole | undefined {
   if (typeof name !== 'string') return undefined;
   return ROLES.get(name) ?? roleOfClass(name);
 }
 
-export function textMessage(role: Role, text: string): Message {
+export function textMessage(role: MessageRole, text: string): Message {
   return { role, text, requests: [] };
 }
 
@@ -47,7 +47,7 @@ export function textMessage(role: Role, text: string): Message {
  * It may become several, since some of them put tool results inside a user or assistant message.
  * Undefined when the value is not a message. With `fallbackRole`, any object is one.
  */
-export function readMessage(value: unknown, fallbackRole?: Role): Message[] | undefined {
+export function readMessage(value: unknown, fallbackRole?: MessageRole): Message[] | undefined {
   if (Array.isArray(value)) {
     const role = value.length === 2 ? readRole(value[0]) : undefined;
     return role && readContent(role, value[1]);
@@ -72,7 +72,7 @@ export function readMessage(value: unknown, fallbackRole?: Role): Message[] | un
   return fallbackRole && readBody(fallbackRole, body);
 }
 
-function readBody(role: Role, body: Fields): Message[] {
+function readBody(role: MessageRole, body: Fields): Message[] {
   const content = body.parts ?? body.contents ?? body.blocks ?? body.content ?? body.refusal;
   const id = asText(body.tool_call_id ?? (role === 'tool' && body.type === undefined ? body.id : undefined));
   if (role === 'tool' || (id !== undefined && role === 'user')) {
@@ -102,13 +102,13 @@ function listedRequests(body: Fields): ToolRequest[] {
 }
 
 /** Reads content, be it text or parts, as what `role` said, with any tool results split out in their place. */
-export function readContent(role: Role, content: unknown): Message[] {
+export function readContent(role: MessageRole, content: unknown): Message[] {
   if (typeof content === 'string' || content == null) return [textMessage(role, content ?? '')];
   if (!Array.isArray(content) && !readPart(content)) return [textMessage(role, toText(content))];
   return readParts(role, asList(content) ?? [content]);
 }
 
-function readParts(role: Role, parts: readonly unknown[]): Message[] {
+function readParts(role: MessageRole, parts: readonly unknown[]): Message[] {
   const messages: Message[] = [];
   let texts: string[] = [];
   let requests: ToolRequest[] = [];

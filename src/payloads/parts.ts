@@ -19,8 +19,8 @@ const TEXT = /^(text|input_text|output_text|refusal)$/;
 const REQUEST = /^(tool[_-]?(use|call)|function(_call)?|custom_tool_call)$/i;
 const RESULT = /^(tool[_-]?(result|return)|tool_call_response|(function|custom_tool)_call_(output|result))$/i;
 const PROVIDER_TOOL = /^(server_tool_\w+|\w+_tool_(use|result)|\w+_call)$/;
-const UNSPOKEN = /^(reasoning|(redacted_)?thinking|(input_)?(image|audio|file)(_url)?|document|blob|uri)$/;
-const UNTYPED_UNSPOKEN = [
+const NOT_TEXT = /^(reasoning|(redacted_)?thinking|(input_)?(image|audio|file)(_url)?|document|blob|uri)$/;
+const NOT_TEXT_KEYS = [
   'reasoning',
   'reasoningContent',
   'media',
@@ -50,7 +50,7 @@ export function readPart(value: unknown): Part | undefined {
   if (part.toolCallId && /^(tool-.|dynamic-tool$)/.test(type))
     return request({ toolName: type.slice('tool-'.length), ...part });
   if (PROVIDER_TOOL.test(type)) return { kind: 'break' };
-  return UNSPOKEN.test(type) ? { kind: 'other' } : readKeyedPart(part);
+  return NOT_TEXT.test(type) ? { kind: 'other' } : readKeyedPart(part);
 }
 
 /** Gemini, Bedrock and Genkit name a part by the one key that it sets. */
@@ -66,10 +66,10 @@ function readUntypedPart(part: Fields): Part | undefined {
   if (keyed) return keyed;
   if (typeof part.text === 'string') {
     // Genkit appends retrieved documents to the user's message, as a part marked with its purpose.
-    const isUnspoken = part.thought === true || dig(part, 'metadata', 'purpose') !== undefined;
-    return isUnspoken ? { kind: 'other' } : { kind: 'text', text: part.text };
+    const isHidden = part.thought === true || dig(part, 'metadata', 'purpose') !== undefined;
+    return isHidden ? { kind: 'other' } : { kind: 'text', text: part.text };
   }
-  return UNTYPED_UNSPOKEN.some((key) => part[key] != null) ? { kind: 'other' } : undefined;
+  return NOT_TEXT_KEYS.some((key) => part[key] != null) ? { kind: 'other' } : undefined;
 }
 
 function request(part: Fields): Part {

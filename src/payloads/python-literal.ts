@@ -2,11 +2,11 @@ import { parseJson } from '../lib/json.js';
 
 const TOKEN = /'([^'\\]*(?:\\.[^'\\]*)*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\b(True|False|None)\b/g;
 const CONSTANTS: Readonly<Record<string, string>> = { True: 'true', False: 'false', None: 'null' };
-const LONGEST = 100_000;
+const MAX_CHARACTERS = 100_000;
 
 /** Parses the `repr` of a Python dict of plain values, or of a list of them. Anything else stays as it is. */
 export function fromPython(text: unknown): unknown {
-  if (typeof text !== 'string' || !/^\[?\{'/.test(text) || text.length > LONGEST) return text;
+  if (typeof text !== 'string' || !/^\[?\{'/.test(text) || text.length > MAX_CHARACTERS) return text;
   return parsePython(text) ?? text;
 }
 

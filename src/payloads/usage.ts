@@ -8,7 +8,7 @@ type Count = 'input' | 'output' | 'total' | 'cacheRead' | 'cacheWrite' | 'cacheW
 export type ReportedUsage = Record<Count, number | undefined> &
   Record<'cacheOutsideInput' | 'reasoningOutsideOutput', boolean | undefined>;
 
-export function noUsage(): ReportedUsage {
+export function emptyUsage(): ReportedUsage {
   return {
     input: undefined,
     output: undefined,
@@ -38,7 +38,7 @@ const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&').toLo
 const countNamed = memoize((name) => COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1]);
 
 /** Whose way of counting a name shows. Bedrock's is Anthropic's. */
-const spellingOf = memoize((written) => {
+const namingStyleOf = memoize((written) => {
   const name = snakeCase(written);
   if (name === 'prompt_tokens') return 'openai';
   if (name === 'candidates_token_count') return 'gemini';
@@ -46,10 +46,10 @@ const spellingOf = memoize((written) => {
 });
 
 /** Notes one named count, or each count in an object of them. One number under two names is never added up. */
-export function noteCount(usage: ReportedUsage, name: string, value: unknown): void {
+export function recordCount(usage: ReportedUsage, name: string, value: unknown): void {
   const parsed = structured(value);
   if (isFields(parsed)) {
-    for (const key in parsed) noteCount(usage, name ? `${name}.${key}` : key, parsed[key]);
+    for (const key in parsed) recordCount(usage, name ? `${name}.${key}` : key, parsed[key]);
     return;
   }
   const count = countNamed(name);
@@ -60,7 +60,7 @@ export function noteCount(usage: ReportedUsage, name: string, value: unknown): v
 }
 
 /** Some producers write zeros when a stream gave no usage. No real call is free of tokens. */
-export function ifCounted(usage: ReportedUsage): ReportedUsage | undefined {
+export function unlessEmpty(usage: ReportedUsage): ReportedUsage | undefined {
   return usage.input || usage.output || usage.cacheRead || usage.cacheWrite ? usage : undefined;
 }
 
@@ -68,14 +68,14 @@ export function ifCounted(usage: ReportedUsage): ReportedUsage | undefined {
 export function readUsage(value: unknown): ReportedUsage | undefined {
   const fields = structured(value);
   if (!isFields(fields)) return undefined;
-  const usage = noUsage();
-  noteCount(usage, '', fields);
-  const spelt = { openai: false, anthropic: false, gemini: false, other: false };
-  for (const name in fields) spelt[spellingOf(name)] = true;
+  const usage = emptyUsage();
+  recordCount(usage, '', fields);
+  const styles = { openai: false, anthropic: false, gemini: false, other: false };
+  for (const name in fields) styles[namingStyleOf(name)] = true;
   // Gateways that copy Anthropic's spelling beside `prompt_tokens` count the OpenAI way.
-  if (spelt.anthropic && !spelt.openai) usage.cacheOutsideInput = true;
-  if (spelt.gemini) usage.reasoningOutsideOutput = true;
-  return ifCounted(usage);
+  if (styles.anthropic && !styles.openai) usage.cacheOutsideInput = true;
+  if (styles.gemini) usage.reasoningOutsideOutput = true;
+  return unlessEmpty(usage);
 }
 
 /** Fills in a span's counts from the provider's own, which often has the details that instrumentation leaves out. */

@@ -19,17 +19,17 @@ export function nanodollarsAt(rates: Rates, tokens: Tokens): number | undefined 
   const { input = 0, output = 0, cacheRead, cacheWrite, cacheWriteHour, reasoning } = tokens;
   if ((input > 0 && rates.input === undefined) || (output > 0 && rates.output === undefined)) return undefined;
   const microdollars =
-    Math.max(0, input - cacheRead - cacheWrite) * at(input, rates.input) +
-    cacheRead * at(input, rates.cacheRead ?? rates.input) +
-    (cacheWrite - cacheWriteHour) * at(input, rates.cacheWrite ?? rates.input) +
-    cacheWriteHour * at(input, rates.cacheWriteHour ?? rates.cacheWrite ?? rates.input) +
-    Math.max(0, output - reasoning) * at(input, rates.output) +
-    reasoning * at(input, rates.reasoning ?? rates.output) +
-    1000 * at(input, rates.call);
+    Math.max(0, input - cacheRead - cacheWrite) * rateFor(input, rates.input) +
+    cacheRead * rateFor(input, rates.cacheRead ?? rates.input) +
+    (cacheWrite - cacheWriteHour) * rateFor(input, rates.cacheWrite ?? rates.input) +
+    cacheWriteHour * rateFor(input, rates.cacheWriteHour ?? rates.cacheWrite ?? rates.input) +
+    Math.max(0, output - reasoning) * rateFor(input, rates.output) +
+    reasoning * rateFor(input, rates.reasoning ?? rates.output) +
+    1000 * rateFor(input, rates.call);
   return Math.round(microdollars * 1000);
 }
 
-function at(inputTokens: number, rate: Rate = 0): number {
+function rateFor(inputTokens: number, rate: Rate = 0): number {
   return typeof rate === 'number'
     ? rate
     : (rate.tiers.findLast(({ start }) => inputTokens > start)?.price ?? rate.base);

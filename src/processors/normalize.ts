@@ -7,10 +7,10 @@ import { makeRow, type Row } from '../model/row.js';
 import { type Run, runOf } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { Analysis } from '../normalize/analysis.js';
-import { Dialects } from '../normalize/dialects.js';
+import { ConventionMatcher } from '../normalize/convention-matcher.js';
 import { hintsFor } from '../normalize/hints.js';
 import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from '../normalize/identity.js';
-import { readAhead } from '../normalize/read-ahead.js';
+import { precompute } from '../normalize/precompute.js';
 import { buildRow } from '../normalize/row.js';
 import { normalizeSettings } from '../normalize/settings.js';
 import { spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
@@ -29,23 +29,23 @@ export const normalize = defineProcessor({
     },
   ],
   create(settings, context) {
-    const dialects = new Dialects(settings);
+    const matcher = new ConventionMatcher(settings);
     const findIdentity = identityFinder(settings.fields);
     const warn = occasionalWarnings(context);
     const maskName = memoize(context.mask, 1000);
 
     const analyse = (trace: Trace): Analysis => {
-      const observations = observe(trace, dialects);
+      const observations = observe(trace, matcher);
       const expected = attributeObject(observations, 'evalcol.expected');
       return new Analysis(wholeTrace(trace, observations), {
         trace,
         identity: findIdentity(observations),
         identityOf: findIdentity,
-        attributes: lazy(() => mergeAttributes(observations, dialects)),
+        attributes: lazy(() => mergeAttributes(observations, matcher)),
         isJudgeCall: isJudgeCall(trace.id, observations),
         expected: expected && readExpected(expected),
         stateDiff: attributeObject(observations, 'evalcol.state_diff'),
-        dialects,
+        matcher,
         prices: context.prices,
       });
     };
@@ -66,7 +66,7 @@ export const normalize = defineProcessor({
 
     const toRuns = (traces: readonly Trace[]): Run[] => {
       const analyses = traces.map((trace) => guarded(trace, analyse));
-      readAhead(analyses.filter((each) => each !== undefined));
+      precompute(analyses.filter((each) => each !== undefined));
       return traces.map((trace, index) => {
         const analysis = analyses[index];
         return (analysis && guarded(trace, () => toRun(analysis))) ?? runOf(unreadable(trace));

@@ -2,14 +2,14 @@ import { asFields, asNumber, type Fields, isFields, structured } from '../../lib
 import { readConversation } from '../../payloads/conversation.js';
 import { type Message, readMessage, readRole } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
-import type { Evidence } from '../convention.js';
+import type { SpanData } from '../convention.js';
 
 // The GenAI conventions have moved content between attributes, span events and log records. These read the last two.
 
-type Event = Evidence['events'][number];
+type Event = SpanData['events'][number];
 
 /** An attribute of the span, or else of one of its events. */
-export function attributeOrEvent({ attributes, events }: Evidence, key: string): unknown {
+export function attributeOrEvent({ attributes, events }: SpanData, key: string): unknown {
   return attributes.get(key) ?? events.find((event) => event.attributes.has(key))?.attributes.get(key);
 }
 
@@ -19,7 +19,7 @@ export function eventFields({ body, attributes }: Event): Fields {
 }
 
 /** The prompt, from one `gen_ai.<role>.message` event per message. */
-export function promptFromEvents({ events }: Evidence): Message[] | undefined {
+export function promptFromEvents({ events }: SpanData): Message[] | undefined {
   const messages = events.flatMap((event) => {
     const role = readRole(/^gen_ai\.(\w+)\.message$/.exec(event.name)?.[1]);
     if (!role) return [];
@@ -32,7 +32,7 @@ export function promptFromEvents({ events }: Evidence): Message[] | undefined {
 }
 
 /** The first choice, from its `gen_ai.choice` event. */
-export function completionFromEvents({ events }: Evidence): Message[] | undefined {
+export function completionFromEvents({ events }: SpanData): Message[] | undefined {
   const choices = events.filter(({ name }) => name === 'gen_ai.choice').map(eventFields);
   const choice = choices.findLast(({ index }) => !asNumber(index));
   if (!choice) return undefined;

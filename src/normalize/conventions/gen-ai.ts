@@ -5,7 +5,7 @@ import { readConversation, withSystem } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
 import { type Message, readContent } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
-import type { Convention, Evidence } from '../convention.js';
+import type { Convention, SpanData } from '../convention.js';
 import { roleBy, text, usageUnder, value } from '../readers.js';
 import { attributeOrEvent, completionFromEvents, promptFromEvents } from './gen-ai-events.js';
 
@@ -31,10 +31,10 @@ export const operationRole = memoize(
   (name): SpanRole => OPERATIONS.find(([pattern]) => pattern.test(name.toLowerCase()))?.[1] ?? 'chain',
 );
 
-function prompt(evidence: Evidence): Message[] | undefined {
-  const listed = readConversation(attributeOrEvent(evidence, 'gen_ai.input.messages'), 'user');
-  const messages = listed?.flatMap(withInputExpanded) ?? promptFromEvents(evidence);
-  const instructions = attributeOrEvent(evidence, 'gen_ai.system_instructions');
+function prompt(data: SpanData): Message[] | undefined {
+  const listed = readConversation(attributeOrEvent(data, 'gen_ai.input.messages'), 'user');
+  const messages = listed?.flatMap(withInputExpanded) ?? promptFromEvents(data);
+  const instructions = attributeOrEvent(data, 'gen_ai.system_instructions');
   return messages && withSystem(asParts(instructions) ?? instructions, messages);
 }
 
@@ -45,10 +45,10 @@ function withInputExpanded(message: Message): Message[] {
   return inner?.some(({ role }) => role === 'user' || role === 'tool') ? inner : [message];
 }
 
-function completion(evidence: Evidence): Message[] | undefined {
-  const listed = readConversation(attributeOrEvent(evidence, 'gen_ai.output.messages'), 'assistant');
-  const parts = listed ? undefined : asParts(evidence.attributes.get('gen_ai.output'));
-  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(evidence);
+function completion(data: SpanData): Message[] | undefined {
+  const listed = readConversation(attributeOrEvent(data, 'gen_ai.output.messages'), 'assistant');
+  const parts = listed ? undefined : asParts(data.attributes.get('gen_ai.output'));
+  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(data);
 }
 
 /**
@@ -56,25 +56,22 @@ function completion(evidence: Evidence): Message[] | undefined {
  * names that some frameworks use beside them.
  */
 export const genAi: Convention = {
-  marks: /^gen_ai\./,
-  content:
+  detect: /^gen_ai\./,
+  contentKeys:
     /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
   read: {
     role: roleBy('gen_ai.operation.name', operationRole),
-    input: (evidence) =>
-      toolArguments(evidence) ??
-      evidence.attributes.get('gen_ai.retrieval.query.text') ??
-      structured(attributeOrEvent(evidence, 'gen_ai.prompt')),
-    output: (evidence) => toolResult(evidence) ?? structured(attributeOrEvent(evidence, 'gen_ai.completion')),
+    input: (data) =>
+      toolArguments(data) ??
+      data.attributes.get('gen_ai.retrieval.query.text') ??
+      structured(attributeOrEvent(data, 'gen_ai.prompt')),
+    output: (data) => toolResult(data) ?? structured(attributeOrEvent(data, 'gen_ai.completion')),
     prompt,
     completion,
-    usage(evidence) {
-      const onEvent = () =>
-        evidence.events.map((event) => usage({ ...evidence, attributes: event.attributes })).find(Boolean);
-      const found = usage(evidence) ?? aggregatedUsage(evidence) ?? onEvent();
-      return found && CACHE_OUTSIDE_INPUT.test(evidence.span.origin.scope)
-        ? { ...found, cacheOutsideInput: true }
-        : found;
+    usage(data) {
+      const onEvent = () => data.events.map((event) => usage({ ...data, attributes: event.attributes })).find(Boolean);
+      const found = usage(data) ?? aggregatedUsage(data) ?? onEvent();
+      return found && CACHE_OUTSIDE_INPUT.test(data.span.origin.scope) ? { ...found, cacheOutsideInput: true } : found;
     },
     requestModel: text('gen_ai.request.model'),
     responseModel: text('gen_ai.response.model'),
@@ -88,8 +85,8 @@ export const genAi: Convention = {
     finishReason: ({ attributes }) => toText(attributes.get('gen_ai.response.finish_reasons') ?? '') || undefined,
     toolName: text('gen_ai.tool.name'),
     toolCallId: text('gen_ai.tool.call.id'),
-    documents(evidence) {
-      const found = readDocuments(attributeOrEvent(evidence, 'gen_ai.retrieval.documents'));
+    documents(data) {
+      const found = readDocuments(attributeOrEvent(data, 'gen_ai.retrieval.documents'));
       return found.length > 0 ? found : undefined;
     },
   },

@@ -1,6 +1,6 @@
 import { dig } from '../../lib/json.js';
 import { readUsage } from '../../payloads/usage.js';
-import type { Convention, Evidence } from '../convention.js';
+import type { Convention, SpanData } from '../convention.js';
 import { json, roleFrom } from '../readers.js';
 
 const subtype = roleFrom('genkit:metadata:subtype', {
@@ -13,18 +13,18 @@ const subtype = roleFrom('genkit:metadata:subtype', {
 });
 const output = json('genkit:output');
 
-const nameOf = (role: string) => (evidence: Evidence) =>
-  subtype(evidence) === role ? evidence.attributes.text('genkit:name') : undefined;
+const nameOf = (role: string) => (data: SpanData) =>
+  subtype(data) === role ? data.attributes.text('genkit:name') : undefined;
 
 /** Google's Genkit. */
 export const genkit: Convention = {
-  marks: /^genkit:/,
-  content: /^genkit:(in|out)put$/,
+  detect: /^genkit:/,
+  contentKeys: /^genkit:(in|out)put$/,
   read: {
-    role: (evidence) => subtype(evidence) ?? 'chain',
+    role: (data) => subtype(data) ?? 'chain',
     input: json('genkit:input'),
     output,
-    usage: (evidence) => (subtype(evidence) === 'llm' ? readUsage(dig(output(evidence), 'usage')) : undefined),
+    usage: (data) => (subtype(data) === 'llm' ? readUsage(dig(output(data), 'usage')) : undefined),
     requestModel: nameOf('llm'),
     toolName: nameOf('tool'),
   },

@@ -1,21 +1,21 @@
 import { isFields } from '../../lib/json.js';
-import type { Convention, Reader } from '../convention.js';
+import type { Convention, FactReader } from '../convention.js';
 import { value } from '../readers.js';
 
 /** ADK sets the keys of both kinds of span on every span, with `{}` in those that do not apply. */
-function toolOrModel(toolKey: string, modelKey: string): Reader<unknown> {
+function toolOrModel(toolKey: string, modelKey: string): FactReader<unknown> {
   const ofTool = value(toolKey);
   const ofModel = value(modelKey);
-  return (evidence) => {
-    const found = ofModel(evidence);
-    return isFields(found) && Object.keys(found).length === 0 ? ofTool(evidence) : (found ?? ofTool(evidence));
+  return (data) => {
+    const found = ofModel(data);
+    return isFields(found) && Object.keys(found).length === 0 ? ofTool(data) : (found ?? ofTool(data));
   };
 }
 
 /** Google's Agent Development Kit. */
 export const googleAdk: Convention = {
-  marks: /^gcp\.vertex\.agent\./,
-  content: /^gcp\.vertex\.agent\.(llm_request|llm_response|tool_call_args|tool_response|data)$/,
+  detect: /^gcp\.vertex\.agent\./,
+  contentKeys: /^gcp\.vertex\.agent\.(llm_request|llm_response|tool_call_args|tool_response|data)$/,
   read: {
     // After parallel tools, ADK adds a span for their merged results. It is no call of its own.
     role: ({ attributes }) => (attributes.text('gen_ai.tool.name')?.startsWith('(merged') ? 'chain' : undefined),

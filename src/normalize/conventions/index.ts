@@ -15,7 +15,7 @@ import { strands } from './strands.js';
 import { vercelAi } from './vercel-ai.js';
 
 /** Most specific first: nearly every producer also writes some `gen_ai.*` keys, and not always truly. */
-export const conventions: readonly Convention[] = [
+export const builtInConventions: readonly Convention[] = [
   statedCost,
   googleAdk,
   genkit,

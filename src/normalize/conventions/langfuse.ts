@@ -1,6 +1,6 @@
 import { asFields, isFields } from '../../lib/json.js';
 import { type ReportedUsage, readUsage } from '../../payloads/usage.js';
-import type { Convention, Evidence } from '../convention.js';
+import type { Convention, SpanData } from '../convention.js';
 import { COMMON_ROLES, fieldsUnder, roleFrom, text, textList, value } from '../readers.js';
 
 const type = roleFrom('langfuse.observation.type', { ...COMMON_ROLES, generation: 'llm' });
@@ -9,8 +9,8 @@ const wholeMetadata = value('langfuse.observation.metadata', 'langfuse.trace.met
 const metadataFields = fieldsUnder('langfuse.observation.metadata.', 'langfuse.trace.metadata.');
 
 /** Langfuse's own shape is a set of buckets that do not overlap: `input` is only what no other bucket holds. */
-function usage(evidence: Evidence): ReportedUsage | undefined {
-  const details = usageDetails(evidence);
+function usage(data: SpanData): ReportedUsage | undefined {
+  const details = usageDetails(data);
   const found = readUsage(details);
   if (!found || !isFields(details) || !('input' in details)) return found;
   const { input = 0, output = 0, total } = found;
@@ -31,21 +31,21 @@ function usage(evidence: Evidence): ReportedUsage | undefined {
 
 /** The Langfuse SDKs. */
 export const langfuse: Convention = {
-  marks: /^langfuse\./,
-  content: /^langfuse\.(observation|trace)\.(input|output|metadata)$/,
+  detect: /^langfuse\./,
+  contentKeys: /^langfuse\.(observation|trace)\.(input|output|metadata)$/,
   read: {
-    role(evidence) {
+    role(data) {
       // "span" is the default type, and says less than any other convention on the same span.
-      const role = type(evidence);
+      const role = type(data);
       return role === 'chain' ? undefined : role;
     },
     input: value('langfuse.observation.input', 'langfuse.trace.input'),
     output: value('langfuse.observation.output', 'langfuse.trace.output'),
     usage,
     model: text('langfuse.observation.model.name'),
-    metadata: (evidence) => metadataFields(evidence) ?? asFields(wholeMetadata(evidence)),
+    metadata: (data) => metadataFields(data) ?? asFields(wholeMetadata(data)),
     tags: textList('langfuse.trace.tags'),
-    failure: ({ attributes }) =>
+    errorMessage: ({ attributes }) =>
       attributes.get('langfuse.observation.level') === 'ERROR'
         ? (attributes.text('langfuse.observation.status_message') ?? 'level ERROR')
         : undefined,

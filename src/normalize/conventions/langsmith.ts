@@ -7,12 +7,12 @@ const completion = value('gen_ai.completion');
 
 /** The LangSmith SDKs in OTel mode. Their content is in `gen_ai.prompt` and `gen_ai.completion`, on every span. */
 export const langSmith: Convention = {
-  marks: /^langsmith\./,
+  detect: /^langsmith\./,
   read: {
     // Ahead of `gen_ai.operation.name`, by which a retriever claims to be an embeddings call.
     role: roleFrom('langsmith.span.kind', { llm: 'llm', embedding: 'embedding', tool: 'tool', retriever: 'retriever' }),
     // A function's result that is not an object is filed under `output` or `outputs`.
-    output: (evidence) => unwrap(completion(evidence)),
+    output: (data) => unwrap(completion(data)),
     usage: ({ attributes }) =>
       readUsage(attributes.text('langsmith.usage_metadata', 'langsmith.metadata.usage_metadata')),
     requestModel: text('langsmith.metadata.ls_model_name'),

@@ -3,7 +3,7 @@ import { keyFinder } from '../../model/key-lists.js';
 import { readConversation } from '../../payloads/conversation.js';
 import { fromPython } from '../../payloads/python-literal.js';
 import { readUsage } from '../../payloads/usage.js';
-import type { Convention, Evidence } from '../convention.js';
+import type { Convention, SpanData } from '../convention.js';
 import { text } from '../readers.js';
 
 /** Under each call is a span with the provider's request and response, as `llm.<provider>.<field>` in Python's notation. */
@@ -11,7 +11,7 @@ const RAW_REQUEST = /^llm\.(?!request\.|response\.)\w+\.(messages|contents|syste
 const RAW_RESPONSE =
   /^llm\.(?!request\.|response\.)\w+\.(choices|candidates|content|role|output|usage|usageMetadata|model|modelVersion|id)$/;
 
-function rawFields(pattern: RegExp): (evidence: Evidence) => Fields | undefined {
+function rawFields(pattern: RegExp): (data: SpanData) => Fields | undefined {
   const find = keyFinder((key) => pattern.exec(key)?.[1]);
   return ({ attributes }) => {
     const found = find(attributes.keys).map(({ index, meaning }) => [meaning, fromPython(attributes.at(index))]);
@@ -23,13 +23,13 @@ const rawResponse = rawFields(RAW_RESPONSE);
 
 /** LiteLLM's own callbacks, which add these keys to whichever convention they write. */
 export const liteLlm: Convention = {
-  marks: /^(llm\.\w+\.(choices|candidates|usage|usageMetadata)|llm\.response\.model|metadata\.usage_object)$/,
-  content: /^llm\.\w+\.(messages|contents|system|input|instructions|tools|choices|candidates|content|output)$/,
+  detect: /^(llm\.\w+\.(choices|candidates|usage|usageMetadata)|llm\.response\.model|metadata\.usage_object)$/,
+  contentKeys: /^llm\.\w+\.(messages|contents|system|input|instructions|tools|choices|candidates|content|output)$/,
   read: {
-    role(evidence) {
+    role(data) {
       // For OpenInference, a call that offers tools is marked as a tool itself.
-      const isChat = /completion|responses|messages/.test(evidence.attributes.text('llm.request.type') ?? '');
-      return isChat || readConversation(rawResponse(evidence)) ? 'llm' : undefined;
+      const isChat = /completion|responses|messages/.test(data.attributes.text('llm.request.type') ?? '');
+      return isChat || readConversation(rawResponse(data)) ? 'llm' : undefined;
     },
     input: rawFields(RAW_REQUEST),
     output: rawResponse,

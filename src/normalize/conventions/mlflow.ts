@@ -8,10 +8,10 @@ const metadata = value('metadata');
 
 /** MLflow Tracing, exporting over OTLP. */
 export const mlflow: Convention = {
-  marks: /^mlflow\.spanType$/,
-  content: /^mlflow\.(span(In|Out)puts|chat\.(messages|tools)|chunk\.)/,
+  detect: /^mlflow\.spanType$/,
+  contentKeys: /^mlflow\.(span(In|Out)puts|chat\.(messages|tools)|chunk\.)/,
   /** Every value is written as JSON. Objects and lists are parsed by whoever reads them. */
-  decode(encoded) {
+  decodeValue(encoded) {
     const isScalar = typeof encoded === 'string' && !/^[[{]/.test(encoded);
     const parsed = isScalar ? parseJson(encoded) : undefined;
     return parsed === undefined ? encoded : (parsed as AttributeValue);
@@ -28,6 +28,6 @@ export const mlflow: Convention = {
     model: text('mlflow.llm.model'),
     provider: text('mlflow.llm.provider'),
     toolCallId: text('tool_call_id'),
-    metadata: (evidence) => asFields(metadata(evidence)),
+    metadata: (data) => asFields(metadata(data)),
   },
 };

@@ -2,8 +2,8 @@ import { asFields, asText, dig, type Fields, structured } from '../../lib/json.j
 import { memoize } from '../../lib/memo.js';
 import { readConversation } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
-import type { Message, Role } from '../../payloads/message.js';
-import type { Convention, Reader } from '../convention.js';
+import type { Message, MessageRole } from '../../payloads/message.js';
+import type { Convention, FactReader } from '../convention.js';
 import { flattenedList } from '../flattened.js';
 import { COMMON_ROLES, json, roleFrom, text, textList, usageUnder, value } from '../readers.js';
 
@@ -12,17 +12,16 @@ const metadata = value('metadata');
 const documents = flattenedList('retrieval.documents');
 const completions = flattenedList('llm.choices');
 
-function payload(side: 'input' | 'output'): Reader<unknown> {
+function payload(side: 'input' | 'output'): FactReader<unknown> {
   const asJson = json(`${side}.value`);
   const asWritten = value(`${side}.value`);
   const mimeType = `${side}.mime_type`;
-  return (evidence) =>
-    evidence.attributes.get(mimeType) === 'application/json' ? asJson(evidence) : asWritten(evidence);
+  return (data) => (data.attributes.get(mimeType) === 'application/json' ? asJson(data) : asWritten(data));
 }
 
-function messages(prefix: string, fallbackRole?: Role): Reader<Message[]> {
+function messages(prefix: string, fallbackRole?: MessageRole): FactReader<Message[]> {
   const list = flattenedList(prefix);
-  return (evidence) => readConversation(list(evidence)?.map(withFunctionCall), fallbackRole);
+  return (data) => readConversation(list(data)?.map(withFunctionCall), fallbackRole);
 }
 
 /** The single function call of OpenAI's older API has two keys of its own. */
@@ -45,26 +44,26 @@ const outputMessages = messages('llm.output_messages', 'assistant');
 
 /** OpenInference, and hand-made spans that borrow its `input.value` and `output.value`. */
 export const openInference: Convention = {
-  marks:
+  detect:
     /^(openinference\.span\.kind|(in|out)put\.value|llm\.(model_name|token_count\..*|(in|out)put_messages\..*)|tool\.name|retrieval\.documents\..*)$/,
-  content:
+  contentKeys:
     /^((in|out)put\.(value|mime_type)|metadata|tool\.(parameters|description|json_schema))$|^(llm\.((in|out)put_messages|prompts|choices|tools|prompt_template|invocation_parameters|function_call)|(retrieval|reranker)\.\w*documents|embedding\.embeddings)\b/,
   read: {
-    role(evidence) {
-      const role = kind(evidence);
+    role(data) {
+      const role = kind(data);
       // The Agents SDK's hand-off span is marked as a tool, but the call itself is the model's `transfer_to_…`.
-      const { name, origin } = evidence.span;
+      const { name, origin } = data.span;
       return role === 'tool' && /^handoff\b/.test(name) && /openai.agents/.test(origin.scope) ? 'chain' : role;
     },
     input: payload('input'),
     output: payload('output'),
     prompt: messages('llm.input_messages'),
-    completion: (evidence) =>
-      outputMessages(evidence) ?? readConversation({ choices: [dig(completions(evidence), 0, 'completion')] }),
+    completion: (data) =>
+      outputMessages(data) ?? readConversation({ choices: [dig(completions(data), 0, 'completion')] }),
     usage: usageUnder('llm.token_count.'),
-    requestModel(evidence) {
-      const named = evidence.attributes.text('llm.request.model_name');
-      return named ?? modelInParameters(evidence.attributes.text('llm.invocation_parameters') ?? '');
+    requestModel(data) {
+      const named = data.attributes.text('llm.request.model_name');
+      return named ?? modelInParameters(data.attributes.text('llm.invocation_parameters') ?? '');
     },
     responseModel: text('llm.response.model_name'),
     model({ attributes }) {
@@ -76,8 +75,8 @@ export const openInference: Convention = {
     finishReason: text('llm.finish_reason'),
     toolName: text('tool.name'),
     toolCallId: text('tool.id', 'tool_call.id'),
-    documents: (evidence) => documents(evidence)?.flatMap(readDocuments),
-    metadata: (evidence) => asFields(metadata(evidence)),
+    documents: (data) => documents(data)?.flatMap(readDocuments),
+    metadata: (data) => asFields(metadata(data)),
     tags: textList('tag.tags'),
   },
 };

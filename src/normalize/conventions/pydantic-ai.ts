@@ -1,28 +1,28 @@
 import { asList, dig } from '../../lib/json.js';
 import { readConversation } from '../../payloads/conversation.js';
-import type { Convention, Evidence } from '../convention.js';
+import type { Convention, SpanData } from '../convention.js';
 import { text, value } from '../readers.js';
 
 const allMessages = value('pydantic_ai.all_messages', 'all_messages_events');
 const events = value('events');
 
 /** Before version 1, a model span listed its prompt and its choice together in one attribute. */
-function eventMessages(evidence: Evidence, choices: boolean) {
-  return asList(events(evidence))?.filter((event) => (dig(event, 'event.name') === 'gen_ai.choice') === choices);
+function eventMessages(data: SpanData, choices: boolean) {
+  return asList(events(data))?.filter((event) => (dig(event, 'event.name') === 'gen_ai.choice') === choices);
 }
 
 /** Pydantic AI follows the GenAI conventions for model calls, and has its own keys for runs and tools. */
 export const pydanticAi: Convention = {
-  marks: /^(pydantic_ai\.|final_result$|tool_arguments$|all_messages_events$|model_request_parameters$)/,
-  content:
+  detect: /^(pydantic_ai\.|final_result$|tool_arguments$|all_messages_events$|model_request_parameters$)/,
+  contentKeys:
     /^(pydantic_ai\.all_messages|all_messages_events|events|final_result|tool_(arguments|response)|model_request_parameters|logfire\.json_schema)$/,
   read: {
     role: ({ attributes }) =>
       attributes.has('agent_name') && !attributes.has('gen_ai.operation.name') ? 'agent' : undefined,
     input: value('tool_arguments'),
     output: value('tool_response', 'final_result'),
-    prompt: (evidence) => readConversation(eventMessages(evidence, false) ?? allMessages(evidence)),
-    completion: (evidence) => readConversation(eventMessages(evidence, true)),
+    prompt: (data) => readConversation(eventMessages(data, false) ?? allMessages(data)),
+    completion: (data) => readConversation(eventMessages(data, true)),
     model: text('model_name'),
   },
 };

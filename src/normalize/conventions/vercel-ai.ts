@@ -24,16 +24,16 @@ const promptMessages = value('ai.prompt.messages');
 
 /** The Vercel AI SDK up to version 6. Version 7 follows the GenAI conventions, and keeps only its context keys. */
 export const vercelAi: Convention = {
-  marks: /^ai\.(operationId$|telemetry\.|usage\.|settings\.context\.)/,
-  content:
+  detect: /^ai\.(operationId$|telemetry\.|usage\.|settings\.context\.)/,
+  contentKeys:
     /^ai\.(prompt|schema|values?$|embeddings?$|toolCall\.(args|result|input|output)|(response|result)\.(text|object|toolCalls|reasoning|providerMetadata))/,
   read: {
     role: roleBy('ai.operationId', operationRole),
     input: json('ai.toolCall.args', 'ai.toolCall.input'),
     output: json('ai.toolCall.result', 'ai.toolCall.output'),
-    prompt(evidence) {
-      const given = asFields(call(evidence));
-      const messages = promptMessages(evidence) ?? given?.messages ?? given?.prompt;
+    prompt(data) {
+      const given = asFields(call(data));
+      const messages = promptMessages(data) ?? given?.messages ?? given?.prompt;
       return messages === undefined ? undefined : readConversation({ system: given?.system, messages });
     },
     completion({ attributes }) {
@@ -41,13 +41,13 @@ export const vercelAi: Convention = {
       const toolCalls = asList(structured(attributes.text('ai.response.toolCalls', 'ai.result.toolCalls')));
       return (content ?? toolCalls) === undefined ? undefined : readMessage({ content, toolCalls }, 'assistant');
     },
-    usage(evidence) {
-      const recorded = usage(evidence);
-      if (!recorded || tokenDetails(evidence.attributes.keys).length > 0) return recorded;
+    usage(data) {
+      const recorded = usage(data);
+      if (!recorded || tokenDetails(data.attributes.keys).length > 0) return recorded;
       // Before version 6 the counts are the provider's own, and some are only among its metadata.
-      const metadata = providerMetadata(evidence);
+      const metadata = providerMetadata(data);
       const { anthropic, bedrock, openai } = asFields(metadata) ?? {};
-      const cacheOutsideInput = /anthropic|bedrock/.test(evidence.attributes.text('ai.model.provider') ?? '');
+      const cacheOutsideInput = /anthropic|bedrock/.test(data.attributes.text('ai.model.provider') ?? '');
       const details = { ...asFields(openai), ...asFields(anthropic), ...asFields(dig(bedrock, 'usage')) };
       const provider =
         readUsage(dig(anthropic, 'usage')) ??

@@ -10,10 +10,10 @@ const OF_MODEL_SPANS: readonly ((span: Observation) => unknown)[] = [
   (span) => span.completion,
 ];
 const OF_TRACES: readonly ((analysis: Analysis) => unknown)[] = [
-  (analysis) => analysis.main,
+  (analysis) => analysis.mainCalls,
   (analysis) => analysis.toolRuns,
-  (analysis) => analysis.uses,
-  (analysis) => analysis.spend,
+  (analysis) => analysis.toolUses,
+  (analysis) => analysis.cost,
   (analysis) => analysis.input,
   (analysis) => analysis.output,
 ];
@@ -22,7 +22,7 @@ const OF_TRACES: readonly ((analysis: Analysis) => unknown)[] = [
  * Works out one part for a whole batch, then the next. A part's code can stay in the CPU's caches, where a whole row's
  * cannot, so this is quicker than one trace after another. It changes no result.
  */
-export function readAhead(batch: readonly Analysis[]): void {
+export function precompute(batch: readonly Analysis[]): void {
   const modelSpans: Observation[] = [];
   for (const { branch } of batch)
     for (const span of branch.observations) if (span.role === 'llm') modelSpans.push(span);

@@ -6,7 +6,7 @@ import type { NormalizeSettings } from './settings.js';
 import { enclosed } from './time-index.js';
 import { type Branch, ifWithin, nearestAbove, withAncestors } from './tree.js';
 
-export interface Spend {
+export interface CostSummary {
   readonly models: readonly string[];
   readonly usage: Usage | null;
   readonly cost_usd: number | null;
@@ -33,7 +33,7 @@ export function findCharges(
   aliases: Aliases,
   withTotals = true,
 ): Charge[] {
-  const totals = withTotals ? standInTotals(branch, calls) : [];
+  const totals = withTotals ? parentTotals(branch, calls) : [];
   if (totals.length === 0) return calls.map((call) => chargeFor(call, modelOf(call, aliases), 'call', prices));
 
   const covered = new Map(totals.map(({ outermost }) => [outermost, [] as ModelCall[]]));
@@ -60,7 +60,7 @@ function chargeFor(
   prices: Prices,
 ): Charge {
   const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
-  const stated = call.fact('nanodollars');
+  const stated = call.fact('costNanodollars');
   const nanodollars =
     stated ??
     (tokens &&
@@ -73,15 +73,15 @@ function chargeFor(
         tokens,
       }));
   // Providers do not charge for a request that they refuse.
-  const isExcused = call.failed || stated !== undefined || kind !== 'call';
+  const needsNoUsage = call.failed || stated !== undefined || kind !== 'call';
   const lacksUsage = tokens
-    ? tokens.input === undefined || tokens.output === undefined || beyondCounts(tokens) > 0
-    : !isExcused;
+    ? tokens.input === undefined || tokens.output === undefined || unexplainedTokens(tokens) > 0
+    : !needsNoUsage;
   return { call, isTotal: kind === 'total', model, tokens, nanodollars, lacksUsage };
 }
 
 /** What a branch used and cost. */
-export function findSpend(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): Spend {
+export function findCost(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): CostSummary {
   const charges = findCharges(branch, calls, prices, aliases);
   const models: string[] = [];
   let usage: Usage | null = null;
@@ -102,16 +102,16 @@ export function findSpend(branch: Branch, calls: readonly ModelCall[], prices: P
   };
 }
 
-function beyondCounts({ total = 0, input = total, output = total }: Tokens): number {
+function unexplainedTokens({ total = 0, input = total, output = total }: Tokens): number {
   return total - input - output;
 }
 
 /** These models bill their thinking as output but report it apart, so that often only the total has it. */
-const THINKS_APART = /gemini-(2\.5|[3-9])|grok-/;
+const REPORTS_REASONING_SEPARATELY = /gemini-(2\.5|[3-9])|grok-/;
 
 function withHiddenReasoning(tokens: Tokens, model = ''): Tokens {
-  const hidden = beyondCounts(tokens);
-  if (hidden <= 0 || tokens.reasoning > 0 || !THINKS_APART.test(model)) return tokens;
+  const hidden = unexplainedTokens(tokens);
+  if (hidden <= 0 || tokens.reasoning > 0 || !REPORTS_REASONING_SEPARATELY.test(model)) return tokens;
   return { ...tokens, output: (tokens.output ?? 0) + hidden, reasoning: hidden };
 }
 
@@ -121,26 +121,26 @@ function modelOf(call: ModelCall, aliases: Aliases): string | undefined {
 }
 
 /** Parents repeat their children's usage, so a parent's figure counts only where no call under it has one. */
-function standInTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[] {
+function parentTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[] {
   const reporting = branch.observations.filter(
     (each) => each.role !== 'embedding' && each.role !== 'retriever' && each.fact('usage'),
   );
   // Usually the spans that report usage are the calls' own.
   if (reporting.every((each, index) => calls[index]?.outermost === each)) return [];
-  const views = new Set(calls.flatMap((call) => call.views));
-  const counted = new Set(calls.flatMap((call) => (call.tokens ? call.views : [])));
+  const callSpans = new Set(calls.flatMap((call) => call.spans));
+  const counted = new Set(calls.flatMap((call) => (call.tokens ? call.spans : [])));
   const holdsCounted = withAncestors(branch, counted);
   // The usage of a call's own inner workings is the call's again.
   const isPartOfCall = (each: Observation) =>
-    !each.isCallBoundary && counted.has(ifWithin(branch, each.boundary) as Observation);
-  const candidates = reporting.filter((each) => !views.has(each) && !holdsCounted.has(each) && !isPartOfCall(each));
+    !each.isCallBoundary && counted.has(ifWithin(branch, each.callBoundary) as Observation);
+  const candidates = reporting.filter((each) => !callSpans.has(each) && !holdsCounted.has(each) && !isPartOfCall(each));
   if (candidates.length === 0) return [];
 
   // A call whose own parent never came may belong under any span that was running at the time.
   const topAbove = nearestAbove(branch, ({ parent }) => !parent);
   const treeOf = (each: Observation) => topAbove(each) ?? each;
   const ranDuring = enclosed(
-    [...counted].map((view) => ({ start: view.span.start, end: view.span.end, group: treeOf(view) })),
+    [...counted].map((each) => ({ start: each.span.start, end: each.span.end, group: treeOf(each) })),
   );
   const totals: ModelCall[] = [];
   for (const candidate of candidates) {

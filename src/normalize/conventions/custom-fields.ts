@@ -1,5 +1,5 @@
 import { readDocuments } from '../../payloads/documents.js';
-import { ifCounted, noteCount, noUsage } from '../../payloads/usage.js';
+import { emptyUsage, recordCount, unlessEmpty } from '../../payloads/usage.js';
 import type { Convention } from '../convention.js';
 import { text, value } from '../readers.js';
 import type { FieldKeys } from '../settings.js';
@@ -18,13 +18,13 @@ function anyOf(keys: readonly string[]): RegExp {
 }
 
 /** The user's own attributes, as the `fields` setting names them. */
-export function houseConvention(fields: FieldKeys): Convention {
+export function customFieldsConvention(fields: FieldKeys): Convention {
   const keysOf = (...names: readonly (keyof FieldKeys)[]) => names.flatMap((name) => fields[name] ?? []);
-  const content = keysOf('input', 'output', 'context', 'tool_arguments', 'tool_result');
+  const contentKeys = keysOf('input', 'output', 'context', 'tool_arguments', 'tool_result');
   const documents = value(...keysOf('context'));
   return {
-    marks: anyOf([...content, ...keysOf('model', 'provider', 'tool_name', ...TOKEN_FIELDS)]),
-    content: anyOf(content),
+    detect: anyOf([...contentKeys, ...keysOf('model', 'provider', 'tool_name', ...TOKEN_FIELDS)]),
+    contentKeys: anyOf(contentKeys),
     read: {
       input: value(...keysOf('tool_arguments', 'input')),
       output: value(...keysOf('tool_result', 'output')),
@@ -32,12 +32,12 @@ export function houseConvention(fields: FieldKeys): Convention {
       provider: text(...keysOf('provider')),
       toolName: text(...keysOf('tool_name')),
       usage({ attributes }) {
-        const usage = noUsage();
-        for (const field of TOKEN_FIELDS) noteCount(usage, field, attributes.text(...keysOf(field)));
-        return ifCounted(usage);
+        const usage = emptyUsage();
+        for (const field of TOKEN_FIELDS) recordCount(usage, field, attributes.text(...keysOf(field)));
+        return unlessEmpty(usage);
       },
-      documents(evidence) {
-        const found = documents(evidence);
+      documents(data) {
+        const found = documents(data);
         return found === undefined ? undefined : readDocuments(found);
       },
     },

@@ -8,7 +8,7 @@ import type { ModelCall } from './model-call.js';
 export const LOOK_AHEAD = 16;
 
 /** What a later prompt shows of a call's step: the model's reply, then the results of the tools that it asked for. */
-export class Sequel {
+export class ToolResultLookup {
   readonly requests: readonly ToolRequest[];
   readonly #results: readonly ToolResult[];
   readonly #resultsById: ReadonlyMap<string | undefined, ToolResult>;

@@ -1,6 +1,6 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { dig } from '../lib/json.js';
-import type { Vocabulary } from './expression.js';
+import type { Declarations } from './expression.js';
 
 type Path = readonly [variable: string, ...keys: (string | number)[]];
 
@@ -13,22 +13,22 @@ function pathOf(node: ASTNode): Path | undefined {
   return parent && typeof key === 'string' ? [...parent, key] : undefined;
 }
 
-const spell = (key: string | number) => (/^[a-z_]\w*$/i.test(String(key)) ? `.${key}` : `[${JSON.stringify(key)}]`);
+const accessor = (key: string | number) => (/^[a-z_]\w*$/i.test(String(key)) ? `.${key}` : `[${JSON.stringify(key)}]`);
 const step = (value: unknown, key: string | number) => (value instanceof Map ? value.get(key) : dig(value, key));
 
 /** Finds which of the values that an expression spells out a subject lacks. Only the outermost of a path is named. */
-export function absences<Subject>(nodes: readonly ASTNode[], { variables }: Vocabulary<Subject>) {
+export function missingValueFinder<Subject>(nodes: readonly ASTNode[], { variables }: Declarations<Subject>) {
   const paths = nodes.flatMap((node) => {
     const [name = '', ...keys] = pathOf(node) ?? [];
     const variable = Object.hasOwn(variables, name) ? variables[name] : undefined;
-    return variable ? { variable, keys, text: name + keys.map(spell).join('') } : [];
+    return variable ? { variable, keys, text: name + keys.map(accessor).join('') } : [];
   });
   return (subject: Subject): string[] => {
-    const lacking = paths.filter(({ variable, keys }) => {
+    const missing = paths.filter(({ variable, keys }) => {
       const parent = keys.slice(0, -1).reduce(step, variable.read(subject));
       const last = keys.at(-1);
       return last === undefined ? parent == null : parent != null && step(parent, last) == null;
     });
-    return [...new Set(lacking.map(({ text }) => text))];
+    return [...new Set(missing.map(({ text }) => text))];
   };
 }

@@ -7,12 +7,12 @@ import { type Branch, encloses, ifWithin, inTimeOrder, overlap, sorted } from '.
 
 // These keep a huge trace's cost linear.
 /** How many neighbours in start order a call is compared with. */
-const NEIGHBOURS = 512;
+const MAX_NEIGHBOURS = 512;
 /** How many of those that look like it may be its twin: its share of so many pairs, but never fewer than the least. */
-const MOST_PAIRS = 300_000;
-const LEAST_LOOK_ALIKES = 32;
+const MAX_PAIRS = 300_000;
+const MIN_CANDIDATES = 32;
 /** How many of a model span's calls, the earliest, are shown to the model span around it. */
-const PASSED_UP = 16;
+const MAX_PASSED_UP = 16;
 
 /**
  * The real model calls of a branch, in time order. One call is often several spans: nested, when a framework wraps an
@@ -22,21 +22,22 @@ const PASSED_UP = 16;
 export function findModelCalls(branch: Branch): readonly ModelCall[] {
   const { observations } = branch;
   const outermost: ModelCall[] = [];
-  let held: Map<Observation, ModelCall[]> | undefined;
+  let innerCalls: Map<Observation, ModelCall[]> | undefined;
   for (let index = observations.length - 1; index >= 0; index--) {
     const span = observations[index] as Observation;
     if (span.role !== 'llm' || onlyPrepares(span)) continue;
-    const inner = held?.get(span);
+    const inner = innerCalls?.get(span);
     const calls = inner ? withOuterSpan(span, joinSideBySide(inner)) : [new ModelCall(span)];
-    const holder = ifWithin(branch, span.boundary);
-    if (holder?.role !== 'llm') {
+    const parent = ifWithin(branch, span.callBoundary);
+    if (parent?.role !== 'llm') {
       for (const call of calls) outermost.push(call);
       continue;
     }
-    held ??= new Map();
-    const siblings = held.get(holder) ?? [];
-    held.set(holder, siblings);
-    for (const [place, call] of sorted(calls, byStart).entries()) (place < PASSED_UP ? siblings : outermost).push(call);
+    innerCalls ??= new Map();
+    const siblings = innerCalls.get(parent) ?? [];
+    innerCalls.set(parent, siblings);
+    for (const [rank, call] of sorted(calls, byStart).entries())
+      (rank < MAX_PASSED_UP ? siblings : outermost).push(call);
   }
   return joinSideBySide(outermost);
 }
@@ -54,9 +55,9 @@ function withOuterSpan(span: Observation, inner: readonly ModelCall[]): readonly
   const succeeded = during.filter((call) => !call.failed);
   if (succeeded.length > 1) return inner;
   // Failed attempts inside stay calls of their own. The outer span tells of the attempt that ended it.
-  const twin = succeeded[0] ?? (outer.failed || !outer.tokens ? during.at(-1) : undefined);
-  if (!twin || areDistinctResponses(outer, twin)) return [...inner, outer];
-  return inner.map((call) => (call === twin ? new ModelCall(span, twin.views) : call));
+  const duplicate = succeeded[0] ?? (outer.failed || !outer.tokens ? during.at(-1) : undefined);
+  if (!duplicate || areDistinctResponses(outer, duplicate)) return [...inner, outer];
+  return inner.map((call) => (call === duplicate ? new ModelCall(span, duplicate.spans) : call));
 }
 
 /** Gateways rewrite ids, so differing ids prove nothing unless the answers differ in length too. */
@@ -82,12 +83,12 @@ function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[]
     if (latest !== call) joinedInto.set(call, latest);
     return latest;
   };
-  for (const pair of calls.flatMap(pairsOf).sort(surestFirst)) {
+  for (const pair of calls.flatMap(pairsOf).sort(strongestFirst)) {
     const a = current(pair.a);
     const b = current(pair.b);
-    if (a === b || !mayBeOne(a, b)) continue;
+    if (a === b || !mayBeSameCall(a, b)) continue;
     const [outer, inner] = a.end - a.start >= b.end - b.start ? [a, b] : [b, a];
-    const joined = new ModelCall(outer.outermost, [...inner.views, ...outer.views.slice(0, -1)]);
+    const joined = new ModelCall(outer.outermost, [...inner.spans, ...outer.spans.slice(0, -1)]);
     joinedInto.set(a, joined).set(b, joined);
   }
   return [...new Set(calls.map(current))];
@@ -104,29 +105,29 @@ interface Pair {
 }
 
 /** Parallel calls can look alike, so the surest and closest pairs are joined first. */
-const surestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance - y.distance;
+const strongestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance - y.distance;
 
 /** The later calls that may be one with `a`. */
 function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
   const pairs: Pair[] = [];
-  const most = Math.max(LEAST_LOOK_ALIKES, Math.floor(MOST_PAIRS / calls.length));
-  const beyond = Math.min(calls.length, index + 1 + NEIGHBOURS);
-  for (let next = index + 1, certain = 0; next < beyond && certain < most; next++) {
+  const maxCandidates = Math.max(MIN_CANDIDATES, Math.floor(MAX_PAIRS / calls.length));
+  const beyond = Math.min(calls.length, index + 1 + MAX_NEIGHBOURS);
+  for (let next = index + 1, certain = 0; next < beyond && certain < maxCandidates; next++) {
     const b = calls[next] as ModelCall;
     if (b.start > a.end) break;
-    const strength = mayBeOne(a, b) && overlap(a, b) ? likeness(a, b) : 0;
+    const strength = mayBeSameCall(a, b) && overlap(a, b) ? matchStrength(a, b) : 0;
     if (strength === CERTAIN) certain++;
     if (strength > 0)
       pairs.push({ a, b, strength, distance: Number(b.start - a.start) + Math.abs(Number(a.end - b.end)) });
   }
-  return pairs.length > most ? pairs.sort(surestFirst).slice(0, most) : pairs;
+  return pairs.length > maxCandidates ? pairs.sort(strongestFirst).slice(0, maxCandidates) : pairs;
 }
 
 const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
 
 /** Spans of one instrumentation are separate calls, unless it was installed twice and they show the very same response. */
-function mayBeOne(a: ModelCall, b: ModelCall): boolean {
-  if (!a.views.some((x) => b.views.some((y) => x.span.origin.scope === y.span.origin.scope))) return true;
+function mayBeSameCall(a: ModelCall, b: ModelCall): boolean {
+  if (!a.spans.some((x) => b.spans.some((y) => x.span.origin.scope === y.span.origin.scope))) return true;
   return (
     idOf(a) !== undefined &&
     idOf(a) === idOf(b) &&
@@ -137,7 +138,7 @@ function mayBeOne(a: ModelCall, b: ModelCall): boolean {
 }
 
 /** How sure it is that two overlapping calls are one, by the best evidence that both have. Zero means they are not. */
-function likeness(a: ModelCall, b: ModelCall): number {
+function matchStrength(a: ModelCall, b: ModelCall): number {
   if (a.responseId && a.responseId === b.responseId) return CERTAIN;
   if (a.failed !== b.failed) return 0;
   const [requestA, requestB] = [a.requests[0]?.id, b.requests[0]?.id];
