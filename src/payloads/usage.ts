@@ -2,12 +2,25 @@ import { asNumber, isFields, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import type { Tokens } from '../model/prices.js';
 
-type Count = 'input' | 'output' | 'total' | 'cacheRead' | 'cacheWrite' | 'cacheWriteHour' | 'reasoning';
+/** Token counts as an SDK reported them. Leave out a count that was not reported. */
+export interface ReportedUsage {
+  input?: number | undefined;
+  output?: number | undefined;
+  total?: number | undefined;
+  cacheRead?: number | undefined;
+  cacheWrite?: number | undefined;
+  /** The part of `cacheWrite` that is cached for an hour. */
+  cacheWriteHour?: number | undefined;
+  reasoning?: number | undefined;
+  /** True if `input` excludes cached tokens, as in Anthropic's API. */
+  cacheOutsideInput?: boolean | undefined;
+  /** True if `output` excludes reasoning tokens, as in Gemini's API. */
+  reasoningOutsideOutput?: boolean | undefined;
+}
 
-/** Token counts as a producer gave them, with what its spelling or its habits say of how they add up. */
-export type ReportedUsage = Record<Count, number | undefined> &
-  Record<'cacheOutsideInput' | 'reasoningOutsideOutput', boolean | undefined>;
+type Count = keyof Tokens;
 
+/** Sets every key, so that usage objects share one shape in V8. */
 export function emptyUsage(): ReportedUsage {
   return {
     input: undefined,
@@ -22,7 +35,7 @@ export function emptyUsage(): ReportedUsage {
   };
 }
 
-/** First match wins. Names are compared in snake case, with nested keys joined by dots. */
+/** The first match wins. Names are compared in snake case, with nested keys joined by dots. */
 const COUNT_NAMES: readonly (readonly [RegExp, Count | undefined])[] = [
   [/^((input|prompt)(_tokens|_token_count)?|prompt_eval_count)$/, 'input'],
   [/^((output|completion|candidates)(_tokens|_token_count)?|eval_count)$/, 'output'],
@@ -37,7 +50,7 @@ const COUNT_NAMES: readonly (readonly [RegExp, Count | undefined])[] = [
 const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&').toLowerCase());
 const countNamed = memoize((name) => COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1]);
 
-/** Whose way of counting a name shows. Bedrock's is Anthropic's. */
+/** Recognizes a provider by a count's name, since providers add counts up differently. Bedrock follows Anthropic. */
 const namingStyleOf = memoize((written) => {
   const name = snakeCase(written);
   if (name === 'prompt_tokens') return 'openai';
@@ -45,7 +58,7 @@ const namingStyleOf = memoize((written) => {
   return /^cache_\w+_input_tokens$/.test(name) ? 'anthropic' : 'other';
 });
 
-/** Notes one named count, or each count in an object of them. One number under two names is never added up. */
+/** Records a named count, or each count in an object. If two names mean the same count, the larger is kept. */
 export function recordCount(usage: ReportedUsage, name: string, value: unknown): void {
   const parsed = structured(value);
   if (isFields(parsed)) {
@@ -59,7 +72,7 @@ export function recordCount(usage: ReportedUsage, name: string, value: unknown):
   }
 }
 
-/** Some producers write zeros when a stream gave no usage. No real call is free of tokens. */
+/** Returns undefined if no tokens were counted. Some SDKs write zeros when a stream reported no usage. */
 export function unlessEmpty(usage: ReportedUsage): ReportedUsage | undefined {
   return usage.input || usage.output || usage.cacheRead || usage.cacheWrite ? usage : undefined;
 }
@@ -72,13 +85,13 @@ export function readUsage(value: unknown): ReportedUsage | undefined {
   recordCount(usage, '', fields);
   const styles = { openai: false, anthropic: false, gemini: false, other: false };
   for (const name in fields) styles[namingStyleOf(name)] = true;
-  // Gateways that copy Anthropic's spelling beside `prompt_tokens` count the OpenAI way.
+  // A gateway that writes Anthropic's names beside `prompt_tokens` includes the cache in input, as OpenAI does.
   if (styles.anthropic && !styles.openai) usage.cacheOutsideInput = true;
   if (styles.gemini) usage.reasoningOutsideOutput = true;
   return unlessEmpty(usage);
 }
 
-/** Fills in a span's counts from the provider's own, which often has the details that instrumentation leaves out. */
+/** Fills in a span's counts from the provider's raw response, which often has details that the span omits. */
 export function withProviderUsage(
   recorded: ReportedUsage | undefined,
   provider: ReportedUsage | undefined,
@@ -94,7 +107,7 @@ export function withProviderUsage(
     cacheWrite: recorded.cacheWrite || provider.cacheWrite,
     cacheWriteHour: recorded.cacheWriteHour || provider.cacheWriteHour,
     reasoning: recorded.reasoning || provider.reasoning,
-    // A count that was copied unchanged means what it meant to the provider. One that grew has had the rest added.
+    // A count equal to the provider's has the provider's meaning. One that differs already includes the extra tokens.
     cacheOutsideInput: input === provider.input && (provider.cacheOutsideInput ?? recorded.cacheOutsideInput),
     reasoningOutsideOutput:
       output === provider.output && (provider.reasoningOutsideOutput ?? recorded.reasoningOutsideOutput),
@@ -102,8 +115,9 @@ export function withProviderUsage(
 }
 
 /**
- * Makes input include the cache, and output include reasoning. Arithmetic decides where it can: a part cannot exceed
- * its whole, and a total may show that the counts are separate. `inputIncludesCache` is the user's word on the source.
+ * Makes input include cached tokens, and output include reasoning. The counts often show whether they already do: a
+ * part cannot exceed its whole, and the total may show that they are separate. `inputIncludesCache` comes from the
+ * user's `sources` setting.
  */
 export function settleTokens(usage: ReportedUsage, inputIncludesCache?: boolean): Tokens {
   const { input, output, total, cacheRead = 0, cacheWriteHour = 0, reasoning = 0 } = usage;
@@ -127,7 +141,7 @@ export function settleTokens(usage: ReportedUsage, inputIncludesCache?: boolean)
   };
 }
 
-/** Takes the cache and reasoning counts that `tokens` lacks from another report, where the two otherwise agree. */
+/** Copies missing cache and reasoning counts from another report, if the two otherwise agree. */
 export function withDetails(tokens: Tokens, other: Tokens | undefined): Tokens {
   if (!other) return tokens;
   const agrees = (count: number | undefined, whole = 0, part = 0) => count === whole || count === whole - part;
