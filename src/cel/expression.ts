@@ -6,10 +6,10 @@ import { onDemand } from '../lib/libraries.js';
 import { memoize } from '../lib/memo.js';
 import { suggest } from '../lib/suggest.js';
 
-/** A name that an expression can use: its CEL type, and how to get its value. Null or undefined means missing. */
+/** A CEL variable: its type, and how to read its value. Null or undefined means that the value is missing. */
 export interface Variable<Subject> {
   readonly type: string;
-  /** All that it can be or hold, where that is a fixed set. */
+  /** The possible values of the variable, or of its items, if they are a fixed set. */
   readonly values?: readonly string[];
   read(subject: Subject): unknown;
 }
@@ -23,18 +23,18 @@ export interface Declarations<Subject> {
 export interface Expression<Subject, Value> {
   readonly source: string;
   readonly nodes: readonly ASTNode[];
-  /** The variables that it reads. */
+  /** The names of the variables that the expression reads. */
   readonly fields: readonly string[];
   /** The CEL type of the result, which may be `dyn`. */
   readonly type: string;
-  /** Undefined when the answer depends on a value that the subject lacks. */
+  /** Returns undefined when the result depends on a value that the subject lacks. */
   evaluate(subject: Subject): Value | undefined;
 }
 
-/** The faults that mean a value is absent, as against one that is there and cannot be used. */
+/** The CEL error codes that mean a value is missing, rather than present but unusable. */
 const MISSING = new Set(['unknown_variable', 'no_such_key', 'index_out_of_bounds', 'optional_value_missing']);
 
-/** A setting that holds CEL. It is type-checked with the config, so a misspelt field is a mistake there. */
+/** A schema for a setting that holds CEL. It type-checks the expression, so a misspelt field is a config error. */
 export function expressionSetting<Subject>(declarations: Declarations<Subject>) {
   return z
     .string()
@@ -49,7 +49,7 @@ export function expressionSetting<Subject>(declarations: Declarations<Subject>) 
     });
 }
 
-/** The same for true or false. A value of another type than the condition takes it for counts as missing. */
+/** Like `expressionSetting`, for a condition. An error or a result that is not a boolean evaluates to undefined. */
 export function conditionSetting<Subject>(declarations: Declarations<Subject>) {
   return expressionSetting(declarations).transform((expression, context): Expression<Subject, boolean> => {
     const { type } = expression;
@@ -71,7 +71,7 @@ export function conditionSetting<Subject>(declarations: Declarations<Subject>) {
   });
 }
 
-/** CEL's own integers and maps, as JSON. */
+/** A replacer for `JSON.stringify` that converts CEL's integers (`bigint`) and maps. */
 export function asJson(_key: string, value: unknown): unknown {
   return typeof value === 'bigint' ? Number(value) : value instanceof Map ? Object.fromEntries(value) : value;
 }
@@ -120,7 +120,8 @@ function compile<Subject>(
 
   const { error, type = 'dyn' } = parseWith((declared) => declared).check();
   if (error) throw error;
-  // Record types are for checking names. At run time the library would refuse a plain object in a list or map of them.
+  // Record types are used only for the check above. At run time the library would reject plain objects in a list or map
+  // of them, so they become `dyn`.
   const evaluate = parseWith((declared) =>
     declared.replace(/\w+/g, (name) => (Object.hasOwn(types, name) ? 'dyn' : name)),
   );
@@ -146,7 +147,7 @@ function compile<Subject>(
   };
 }
 
-/** `kind == "tools"` would be well typed, and never true. */
+/** Rejects a comparison with an impossible value, such as `kind == "tools"`, which is well typed but never true. */
 function checkLiterals<Subject>(nodes: readonly ASTNode[], variables: Declarations<Subject>['variables']): void {
   for (const [field, other] of nodes.flatMap(operandPairs)) {
     const values = field?.op === 'id' ? variables[field.args]?.values : undefined;
@@ -171,13 +172,13 @@ function descendants(value: unknown): ASTNode[] {
   return typeof dig(value, 'op') === 'string' ? [value as ASTNode, ...descendants((value as ASTNode).args)] : [];
 }
 
-/** A missing value makes a condition false, unless the condition asks about it with `== null` or `!= null`. */
+/** Returns the variables compared with `null`. When missing, they evaluate to null rather than ending evaluation. */
 function comparedWithNull(nodes: readonly ASTNode[]): Set<string> {
   const sides = nodes.filter(({ op }) => op !== 'in').flatMap(operandPairs);
   return new Set(sides.flatMap(([a, b]) => (a?.op === 'id' && b?.op === 'value' && b.args === null ? [a.args] : [])));
 }
 
-/** The library's `matches` uses `RegExp`, which trace text can stall, and cannot be replaced. Calls go to RE2 instead. */
+/** Rewrites `matches` to use RE2. The library's version uses `RegExp`, which hostile text can stall. */
 function withLinearMatches(source: string, nodes: readonly ASTNode[]): string {
   const nameEnds = nodes.flatMap((node) => {
     if (node.op !== 'rcall' || node.args[0] !== 'matches') return [];

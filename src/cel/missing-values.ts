@@ -16,7 +16,7 @@ function pathOf(node: ASTNode): Path | undefined {
 const accessor = (key: string | number) => (/^[a-z_]\w*$/i.test(String(key)) ? `.${key}` : `[${JSON.stringify(key)}]`);
 const step = (value: unknown, key: string | number) => (value instanceof Map ? value.get(key) : dig(value, key));
 
-/** Finds which of the values that an expression spells out a subject lacks. Only the outermost of a path is named. */
+/** Returns a function that lists the paths in an expression that a subject lacks, up to their first missing key. */
 export function missingValueFinder<Subject>(nodes: readonly ASTNode[], { variables }: Declarations<Subject>) {
   const paths = nodes.flatMap((node) => {
     const [name = '', ...keys] = pathOf(node) ?? [];

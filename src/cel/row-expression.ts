@@ -20,7 +20,7 @@ const field = (name: keyof Row, type: string): [string, Variable<Subject>] => [
 ];
 const text = (name: keyof Row) => field(name, 'string');
 const map = (name: keyof Row) => field(name, 'map<string, dyn>');
-/** A JavaScript number is a double to CEL, and `llm_calls + 1` would not type-check. */
+/** Counts are `bigint`, because CEL treats a JavaScript number as a double and not as an int. */
 const count = (name: 'llm_calls' | 'turn_start'): [string, Variable<Subject>] => [
   name,
   { type: 'int', read: ({ row }) => BigInt(row[name]) },
@@ -32,7 +32,7 @@ function usageCounts(usage: Usage | null) {
   return Object.fromEntries(known.map(([name, tokens]) => [name, BigInt(tokens)]));
 }
 
-/** Each evaluator's score for the row's own span, or else for its trace. Of several, the one under its own name. */
+/** Maps each evaluator to its score for the row's span or trace. The score named after the evaluator is preferred. */
 function scoresByEvaluator({ row, scores }: Subject) {
   const found = new Map<string, Pick<Score, 'status' | 'value' | 'passed' | 'comment'>>();
   for (const { name, evaluator = name, span_id, status, value, passed, comment } of scores) {
@@ -78,7 +78,7 @@ const declarations: Declarations<Subject> = {
   ]),
 };
 
-/** Which scores an expression reads must be known beforehand, so that it can wait for the slow ones. */
+/** Lists the scores that an expression reads, so that it can wait for slow evaluators. Each must be named literally. */
 function withScoreNames<Value>(expression: Expression<Subject, Value>, context: z.RefinementCtx) {
   const { nodes } = expression;
   const isScores = (node: ASTNode) => node.op === 'id' && node.args === 'scores';
@@ -99,5 +99,5 @@ function withScoreNames<Value>(expression: Expression<Subject, Value>, context: 
 /** A condition over a row and its earlier scores, such as an evaluator's `when`. */
 export const rowCondition = conditionSetting(declarations).transform(withScoreNames);
 
-/** The same, for a result of any type. */
+/** Like `rowCondition`, for a result of any type. */
 export const rowExpression = expressionSetting(declarations).transform(withScoreNames);

@@ -3,7 +3,7 @@ import { conditionSetting, type Declarations, expressionSetting } from './expres
 
 const TEXTS = ['trace_id', 'session_id', 'user_id', 'service', 'environment', 'case_id', 'model', 'provider'] as const;
 
-/** A call is charged before its trace has a row, so only these of a row's fields are known. */
+/** A call is charged before its trace has a row, so only these row fields are available. */
 const declarations: Declarations<Spender> = {
   variables: {
     ...Object.fromEntries(TEXTS.map((name) => [name, { type: 'string', read: (spender: Spender) => spender[name] }])),

@@ -14,7 +14,7 @@ import { findToolRuns, type ToolRun } from './tool-runs.js';
 import { type Branch, bySpanTime, nearestAbove } from './tree.js';
 import { findInput, findMainCalls, findOutput } from './turn.js';
 
-/** What all the rows of one trace share. */
+/** The data shared by all the rows of one trace. */
 export interface TraceFacts {
   readonly trace: Trace;
   readonly identity: Identity;
@@ -27,7 +27,7 @@ export interface TraceFacts {
   readonly prices: Prices;
 }
 
-/** What happened in one branch. Each part is worked out when first asked for, from the parts above it. */
+/** The calls, tools, cost, question and answer of one branch. Each is computed on first use. */
 export class Analysis {
   readonly branch: Branch;
   readonly facts: TraceFacts;
@@ -93,7 +93,7 @@ export class Analysis {
   }
 }
 
-/** The value of an attribute that the user's settings name, from the outermost span that has it. */
+/** Reads an attribute that the `fields` setting names, from the outermost span that has it. */
 function customField({ observations }: Branch, keys: readonly string[] | undefined): string | undefined {
   if (!keys) return undefined;
   for (const key of keys) {
@@ -107,7 +107,7 @@ function documentsOf(each: Observation): string[] {
   return each.fact('documents') ?? (each.role === 'retriever' ? readDocuments(unwrap(each.fact('output'))) : []);
 }
 
-/** A retriever that wraps others has the last word on what they found. */
+/** Returns the retrieved documents. When retrievers are nested, only the outermost one's documents count. */
 function findContext(branch: Branch): string[] {
   const sources = branch.observations.filter((each) => each.role !== 'other' && documentsOf(each).length > 0);
   if (sources.length === 0) return [];

@@ -5,23 +5,23 @@ import { customFieldsConvention } from './conventions/custom-fields.js';
 import { builtInConventions } from './conventions/index.js';
 import type { NormalizeSettings } from './settings.js';
 
-/** The conventions of one span, together. */
+/** The conventions that apply to one span, combined. */
 export interface MatchedConventions {
-  /** For each fact that they can tell: their readers in order, and a number for the fact. */
+  /** Each fact's readers in priority order, and the slot where an `Observation` caches the result. */
   readonly facts: ReadonlyMap<string, { readonly slot: number; readonly readers: readonly FactReader<unknown>[] }>;
   readonly decodeValue: Convention['decodeValue'];
 }
 
-/** What a list of attribute keys tells by itself. */
+/** What follows from a span's attribute keys alone, without their values. */
 interface KeyMatch {
-  /** The conventions that they mark, a bit for each. */
+  /** One bit for each convention that was detected, so there can be at most 32 conventions. */
   readonly bits: number;
   readonly matched: MatchedConventions;
-  /** The indexes of the content that a length limit may have cut. */
+  /** The indexes of the attributes to check for JSON that a length limit has cut short. */
   readonly contentIndexes: readonly number[];
 }
 
-/** Tells which conventions a span is written in, and which of its keys hold content. */
+/** Finds which conventions apply to a span, and which attribute keys hold prompts and results. */
 export class ConventionMatcher {
   readonly settings: NormalizeSettings;
   readonly isContent: (key: string) => boolean;
@@ -40,13 +40,14 @@ export class ConventionMatcher {
     );
     this.matchKeys = perKeyList((keys) => {
       const bits = keys.reduce((found, key) => found | this.#detectedBy(key), 0);
-      // Arguments that stop short are more often the model's own fault, which is for an evaluator to find.
+      // Incomplete tool arguments are usually the model's own mistake, which an evaluator should report.
       const showsTruncation = (key: string) => !key.endsWith('.arguments') && this.isContent(key);
       const contentIndexes = keys.flatMap((key, index) => (showsTruncation(key) ? [index] : []));
       return { bits, matched: this.#combined(bits), contentIndexes };
     });
   }
 
+  /** Adds the conventions that are detected by the names of a span's events. */
   withEvents({ bits, matched }: KeyMatch, events: SpanData['events']): MatchedConventions {
     if (events.length === 0) return matched;
     return this.#combined(events.reduce((found, { name }) => found | this.#detectedBy(name), bits));

@@ -15,7 +15,7 @@ export interface CostSummary {
 
 type Aliases = NormalizeSettings['model_aliases'];
 
-/** A call, or a parent's total that stands in for calls with no usage. */
+/** The usage and cost of one call, or of a parent span whose total replaces calls that report no usage. */
 interface Charge {
   readonly call: ModelCall;
   readonly isTotal: boolean;
@@ -25,7 +25,7 @@ interface Charge {
   readonly lacksUsage: boolean;
 }
 
-/** Each real call once, priced by itself, since rates depend on its size and time. */
+/** Prices each call separately, because rates depend on a call's size and time. */
 export function findCharges(
   branch: Branch,
   calls: readonly ModelCall[],
@@ -52,7 +52,7 @@ export function findCharges(
   return [...charges, ...totals.map((total) => chargeFor(total, modelOfTotal(total), 'total', prices))];
 }
 
-/** A `covered` call is under a total. */
+/** A `covered` call is one whose usage is included in a parent's `total`. */
 function chargeFor(
   call: ModelCall,
   model: string | undefined,
@@ -80,7 +80,7 @@ function chargeFor(
   return { call, isTotal: kind === 'total', model, tokens, nanodollars, lacksUsage };
 }
 
-/** What a branch used and cost. */
+/** Adds up a branch's token usage and cost. */
 export function findCost(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): CostSummary {
   const charges = findCharges(branch, calls, prices, aliases);
   const models: string[] = [];
@@ -102,11 +102,12 @@ export function findCost(branch: Branch, calls: readonly ModelCall[], prices: Pr
   };
 }
 
+/** Returns how far the reported total exceeds input plus output, or at most 0 if one of them is unknown. */
 function unexplainedTokens({ total = 0, input = total, output = total }: Tokens): number {
   return total - input - output;
 }
 
-/** These models bill their thinking as output but report it apart, so that often only the total has it. */
+/** These models bill reasoning as output but report it separately, so often only the total includes it. */
 const REPORTS_REASONING_SEPARATELY = /gemini-(2\.5|[3-9])|grok-/;
 
 function withHiddenReasoning(tokens: Tokens, model = ''): Tokens {
@@ -120,23 +121,23 @@ function modelOf(call: ModelCall, aliases: Aliases): string | undefined {
   return aliases.size === 0 ? model : (aliases.get(model ?? '') ?? aliases.get(call.requestModel ?? '') ?? model);
 }
 
-/** Parents repeat their children's usage, so a parent's figure counts only where no call under it has one. */
+/** Finds parent spans whose usage counts. A parent repeats its calls' usage, so it counts only if they have none. */
 function parentTotals(branch: Branch, calls: readonly ModelCall[]): ModelCall[] {
   const reporting = branch.observations.filter(
     (each) => each.role !== 'embedding' && each.role !== 'retriever' && each.fact('usage'),
   );
-  // Usually the spans that report usage are the calls' own.
+  // Fast path: usually only the calls' own spans report usage.
   if (reporting.every((each, index) => calls[index]?.outermost === each)) return [];
   const callSpans = new Set(calls.flatMap((call) => call.spans));
   const counted = new Set(calls.flatMap((call) => (call.tokens ? call.spans : [])));
   const holdsCounted = withAncestors(branch, counted);
-  // The usage of a call's own inner workings is the call's again.
+  // A helper span inside a model call repeats that call's usage.
   const isPartOfCall = (each: Observation) =>
     !each.isCallBoundary && counted.has(ifWithin(branch, each.callBoundary) as Observation);
   const candidates = reporting.filter((each) => !callSpans.has(each) && !holdsCounted.has(each) && !isPartOfCall(each));
   if (candidates.length === 0) return [];
 
-  // A call whose own parent never came may belong under any span that was running at the time.
+  // A call whose parent span never arrived may belong under any span that was running at the time.
   const topAbove = nearestAbove(branch, ({ parent }) => !parent);
   const treeOf = (each: Observation) => topAbove(each) ?? each;
   const ranDuring = enclosed(

@@ -5,19 +5,19 @@ import { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { type Branch, encloses, ifWithin, inTimeOrder, overlap, sorted } from './tree.js';
 
-// These keep a huge trace's cost linear.
-/** How many neighbours in start order a call is compared with. */
+// These limits keep the work linear in the size of a trace.
+/** How many of the following calls, in start order, each call is compared with. */
 const MAX_NEIGHBOURS = 512;
-/** How many of those that look like it may be its twin: its share of so many pairs, but never fewer than the least. */
+/** Each call keeps an equal share of this many possible duplicates, but at least `MIN_CANDIDATES`. */
 const MAX_PAIRS = 300_000;
 const MIN_CANDIDATES = 32;
-/** How many of a model span's calls, the earliest, are shown to the model span around it. */
+/** How many of a model span's calls, earliest first, are compared with the model span that contains it. */
 const MAX_PASSED_UP = 16;
 
 /**
- * The real model calls of a branch, in time order. One call is often several spans: nested, when a framework wraps an
- * SDK that traces itself, or side by side, when two instrumentations each take their parent from a different context.
- * A model span around several calls is no call at all.
+ * Returns a branch's model calls in time order, with duplicate spans merged. Duplicates are nested when a framework
+ * wraps an SDK that traces itself, and side by side when two instrumentations take their parents from different
+ * contexts. A model span that contains several successful calls is only a wrapper, and is not counted.
  */
 export function findModelCalls(branch: Branch): readonly ModelCall[] {
   const { observations } = branch;
@@ -48,19 +48,20 @@ function onlyPrepares(span: Observation): boolean {
   return returned !== undefined && 'messages' in returned && 'tools' in returned;
 }
 
+/** Decides whether a model span duplicates one of the calls under it, only wraps them, or is another call. */
 function withOuterSpan(span: Observation, inner: readonly ModelCall[]): readonly ModelCall[] {
   const outer = new ModelCall(span);
-  // A context that outlives its span makes the next call look like a child.
+  // When a context outlives its span, the next call looks like a child, so only calls during the span count.
   const during = inner.filter((call) => call.start < outer.end || encloses(outer, call));
   const succeeded = during.filter((call) => !call.failed);
   if (succeeded.length > 1) return inner;
-  // Failed attempts inside stay calls of their own. The outer span tells of the attempt that ended it.
+  // Failed attempts remain separate calls. The outer span duplicates the final attempt.
   const duplicate = succeeded[0] ?? (outer.failed || !outer.tokens ? during.at(-1) : undefined);
   if (!duplicate || areDistinctResponses(outer, duplicate)) return [...inner, outer];
   return inner.map((call) => (call === duplicate ? new ModelCall(span, duplicate.spans) : call));
 }
 
-/** Gateways rewrite ids, so differing ids prove nothing unless the answers differ in length too. */
+/** Gateways rewrite response ids, so two responses are distinct only if their output token counts differ too. */
 function areDistinctResponses(a: ModelCall, b: ModelCall): boolean {
   return differ(a.responseId, b.responseId) && differ(a.tokens?.output, b.tokens?.output);
 }
@@ -71,6 +72,7 @@ function differ<Value>(a: Value | undefined, b: Value | undefined): boolean {
 
 const byStart = (a: ModelCall, b: ModelCall) => inTimeOrder(a.outermost.span, b.outermost.span);
 
+/** Merges calls that overlap in time and record the same request. */
 function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[] {
   if (latestFirst.length < 2) return latestFirst;
   const calls = sorted(latestFirst.toReversed(), byStart);
@@ -94,7 +96,7 @@ function joinSideBySide(latestFirst: readonly ModelCall[]): readonly ModelCall[]
   return [...new Set(calls.map(current))];
 }
 
-/** The greatest `likeness`. */
+/** The highest `matchStrength`. */
 const CERTAIN = 5;
 
 interface Pair {
@@ -104,10 +106,10 @@ interface Pair {
   readonly distance: number;
 }
 
-/** Parallel calls can look alike, so the surest and closest pairs are joined first. */
+/** Parallel calls can look alike, so the strongest matches are merged first, and then the closest in time. */
 const strongestFirst = (x: Pair, y: Pair) => y.strength - x.strength || x.distance - y.distance;
 
-/** The later calls that may be one with `a`. */
+/** Pairs `a` with each later call that may be its duplicate. */
 function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair[] {
   const pairs: Pair[] = [];
   const maxCandidates = Math.max(MIN_CANDIDATES, Math.floor(MAX_PAIRS / calls.length));
@@ -125,7 +127,7 @@ function pairsOf(a: ModelCall, index: number, calls: readonly ModelCall[]): Pair
 
 const idOf = (call: ModelCall) => call.responseId ?? call.requests[0]?.id;
 
-/** Spans of one instrumentation are separate calls, unless it was installed twice and they show the very same response. */
+/** Spans from one instrumentation are separate calls, unless they are identical because it was installed twice. */
 function mayBeSameCall(a: ModelCall, b: ModelCall): boolean {
   if (!a.spans.some((x) => b.spans.some((y) => x.span.origin.scope === y.span.origin.scope))) return true;
   return (
@@ -137,7 +139,7 @@ function mayBeSameCall(a: ModelCall, b: ModelCall): boolean {
   );
 }
 
-/** How sure it is that two overlapping calls are one, by the best evidence that both have. Zero means they are not. */
+/** Rates how likely two overlapping calls are to be duplicates, by the best evidence that both have. 0 means no. */
 function matchStrength(a: ModelCall, b: ModelCall): number {
   if (a.responseId && a.responseId === b.responseId) return CERTAIN;
   if (a.failed !== b.failed) return 0;
@@ -156,7 +158,7 @@ function sameModel(a: string | undefined, b: string | undefined): boolean {
   return nameForms(b).some((form) => forms.includes(form));
 }
 
-/** One of the two may have left out the cache. */
+/** Whether token counts agree, allowing for one span that leaves cached tokens out of its input. */
 function sameCounts(a: Tokens, b: Tokens): boolean {
   const gap = Math.abs((a.input ?? 0) - (b.input ?? 0));
   const cache = Math.max(a.cacheRead, b.cacheRead) + Math.max(a.cacheWrite, b.cacheWrite);

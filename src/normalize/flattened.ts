@@ -6,11 +6,11 @@ import { HIDDEN } from './readers.js';
 
 const MAX_DEPTH = 16;
 
-/** The shape of a nested value, with the index of an attribute at each leaf. A list's parts have no names. */
+/** The shape of a nested value, with an attribute's index at each leaf. `names` is undefined for a list. */
 type Plan = number | { readonly parts: readonly Plan[]; readonly names: readonly string[] | undefined };
 type KeyTree = Map<string, KeyTree | number>;
 
-/** Rebuilds a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and gaps close. */
+/** Reads a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and missing ones are skipped. */
 export function flattenedList(prefix: string): FactReader<readonly unknown[]> {
   const planOf = perKeyList((keys) => ({ plan: planFor(keys, `${prefix}.`) }));
   return ({ attributes }) => {

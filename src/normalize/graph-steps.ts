@@ -10,16 +10,16 @@ interface Visit {
   readonly observation: Observation;
   readonly node: string;
   readonly step: number;
-  /** `node:task` for each graph from the outermost in, joined by `|`. */
+  /** A `node:task` pair for each enclosing graph, outermost first, joined by `|`. */
   readonly namespace: string;
 }
 
-/** Whether the span paused for a person. Other control flow, such as a jump to a parent graph, is no pause. */
+/** Whether the span paused for a person. Other control flow, such as a jump to a parent graph, does not count. */
 export function isInterrupted(observation: Observation): boolean {
   return observation.controlFlowException !== undefined && /interrupt|approval/i.test(observation.controlFlowException);
 }
 
-/** The LangGraph nodes visited, one list for each run of a graph. A subgraph's nodes are `<outermost parent>:<node>`. */
+/** Returns the LangGraph nodes visited in each graph run. A subgraph's nodes are `<outermost parent>:<node>`. */
 export function findSteps(branch: Branch): string[][] {
   const runs = new Map<string, Visit[]>();
   const runOfTask = new Map<string, string>();
@@ -64,7 +64,7 @@ function stepsOfRun(visits: readonly Visit[], pauses: ReadonlySet<Observation>):
   for (const visit of visits) {
     const graph = visit.namespace.split('|').slice(0, -1).join('|');
     const prefix = graph === '' ? '' : `${graph.replace(/^paused /, '').split(':')[0]}:`;
-    // Python makes no span for the start node.
+    // LangGraph for Python creates no span for the start node.
     if (!entered.has(graph) && visit.node !== START && (graph === '' ? !isResumed(visit) : visit.step <= 1)) {
       steps.push(prefix + START);
     }
@@ -81,7 +81,7 @@ function isResumed({ observation, step }: Visit): boolean {
   if (step <= 1 && observation.parent === undefined) return false;
   const input = unwrap(observation.parent?.fact('input'));
   if (input == null || /^(None|null|\{"input":null\}|\{\})$/.test(toText(input))) {
-    // With content hidden, the input says nothing. A first step cannot be a resume of a later one.
+    // The input is also empty when content is hidden, so require a recorded output and a step after the first.
     return step > 1 && observation.parent?.fact('output') !== undefined;
   }
   const command = asFields(asFields(input)?.input) ?? asFields(input);

@@ -1,6 +1,6 @@
 import type { Row } from '../model/row.js';
 
-/** By instrumentation scope: the setting that decides whether prompts and answers are recorded. */
+/** For each instrumentation scope, how to turn on the recording of prompts and answers. */
 const CONTENT_SETTINGS: readonly (readonly [RegExp, string])[] = [
   [/openinference/, 'unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS'],
   [/traceloop/, 'set TRACELOOP_TRACE_CONTENT=true'],
@@ -17,7 +17,7 @@ const STANDARD_SETTING =
   'set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true (with OpenLLMetry, TRACELOOP_TRACE_CONTENT=true), ' +
   'and if the instrumentation writes content as log records, export logs here too';
 
-/** What the user could change so that rows like this one are complete, by topic. */
+/** Returns advice on what the user can change so that rows like this one are complete. */
 export function hintsFor(
   { flags, llm_calls, models, spans, trace_id }: Row,
   mask: (name: string) => string,

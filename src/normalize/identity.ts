@@ -12,7 +12,7 @@ type Field = (typeof FIELDS)[number];
 type KeyMeaning = { readonly field: Field; readonly fieldIndex: number; readonly rank: number };
 export type Identity = Record<Field, string | null>;
 
-/** Best first: the standard key, then an application's key that ends in such a name. */
+/** The keys for each field, best first: standard keys, then application keys that end in a similar name. */
 const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
   session_id: [
     /^(langfuse\.)?session\.id$/,
@@ -25,10 +25,10 @@ const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
   case_id: [/^evalcol\.case_id$/, /^(test\.)?case[._]id$|(metadata|properties|context)\.case_?id$/i],
 };
 
-/** These end in the same words but mean an OS thread, a connection, or (in LangSmith) a project. */
+/** These keys have similar names, but refer to an OS thread, a connection or (in LangSmith) a project. */
 const UNRELATED_KEYS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\.|(^|\.)thread\.id$/;
 
-/** Finds who and what a trace belongs to. The best key wins, and among equals the outermost span. */
+/** Finds a trace's session, user, environment and case. The best key wins, and on a tie the first span given. */
 export function identityFinder(customKeys: FieldKeys): (observations: readonly Observation[]) => Identity {
   const meaningOf = memoize((key): KeyMeaning | undefined => {
     const chosen = FIELDS.find((field) => customKeys[field]?.includes(key));
@@ -56,7 +56,7 @@ export function identityFinder(customKeys: FieldKeys): (observations: readonly O
 
 class BestValues {
   readonly identity: Identity = { session_id: null, user_id: null, environment: null, case_id: null };
-  /** By the field's place. */
+  /** The rank of the key that supplied each field, in the order of `FIELDS`. Lower is better. */
   readonly #ranks = FIELDS.map(() => Infinity);
 
   consider(meaning: KeyMeaning | undefined, value: unknown): void {
@@ -80,7 +80,7 @@ function resourcesOf(observations: readonly Observation[]): Iterable<Attributes>
   return new Set(observations.map(({ span }) => span.origin.resource));
 }
 
-/** The attributes of the spans and their resources, without prompts and results. The first span given wins. */
+/** Merges the attributes of spans and their resources, except prompts and results. The first span given wins. */
 export function mergeAttributes(
   observations: readonly Observation[],
   matcher: ConventionMatcher,
@@ -100,14 +100,14 @@ export function findMetadata(observations: readonly Observation[]): Fields {
   return observations.map((each) => each.fact('metadata')).find(Boolean) ?? {};
 }
 
-/** The JSON object in an attribute, from the outermost span that has it. */
+/** Returns the JSON object in an attribute, from the outermost span that has it. */
 export function attributeObject(observations: readonly Observation[], key: string): Fields | null {
   return asFields(structured(observations.find(({ attributes }) => attributes.has(key))?.attributes.get(key))) ?? null;
 }
 
 const judgeKeys = keyFinder((key) => (JUDGE_ATTRIBUTE.test(key) ? true : undefined));
 
-/** Whether the trace is of one of our judges' calls, which a gateway has traced and sent back. */
+/** Whether the trace records a call by one of evalcol's own judges, which a gateway traced and sent back. */
 export function isJudgeCall(traceId: string, observations: readonly Observation[]): boolean {
   return (
     traceId.startsWith(JUDGE_TRACE_PREFIX) ||

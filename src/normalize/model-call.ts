@@ -6,18 +6,18 @@ import type { SpanFacts } from './convention.js';
 import type { Observation } from './observation.js';
 import type { Timed } from './tree.js';
 
-/** More spans than this never record one call. The limit keeps a chain of thousands linear. */
+/** No real call is recorded by more spans than this. The limit keeps the work linear for deeply nested spans. */
 const MAX_SPANS_PER_CALL = 32;
 
-/** Under LangChain, a span's "response model" may be only the request's again. */
+/** The raw response comes first, because under LangChain a span's "response model" may only repeat the request's. */
 const responseModelOf = (span: Observation) => span.response.model ?? span.fact('responseModel');
 const requestModelOf = (span: Observation) => span.requestModel;
 const responseIdOf = (span: Observation) => span.responseId;
 const serviceTierOf = (span: Observation) => span.fact('serviceTier') ?? span.response.serviceTier;
 
-/** One request to a model, and every span that recorded it. Each fact comes from the span that knows it best. */
+/** One request to a model, with every span that recorded it. Each fact comes from the most reliable of them. */
 export class ModelCall implements Timed {
-  /** Innermost first: the nearer to the wire, the less a framework has touched the figures. */
+  /** Innermost first, because a framework's outer spans are more likely to have altered the provider's figures. */
   readonly spans: readonly Observation[];
   readonly outermost: Observation;
   readonly start: bigint;
@@ -114,7 +114,7 @@ export class ModelCall implements Timed {
     return this.completion.reduce((joined, { role, text }) => (role === 'assistant' ? joined + text : joined), '');
   }
 
-  /** Also true when the producer recorded only that the model stopped for a tool. */
+  /** Whether the model asked for a tool, even if only its finish reason shows that. */
   get askedForTool(): boolean {
     if (this.requests.length > 0) return true;
     const reason = this.fact('finishReason');
@@ -122,6 +122,7 @@ export class ModelCall implements Timed {
   }
 }
 
+/** Picks the most detailed of several spans' versions of the same messages. */
 function fullest(versions: readonly (readonly Message[])[]): readonly Message[] {
   return versions.reduce((best, each) => (detail(each) > detail(best) ? each : best));
 }

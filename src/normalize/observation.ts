@@ -13,28 +13,29 @@ import { type ReportedUsage, settleTokens, withDetails, withProviderUsage } from
 import type { SpanData, SpanFacts } from './convention.js';
 import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
 
-/** One span as the conventions read it, and its place in the trace. Each fact is read when first asked for. */
+/** A span, the facts that conventions read from it, and its place in the trace. Facts are read on first use. */
 export class Observation implements SpanData {
   readonly span: Span;
   readonly attributes: Attributes;
   readonly events: SpanData['events'];
   readonly role: SpanRole;
-  /** The control-flow exception that ended the span, such as a pause for approval. */
+  /** The exception from `ignore_errors` that ended the span, such as a pause for approval. It is not a failure. */
   readonly controlFlowException: string | undefined;
   /** Why the span failed, if it did. */
   readonly failure: string | undefined;
   readonly parent: Observation | undefined;
-  /** The nearest span above that is a call's boundary, and the nearest that is an aside. */
+  /** The nearest ancestor for which `isCallBoundary` is true. */
   readonly callBoundary: Observation | undefined;
+  /** The nearest ancestor for which `isAuxiliary` is true. */
   readonly auxiliary: Observation | undefined;
-  /** Its descendants are the observations after `index`, up to and including `lastIndex`, which `observe` sets. */
+  /** The span's depth-first position. Its descendants follow, up to and including `lastIndex`, set by `observe`. */
   readonly index: number;
   lastIndex: number;
 
   readonly #matcher: ConventionMatcher;
   readonly #matched: MatchedConventions;
   readonly #contentIndexes: readonly number[];
-  /** By slot. Null is a fact that no convention could tell. */
+  /** Cached facts by slot. Null means that no convention had the fact, and undefined that it has not been read. */
   readonly #facts: unknown[];
   #response: ResponseFacts | undefined;
   #prompt: readonly Message[] | undefined;
@@ -80,12 +81,12 @@ export class Observation implements SpanData {
     return (fact ?? undefined) as SpanFacts[Name] | undefined;
   }
 
-  /** A tool or a sub-agent may run inside the span of the call that asked for it. Its model calls are its own. */
+  /** A tool or sub-agent may run inside the model span that asked for it, but its model calls are separate calls. */
   get isCallBoundary(): boolean {
     return this.role === 'llm' || this.role === 'tool' || this.role === 'agent';
   }
 
-  /** What happens inside it is done for the turn, and is not the turn itself. */
+  /** Work inside these spans supports the turn, but is not part of the conversation with the user. */
   get isAuxiliary(): boolean {
     return this.role === 'tool' || this.role === 'retriever' || this.role === 'guardrail';
   }
@@ -99,7 +100,7 @@ export class Observation implements SpanData {
     return this.#response;
   }
 
-  /** A model call's prompt. The raw request has whatever flattening, or an attribute limit, has lost. */
+  /** A model call's prompt. The raw request is preferred when flattening or an attribute limit has lost messages. */
   get prompt(): readonly Message[] {
     if (!this.#prompt) {
       const listed = this.fact('prompt');
@@ -110,7 +111,7 @@ export class Observation implements SpanData {
     return this.#prompt;
   }
 
-  /** What the model said. Flattening sometimes loses tool calls that the raw response still has. */
+  /** The model's reply. The raw response is preferred when it has tool calls that flattening may have lost. */
   get completion(): readonly Message[] {
     if (!this.#completion) {
       const listed = this.fact('completion');
@@ -125,7 +126,7 @@ export class Observation implements SpanData {
   get tokens(): Tokens | undefined {
     if (this.#tokens === undefined) {
       let tokens = this.#normalizeUsage(this.fact('usage'));
-      // A processor that translates one convention into another may leave the details behind.
+      // A Collector processor that translates between conventions may not copy the cache and reasoning counts.
       const readers = this.#matched.facts.get('usage')?.readers ?? [];
       if (readers.length > 1) {
         for (const read of readers)
@@ -146,7 +147,7 @@ export class Observation implements SpanData {
     return this.fact('responseId') ?? this.response.id;
   }
 
-  /** Whether a limit on the number or length of attributes has cost the span some of its content. */
+  /** Whether the span lost content to a limit on the number or length of attributes. */
   get isTruncated(): boolean {
     if (this.role === 'other') return false;
     if (this.span.droppedAttributes > 0) return true;
@@ -160,7 +161,7 @@ export class Observation implements SpanData {
     const types = this.events.map(({ attributes }) => attributes.text('exception.type'));
     const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, recordedFailure];
     const names = named.map((name) => (name ? /^(?:\w+\.)*(\w+)/.exec(name.slice(0, 200))?.[1] : undefined));
-    // Where the type is not recorded, LangGraph's interrupt is known by its message.
+    // When the exception's type is not recorded, a LangGraph interrupt is recognized by its message.
     if (named.some((name) => name?.startsWith('(Interrupt('))) names.push('GraphInterrupt');
     if (!names.some(Boolean)) return undefined;
     return this.#matcher.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
@@ -178,17 +179,17 @@ export class Observation implements SpanData {
     return usage && settleTokens(usage, this.#inputIncludesCache());
   }
 
-  /** For a span that does not say what it is. */
+  /** Guesses the role of a span for which no convention states one. */
   #likelyRole(): SpanRole {
     if (this.fact('toolName')) return 'tool';
     if (this.fact('responseModel') ?? this.fact('model') ?? this.fact('requestModel')) return 'llm';
     if (this.fact('documents') && (this.fact('input') ?? this.fact('output')) === undefined) return 'retriever';
     const hasContent = this.fact('input') ?? this.fact('output') ?? this.fact('prompt') ?? this.fact('usage');
-    // Session keys and the like are copied onto every span, HTTP calls included.
+    // Session ids and similar keys are copied onto every span, even HTTP calls, so only content implies a chain.
     return hasContent === undefined ? 'other' : 'chain';
   }
 
-  /** Content that is not in any message shape. Cut JSON is kept as raw text. */
+  /** Wraps content that has no known message format as messages. Truncated JSON is kept as raw text. */
   #asMessages(side: 'input' | 'output', role: MessageRole): Message[] {
     const value = unwrap(this.fact(side));
     return value == null || isPythonAddress(value) ? [] : readContent(role, asParts(value) ?? toText(value));
@@ -206,7 +207,7 @@ export class Observation implements SpanData {
   }
 }
 
-/** More messages, or as many with more of the ids that tie results to calls. */
+/** Whether `messages` has more non-empty messages than `other`, or as many but more tool results with ids. */
 function isFuller(messages: readonly Message[] = [], other: readonly Message[] = []): boolean {
   const lead = (has: (message: Message) => unknown) => messages.filter(has).length - other.filter(has).length;
   return (lead((message) => !isEmpty(message)) || lead(({ result }) => result?.id)) > 0;

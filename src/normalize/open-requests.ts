@@ -1,13 +1,13 @@
 import { isFields, sameJson } from '../lib/json.js';
 
-/** What a model's request for a tool and a run of that tool both tell. */
+/** The fields that a tool request and a tool run have in common. */
 interface ToolCallKey {
   readonly id: string | undefined;
   readonly name: string;
   readonly arguments: unknown;
 }
 
-/** A way for a request to be like a run. Calls that are alike have the same key. */
+/** A rule for matching a request to a run. Whenever `holds` is true, `keyOf` returns the same key for both. */
 interface MatchRule {
   holds(request: ToolCallKey, run: ToolCallKey): boolean;
   keyOf(call: ToolCallKey): string | undefined;
@@ -32,10 +32,10 @@ function withKeysInOrder(_: string, value: unknown): unknown {
   return isFields(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
-/** So many requests are simply tried in turn. */
+/** Up to this many open requests are scanned one by one. More than that are indexed. */
 const MAX_LINEAR_SCAN = 16;
 
-/** Requests in the order that they were made, less those that have been given a run. */
+/** The tool requests that have no run yet, in the order that they were made. */
 export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly run: unknown }> {
   readonly #all: Queue<Item> = { items: [], head: 0 };
   #indexes: Map<MatchRule, { readonly queues: Map<string | undefined, Queue<Item>>; size: number }> | undefined;
@@ -44,7 +44,7 @@ export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly
     this.#all.items.push(item);
   }
 
-  /** The earliest that is like the run. */
+  /** Returns the earliest open request that matches the run. */
   first(rule: MatchRule, run: ToolCallKey): Item | undefined {
     const all = this.#all;
     const queue = all.items.length - skipAnswered(all) <= MAX_LINEAR_SCAN ? all : this.#queueOf(rule, run);
@@ -75,7 +75,7 @@ export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly
 
 interface Queue<Item> {
   readonly items: Item[];
-  /** Every item before it has a run. */
+  /** Every item before this index already has a run. */
   head: number;
 }
 

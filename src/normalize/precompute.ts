@@ -1,7 +1,7 @@
 import type { Analysis } from './analysis.js';
 import type { Observation } from './observation.js';
 
-// What nearly every row needs, each after what it is made from.
+// The values that nearly every row needs. Each is listed after the values that it depends on.
 const OF_MODEL_SPANS: readonly ((span: Observation) => unknown)[] = [
   (span) => span.fact('output'),
   (span) => span.response,
@@ -19,8 +19,8 @@ const OF_TRACES: readonly ((analysis: Analysis) => unknown)[] = [
 ];
 
 /**
- * Works out one part for a whole batch, then the next. A part's code can stay in the CPU's caches, where a whole row's
- * cannot, so this is quicker than one trace after another. It changes no result.
+ * Computes one value for a whole batch, then the next. The code for one value fits in the CPU's caches and the code for
+ * a whole row does not, so this is faster than building one row after another. The results are the same.
  */
 export function precompute(batch: readonly Analysis[]): void {
   const modelSpans: Observation[] = [];
@@ -30,6 +30,6 @@ export function precompute(batch: readonly Analysis[]): void {
     for (const read of OF_MODEL_SPANS) for (const span of modelSpans) read(span);
     for (const read of OF_TRACES) for (const analysis of batch) read(analysis);
   } catch {
-    // A row that needs the faulty part meets the fault again. The others work out the rest as they are built.
+    // The error is thrown again when the affected row is built. The other rows compute what is left on demand.
   }
 }

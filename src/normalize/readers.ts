@@ -6,21 +6,22 @@ import type { SpanRole } from '../model/row.js';
 import { emptyUsage, type ReportedUsage, recordCount, unlessEmpty } from '../payloads/usage.js';
 import type { FactReader } from './convention.js';
 
-// The pieces that conventions are written in.
+// Factories for the readers that most conventions need.
 
-/** What OpenInference writes in place of content that it was told to hide. */
+/** OpenInference writes this in place of content that it is configured to hide. */
 export const HIDDEN = '__REDACTED__';
 
+/** Reads the first of the keys that holds non-empty text or a number. */
 export function text(...keys: readonly string[]): FactReader<string> {
   return ({ attributes }) => attributes.firstText(keys);
 }
 
-/** The first of the keys that is present. Text that holds a JSON object or list is parsed. */
+/** Reads the first of the keys that has a value. Text that holds a JSON object or list is parsed. */
 export function value(...keys: readonly string[]): FactReader<unknown> {
   return ({ attributes }) => structured(first(attributes, keys));
 }
 
-/** The same for keys that always hold JSON, so that plain text arrives in quotes. */
+/** Like `value`, for keys that always hold JSON, where even plain text arrives in quotes. */
 export function json(...keys: readonly string[]): FactReader<unknown> {
   return ({ attributes }) => {
     const found = first(attributes, keys);
@@ -38,7 +39,7 @@ function first(attributes: Attributes, keys: readonly string[]): unknown {
   return undefined;
 }
 
-/** The kinds of span that several conventions call by the same names. */
+/** The span kinds that have the same name in several conventions. */
 export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
   llm: 'llm',
   embedding: 'embedding',
@@ -49,7 +50,7 @@ export const COMMON_ROLES: Readonly<Record<string, SpanRole>> = {
   evaluator: 'guardrail',
 };
 
-/** A span's role by the value of one key, in any letter case. Values that are not listed are steps of a chain. */
+/** Reads a span's role from one key, ignoring case. A value that is not in `roles` means `chain`. */
 export function roleFrom(key: string, roles: Readonly<Record<string, SpanRole>>): FactReader<SpanRole> {
   const known = new Map(Object.entries(roles));
   const roleOf = memoize((kind) => known.get(kind.toLowerCase()) ?? 'chain', 256);
@@ -64,7 +65,7 @@ export function roleBy(key: string, roleOf: (kind: string) => SpanRole): FactRea
   };
 }
 
-/** A list of text, given as a list, as JSON or with commas between. */
+/** Reads a list of strings, which may be written as an array, as JSON or as comma-separated text. */
 export function textList(...keys: readonly string[]): FactReader<string[]> {
   return ({ attributes }) => {
     const found = structured(first(attributes, keys));
@@ -73,7 +74,7 @@ export function textList(...keys: readonly string[]): FactReader<string[]> {
   };
 }
 
-/** Finds the keys under any of the prefixes, each with the rest of its name. */
+/** Finds the keys that start with any of the prefixes. Each key's `meaning` is the rest of its name. */
 function keysUnder(prefixes: readonly string[]) {
   return keyFinder((key) => {
     const prefix = prefixes.find((each) => key.startsWith(each));
@@ -81,7 +82,7 @@ function keysUnder(prefixes: readonly string[]) {
   });
 }
 
-/** Every attribute under the prefixes, by the rest of its key. */
+/** Reads every attribute under the prefixes into one object, with the prefix removed from each key. */
 export function fieldsUnder(...prefixes: readonly string[]): FactReader<Fields> {
   const find = keysUnder(prefixes);
   return ({ attributes }) => {
@@ -90,7 +91,7 @@ export function fieldsUnder(...prefixes: readonly string[]): FactReader<Fields> 
   };
 }
 
-/** The token counts under the prefixes, however each is spelt. */
+/** Reads the token counts under the prefixes, in any provider's naming. */
 export function usageUnder(...prefixes: readonly string[]): FactReader<ReportedUsage> {
   const find = keysUnder(prefixes);
   return ({ attributes }) => {

@@ -11,7 +11,7 @@ import { type Transcript, transcribe } from './transcript.js';
 import { type Branch, withAncestors } from './tree.js';
 import { topValue } from './turn.js';
 
-/** The fields that cheap evaluators never read are getters, so that their prompts stay undecoded. */
+/** Builds a row. Fields that quick evaluators rarely read are getters, so that prompts can stay undecoded. */
 export function buildRow(analysis: Analysis): Row {
   const { branch, facts, calls, toolUses, cost, context, input, output } = analysis;
   const { trace, identity } = facts;
@@ -60,7 +60,7 @@ export function buildRow(analysis: Analysis): Row {
   return addLazyFields(fields, new LazyFields(analysis));
 }
 
-/** The fields of a row that are worked out when first read. */
+/** The fields of a row that are computed when they are read. */
 class LazyFields {
   readonly #analysis: Analysis;
   #transcript: Transcript | undefined;
@@ -92,7 +92,7 @@ class LazyFields {
     return this.#steps;
   }
 
-  /** At level span too, a filter can use what only the root carries. */
+  /** Includes the whole trace's attributes, so that a filter on a span's row can use keys that only the root has. */
   attributes(): Fields {
     const { attributes, matcher } = this.#analysis.facts;
     this.#attributes ??= { ...attributes(), ...mergeAttributes([this.#analysis.branch.top], matcher, []) };
@@ -116,7 +116,7 @@ class LazyFields {
 const LAZY_FIELDS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
 const addLazyFields = lazyFields<Pick<Row, (typeof LAZY_FIELDS)[number]>>(LAZY_FIELDS);
 
-/** The root's own times, or without one the time that the spans cover between them. */
+/** Returns the root's start and end. With no root, returns the earliest start and latest end of all the spans. */
 function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: bigint } {
   let { start, end } = top.span;
   if (hasRoot) return { start, end };

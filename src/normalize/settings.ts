@@ -1,18 +1,18 @@
 import { z } from 'zod';
 import { names, section } from '../component/settings.js';
 
-const keys = (what: string) => names.optional().describe(`The attribute, or attributes, with ${what}.`);
+const keys = (what: string) => names.optional().describe(`The attribute, or attributes, holding ${what}.`);
 
 const fieldKeys = section({
   input: keys("the user's message"),
   output: keys('the final answer'),
   context: keys('retrieved documents'),
-  session_id: keys('the session'),
-  user_id: keys('the user'),
+  session_id: keys('the session id'),
+  user_id: keys('the user id'),
   environment: keys('the environment'),
-  case_id: keys('the test case'),
-  model: keys("a model call's model"),
-  provider: keys("a model call's provider"),
+  case_id: keys("the test case's id"),
+  model: keys('the name of the model'),
+  provider: keys("the model's provider"),
   input_tokens: keys('input tokens'),
   output_tokens: keys('output tokens'),
   cache_read_tokens: keys('tokens read from the cache'),
@@ -24,10 +24,10 @@ const fieldKeys = section({
 });
 
 const source = z.strictObject({
-  scope: z.string().optional().describe("Only spans from this instrumentation scope. The scope's whole name."),
+  scope: z.string().optional().describe('Only spans from the instrumentation scope with exactly this name.'),
   service: z.string().optional().describe('Only spans from this `service.name`.'),
   provider: z.string().optional().describe('Only spans whose provider starts with this, in any letter case.'),
-  input_includes_cache: z.boolean().describe('Whether their input count already holds cached tokens.'),
+  input_includes_cache: z.boolean().describe('Whether the input token count of these spans includes cached tokens.'),
 });
 
 export const normalizeSettings = z.strictObject({
@@ -36,8 +36,8 @@ export const normalizeSettings = z.strictObject({
     .record(z.string(), z.string().min(1))
     .default({})
     .transform((aliases) => new Map(Object.entries(aliases)))
-    .describe('From a name on spans, such as a deployment or an ARN, to the model that it stands for.'),
-  sources: z.array(source).default([]).describe('How sources count cached tokens. The first match applies.'),
+    .describe('Maps a model name on spans, such as a deployment or an ARN, to the real model.'),
+  sources: z.array(source).default([]).describe('Which spans count cached tokens as input. The first match applies.'),
   ignore_errors: names
     .prefault(['GraphInterrupt', 'NodeInterrupt', 'ParentCommand', 'ApprovalRequired', 'CallDeferred'])
     .describe('Exception types that are control flow, not failures. A module prefix is ignored.'),

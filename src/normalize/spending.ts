@@ -9,12 +9,12 @@ import type { Observation } from './observation.js';
 
 const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
 
-/** Keeps a very deep trace's cost linear. */
+/** This limit keeps the work linear for a very deep trace. */
 const MAX_ANCESTORS = 64;
 
 const serviceOf = ({ span }: Observation) => span.origin.resource.text('service.name') ?? null;
 
-/** What a trace has spent so far, call by call, by the same rules as its row. A parent's total counts only at close. */
+/** Returns what a trace has spent so far, call by call, for budgets. Parents' totals count only once it closes. */
 export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: number): Spending {
   const { branch, facts } = analysis;
   const { trace, identity, matcher, prices } = facts;
@@ -27,7 +27,7 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
     attributes: facts.attributes,
     metadata: lazy(() => findMetadata(branch.observations)),
   };
-  // One trace may work for several users. Until its top is in, a neighbour's value may be of another.
+  // One trace may serve several users. Until its root arrives, the trace-wide values may belong to another user.
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
   const charges = facts.isJudgeCall
     ? []
@@ -57,7 +57,7 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
   return { spender, expenses };
 }
 
-/** The call's own values come first, and then those of the spans above it, nearest first. */
+/** Takes each value from the call's own spans, or else from its nearest ancestor that has it, or else from `rest`. */
 function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceFacts, rest?: Spender): Spender {
   const lineage = call.spans.toReversed();
   for (let above = call.outermost.parent; above && lineage.length <= MAX_ANCESTORS; above = above.parent)
@@ -79,7 +79,7 @@ function spenderOfCall(call: ModelCall, model: string | undefined, facts: TraceF
   };
 }
 
-/** A dataset's row has only its totals. */
+/** Returns a row's spending as one expense, because a row from a dataset has only totals. */
 export function spendingOfRow(row: Row): Spending {
   const { usage, cost_usd, models, llm_calls, flags, start_time, latency_ms } = row;
   const spender = {

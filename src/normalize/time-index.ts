@@ -1,32 +1,32 @@
 import { compareTimes, ROUNDING_NS, type Timed } from './tree.js';
 
-/** A span's times, and the group that it is in. */
+/** A span's start and end, and the group that it belongs to. */
 export interface Interval<Group> extends Timed {
   readonly group: Group;
 }
 
-/** Whether a member that `counts` stands in the index's relation to the time. */
+/** Returns whether any interval that passes `accepts` encloses `time` (or, for `enclosed`, lies within it). */
 type Search<Item> = (time: Timed, accepts: (interval: Item) => boolean) => boolean;
 
 /**
- * Searches for a member that `encloses` a time. A group's members count or do not, all alike.
- * Quick unless two groups do not count.
+ * Indexes intervals to find whether one encloses a given time. `accepts` must give the same answer for every interval
+ * of a group. A search takes logarithmic time, unless `accepts` rejects two or more groups.
  */
 export function enclosing<Item extends Interval<unknown>>(intervals: readonly Item[]): Search<Item> {
   return covering(intervals, 1n);
 }
 
-/** The same for a member that the time `encloses`. */
+/** Like `enclosing`, but finds whether an interval lies within the given time. */
 export function enclosed<Item extends Interval<unknown>>(intervals: readonly Item[]): Search<Item> {
   return covering(intervals, -1n);
 }
 
-/** With every time negated, an interval covers those that it was inside. */
+/** Implements both searches: negating every time turns "lies within" into "encloses". */
 function covering<Item extends Interval<unknown>>(intervals: readonly Item[], sign: bigint): Search<Item> {
   const byStart = intervals
     .map((interval) => ({ interval, start: sign * interval.start, end: sign * interval.end }))
     .sort((a, b) => compareTimes(a.start, b.start));
-  // For each prefix: the entry that ends last, and the one that ends last among the other groups.
+  // For each prefix of `byStart`, keep the interval that ends last, and the one that ends last in any other group.
   let latest: typeof byStart = [];
   const latestUpTo = byStart.map((entry) => {
     const ranked = [...latest, entry].sort((a, b) => compareTimes(b.end, a.end));

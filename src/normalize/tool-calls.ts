@@ -18,21 +18,22 @@ export interface ToolUse {
   readonly time: bigint;
 }
 
+/** A model's request for a tool, with the run that has been matched to it. */
 interface Requested {
   readonly request: ToolRequest;
   readonly by: ModelCall;
-  /** Its place among that call's requests. */
+  /** The request's index among the requests of its model call. */
   readonly position: number;
-  /** Its place among all requests. */
+  /** The request's index among all the requests of the branch. */
   readonly order: number;
   lookup(): ToolResultLookup;
   run: ToolRun | undefined;
 }
 
 /**
- * A call shows up in a model's output, in a tool span and in every later prompt, and each place is wrong for some
- * producer. Outputs say what was asked and in what order, spans say what happened, and prompts fill the gaps.
- * Prompts are never a source by themselves, since they replay earlier turns.
+ * Finds the turn's tool calls. Each can appear in a model's output, in a tool span and in later prompts, and some SDK
+ * gets each of these wrong. Outputs supply the requests and their order, and spans supply the results. Later prompts
+ * only fill gaps, because they also repeat the tool calls of earlier turns.
  */
 export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
   const asked: Requested[] = [];
@@ -62,18 +63,18 @@ function unaskedUse({ id, name, arguments: given, result, error, observation }: 
 
 /** Whether a model stopped to call a tool, and nothing in the trace says which. */
 export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolUse[]): boolean {
-  // Both lists are in time order, so that usually the first few calls have one use each.
+  // Fast path: both lists are in time order, so usually the nth tool use belongs to the nth model call.
   if (calls.every((call, index) => uses[index]?.askedBy === call || !call.askedForTool)) return false;
   const accountedFor = new Set(uses.map(({ askedBy }) => askedBy));
   return !accountedFor.has(undefined) && calls.some((call) => !accountedFor.has(call) && call.askedForTool);
 }
 
-/** A second run of a request that failed or was paused is a retry, not a repeat. */
+/** Whether a run retries an answered request: it has the same id, or repeats a run that failed or was paused. */
 const isRetry = ({ request, run: earlier }: Requested, run: ToolRun) =>
   SAME_ID.holds(request, run) ||
   (Boolean(earlier?.error ?? earlier?.observation.controlFlowException) && SAME_CALL.holds(request, run));
 
-/** Gives each run to the request that it answers, and returns the runs that answer none. */
+/** Assigns each run to the request that it answers, and returns the runs that match no request. */
 function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRun[] {
   const open = new OpenRequests<Requested>();
   const answered: Requested[] = [];
@@ -103,7 +104,7 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
   });
 }
 
-/** After an interrupt, the tool runs in a new trace. The call belongs to the trace that asked for it. */
+/** Drops the runs that resume an interrupted trace. Such a tool call belongs to the trace that requested it. */
 function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefined): readonly ToolRun[] {
   if (!firstCall) return runs;
   const earlier = lazy(() => {
@@ -127,7 +128,7 @@ function askedCall({ request, by, position, lookup, run }: Requested): ToolCall 
     : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
       ? run
       : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
-  // With content capture on, a call that has no arguments recorded had none.
+  // If prompts were recorded, then content capture is on, so missing arguments mean that there were none.
   const none = () => (lastUserText(by.prompt) === undefined ? null : {});
   const fromPrompt = run?.result === undefined ? lookup().resultOf(request, position) : undefined;
   return {

@@ -4,22 +4,22 @@ import { readMessage } from '../payloads/message.js';
 import type { Observation } from './observation.js';
 import { type Branch, bySpanTime, overlap, sorted } from './tree.js';
 
-/** One execution of a tool, as its span tells it. */
+/** One execution of a tool, as recorded by its span. */
 export interface ToolRun {
   readonly observation: Observation;
   readonly id: string | undefined;
   readonly name: string;
-  /** False when the name is only the span's own. */
+  /** False when no tool name was recorded, so that `name` comes from the span's name. */
   readonly isNamed: boolean;
   readonly arguments: unknown;
   readonly result: unknown;
   readonly error: string | undefined;
 }
 
-/** How far back a span's twin is looked for. */
+/** How many earlier runs are searched for a duplicate span. */
 const MAX_NEIGHBOURS = 128;
 
-/** The branch's tool executions in time order, each once however many spans recorded it. */
+/** Returns the branch's tool runs in time order, with duplicate spans merged. */
 export function findToolRuns({ observations }: Branch): ToolRun[] {
   const runs: ToolRun[] = [];
   const spans = observations.filter(({ role }) => role === 'tool');
@@ -51,7 +51,7 @@ function indexOfDuplicate(run: ToolRun, earlier: readonly ToolRun[]): number | u
 function readToolRun(observation: Observation): ToolRun {
   const input = observation.fact('input');
   const output = observation.fact('output');
-  // LangChain's tools return a message, which knows the tool's real name and the call's id.
+  // LangChain's tools return a message that holds the tool's real name and the call's id.
   const returned = unwrap(output);
   const fields = asFields(returned);
   const callId = fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
@@ -77,7 +77,7 @@ function areDuplicates(a: ToolRun, b: ToolRun): boolean {
   const nested = x.contains(y) || y.contains(x);
   if (!nested && (x.span.origin.scope === y.span.origin.scope || !overlap(x.span, y.span))) return false;
   if (a.id && b.id) return a.id === b.id;
-  // A bare value, or a list by position, cannot be compared with named arguments.
+  // A single value or a list of positional arguments cannot be compared with named arguments.
   const comparable = [a, b].every((run) => isFields(run.arguments) && !('args' in run.arguments));
   return a.name === b.name && (!comparable || sameJson(a.arguments, b.arguments));
 }

@@ -12,8 +12,8 @@ import { type Branch, compareTimes, nearestAbove } from './tree.js';
 export type Transcript = Pick<Row, 'messages' | 'turn_start'>;
 
 /**
- * The conversation, each message once: the history from a prompt, then this turn rebuilt from its calls, so that it
- * agrees with the row's `tool_calls`. What a sub-agent said to its own model is not part of it.
+ * Builds the conversation, with each message once. The history comes from a prompt. This turn is rebuilt from its
+ * calls, so that it agrees with the row's `tool_calls`. A sub-agent's exchanges with its own model are left out.
  */
 export function transcribe({ branch, mainCalls, toolUses, input, output }: Analysis): Transcript {
   const thread = withoutSubAgents(branch, mainCalls, toolUses);
@@ -47,7 +47,7 @@ export function transcribe({ branch, mainCalls, toolUses, input, output }: Analy
   return { messages, turn_start: start };
 }
 
-/** Some frameworks record a sub-agent beside the tool that runs it, where only time shows that it is inside. */
+/** Some frameworks record a sub-agent as a sibling of the tool that runs it, so nesting is detected by time. */
 function withoutSubAgents(branch: Branch, mainCalls: readonly ModelCall[], toolUses: readonly ToolUse[]) {
   const agentOf = nearestAbove(branch, ({ role }) => role === 'agent');
   const agents = new Set(mainCalls.map(({ outermost }) => agentOf(outermost)));
@@ -62,7 +62,7 @@ function withoutSubAgents(branch: Branch, mainCalls: readonly ModelCall[], toolU
   });
 }
 
-/** A further user message within one trace: the prompt has grown, and now ends on something new. */
+/** Returns a further user message within one trace, found when a prompt extends the last one and ends with it. */
 function followUp(call: ModelCall, previous: ModelCall | undefined): ChatMessage[] {
   const { prompt } = call;
   const last = prompt.at(-1);

@@ -11,7 +11,7 @@ export function compareTimes(a: bigint, b: bigint): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
-/** By start, then end, then id. Start times are often whole milliseconds, and arrival order must never decide. */
+/** Orders by start, end, then id. Start times often tie, and the result must not depend on arrival order. */
 export function inTimeOrder(a: Span, b: Span): number {
   return compareTimes(a.start, b.start) || compareTimes(a.end, b.end) || (a.spanId < b.spanId ? -1 : 1);
 }
@@ -20,7 +20,7 @@ export const bySpanTime = (a: Observation, b: Observation) => inTimeOrder(a.span
 
 const SHORT_LIST = 16;
 
-/** Most lists are short and nearly in order already, and `sort` allocates about a kilobyte even for those. */
+/** Returns a sorted copy. Short lists get an insertion sort, because `sort` allocates about 1 KB on every call. */
 export function sorted<Item>(items: readonly Item[], compare: (a: Item, b: Item) => number): readonly Item[] {
   if (items.length > SHORT_LIST) return items.toSorted(compare);
   const inOrder = items.slice();
@@ -38,7 +38,7 @@ export function overlap(a: Timed, b: Timed): boolean {
   return (a.start < b.end && b.start < a.end) || (a.start === b.start && a.end === b.end);
 }
 
-/** Rounded start times let a child overrun its parent a little. */
+/** The tolerance for comparing times. SDKs round start times, so a child can appear to outlast its parent. */
 export const ROUNDING_NS = 5_000_000n;
 
 export function encloses(outer: Timed, inner: Timed): boolean {
@@ -55,13 +55,13 @@ function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
   return groups;
 }
 
-/** The spans that name one id as their parent, and the observation of that id once it is made. */
+/** A span's children, and its observation once that has been created. */
 interface TreeNode {
   readonly children: Span[];
   observation: Observation | undefined;
 }
 
-/** A trace's spans, each followed by its descendants, with siblings in time order. */
+/** Creates an observation for each span of a trace, in depth-first order with siblings in time order. */
 export function observe(trace: Trace, matcher: ConventionMatcher): Observation[] {
   const spans = sorted(trace.spans, inTimeOrder);
   const logs = trace.logs.length === 0 ? undefined : logsBySpan(trace.logs);
@@ -82,7 +82,7 @@ export function observe(trace: Trace, matcher: ConventionMatcher): Observation[]
     }
   };
   descend(tops.reverse());
-  // Spans that are each other's parents hang from nothing, so every span is tried as a top after the real ones.
+  // Spans in a parent cycle cannot be reached from any top span, so the traversal restarts from each of them.
   if (observations.length < nodes.size) descend(spans.toReversed());
 
   for (let index = observations.length - 1; index > 0; index--) {
@@ -92,14 +92,14 @@ export function observe(trace: Trace, matcher: ConventionMatcher): Observation[]
   return observations;
 }
 
-/** The spans that one row is about: a whole trace, or one span and its descendants. */
+/** The spans that one row describes: a whole trace, or one span and its descendants. */
 export interface Branch {
-  /** Parents first. */
+  /** In depth-first order, so a parent comes before its children. */
   readonly observations: readonly Observation[];
-  /** The root, or the best stand-in for it. */
+  /** The root span, or the best substitute when the root is missing. */
   readonly top: Observation;
   readonly hasRoot: boolean;
-  /** Whether `top` spans the whole run, so that nothing suggests more is to come. */
+  /** Whether `top` covers the whole run, so that there is no sign of missing spans. */
   readonly isComplete: boolean;
 }
 
@@ -125,7 +125,7 @@ export function subtree(top: Observation, observations: readonly Observation[]):
   return { observations: observations.slice(top.index, top.lastIndex + 1), top, hasRoot: true, isComplete: true };
 }
 
-/** For each observation, the nearest one above it in the branch that `matches`. */
+/** Returns a function that finds a span's nearest ancestor in the branch for which `matches` is true. */
 export function nearestAbove(
   { observations }: Branch,
   matches: (observation: Observation) => boolean,
@@ -139,17 +139,17 @@ export function nearestAbove(
   return ({ index }) => nearest[index - offset];
 }
 
-/** A span above one of the branch, unless it is outside the branch. */
+/** Takes an ancestor of one of the branch's spans, and returns it only if it is in the branch too. */
 export function ifWithin({ observations }: Branch, above: Observation | undefined): Observation | undefined {
   return above && above.index >= (observations[0] as Observation).index ? above : undefined;
 }
 
-/** Whether a span is inside a tool, a retriever or a guardrail, other than the one that the branch is about. */
-export function isInAuxiliary(branch: Branch, { auxiliary: aside }: Observation): boolean {
-  return ifWithin(branch, aside === branch.top ? aside.auxiliary : aside) !== undefined;
+/** Whether a span is inside a tool, retriever or guardrail of the branch, other than the branch's top span. */
+export function isInAuxiliary(branch: Branch, { auxiliary }: Observation): boolean {
+  return ifWithin(branch, auxiliary === branch.top ? auxiliary.auxiliary : auxiliary) !== undefined;
 }
 
-/** The given spans of a branch, and all of it that contain one of them. */
+/** Returns the given spans and all their ancestors in the branch. */
 export function withAncestors(branch: Branch, observations: Iterable<Observation>): Set<Observation> {
   const found = new Set<Observation>();
   for (const observation of observations) {

@@ -8,20 +8,20 @@ import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { type Branch, encloses, isInAuxiliary } from './tree.js';
 
-// What the user asked and what the agent answered. The outermost span around the model calls knows best, since a
-// prompt may wrap the question and an application may rework the answer. The calls are the fallback, and the means of
-// telling which part of a structured value is the question or the answer.
+// Finds the user's question and the agent's answer. The outermost span around the model calls is the best source, since
+// a prompt may wrap the question and an application may rework the answer. The model calls are the fallback, and they
+// also show which part of a structured value is the question or the answer.
 
-/** How many texts are looked for in a prompt, each of which takes a pass over it. */
+/** The most strings that are searched for in one prompt, since each search scans the whole prompt. */
 const MAX_SEARCHES = 256;
 
-/** Calls made for the turn itself, not by a tool, a retriever or a guardrail. */
+/** Returns the calls made outside any tool, retriever or guardrail, or all the calls if there are no such calls. */
 export function findMainCalls(branch: Branch, calls: readonly ModelCall[]): readonly ModelCall[] {
   const main = calls.filter(({ spans }) => !spans.some((span) => isInAuxiliary(branch, span)));
   return main.length > 0 ? main : calls;
 }
 
-/** The spans that may speak for the turn, outermost first. With a call, only those that were open around it. */
+/** Returns the spans that may hold the question or answer, outermost first. They must enclose `call`, if given. */
 function wrappers(branch: Branch, call: ModelCall | undefined): Observation[] {
   const { top } = branch;
   return branch.observations.filter((each) => {
@@ -69,14 +69,14 @@ function questionIn(
   const nested = Object.values(given ?? {}).flatMap((each) => readConversation(each) ?? []);
   if (prompt === undefined)
     return lastUserText(nested) ?? (leaves.length === 1 ? leaves[0]?.text : jsonUnlessEmpty(given));
-  // An argument that the prompt was built around. One word, such as an id, is not a question.
+  // Look for an argument that the prompt quotes. A single word, such as an id, is not a question.
   const phrases = leaves.map(({ text }) => text).filter((text) => /\s|\P{ASCII}/u.test(text));
   const longest = phrases.sort((a, b) => b.length - a.length).slice(0, MAX_SEARCHES);
   const isQuestion = (text: string) => prompt.includes(text) && !context.some((each) => text.includes(each));
   return lastUserText(nested) ?? longest.find(isQuestion);
 }
 
-/** A prompt that holds both a retriever's query and its documents was built around that query. */
+/** If a prompt contains both a retriever's query and its documents, then that query is the user's question. */
 function retrievalQuery({ observations }: Branch, prompt: string | undefined, context: readonly string[]) {
   if (prompt === undefined || !context.slice(0, MAX_SEARCHES).some((document) => prompt.includes(document)))
     return undefined;
@@ -86,14 +86,14 @@ function retrievalQuery({ observations }: Branch, prompt: string | undefined, co
 }
 
 export function findOutput(branch: Branch, main: readonly ModelCall[]): string | undefined {
-  // A call's span may stay open around the sub-agent that it hands over to.
+  // The call that ends last is not always the final one: its span may stay open around a sub-agent's calls.
   const last = main.reduce<ModelCall | undefined>(
     (latest, call) => (latest && latest.end > call.end && !latest.outermost.contains(call.outermost) ? latest : call),
     undefined,
   );
   const modelAnswer = last && !last.askedForTool ? finalAnswer(last.completion) : undefined;
   const candidates = wrappers(branch, last);
-  // With no model call to go by, the answer is in whichever step ended last.
+  // With no model call, the answer is taken from the outermost span, and among siblings from the latest.
   if (!last) candidates.sort((a, b) => (a.contains(b) ? -1 : b.contains(a) ? 1 : b.index - a.index));
 
   const answerOf = (wrapper: Observation | undefined) => {
@@ -103,7 +103,7 @@ export function findOutput(branch: Branch, main: readonly ModelCall[]): string |
 
   for (const wrapper of candidates) {
     const text = answerOf(wrapper);
-    // Text that came with a tool call is a preamble, even when a run that stopped there returns it.
+    // Text that came with a tool call is not an answer, even if the run stopped there and returned it.
     if (text && last?.askedForTool && text === last.text) return undefined;
     if (text) return last ? withoutPreamble(text, modelAnswer ?? answerOf(candidates.at(-1)), last) : text;
     if (wrapper.failure !== undefined) return undefined;
@@ -111,7 +111,7 @@ export function findOutput(branch: Branch, main: readonly ModelCall[]): string |
   return branch.isComplete && branch.top.role !== 'llm' && branch.top.failure !== undefined ? undefined : modelAnswer;
 }
 
-/** A streamed run may return all that the model said in the turn, joined together. */
+/** A streamed run may return all the model's text from the turn, joined together. This keeps only the answer. */
 function withoutPreamble(text: string, answer: string | undefined, last: ModelCall): string {
   if (answer === undefined || text === answer || !text.endsWith(answer)) return text;
   const before = text.slice(0, -answer.length).replace(/\s/g, '');
@@ -136,13 +136,13 @@ function answerIn(returned: unknown, modelAnswer: string | undefined): string | 
   return known ?? (asFields(returned)?.__interrupt__ ? undefined : jsonUnlessEmpty(returned));
 }
 
-/** The answer in a message that a result holds, as in `{result: {response: message}}`. */
+/** Finds the answer in a message nested in a result, as in `{result: {response: message}}`. */
 function nestedAnswer(result: unknown): string | undefined {
   const [, nested] = Object.entries(asFields(result) ?? {}).find(([key]) => ANSWER_KEYS.test(key)) ?? [];
   return nested === undefined ? undefined : (finalAnswer(readConversation(nested) ?? []) ?? nestedAnswer(nested));
 }
 
-/** Cut JSON, or an object printed by Python: a record of the text, not the text. */
+/** Whether text is truncated JSON or a printed Python object, and so not what a person wrote or would read. */
 function isSerialized(text: string): boolean {
   const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
   return isPythonRepr || isPythonAddress(text) || isCutJson(text);
@@ -154,14 +154,14 @@ function jsonUnlessEmpty(value: unknown): string | undefined {
 
 const LEAF_DEPTH = 3;
 
-/** The text in a value with the key that holds it, shallowest first. */
+/** Returns the non-blank strings in a value, each with its key, shallowest first. */
 function textLeaves(value: unknown): { key: string; text: string }[] {
   const leaves: { key: string; text: string }[] = [];
   let level: [string, unknown][] = [['', value]];
   for (let depth = 0; depth <= LEAF_DEPTH; depth++) {
     for (const [key, each] of level)
       if (typeof each === 'string' && each.trim() !== '') leaves.push({ key, text: each });
-    // Inside a list, a key such as `content` belongs to one document or message among many.
+    // Named lists other than `args` are skipped, since their items are documents or messages, not arguments.
     level = level.flatMap(([key, each]): [string, unknown][] => {
       if (Array.isArray(each)) return key === '' || key === 'args' ? each.map((item) => ['', item]) : [];
       return isFields(each) ? Object.entries(each) : [];
@@ -170,7 +170,7 @@ function textLeaves(value: unknown): { key: string; text: string }[] {
   return leaves;
 }
 
-/** What the top span was given or returned, as an object. Bare text goes under `input` or `output`. */
+/** Returns the top span's input or output as an object. Any other value is wrapped as `{input}` or `{output}`. */
 export function topValue(branch: Branch, side: 'input' | 'output', text: string | null): Fields | null {
   const source = branch.observations.find(
     (each) => each.fact(side) !== undefined && encloses(each.span, branch.top.span),

@@ -2,7 +2,7 @@ import { structured, toText } from '../lib/json.js';
 import type { ChatMessage, ToolCall } from '../model/row.js';
 import type { Message } from './message.js';
 
-// The OpenAI-style messages of a row.
+// A row's `messages` are in OpenAI's chat format. These functions write and read that format.
 
 export function assistantMessage(
   text: string,
@@ -27,7 +27,7 @@ export function toChatMessage({ role, text, requests, result }: Message): ChatMe
     : { role, content: text };
 }
 
-/** The calls that messages ask for, each with the result that follows it. */
+/** Returns the tool calls that the messages request, each with its result from the messages that follow. */
 export function callsIn(messages: readonly ChatMessage[]): ToolCall[] {
   return messages.flatMap(({ tool_calls = [] }, index) => {
     if (tool_calls.length === 0) return [];

@@ -2,8 +2,8 @@ import { asFields, asList, dig, type Fields, isFields, structured } from '../lib
 import { isEmpty, type Message, type MessageRole, readContent, readMessage, readRole, textMessage } from './message.js';
 
 /**
- * Finds the messages in a value: a list of them, one alone, a graph's state, or a provider's whole request or response.
- * Undefined when it holds none. `fallbackRole` is for places that are known to hold messages.
+ * Finds the messages in a list, a single message, a graph's state, or a provider's whole request or response. Returns
+ * undefined if there are none. Pass `fallbackRole` only for a value that is known to hold messages.
  */
 export function readConversation(value: unknown, fallbackRole?: MessageRole): Message[] | undefined {
   const parsed = structured(value);
@@ -47,7 +47,7 @@ function readResponse(response: Fields): Message[] | undefined {
 
 function readRequest(request: Fields): Message[] | undefined {
   const given = request.messages ?? request.contents ?? dig(request, 'kwargs', 'messages');
-  // `input` and `prompt` are common words: they mean a prompt only in the company of a model or instructions.
+  // `input` and `prompt` are common keys, so they count as a prompt only beside a model or instructions.
   const system =
     request.system ??
     request.instructions ??
@@ -68,14 +68,14 @@ function readGiven(list: unknown, isGemini: boolean): Message[] | undefined {
   );
 }
 
-/** Puts instructions that were recorded apart ahead of the messages, unless they are already there. */
+/** Prepends separately recorded system instructions, unless the messages already start with a system message. */
 export function withSystem(instructions: unknown, messages: Message[]): Message[] {
   if (instructions == null || messages[0]?.role === 'system') return messages;
   const system = readContent('system', dig(instructions, 'parts') ?? instructions).filter((each) => !isEmpty(each));
   return [...system, ...messages];
 }
 
-/** What the user last said. Tool results are not the user, though some providers give them that role. */
+/** Returns the user's last text. Tool results do not count, although some providers give them the user's role. */
 export function lastUserText(messages: readonly Message[]): string | undefined {
   return messages.findLast((message) => message.role === 'user' && message.text !== '')?.text;
 }
@@ -84,7 +84,7 @@ export function sinceLastUser(messages: readonly Message[]): readonly Message[] 
   return messages.slice(messages.findLastIndex(({ role }) => role === 'user') + 1);
 }
 
-/** The text that ends a conversation, unless that is a tool's result or comes with a request for one. */
+/** Returns the assistant's closing text, or undefined if the messages end with a tool call or another role. */
 export function finalAnswer(messages: readonly Message[]): string | undefined {
   for (let at = messages.length - 1; at >= 0; at--) {
     const message = messages[at] as Message;

@@ -4,7 +4,7 @@ const LIST_KEYS = ['documents', 'docs', 'results', 'matches', 'nodes', 'chunks',
 const TEXT_KEYS = ['page_content', 'pageContent', 'content', 'text', 'document.content', 'document', 'chunk'];
 const WRAPPER_KEYS = ['document', 'kwargs', 'node', 'payload', 'metadata'];
 
-/** The text of each document in a retriever's result, whose shape is the application's choice. */
+/** Returns the text of each document in a retriever's result. Applications choose the shape, so many are tried. */
 export function readDocuments(value: unknown): string[] {
   const parsed = structured(value);
   const list = asList(parsed);

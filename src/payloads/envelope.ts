@@ -1,16 +1,16 @@
 import { asFields, asList, isFields, structured } from '../lib/json.js';
 import { fromPython } from './python-literal.js';
 
-/** The names under which a function takes a question, or returns an answer. */
+/** The keys that applications commonly use for a question and for an answer. */
 export const QUESTION_KEYS =
   /^(user_?)?(input|question|query|message|prompt|text|task|request|content)(_?(text|str))?$/i;
 export const ANSWER_KEYS =
   /^(final_?)?(output|answer|response|result|reply|text|content|message|completion|generation|raw)(_?text)?$/i;
 
-/** Keys that a framework adds around a value, which say nothing of the value itself. */
+/** Keys that a framework adds beside a value, and that are not part of the value. */
 const FRAMEWORK_KEYS = new Set(['tags', 'metadata', 'kwargs']);
 
-/** Takes off what decorators and callbacks wrap around a function's arguments or result. */
+/** Removes the wrapper, such as `{args, kwargs}`, that tracing decorators put around arguments or a result. */
 export function unwrap(value: unknown): unknown {
   const fields = asFields(value);
   const held =
@@ -31,12 +31,12 @@ export function unwrap(value: unknown): unknown {
   return others.length === 0 && /^(inputs|outputs?)$/.test(only ?? '') ? fields[only ?? ''] : value;
 }
 
-/** A tool's arguments, from whatever its span recorded as input. */
+/** Extracts a tool's arguments from the input that its span recorded. */
 export function readToolArguments(input: unknown): unknown {
   const value = fromPython(structured(unwrap(input)));
   if (!isFields(value)) return value;
   if (value.type === 'tool_call' && value.args !== undefined) return value.args;
-  // LangChain hands its callbacks the arguments as one string, which some tracers file under `input`.
+  // LangChain passes its callbacks the arguments as one string, which some tracers record under `input`.
   if (typeof value.input !== 'string' || Object.keys(value).length !== 1) return value;
   return asFields(fromPython(structured(value.input))) ?? value;
 }

@@ -5,10 +5,11 @@ import { readToolRequest, type ToolRequest } from './tool-call.js';
 
 export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
 
-/** A message with its producer's shape taken off. Reasoning and media are left out of `text`. */
+/** A chat message in a form that is the same for every provider. `text` excludes reasoning and media. */
 export interface Message {
   readonly role: MessageRole;
   readonly text: string;
+  /** The tool calls that an assistant message asks for. Empty if there are none. */
   readonly requests: readonly ToolRequest[];
   /** Present on every `tool` message. */
   readonly result?: ToolResult;
@@ -32,7 +33,7 @@ const roleOfClass = memoize(
   256,
 );
 
-/** Takes `user`, `HumanMessage`, `AIMessageChunk` and `MessageRole.USER` alike. */
+/** Reads a role in any spelling, such as `user`, `HumanMessage`, `AIMessageChunk` or `MessageRole.USER`. */
 export function readRole(name: unknown): MessageRole | undefined {
   if (typeof name !== 'string') return undefined;
   return ROLES.get(name) ?? roleOfClass(name);
@@ -43,9 +44,9 @@ export function textMessage(role: MessageRole, text: string): Message {
 }
 
 /**
- * Reads one message of OpenAI (chat or Responses), Anthropic, Gemini, Bedrock, LangChain, the AI SDK or OTel GenAI.
- * It may become several, since some of them put tool results inside a user or assistant message.
- * Undefined when the value is not a message. With `fallbackRole`, any object is one.
+ * Reads one message of OpenAI (chat or Responses), Anthropic, Gemini, Bedrock, LangChain, the AI SDK or OTel GenAI. It
+ * may yield several messages, since some formats put tool results inside a user or assistant message. Returns undefined
+ * if the value is not a message. With `fallbackRole`, every object counts as a message.
  */
 export function readMessage(value: unknown, fallbackRole?: MessageRole): Message[] | undefined {
   if (Array.isArray(value)) {
@@ -85,7 +86,7 @@ function readBody(role: MessageRole, body: Fields): Message[] {
   const messages = readContent(role, content);
   const listed = listedRequests(body);
   if (listed.length === 0) return messages;
-  // Some producers give each call twice, as a part and in this list. The list has the parsed, complete form.
+  // Some SDKs record each tool call twice, as a part and in this list. The list has the parsed, complete form.
   const own = messages[messages.length - 1]?.role === role ? messages.pop() : undefined;
   messages.push({ role, text: own?.text ?? '', requests: listed });
   return messages;
@@ -101,7 +102,7 @@ function listedRequests(body: Fields): ToolRequest[] {
   return calls.map(readToolRequest).filter((request) => request !== undefined);
 }
 
-/** Reads content, be it text or parts, as what `role` said, with any tool results split out in their place. */
+/** Reads text or a list of parts as messages from `role`. Each tool result becomes a separate message, in order. */
 export function readContent(role: MessageRole, content: unknown): Message[] {
   if (typeof content === 'string' || content == null) return [textMessage(role, content ?? '')];
   if (!Array.isArray(content) && !readPart(content)) return [textMessage(role, toText(content))];
@@ -113,7 +114,7 @@ function readParts(role: MessageRole, parts: readonly unknown[]): Message[] {
   let texts: string[] = [];
   let requests: ToolRequest[] = [];
   const endMessage = () => {
-    // A model's text is split mid-sentence, around citations. A person's parts are separate paragraphs.
+    // A model's text is split mid-sentence around citations, whereas a user's parts are separate paragraphs.
     const message = { role, text: texts.join(role === 'assistant' ? '' : '\n'), requests };
     if (!isEmpty(message)) messages.push(message);
     texts = [];

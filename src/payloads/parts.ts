@@ -8,7 +8,7 @@ export interface ToolResult {
   readonly failed: boolean;
 }
 
-/** One piece of a message's content. A `break` is a tool that the provider ran: text before it is not the answer. */
+/** One part of a message's content. A `break` is a tool that the provider ran: text before it is not the answer. */
 export type Part =
   | { readonly kind: 'text'; readonly text: string }
   | { readonly kind: 'request'; readonly request: ToolRequest }
@@ -32,7 +32,7 @@ const NOT_TEXT_KEYS = [
   'cachePoint',
 ];
 
-/** Undefined for a value that is no known kind of part. */
+/** Returns undefined if the value is not a known kind of part. */
 export function readPart(value: unknown): Part | undefined {
   if (typeof value === 'string') return { kind: 'text', text: value };
   if (!isFields(value)) return undefined;
@@ -53,7 +53,7 @@ export function readPart(value: unknown): Part | undefined {
   return NOT_TEXT.test(type) ? { kind: 'other' } : readKeyedPart(part);
 }
 
-/** Gemini, Bedrock and Genkit name a part by the one key that it sets. */
+/** In Gemini, Bedrock and Genkit, a part has no `type`: the one key that it sets shows its kind. */
 function readKeyedPart(part: Fields): Part | undefined {
   if (part.toolUse ?? part.functionCall ?? part.function_call ?? part.toolRequest ?? part['tool.name'])
     return request(part);
@@ -94,15 +94,15 @@ function result(part: Fields): Part {
   };
 }
 
-/** A tool's result as text: the text of its parts, or else its JSON. */
+/** Returns a tool's result as text: the text of its parts, or else its JSON. */
 export function resultText(body: unknown): string {
   const parts = asParts(body)?.map(readPart);
   return parts ? parts.flatMap((part) => (part?.kind === 'text' ? [part.text] : [])).join('\n') : toText(body ?? '');
 }
 
 /**
- * The list of parts that a value holds, perhaps as JSON text. Strict, because an answer may itself be a JSON list:
- * a record that merely has a `text` field among others is not a part.
+ * Returns the value as a list of parts, parsing JSON text if needed, or undefined if it is not one. The test is strict
+ * because an answer may itself be a JSON list: a record that merely has a `text` field is not a part.
  */
 export function asParts(value: unknown): readonly unknown[] | undefined {
   const list = asList(structured(value));

@@ -1,7 +1,7 @@
 import { asFields, asText, dig, isFields } from '../lib/json.js';
 import { type ReportedUsage, readUsage } from './usage.js';
 
-/** What a provider's raw response says of the call. */
+/** The details of a call that are found in a provider's raw response. */
 export interface ResponseFacts {
   readonly id?: string | undefined;
   readonly model?: string | undefined;
@@ -10,7 +10,7 @@ export interface ResponseFacts {
 }
 
 const NOTHING: ResponseFacts = {};
-/** A response has one of these. Without the check, an answer in JSON with a `model` field would pass for one. */
+/** A response has one of these keys. Without this check, a JSON answer with a `model` field would look like one. */
 const RESPONSE_KEYS = ['choices', 'candidates', 'usage', 'usage_metadata', 'usageMetadata', 'stop_reason', 'object'];
 
 export function readResponseFacts(response: unknown): ResponseFacts {
@@ -39,11 +39,11 @@ function readLangChainFacts(serialized: unknown, result: unknown): ResponseFacts
   const metadata = { ...overall, ...asFields(message.additional_kwargs), ...asFields(message.response_metadata) };
   const id = asText(metadata.id ?? message.id);
   return {
-    // Where the provider gave no id, LangChain makes one up.
+    // When the provider returns no id, LangChain generates one, which is ignored.
     id: id && !/^(lc_)?run-/.test(id) ? id : undefined,
     model: asText(metadata.model_name ?? metadata.model),
     serviceTier: asText(metadata.service_tier),
-    // The provider's own figures first: some LangChain versions leave the cache out of `usage_metadata`.
+    // The provider's counts come first, because some LangChain versions leave the cache out of `usage_metadata`.
     usage:
       readUsage(metadata.usage ?? metadata.token_usage) ??
       readUsage(message.usage_metadata) ??

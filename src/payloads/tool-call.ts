@@ -4,11 +4,11 @@ import { asFields, asText, isFields, structured } from '../lib/json.js';
 export interface ToolRequest {
   readonly id: string | undefined;
   readonly name: string;
-  /** Parsed where it is JSON. Undefined when the record has none. */
+  /** Parsed if they are JSON, and undefined if none were recorded. */
   readonly arguments: unknown;
 }
 
-/** Reads a tool call in any provider's or framework's spelling. */
+/** Reads a tool call in any provider's or framework's format. */
 export function readToolRequest(value: unknown): ToolRequest | undefined {
   if (!isFields(value)) return undefined;
   const call =
@@ -19,7 +19,7 @@ export function readToolRequest(value: unknown): ToolRequest | undefined {
     inner.name ?? call.name ?? call.toolName ?? call.tool_name ?? call['tool.name'] ?? call.tool ?? call.function;
   const given = inner.arguments ?? inner.args ?? inner.input ?? call.arguments ?? call['tool.args'];
   return {
-    // A Responses item has an `id` of its own; its result refers to `call_id`.
+    // `call_id` comes first: a Responses API item also has an `id`, but its result refers to `call_id`.
     id: asText(
       call.call_id ?? call.callId ?? call.toolCallId ?? call.toolUseId ?? call.tool_call_id ?? call.ref ?? call.id,
     ),

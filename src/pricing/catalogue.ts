@@ -6,7 +6,7 @@ import type { Rates } from './rates.js';
 
 const catalogue = onDemand<typeof import('@pydantic/genai-prices')>('@pydantic/genai-prices');
 
-/** Producers' names for providers that the catalogue would miss or mistake. */
+/** Maps provider names that the catalogue would miss or misread to the catalogue's ids. */
 const PROVIDER_IDS: readonly (readonly [RegExp, string])[] = [
   [/^az(ure)?[._ -]|^azure/, 'azure'],
   [/bedrock|^aws/, 'aws'],
@@ -14,23 +14,23 @@ const PROVIDER_IDS: readonly (readonly [RegExp, string])[] = [
   [/^x[._-]?ai/, 'x-ai'],
 ];
 
-/** A model that runs on the user's own machines does not cost what a cloud charges for it. */
+/** A self-hosted model is never priced from the catalogue, which lists what cloud providers charge. */
 export const SELF_HOSTED_PROVIDER = 'self-hosted';
 const SELF_HOSTED = /^self-hosted$|ollama|vllm|lm[._ -]?studio|llama[._-]?cpp/;
 
 const MINUTE = 60_000;
 
-/** A model's rates at a time, in milliseconds since 1970. */
+/** Returns a model's rates at a time, given in milliseconds since 1970. */
 export type RateHistory = (time: number) => Rates;
 
-/** Finds a model in the bundled catalogue. Slow: callers keep the result. */
+/** Finds a model in the bundled price catalogue. This is slow, so callers should cache the result. */
 export function findInCatalogue(model: string, provider = '', serviceTier = ''): RateHistory | undefined {
   const forms = nameForms(model);
   const named = [routeOf(model), provider.toLowerCase()].filter((name): name is string => Boolean(name));
   if (named.some((name) => SELF_HOSTED.test(name))) return undefined;
 
-  // The provider on a span may be a framework, or the maker of the client, so the model's own maker comes last.
-  // The OpenAI client in particular is used to reach every other provider.
+  // A span's provider may name a framework or a client library (OpenAI's client is used with many providers). So the
+  // last attempt, `undefined`, lets the catalogue infer the provider from the model's name.
   const hosts = named.flatMap((name) => catalogueId(name) ?? []);
   const resellers = catalogueId(provider.toLowerCase()) === 'openrouter' ? ['openrouter'] : [];
   const providers = [...(isBedrockId(forms) ? ['aws'] : []), ...resellers, ...hosts, undefined];
@@ -55,8 +55,8 @@ function history(found: PriceCalculation, at: (time: number) => PriceCalculation
   const { prices, price_variants: variants = [] } = found.model;
   let rates = ratesOf(found);
   if (!Array.isArray(prices) && variants.every(({ constraint }) => !constraint)) return () => rates;
-  // Prices change on a date or at a time of day, always on the minute.
-  // Traces finish out of order, so a few minutes are in use at a time.
+  // Prices change on a date or at a time of day, always on a whole minute. Traces finish out of order, so the rates of
+  // several minutes are cached.
   const ofMinute = memoize((minute) => ratesOf(at(Number(minute) * MINUTE) ?? found), 16);
   let minute = 0;
   return (time) => {

@@ -5,8 +5,8 @@ const BEDROCK_VERSION = /-v\d+(?::\d+)?$|(?<=-\d):\d+$/;
 const DATE = /[-@](?:20\d\d-?\d\d-?\d\d|latest)$/;
 
 /**
- * A model's name, then ever plainer forms of it: without its route (`openai/`), region, vendor, version and date.
- * Nothing else is cut, so `gpt-4o-mini` never becomes `gpt-4o`, nor a fine-tune its base model.
+ * Returns a model's name, then shorter forms without its route (`openai/`), region, vendor, version and date. Nothing
+ * else is removed, so `gpt-4o-mini` never becomes `gpt-4o`, and a fine-tune never becomes its base model.
  */
 export function nameForms(model: string): string[] {
   let name = model.trim().toLowerCase();
@@ -28,7 +28,7 @@ export function isBedrockId(forms: readonly string[]): boolean {
   return forms.some((form) => BEDROCK_VENDOR.test(form));
 }
 
-/** The provider that a name such as `azure/gpt-4o` or `groq:llama-3.3-70b` is routed to. */
+/** Returns the provider prefix of a name such as `azure/gpt-4o` or `groq:llama-3.3-70b`. */
 export function routeOf(model: string): string | undefined {
   return ROUTE.exec(model.trim().toLowerCase())?.[0].slice(0, -1);
 }

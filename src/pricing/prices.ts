@@ -13,8 +13,8 @@ export const priceList = z.record(
   z.strictObject({
     input_per_mtok: dollars.describe('For input that is not cached.'),
     output_per_mtok: dollars.describe('For output, reasoning included.'),
-    cache_read_per_mtok: dollars.optional().describe('If unset, as for input.'),
-    cache_write_per_mtok: dollars.optional().describe('If unset, as for input.'),
+    cache_read_per_mtok: dollars.optional().describe('For input read from the cache. Defaults to the input price.'),
+    cache_write_per_mtok: dollars.optional().describe('For input written to the cache. Defaults to the input price.'),
   }),
 );
 
@@ -48,7 +48,7 @@ export function createPrices(list: PriceList = {}): Prices {
 
   const find = memoize((key) => {
     const [model = '', requestModel = '', provider, serviceTier] = key.split('\n');
-    // The name that was asked for is never looked up in the catalogue: a gateway may have answered with another model.
+    // The requested model is never looked up in the catalogue, because a gateway may have used another model.
     return (
       findListed(model) ??
       (model ? findInCatalogue(model, provider, serviceTier) : undefined) ??
@@ -57,7 +57,7 @@ export function createPrices(list: PriceList = {}): Prices {
     );
   });
 
-  // Calls in a row mostly go to one model, and comparing names is much cheaper than joining and hashing them.
+  // Consecutive calls usually go to one model, and comparing names is much cheaper than joining and hashing them.
   let lastCall: PricedCall | undefined;
   let history: RateHistory | undefined;
   return {
@@ -68,7 +68,7 @@ export function createPrices(list: PriceList = {}): Prices {
         lastCall = call;
       }
       const full = history && nanodollarsAt(history(time), tokens);
-      // OpenAI and Anthropic both charge half for a batch. The catalogue has no such rates.
+      // OpenAI and Anthropic both charge half for a batch, and the catalogue has no batch rates.
       return serviceTier === 'batch' && full !== undefined ? Math.round(full / 2) : full;
     },
   };

@@ -14,7 +14,7 @@ export interface Rates {
   readonly call?: Rate | undefined;
 }
 
-/** Undefined when tokens were used that have no rate. A cache with no rate of its own costs as much as input. */
+/** Returns a call's cost, or undefined if it used tokens that have no rate. Cache rates default to the input rate. */
 export function nanodollarsAt(rates: Rates, tokens: Tokens): number | undefined {
   const { input = 0, output = 0, cacheRead, cacheWrite, cacheWriteHour, reasoning } = tokens;
   if ((input > 0 && rates.input === undefined) || (output > 0 && rates.output === undefined)) return undefined;

@@ -29,7 +29,7 @@ function failingAt(key, { attributes }) {
 }
 
 test.each(['openinference.span.kind', 'llm.token_count.prompt', 'tool.name'])(
-  'a fault in reading %s costs only its own trace, and is told once without its text',
+  'an error in reading %s affects only its own trace, and is logged once without its message',
   async (key) => {
     const pipeline = testPipeline();
     const traces = await tracesOf([1, 2, 3].flatMap((trace) => refundRun(trace)));

@@ -193,7 +193,7 @@ describe('cached tokens', () => {
     expect((await rowOf([chat(1, { ...unclear, total_tokens: 4100 })])).cost_usd).toBe(0.0081);
   });
 
-  test('follow the stated convention of their source, and of no other', async () => {
+  test('follow the sources setting only for the spans that it matches', async () => {
     const sources = [{ service: 'billing', input_includes_cache: false }];
     expect((await rowOf([chat(1, unclear, { service: 'billing' })], { sources })).cost_usd).toBe(0.0091);
     expect((await rowOf([chat(1, unclear)], { sources })).cost_usd).toBe(0.0081);
@@ -209,7 +209,7 @@ test('reasoning is inside output, whether or not the provider counts it there', 
   expect(await rowOf([llm(1, { output: { usageMetadata } })])).toMatchObject(right);
 });
 
-test("tokens that only the total holds are Gemini's thinking, and for other models make the cost a lower bound", async () => {
+test('tokens found only in the total are reasoning for Gemini, and otherwise make the cost a lower bound', async () => {
   const call = (model) =>
     llm(1, { model, input: 'Hi', tokens: [1000, 200], attributes: { 'llm.token_count.total': 2000 } });
   expect(await rowOf([call('gemini-2.5-flash')])).toMatchObject({
@@ -247,7 +247,7 @@ describe('unknown is never zero', () => {
     expect(await rowOf([root, llm(2)])).toMatchObject({ usage: null, cost_usd: null });
   });
 
-  test('a refused call is a call, with nothing missing', async () => {
+  test('a refused call counts as a call, and is not flagged for missing usage', async () => {
     const row = await rowOf([root, llm(2, { error: '429' }), llm(3, { tokens: [1000, 100] })]);
     expect(row).toMatchObject({ llm_calls: 2, cost_usd: 0.003, flags: [] });
   });

@@ -26,7 +26,7 @@ test('parallel calls that look alike, seen by two instrumentations, each count o
   expect(await rowOf([root, ...calls])).toMatchObject({ llm_calls: 200, cost_usd: 0.6 });
 });
 
-test('the same when nothing at all tells them apart', async () => {
+test('identical parallel calls, seen by two instrumentations, each count once', async () => {
   const calls = times(400, (n) =>
     llm(n + 2, { scope: `scope ${n % 2}`, at: [n % 2, 1000], tokens, reply: says('Hi') }),
   );
@@ -43,7 +43,7 @@ test.each([
   expect(row.tool_calls.map(({ id, result }) => [id, result])).toEqual(times(300, (n) => [`call ${n}`, `result ${n}`]));
 });
 
-test('an index of times answers as a comparison with every member does', () => {
+test('the time index agrees with a scan of every interval', () => {
   const time = fc.bigInt(0n, 40n).map((ms) => ms * 1_000_000n);
   const group = fc.nat(3);
   const members = fc.array(fc.record({ start: time, end: time, group }), { maxLength: 12 });

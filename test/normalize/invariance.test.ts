@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { captureNames, readCapture } from '../support/captures.js';
 import { MINUTE, startTestService } from '../support/service.js';
 
-/** The rows after sending each request in turn, with every id changed by `mark` so that one service can take many runs. */
+/** Sends the requests and returns the new rows. `mark` changes the trace ids, so that one service can be reused. */
 async function rowsAfter(service, requests, mark) {
   const marked = (id = '') => id && mark.toString(16).padStart(4, '0') + id.slice(4);
   const before = service.rows().length;
@@ -23,8 +23,8 @@ async function rowsAfter(service, requests, mark) {
 }
 
 /**
- * The spans in any order, cut into any requests, each in either format, with some requests sent twice. Log records fall
- * anywhere among them but keep their own order, which is all that tells a prompt's messages of one millisecond apart.
+ * Generates requests with the spans in any order, split anywhere, in either format, and some sent twice. Log records
+ * keep their relative order, because nothing else orders a prompt's messages within one millisecond.
  */
 function deliveriesOf(items) {
   const plan = fc.record({

@@ -23,7 +23,7 @@ const oddity = fc.constantFrom(
   { toString: 1 },
 );
 
-/** The value with its `choice`th nested part replaced. */
+/** Returns the value with one nested part, selected by `choice`, replaced. */
 function withPartReplaced(value, choice, replacement) {
   const slots = [];
   const holder = { value };

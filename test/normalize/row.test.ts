@@ -96,7 +96,7 @@ describe('a session', () => {
   });
 });
 
-describe('what the evidence lacks is flagged, and the log names the setting once', () => {
+describe('missing data is flagged, and the log names the setting once', () => {
   test('content capture off', async () => {
     const { rows, logged } = await read('js-otel-openai-content-off');
     expect(rows).toMatchObject([
@@ -140,7 +140,7 @@ describe('what the evidence lacks is flagged, and the log names the setting once
     expect(await rowOf([agent(1, { input: 'Hi', output: cut })])).toMatchObject({ output: cut, flags: ['truncated'] });
   });
 
-  test('a model that stopped for a tool which nothing names', async () => {
+  test('a model that stopped for a tool that no span names', async () => {
     const call = llm(2, { tokens: [1, 1], attributes: { 'llm.finish_reason': 'tool_calls' } });
     expect((await rowOf([agent(1, { input: 'Hi' }), call])).flags).toEqual(['missing_tool_calls']);
   });
@@ -253,7 +253,7 @@ test('each span has a row about itself and what is under it', async () => {
   ]);
 });
 
-test('a house convention needs only settings', async () => {
+test("an application's own attributes are read through the fields setting", async () => {
   const items = [
     span(1, {}, { 'app.q': 'Why?', 'app.a': 'Because.', 'app.chat': 'c-1' }),
     span(2, {}, { 'app.docs': ['one', 'two'] }),

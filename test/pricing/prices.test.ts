@@ -83,7 +83,7 @@ test('a price that changed is taken from the time of the call', () => {
   expect(rates).toEqual([10, 2]);
 });
 
-test("the client's maker is not taken for the model's", () => {
+test("a client library's provider name is not mistaken for the model's provider", () => {
   expect(inputRate('claude-sonnet-4-20250514', { provider: 'openai' })).toBe(3);
 });
 

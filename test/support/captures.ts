@@ -7,7 +7,7 @@ export const CAPTURES = join(ROOT, 'test/fixtures/captures');
 
 const BODY = /^\d+\.(traces|logs)\.(pb|json)$/;
 
-/** The folders that hold request bodies. */
+/** Lists the folders that hold request bodies. */
 export function captureNames(folder = CAPTURES) {
   return readdirSync(folder, { withFileTypes: true })
     .filter((entry) => entry.isDirectory() && readdirSync(join(folder, entry.name)).some((file) => BODY.test(file)))
@@ -37,7 +37,7 @@ const COMPARED_AS = {
   usage: (usage, wanted) => Object.fromEntries(Object.keys(wanted).map((key) => [key, usage?.[key]])),
 };
 
-/** The fields of a row that an expectation names, in the form that they are compared in. */
+/** Picks the fields of a row that `expected` names, and normalizes them for comparison. */
 export function comparable(row, expected) {
   return Object.fromEntries(
     Object.keys(expected).map((key) => [key, COMPARED_AS[key]?.(row[key], expected[key]) ?? row[key]]),

@@ -1,6 +1,6 @@
 import { anyValue, keyValues } from './otlp.js';
 
-// Short ways to write spans. Ids are small numbers, and times are milliseconds from `EPOCH`.
+// Builders for test spans. Ids are small numbers, and times are milliseconds from `EPOCH`.
 
 export const EPOCH = Date.UTC(2026, 5, 1);
 

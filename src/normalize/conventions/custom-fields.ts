@@ -17,7 +17,7 @@ function anyOf(keys: readonly string[]): RegExp {
   return keys.length === 0 ? /(?!)/ : new RegExp(`^(${escaped.join('|')})$`);
 }
 
-/** The user's own attributes, as the `fields` setting names them. */
+/** Builds a convention for the application's own attributes, which the `fields` setting names. */
 export function customFieldsConvention(fields: FieldKeys): Convention {
   const keysOf = (...names: readonly (keyof FieldKeys)[]) => names.flatMap((name) => fields[name] ?? []);
   const contentKeys = keysOf('input', 'output', 'context', 'tool_arguments', 'tool_result');

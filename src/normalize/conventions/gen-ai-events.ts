@@ -4,21 +4,22 @@ import { type Message, readMessage, readRole } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
 import type { SpanData } from '../convention.js';
 
-// The GenAI conventions have moved content between attributes, span events and log records. These read the last two.
+// Versions of the GenAI conventions put content in attributes, span events or log records. This file reads the last
+// two.
 
 type Event = SpanData['events'][number];
 
-/** An attribute of the span, or else of one of its events. */
+/** Returns an attribute of the span, or else of the first event that has it. */
 export function attributeOrEvent({ attributes, events }: SpanData, key: string): unknown {
   return attributes.get(key) ?? events.find((event) => event.attributes.has(key))?.attributes.get(key);
 }
 
-/** A log record has a body. A span event has the same fields as attributes, or as JSON in one of them. */
+/** Returns an event's fields, from a log record's body, from JSON in one attribute, or from the attributes. */
 export function eventFields({ body, attributes }: Event): Fields {
   return asFields(structured(body ?? attributes.get('gen_ai.event.content'))) ?? attributes.toJSON();
 }
 
-/** The prompt, from one `gen_ai.<role>.message` event per message. */
+/** Reads the prompt from `gen_ai.<role>.message` events, one per message. */
 export function promptFromEvents({ events }: SpanData): Message[] | undefined {
   const messages = events.flatMap((event) => {
     const role = readRole(/^gen_ai\.(\w+)\.message$/.exec(event.name)?.[1]);
@@ -31,7 +32,7 @@ export function promptFromEvents({ events }: SpanData): Message[] | undefined {
   return messages.length > 0 ? messages : undefined;
 }
 
-/** The first choice, from its `gen_ai.choice` event. */
+/** Reads the model's first choice from its `gen_ai.choice` event. */
 export function completionFromEvents({ events }: SpanData): Message[] | undefined {
   const choices = events.filter(({ name }) => name === 'gen_ai.choice').map(eventFields);
   const choice = choices.findLast(({ index }) => !asNumber(index));

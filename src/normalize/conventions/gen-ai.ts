@@ -14,10 +14,10 @@ const aggregatedUsage = usageUnder('gen_ai.aggregated_usage.');
 const toolArguments = value('gen_ai.tool.call.arguments', 'gen_ai.tool.args', 'gen_ai.tool.input');
 const toolResult = value('gen_ai.tool.call.result', 'gen_ai.tool.output', 'gen_ai.output');
 
-/** Instrumentation that copies Anthropic's `input_tokens` as it is, where the conventions say to add the cache. */
+/** These scopes copy Anthropic's `input_tokens` unchanged, although the conventions say to add cached tokens. */
 const CACHE_OUTSIDE_INPUT = /^@traceloop\/instrumentation-(anthropic|bedrock)$/;
 
-/** Producers coin operation names freely: `acompletion`, `chat.completions`, `call_llm`. First match wins. */
+/** SDKs invent operation names, such as `acompletion`, `chat.completions` and `call_llm`. The first match wins. */
 const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
   [/^execute_tool$/, 'tool'],
   [/^invoke_agent$/, 'agent'],

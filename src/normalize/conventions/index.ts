@@ -14,7 +14,7 @@ import { statedCost } from './stated-cost.js';
 import { strands } from './strands.js';
 import { vercelAi } from './vercel-ai.js';
 
-/** Most specific first: nearly every producer also writes some `gen_ai.*` keys, and not always truly. */
+/** In priority order, most specific first: nearly every SDK also writes `gen_ai.*` keys, sometimes wrongly. */
 export const builtInConventions: readonly Convention[] = [
   statedCost,
   googleAdk,

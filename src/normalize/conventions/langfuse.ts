@@ -8,7 +8,7 @@ const usageDetails = value('langfuse.observation.usage_details');
 const wholeMetadata = value('langfuse.observation.metadata', 'langfuse.trace.metadata');
 const metadataFields = fieldsUnder('langfuse.observation.metadata.', 'langfuse.trace.metadata.');
 
-/** Langfuse's own shape is a set of buckets that do not overlap: `input` is only what no other bucket holds. */
+/** Langfuse's usage format has buckets that do not overlap, so `input` excludes tokens in any other bucket. */
 function usage(data: SpanData): ReportedUsage | undefined {
   const details = usageDetails(data);
   const found = readUsage(details);
@@ -35,7 +35,7 @@ export const langfuse: Convention = {
   contentKeys: /^langfuse\.(observation|trace)\.(input|output|metadata)$/,
   read: {
     role(data) {
-      // "span" is the default type, and says less than any other convention on the same span.
+      // "span" is Langfuse's default type, so any other convention's role for the span is more specific.
       const role = type(data);
       return role === 'chain' ? undefined : role;
     },

@@ -9,9 +9,9 @@ const completion = value('gen_ai.completion');
 export const langSmith: Convention = {
   detect: /^langsmith\./,
   read: {
-    // Ahead of `gen_ai.operation.name`, by which a retriever claims to be an embeddings call.
+    // This overrides `gen_ai.operation.name`, where LangSmith labels a retriever as an embeddings call.
     role: roleFrom('langsmith.span.kind', { llm: 'llm', embedding: 'embedding', tool: 'tool', retriever: 'retriever' }),
-    // A function's result that is not an object is filed under `output` or `outputs`.
+    // LangSmith wraps a function's result in `output` or `outputs` when it is not an object.
     output: (data) => unwrap(completion(data)),
     usage: ({ attributes }) =>
       readUsage(attributes.text('langsmith.usage_metadata', 'langsmith.metadata.usage_metadata')),

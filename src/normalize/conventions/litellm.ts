@@ -6,7 +6,7 @@ import { readUsage } from '../../payloads/usage.js';
 import type { Convention, SpanData } from '../convention.js';
 import { text } from '../readers.js';
 
-/** Under each call is a span with the provider's request and response, as `llm.<provider>.<field>` in Python's notation. */
+/** Each call has a child span with the raw request and response, as Python literals in `llm.<provider>.<field>`. */
 const RAW_REQUEST = /^llm\.(?!request\.|response\.)\w+\.(messages|contents|system|input|instructions)$/;
 const RAW_RESPONSE =
   /^llm\.(?!request\.|response\.)\w+\.(choices|candidates|content|role|output|usage|usageMetadata|model|modelVersion|id)$/;
@@ -27,7 +27,7 @@ export const liteLlm: Convention = {
   contentKeys: /^llm\.\w+\.(messages|contents|system|input|instructions|tools|choices|candidates|content|output)$/,
   read: {
     role(data) {
-      // For OpenInference, a call that offers tools is marked as a tool itself.
+      // When LiteLLM writes OpenInference, it labels a model call that offers tools as a tool span.
       const isChat = /completion|responses|messages/.test(data.attributes.text('llm.request.type') ?? '');
       return isChat || readConversation(rawResponse(data)) ? 'llm' : undefined;
     },

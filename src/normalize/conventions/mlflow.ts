@@ -10,7 +10,7 @@ const metadata = value('metadata');
 export const mlflow: Convention = {
   detect: /^mlflow\.spanType$/,
   contentKeys: /^mlflow\.(span(In|Out)puts|chat\.(messages|tools)|chunk\.)/,
-  /** Every value is written as JSON. Objects and lists are parsed by whoever reads them. */
+  /** MLflow writes every value as JSON. Only scalars are parsed here, since readers parse objects and lists. */
   decodeValue(encoded) {
     const isScalar = typeof encoded === 'string' && !/^[[{]/.test(encoded);
     const parsed = isScalar ? parseJson(encoded) : undefined;
@@ -21,7 +21,7 @@ export const mlflow: Convention = {
     input: value('mlflow.spanInputs'),
     output: value('mlflow.spanOutputs'),
     usage({ attributes }) {
-      // The cache has Anthropic's spelling for every provider, so the spelling says nothing.
+      // MLflow uses Anthropic's names for every provider's cache counts, so the names do not show how to add them.
       const usage = readUsage(attributes.get('mlflow.chat.tokenUsage'));
       return usage && { ...usage, cacheOutsideInput: undefined };
     },

@@ -24,7 +24,7 @@ function messages(prefix: string, fallbackRole?: MessageRole): FactReader<Messag
   return (data) => readConversation(list(data)?.map(withFunctionCall), fallbackRole);
 }
 
-/** The single function call of OpenAI's older API has two keys of its own. */
+/** OpenInference records the `function_call` of OpenAI's older API under two separate keys. */
 function withFunctionCall(item: unknown): unknown {
   const message: Fields | undefined = asFields(asFields(item)?.message);
   if (!message?.function_call_name) return item;
@@ -34,7 +34,7 @@ function withFunctionCall(item: unknown): unknown {
   };
 }
 
-/** An application sends the same parameters again and again. */
+/** Memoized, because an application sends the same parameters on every call. */
 const modelInParameters = memoize((parameters) => {
   const given = asFields(structured(parameters));
   return asText(given?.model ?? given?.model_name ?? given?.model_id);
@@ -51,7 +51,7 @@ export const openInference: Convention = {
   read: {
     role(data) {
       const role = kind(data);
-      // The Agents SDK's hand-off span is marked as a tool, but the call itself is the model's `transfer_to_…`.
+      // The Agents SDK labels a hand-off span as a tool, but the real tool call is the model's `transfer_to_…`.
       const { name, origin } = data.span;
       return role === 'tool' && /^handoff\b/.test(name) && /openai.agents/.test(origin.scope) ? 'chain' : role;
     },
@@ -67,7 +67,7 @@ export const openInference: Convention = {
     },
     responseModel: text('llm.response.model_name'),
     model({ attributes }) {
-      // Of a Bedrock id with a region, the instrumentation keeps only the vendor.
+      // For a Bedrock id with a region, the instrumentation records only the vendor, which is not a model name.
       const name = attributes.text('llm.model_name');
       return name === attributes.text('llm.system') ? undefined : name;
     },

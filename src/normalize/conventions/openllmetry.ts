@@ -19,7 +19,7 @@ function indexedMessages(prefix: string, fallbackRole: MessageRole): FactReader<
   return (data) => readConversation(list(data)?.map(withRealContent), fallbackRole);
 }
 
-/** Content is always text here: absent content arrives as `null` or `""`, and Anthropic's blocks as JSON. */
+/** OpenLLMetry writes all content as text: absent content as `null` or `""`, and Anthropic's blocks as JSON. */
 function withRealContent(message: unknown): unknown {
   if (!isFields(message)) return message;
   const { content } = message;
@@ -34,7 +34,7 @@ export const openLlmetry: Convention = {
     role(data) {
       const requestType = data.attributes.text('llm.request.type');
       if (requestType) return operationRole(requestType);
-      // A wrapper's kind is coarse: LangChain's tools are "task" spans that name their operation.
+      // The operation is more precise than the kind: LangChain's tools are "task" spans that name their operation.
       const operation = genAi.read.role?.(data);
       return operation === undefined || operation === 'chain' ? kind(data) : operation;
     },
@@ -43,7 +43,7 @@ export const openLlmetry: Convention = {
     prompt: indexedMessages('gen_ai.prompt', 'user'),
     completion: indexedMessages('gen_ai.completion', 'assistant'),
     usage(data) {
-      // A few counts never moved to `gen_ai.usage`.
+      // OpenLLMetry still writes these counts under `llm.usage`, not `gen_ai.usage`.
       const usage = genAi.read.usage?.(data) ?? ownUsage(data);
       if (!usage) return undefined;
       for (const name of ['total_tokens', 'reasoning_tokens'])
@@ -53,7 +53,7 @@ export const openLlmetry: Convention = {
     finishReason: text('gen_ai.completion.0.finish_reason', 'llm.response.finish_reason'),
     toolName: text('gen_ai.tool.name', 'traceloop.entity.name'),
     documents(data) {
-      // There is no kind for a retriever: it is a task, named after its class or its function.
+      // OpenLLMetry has no retriever kind. A retriever is a task named after its class or function.
       const found = /retriev/i.test(data.span.name) && kind(data) === 'chain' ? unwrap(output(data)) : undefined;
       return Array.isArray(found) ? readDocuments(found) : undefined;
     },

@@ -1,7 +1,7 @@
 import { asNumber } from '../../lib/json.js';
 import type { Convention } from '../convention.js';
 
-/** A call's cost as its sender knows it. The reader of Langfuse's exports puts the recorded cost here. */
+/** Reads a cost that the sender states in `evalcol.cost_usd`. The reader of Langfuse exports also sets this key. */
 export const statedCost: Convention = {
   detect: /^evalcol\.cost_usd$/,
   read: {

@@ -3,7 +3,7 @@ import { resultText } from '../../payloads/parts.js';
 import type { Convention, SpanData } from '../convention.js';
 import { attributeOrEvent, eventFields } from './gen-ai-events.js';
 
-/** A field of one of a tool span's events. Other spans use the same events for messages, which `genAi` reads. */
+/** Reads a field of a tool span's event. Other spans use the same events for messages, which `genAi` reads. */
 function toolEvent({ attributes, events }: SpanData, name: string, field: string): unknown {
   const event = attributes.has('gen_ai.tool.name') ? events.find((each) => each.name === name) : undefined;
   return event && eventFields(event)[field];

@@ -44,7 +44,7 @@ export const vercelAi: Convention = {
     usage(data) {
       const recorded = usage(data);
       if (!recorded || tokenDetails(data.attributes.keys).length > 0) return recorded;
-      // Before version 6 the counts are the provider's own, and some are only among its metadata.
+      // Before version 6, the SDK copies the provider's counts unchanged, and some are only in the provider metadata.
       const metadata = providerMetadata(data);
       const { anthropic, bedrock, openai } = asFields(metadata) ?? {};
       const cacheOutsideInput = /anthropic|bedrock/.test(data.attributes.text('ai.model.provider') ?? '');
