@@ -4,17 +4,17 @@ import { Inconclusive } from '../state-diff/inconclusive.js';
 import { netChange, type Write } from '../state-diff/net-change.js';
 import { type Database, parseExactly, quoteTable } from './database.js';
 
-export interface Audit {
+export interface AuditSettings {
   readonly table: string;
-  /** The tables whose writes it records. If unset, those that have the trigger. */
+  /** The tables whose writes are audited. Defaults to those that have the trigger. */
   readonly tables?: readonly string[] | undefined;
   readonly max_rows: number;
 }
 
-/** What one trace wrote. `needed` are the tables about which something is asserted. */
+/** Returns the net change that one trace made. `needed` lists the tables that assertions refer to. */
 export function readAudit(
   database: Database,
-  audit: Audit,
+  audit: AuditSettings,
   traceId: string,
   needed: readonly string[],
 ): Promise<StateDiff> {
@@ -25,11 +25,11 @@ export function readAudit(
     if (entries.length > audit.max_rows)
       throw new Inconclusive(`the run made over ${audit.max_rows} writes (max_rows)`);
 
-    // A table that nobody watches would look unchanged, whatever the run did to it.
-    const watched = audit.tables ?? (await reader.auditedTables()) ?? [];
-    const unwatched = needed.find((table) => !watched.includes(table));
-    if (unwatched !== undefined) throw new Inconclusive(`table ${unwatched} is not audited`);
-    if (watched.length === 0) throw new Inconclusive('no table is audited');
+    // A table that is not audited would look unchanged, whatever the run did to it.
+    const audited = audit.tables ?? (await reader.auditedTables()) ?? [];
+    const unaudited = needed.find((table) => !audited.includes(table));
+    if (unaudited !== undefined) throw new Inconclusive(`table ${unaudited} is not audited`);
+    if (audited.length === 0) throw new Inconclusive('no table is audited');
 
     return netChange(
       entries.map(({ table_name, key_columns, old_row, new_row }): Write => {

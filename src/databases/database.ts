@@ -4,21 +4,21 @@ import type { Fields } from '../lib/json.js';
 import { Secret } from '../lib/secret.js';
 
 /**
- * A read-only view of one moment. Values are as Postgres puts them in JSON, except that an integer too large for a
+ * A read-only transaction. Values have the form that Postgres gives them in JSON, except that an integer too large for a
  * JavaScript number is text.
  */
 export interface Reader {
-  /** At most `limit` rows of a query, in which `placeholder` stands for each parameter. */
+  /** Returns at most `limit` rows of a query. The query refers to its parameters by `Database.placeholder`. */
   select(query: string, parameters: readonly unknown[], limit: number): Promise<Fields[]>;
-  /** The columns of a table's primary key. Undefined if there is no such table. */
+  /** Returns the columns of a table's primary key, or undefined if there is no such table. */
   keyOf(table: string): Promise<string[] | undefined>;
   tables(): Promise<string[]>;
-  /** The tables that have the audit trigger. Undefined if the database cannot say. */
+  /** Returns the tables that have the audit trigger, or undefined if this kind of database cannot list them. */
   auditedTables(): Promise<string[] | undefined>;
 }
 
 export interface Database {
-  /** How a query refers to a parameter, counted from 1. */
+  /** Returns the SQL for the parameter at `position`, counted from 1. */
   placeholder(position: number): string;
   read<Result>(work: (reader: Reader) => Promise<Result>): Promise<Result>;
   close(): Promise<void>;
@@ -32,22 +32,22 @@ export function quoteName(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
-/** `table` or `schema.table`, in exactly that letter case. */
+/** Quotes `table` or `schema.table`, which makes the name case-sensitive in Postgres. */
 export function quoteTable(table: string): string {
   return table.split('.').map(quoteName).join('.');
 }
 
-/** SQL's text, quoted names and comments. */
-export const NOT_CODE = /'[^']*'|"[^"]*"|--[^\n]*|\/\*.*?\*\//gs;
+/** Matches SQL's string literals, quoted names and comments. */
+export const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|--[^\n]*|\/\*.*?\*\//gs;
 
 export const REPEATED_COLUMN = 'two of its columns have one name. Rename one with AS';
 
-/** Fits a query to stand inside another, where nothing but a read can. */
+/** Wraps a query as a subquery, where a statement that writes is a syntax error. */
 export function asSubquery(query: string): string {
-  return `(\n${query.replace(new RegExp(`${NOT_CODE.source}|;`, 'gs'), (each) => (each === ';' ? '' : each))}\n) AS found`;
+  return `(\n${query.replace(new RegExp(`${QUOTED_OR_COMMENT.source}|;`, 'gs'), (each) => (each === ';' ? '' : each))}\n) AS found`;
 }
 
-/** Two 64-bit ids could round to one number, so such an integer is read as text. */
+/** Parses JSON with unsafe integers as text, because two 64-bit ids could round to the same number. */
 export function parseExactly(json: string): unknown {
   if (!/\d{16}/.test(json)) return JSON.parse(json);
   const isUnsafe = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));

@@ -3,10 +3,10 @@ import { codeOf, messageOf } from '../lib/errors.js';
 import type { Fields } from '../lib/json.js';
 import { asSubquery, type Database, parseExactly, quoteTable, REPEATED_COLUMN, type Reader } from './database.js';
 
-/** As `config/audit.sql` names a table. */
+/** Lists tables under the names that `config/audit.sql` records: without the schema if it is `public`. */
 const TABLE_NAMES = `SELECT CASE nspname WHEN 'public' THEN relname::text ELSE nspname || '.' || relname END AS name
   FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE NOT relispartition`;
-const KEY = `SELECT array(
+const PRIMARY_KEY_QUERY = `SELECT array(
     SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid
     AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) WHERE indrelid = found AND indisprimary
   ) AS key FROM to_regclass($1) AS found WHERE found IS NOT NULL`;
@@ -19,12 +19,12 @@ export function openPostgres(url: string, timeout: number): Database {
     query_timeout: timeout + 1000,
     fallback_application_name: 'evalcol',
   } as pg.PoolConfig);
-  // A connection that breaks is replaced, and a read that it was serving fails by itself.
+  // Error events can be ignored: the pool replaces a broken connection, and the read that was using it rejects.
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
   return {
     placeholder: (position) => `$${position}`,
     async read(work) {
-      const client = await pool.connect().catch(unreachable);
+      const client = await pool.connect().catch(throwConnectionError);
       try {
         await client.query(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL timezone = 'UTC';
           SET LOCAL bytea_output = 'hex'; SET LOCAL statement_timeout = ${Math.ceil(timeout)}`);
@@ -40,18 +40,20 @@ export function openPostgres(url: string, timeout: number): Database {
   };
 }
 
-export function unreachable(error: unknown): never {
+export function throwConnectionError(error: unknown): never {
   throw new Error(`cannot connect to the database: ${messageOf(error) || codeOf(error)}`);
 }
 
 function readerOf(client: pg.PoolClient): Reader {
   const run = (text: string, parameters: readonly unknown[]) => {
-    // The extended protocol takes one statement, so none can end the read-only transaction.
+    // The extended protocol allows only one statement, so a query cannot end the read-only transaction.
     const request = { text, values: [...parameters], queryMode: 'extended' };
     return client.query<{ row: string }>(request).catch((error) => {
-      // Class 22 is for bad data, which such a message quotes.
-      const said = String(codeOf(error)).startsWith('22') ? messageOf(error).replace(/".*"/s, '"…"') : messageOf(error);
-      throw new Error(`the query failed: ${said}`);
+      // Errors of SQLSTATE class 22 (bad data) quote the value, which may be private.
+      const message = String(codeOf(error)).startsWith('22')
+        ? messageOf(error).replace(/".*"/s, '"…"')
+        : messageOf(error);
+      throw new Error(`the query failed: ${message}`);
     });
   };
   const select: Reader['select'] = async (query, parameters, limit) => {
@@ -68,7 +70,7 @@ function readerOf(client: pg.PoolClient): Reader {
     (await select(`${TABLE_NAMES} AND ${condition}`, [], 100_000)).map(({ name }) => String(name));
   return {
     select,
-    keyOf: async (table) => (await select(KEY, [quoteTable(table)], 1))[0]?.key as string[] | undefined,
+    keyOf: async (table) => (await select(PRIMARY_KEY_QUERY, [quoteTable(table)], 1))[0]?.key as string[] | undefined,
     tables: () => namesWhere(`relkind IN ('r', 'p') AND nspname !~ '^(pg_|information_schema$)'`),
     auditedTables: () =>
       namesWhere(

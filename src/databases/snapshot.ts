@@ -17,9 +17,13 @@ export const snapshotSettings = {
     .transform((given) => (Array.isArray(given) ? given.map((table) => [table, null] as const) : Object.entries(given)))
     .refine((tables) => tables.length > 0, 'must not be empty')
     .optional()
-    .describe('The tables to read, or a map from each to its key columns. If unset, all of them.'),
-  max_rows: z.int().positive().default(100_000).describe('In all tables together. Beyond it, the row is skipped.'),
-  max_age: wait.prefault('10m').describe('A snapshot that is not finished in this time is given up.'),
+    .describe('The tables to read, or a map from each table to its key columns. By default, all tables.'),
+  max_rows: z
+    .int()
+    .positive()
+    .default(100_000)
+    .describe('The score is skipped if the tables together have more rows than this.'),
+  max_age: wait.prefault('10m').describe('A snapshot that is not finished within this time is abandoned.'),
 };
 
 const optionsSchema = z.strictObject({ ...snapshotSettings, timeout: wait.prefault('30s') });
@@ -27,22 +31,24 @@ export type SnapshotOptions = z.input<typeof optionsSchema>;
 export type SnapshotPlan = Omit<z.output<typeof optionsSchema>, 'database'> & { readonly database: string };
 
 export interface Snapshot {
-  /** The tables that it watches. */
+  /** The tables that the snapshot covers. */
   readonly tables: readonly string[];
-  /** What has changed since. Rejects with `Inconclusive` if that cannot be known to be one run's doing. */
+  /**
+   * Returns what changed since the start. Rejects with `Inconclusive` if the changes cannot be attributed to one run.
+   */
   finish(): Promise<StateDiff>;
 }
 
-interface Reading {
+interface DatabaseContents {
   readonly keys: ReadonlyMap<string, readonly string[]>;
-  /** By identity. */
+  /** Keyed by `identityOf`. */
   readonly rows: ReadonlyMap<string, { readonly table: string; readonly row: Fields }>;
 }
 
-/** The snapshots under way in this process. One that another has overlapped lets go of its rows. */
-const underWay = new Set<{ readonly database: string; isAlone: boolean; before?: Reading | undefined }>();
+/** The unfinished snapshots of this process. A snapshot that overlaps another is useless, so it drops its rows. */
+const unfinished = new Set<{ readonly database: string; isAlone: boolean; before?: DatabaseContents | undefined }>();
 
-/** Reads a database as it is now, to be compared after a run. Settings are as they are written in YAML. */
+/** Reads a database now, to compare it after a run. The options take the same form as in the YAML config. */
 export async function startSnapshot(options: SnapshotOptions): Promise<Snapshot> {
   const { data, error } = optionsSchema.safeParse(options);
   if (error) throw new TypeError(`startSnapshot: ${z.prettifyError(error)}`);
@@ -50,14 +56,18 @@ export async function startSnapshot(options: SnapshotOptions): Promise<Snapshot>
 }
 
 export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
-  const others = [...underWay].filter(({ database }) => database === plan.database);
+  const others = [...unfinished].filter(({ database }) => database === plan.database);
   for (const other of others) Object.assign(other, { isAlone: false, before: undefined });
-  const own = { database: plan.database, isAlone: others.length === 0, before: undefined as Reading | undefined };
-  underWay.add(own);
+  const own = {
+    database: plan.database,
+    isAlone: others.length === 0,
+    before: undefined as DatabaseContents | undefined,
+  };
+  unfinished.add(own);
   const expiry = setTimeout(() => end(), plan.max_age).unref();
   const end = () => {
     clearTimeout(expiry);
-    underWay.delete(own);
+    unfinished.delete(own);
     own.before = undefined;
   };
   const overlap = () => new Inconclusive("another run's snapshot overlapped this one, so their changes are mixed");
@@ -71,7 +81,7 @@ export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
     tables: [...first.keys.keys()],
     async finish() {
       try {
-        if (!underWay.has(own)) throw new Inconclusive('the snapshot was finished already, or is past its max_age');
+        if (!unfinished.has(own)) throw new Inconclusive('the snapshot was finished already, or is past its max_age');
         const after = own.before && (await read(plan, own.before));
         if (!own.before || !after) throw overlap();
         return netChange(writesBetween(own.before, after));
@@ -82,7 +92,7 @@ export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
   };
 }
 
-async function read(plan: SnapshotPlan, earlier?: Reading): Promise<Reading> {
+async function read(plan: SnapshotPlan, earlier?: DatabaseContents): Promise<DatabaseContents> {
   const database = await openDatabase(plan.database, plan.timeout);
   try {
     return await database.read(async (reader) => {
@@ -108,7 +118,7 @@ async function read(plan: SnapshotPlan, earlier?: Reading): Promise<Reading> {
   }
 }
 
-async function keysOf(reader: Reader, { tables }: SnapshotPlan): Promise<Reading['keys']> {
+async function keysOf(reader: Reader, { tables }: SnapshotPlan): Promise<DatabaseContents['keys']> {
   const keys = new Map<string, readonly string[]>();
   for (const [table, given] of tables ?? (await reader.tables()).map((each) => [each, null] as const)) {
     const key = given?.length ? given : await reader.keyOf(table);
@@ -120,7 +130,7 @@ async function keysOf(reader: Reader, { tables }: SnapshotPlan): Promise<Reading
   return keys;
 }
 
-function* writesBetween(before: Reading, after: Reading): Iterable<Write> {
+function* writesBetween(before: DatabaseContents, after: DatabaseContents): Iterable<Write> {
   for (const [identity, { table }] of new Map([...before.rows, ...after.rows]))
     yield {
       table,

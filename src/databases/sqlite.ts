@@ -43,7 +43,7 @@ function readerOf(connection: Connection): Reader {
       const decoder = new TextDecoder(String(dig(connection.prepare('PRAGMA encoding').get(), 'encoding')));
       const rows = connection
         .prepare(
-          `SELECT ${columns.map(({ name }) => safely(quoteName(name)))} FROM ${asSubquery(query)} LIMIT ${limit}`,
+          `SELECT ${columns.map(({ name }) => selectSafely(quoteName(name)))} FROM ${asSubquery(query)} LIMIT ${limit}`,
         )
         .safeIntegers(true)
         .raw(true)
@@ -53,7 +53,7 @@ function readerOf(connection: Connection): Reader {
         Object.fromEntries(columns.map(({ name, type }, at) => [name, fromSqlite(decoded(row[at]), type ?? '')])),
       );
     } catch (error) {
-      // Once values are bound, what follows the kind of fault may quote them.
+      // Once values are bound, an error's details may quote them, so only the start of its message is kept.
       throw new Error(
         `the query failed: ${isBound ? messageOf(error).replace(/\s*(:|near|['"]).*/s, '') : messageOf(error)}`,
       );
@@ -73,12 +73,12 @@ function readerOf(connection: Connection): Reader {
   };
 }
 
-/** The driver aborts the process on text that is not valid Unicode, so text leaves as bytes, and bytes as hex. */
-function safely(column: string): string {
+/** The driver aborts the process on invalid Unicode, so text is selected as bytes, and bytes as hex. */
+function selectSafely(column: string): string {
   return `CASE typeof(${column}) WHEN 'text' THEN CAST(${column} AS BLOB) WHEN 'blob' THEN '\\x' || lower(hex(${column})) ELSE ${column} END`;
 }
 
-/** SQLite has no booleans or JSON of its own. A column's declared type says when it means them. */
+/** SQLite has no boolean or JSON type, so the column's declared type decides whether a value is converted. */
 function fromSqlite(value: unknown, declared: string): unknown {
   if (/bool/i.test(declared) && (value === 0n || value === 1n)) return value === 1n;
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);

@@ -7,40 +7,45 @@ import type { RowValues } from '../state-diff/from-row.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { withoutBytes } from '../state-diff/net-change.js';
 import { type Spec, tablesOf } from '../state-diff/spec.js';
-import { type Audit, readAudit } from './audit.js';
+import { type AuditSettings, readAudit } from './audit.js';
 import type { Database } from './database.js';
 import { openDatabase } from './open.js';
 import { beginSnapshot, type Snapshot, type SnapshotPlan } from './snapshot.js';
 
-// What runs in a worker process, one task at a time: SQLite blocks its thread, and a pattern may never finish.
+// These tasks run one at a time in a worker process, because SQLite blocks its thread and a pattern may never finish.
 
-interface Access {
+interface DatabaseAccess {
   readonly database: string;
   readonly timeout: number;
 }
 
 /** A worker serves one evaluator, and so one database. */
 let opened: Promise<Database> | undefined;
-const open = ({ database, timeout }: Access) => (opened ??= openDatabase(database, timeout));
+const open = ({ database, timeout }: DatabaseAccess) => (opened ??= openDatabase(database, timeout));
 const snapshots = new Map<string, Snapshot>();
 
 const tasks = {
   judge: async (spec: Spec, diff: StateDiff, values: RowValues): Promise<DiffResult> => judgeDiff(spec, diff, values),
 
-  async judgeAudit(spec: Spec, audit: Access & Audit, traceId: string, values: RowValues): Promise<DiffResult> {
+  async judgeAudit(
+    spec: Spec,
+    audit: DatabaseAccess & AuditSettings,
+    traceId: string,
+    values: RowValues,
+  ): Promise<DiffResult> {
     const diff = await readAudit(await open(audit), audit, traceId, tablesOf(spec));
     checkColumns(spec, diff);
     return judgeDiff(spec, diff, values);
   },
 
-  async checkAudit(audit: Access & Audit, tables: readonly string[]): Promise<null> {
+  async checkAudit(audit: DatabaseAccess & AuditSettings, tables: readonly string[]): Promise<null> {
     await readAudit(await open(audit), audit, '', tables);
     return null;
   },
 
-  /** A parameter stands between each two `parts`. */
+  /** The query is `parts` joined by parameter placeholders. */
   async select(
-    access: Access,
+    access: DatabaseAccess,
     parts: readonly string[],
     parameters: readonly unknown[],
     maxRows: number,
@@ -67,9 +72,9 @@ const tasks = {
 };
 
 export type Tasks = typeof tasks;
-export type Answer = { readonly value: unknown } | { readonly skipped: string } | { readonly error: string };
+export type TaskResult = { readonly value: unknown } | { readonly skipped: string } | { readonly error: string };
 
-export async function perform(task: keyof Tasks, ...given: unknown[]): Promise<Answer> {
+export async function perform(task: keyof Tasks, ...given: unknown[]): Promise<TaskResult> {
   try {
     return { value: await (tasks[task] as (...given: unknown[]) => Promise<unknown>)(...given) };
   } catch (error) {

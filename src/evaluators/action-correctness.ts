@@ -4,20 +4,20 @@ import { defineEvaluator } from './define.js';
 import { callGap, withAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 
-const key = z.strictObject({
+const overridable = z.strictObject({
   expected_actions: names.default([]).describe('Actions that must be taken.'),
-  forbidden_actions: names.default([]).describe('Actions that must not be.'),
+  forbidden_actions: names.default([]).describe('Actions that must not be taken.'),
   action_match: z
     .enum(['ordered', 'exact', 'set'])
     .default('ordered')
     .describe(
-      '`ordered`: in this order, with others allowed between. `exact`: these alone. `set`: each at least once.',
+      '`ordered`: the expected actions in order, with others allowed between. `exact`: in order, with no others. `set`: each at least once.',
     ),
 });
 
 type Compare = (taken: readonly string[], expected: readonly string[]) => string[];
 
-const COMPARISONS: Readonly<Record<z.output<typeof key>['action_match'], Compare>> = {
+const COMPARISONS: Readonly<Record<z.output<typeof overridable>['action_match'], Compare>> = {
   set: (taken, expected) =>
     expected.filter((action) => !taken.includes(action)).map((action) => `${action} was never taken`),
   ordered(taken, expected) {
@@ -43,12 +43,12 @@ const COMPARISONS: Readonly<Record<z.output<typeof key>['action_match'], Compare
 export const actionCorrectness = defineEvaluator({
   type: 'action_correctness',
   summary:
-    "Fails a run that takes the wrong actions. Those are its tool calls, unless `metadata.agent_actions` lists them. A row's `expected` may bring any of these rules.",
+    "Fails a run that takes the wrong actions. Its actions are `metadata.agent_actions`, or else its tool calls. A row's `expected` can override any of these settings.",
   scoreType: 'boolean',
-  config: key,
+  config: overridable,
   examples: [{ expected_actions: ['lookup_order', 'issue_refund'], forbidden_actions: ['delete_account'] }],
   evaluate(row, config) {
-    const { expected_actions, forbidden_actions, action_match } = withAnswerKey(config, key, row.expected);
+    const { expected_actions, forbidden_actions, action_match } = withAnswerKey(config, overridable, row.expected);
     if (expected_actions.length + forbidden_actions.length === 0)
       return { skipped: 'there is nothing to check: set expected_actions or forbidden_actions' };
     const listed = names.safeParse(row.metadata.agent_actions).data;

@@ -19,7 +19,7 @@ export const cost = defineEvaluator({
       .number()
       .nonnegative()
       .optional()
-      .describe("The limit, unless the row's `expected.cost_budget_usd` gives one."),
+      .describe("The limit. A row's `expected.cost_budget_usd` overrides it."),
   }),
   examples: [{ max_usd: 0.25 }],
   evaluate({ cost_usd: spent, flags, expected }, { max_usd }) {

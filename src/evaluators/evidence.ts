@@ -3,9 +3,9 @@ import { textOf } from '../datasets/row.js';
 import { type Fields, toText } from '../lib/json.js';
 import { COST_GAPS, type Flag, isFromDataset, type Row } from '../model/row.js';
 
-// What several evaluators need to know of a row: its answer key, and what it may be hiding.
+// Reads what several evaluators need from a row: its answers, its answer key (`expected`), and any gaps in its data.
 
-/** The settings, with those that the row's `expected` brings in their place. An empty list there is no key. */
+/** Returns `config` with any of `keys` overridden by the row's `expected`. Null, '' and [] override nothing. */
 export function withAnswerKey<Keys extends z.ZodObject, Config extends z.output<Keys>>(
   config: Config,
   keys: Keys,
@@ -24,7 +24,7 @@ export function withAnswerKey<Keys extends z.ZodObject, Config extends z.output<
   return { ...config, ...Object.fromEntries(given.map(([key]) => [key, data[key]])) };
 }
 
-/** Reads one part of the row's answer key, if it has that part. */
+/** Parses one field of the row's answer key. Returns undefined when the field is absent. */
 export function readAnswerKey<Value>(
   { expected }: Row,
   key: string,
@@ -39,7 +39,7 @@ export function readAnswerKey<Value>(
 
 const CALL_GAPS: readonly Flag[] = ['missing_tool_calls', 'incomplete', 'truncated'];
 
-/** Why calls may have been made that the row does not show, if they may. */
+/** Returns the reason that the row may be missing tool calls, or undefined when it has them all. */
 export function callGap({ flags, tool_calls }: Row): string | undefined {
   const flag =
     CALL_GAPS.find((each) => flags.includes(each)) ??
@@ -47,18 +47,18 @@ export function callGap({ flags, tool_calls }: Row): string | undefined {
   return flag && `the row may not hold every tool call (${flag})`;
 }
 
-/** What the agent told the user: the output, and in a session every turn's. */
+/** Returns what the agent told the user: the output, or for a session the answer of every turn. */
 export function answersOf(row: Row): string[] {
   const { output } = row;
-  // A trace's messages are built only when read, and that would double the cost of a cheap evaluator.
+  // A trace's messages are built lazily, and reading them here would double the cost of a quick evaluator.
   if (row.kind !== 'session') return output ? [output] : [];
   const turns = row.messages.slice(row.turn_start);
   const said = turns.flatMap(({ role, content }) => (role === 'assistant' && content ? [content] : []));
   return output && said.at(-1) !== output ? [...said, output] : said;
 }
 
-/** For matching text whatever its letter case, and however its accents are composed. */
-export function fold(text: string): string {
+/** Normalizes text, so that matching ignores letter case and the way that accents are composed. */
+export function foldCase(text: string): string {
   return text.normalize('NFC').toLowerCase();
 }
 
@@ -67,7 +67,7 @@ export function expectedAnswer({ expected }: Row): string | undefined {
   return expected?.outputs == null ? undefined : textOf('output', expected.outputs);
 }
 
-/** For each field, the flags under which it may be only part of the truth. */
+/** For each field of a row, the flags which say that the field may be incomplete. */
 const GAPS: Readonly<Record<string, readonly Flag[]>> = {
   tool_calls: ['missing_tool_calls', 'incomplete', 'truncated'],
   messages: ['incomplete', 'truncated', 'no_content'],
@@ -78,7 +78,7 @@ const GAPS: Readonly<Record<string, readonly Flag[]>> = {
   cost_usd: COST_GAPS,
 };
 
-/** Why these fields of the row may be only part of the truth. An expression that reads `flags` is taken to know what it is doing. */
+/** Returns the reason that one of `fields` may be incomplete. An expression that reads `flags` handles gaps itself. */
 export function gapIn(row: Row, fields: readonly string[]): string | undefined {
   if (fields.includes('flags')) return undefined;
   if (fields.includes('llm_calls') && row.llm_calls === 0 && isFromDataset(row))

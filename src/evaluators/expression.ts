@@ -20,15 +20,15 @@ const SCORE_TYPES: Readonly<Record<string, ScoreType>> = {
 const ownSettings = z.strictObject({
   expression: rowExpression
     .refine(({ type }) => Object.hasOwn(SCORE_TYPES, type), 'this must give true or false, a number or text')
-    .describe('It sees what `when` does.'),
-  comment: z.string().optional().describe('What a failure says. If unset, the expression.'),
+    .describe('A CEL expression, with the same variables as `when`.'),
+  comment: z.string().optional().describe('The comment of a failing score. By default it quotes the expression.'),
   ...rangeSettings,
 });
 
 export const expression = defineEvaluator({
   type: 'expression',
   summary:
-    'Scores a row with CEL: true or false, a number, or a category. A value that the row lacks skips it, and a field that its flags put in doubt can fail it but not pass it.',
+    'Scores a row with a CEL expression that returns true or false, a number, or a category. The row is skipped if it lacks a value that the expression needs. If a field that is read may be incomplete, the row can fail but not pass.',
   scoreType: (config) => SCORE_TYPES[config.expression.type] ?? 'boolean',
   config: ownSettings,
   examples: [{ expression: 'llm_calls <= 6 && size(output) > 0' }, { expression: 'usage.output_tokens', max: 500 }],

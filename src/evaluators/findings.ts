@@ -1,39 +1,39 @@
 import { abridged } from '../lib/lists.js';
 import type { Verdict } from './verdict.js';
 
-const MOST_LISTED = 5;
+const MAX_FINDINGS_LISTED = 5;
 
 export function failWith(findings: readonly string[]): Verdict {
   return { value: false, comment: listFindings(findings) };
 }
 
-/** What was found, up to a length that a person will read. */
+/** Joins the first few findings into a score's comment, and counts the rest. */
 export function listFindings(findings: readonly string[]): string {
-  return abridged(findings, MOST_LISTED).join('; ');
+  return abridged(findings, MAX_FINDINGS_LISTED).join('; ');
 }
 
-/** Longer than anything that a `redact` finds in one piece, short of a private key's body. */
+/** Characters masked beyond the cut. Nothing that `redact` matches is longer, except the body of a private key. */
 const MASK_MARGIN = 2000;
-let maskInForce: ((text: string) => string) | undefined;
+let activeMask: ((text: string) => string) | undefined;
 
-/** While `work` runs, text is masked before `excerpt` cuts it. A later `redact` would not know half a secret. */
+/** Makes `excerpt` mask text before cutting it while `work` runs, because `redact` cannot detect half a secret. */
 export function maskingExcerpts<Result>(mask: (text: string) => string, work: () => Result): Result {
-  maskInForce = mask;
+  activeMask = mask;
   try {
     return work();
   } finally {
-    maskInForce = undefined;
+    activeMask = undefined;
   }
 }
 
-/** Text from a trace, fit for a comment: one line, of bounded length. */
+/** Shortens text from a trace to one line of at most `length` characters, for use in a score's comment. */
 export function excerpt(text: string, length = 80): string {
   const start = text.slice(0, length + MASK_MARGIN).trim();
   const isCut = start.length > length || start.includes('\n');
-  const [line = ''] = (isCut && maskInForce ? maskInForce(start) : start).split('\n');
+  const [line = ''] = (isCut && activeMask ? activeMask(start) : start).split('\n');
   const characters = [...line];
   if (characters.length <= length) return line;
-  // Where no mask is in force, half an address or a card number must not be left either.
+  // Even without a mask, the cut must not leave half of an address or of a card number.
   const kept = characters.slice(0, length).join('');
   return `${kept.replace(/\w+:\/\/\S*$|[\w.%+@-]*$/, '').replace(/[\d(+][\dA-Z() .-]*$/, '')}…`;
 }

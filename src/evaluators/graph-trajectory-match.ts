@@ -9,13 +9,16 @@ import { excerpt, failWith } from './findings.js';
 export const graphTrajectoryMatch = defineEvaluator({
   type: 'graph_trajectory_match',
   summary:
-    "Fails a run whose graph `steps` differ from a reference's, in any node or turn. An interrupt and its resume are two traces: use `level: session` to see both.",
+    'Fails a run whose `steps` (the graph nodes that it visited) differ from a reference. An interrupt and its resume are two traces: use `level: session` to see both.',
   scoreType: 'boolean',
   config: z.strictObject({
-    mode: z.enum(['strict']).default('strict').describe('The same turns, with the same nodes in the same order.'),
+    mode: z
+      .enum(['strict'])
+      .default('strict')
+      .describe('Requires the same turns, with the same nodes in the same order.'),
     reference: valueOrFile(readSteps)
       .optional()
-      .describe("A list of nodes for each turn, unless the row's `expected.steps` gives them."),
+      .describe("The expected nodes, as one list for each turn. A row's `expected.steps` overrides it."),
   }),
   examples: [
     {

@@ -11,10 +11,13 @@ import { readAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 
 const load = createRequire(import.meta.url);
-/** Annotations that OpenAPI and providers add. Any other unknown keyword is a typo that would check nothing. */
-const HARMLESS = /unknown keyword: "(x-.*|example|discriminator|externalDocs|xml|propertyOrdering)"|unknown format/;
+/**
+ * X
+ */
+const HARMLESS_WARNING =
+  /unknown keyword: "(x-.*|example|discriminator|externalDocs|xml|propertyOrdering)"|unknown format/;
 
-/** Ajv looks patterns up by their text, and `code` is only for generated source. */
+/** Gives Ajv the RE2 engine. Ajv caches patterns by `toString()`, and uses `code` only in generated source. */
 const linearRegExp = Object.assign(
   (source: string) => {
     const compiled = compilePattern(re2().RE2JS.translateRegExp(source));
@@ -28,7 +31,7 @@ function compile(schema: unknown): ValidateFunction {
   const draft = /draft-0[467]|2019-09/.exec(asText(schema.$schema) ?? '')?.[0];
   const Validator: typeof Ajv = load(draft ? (draft === '2019-09' ? 'ajv/dist/2019.js' : 'ajv') : 'ajv/dist/2020.js');
   const warn = (message: unknown) => {
-    if (!HARMLESS.test(String(message))) throw new Error(String(message).replace('strict mode: ', ''));
+    if (!HARMLESS_WARNING.test(String(message))) throw new Error(String(message).replace('strict mode: ', ''));
   };
   const ajv = new Validator({
     allErrors: true,
@@ -51,15 +54,16 @@ const compileText = memoize((text) => compile(parseJson(text)), 100);
 
 export const jsonSchema = defineEvaluator({
   type: 'json_schema',
-  summary: 'Fails an answer that is not JSON, or does not fit a JSON Schema. The comment gives the path of each fault.',
+  summary:
+    'Fails an answer that is not JSON, or does not match a JSON Schema. The comment gives the path of each mismatch.',
   scoreType: 'boolean',
   config: z.strictObject({
     schema: valueOrFile(compile)
       .optional()
       .describe(
-        "Draft 2020-12, or 07 or 2019-09 if its `$schema` says so. Patterns are RE2, with no lookarounds. The row's `expected.schema` comes first. With neither, any JSON passes.",
+        "Draft 2020-12, or 07 or 2019-09 if its `$schema` says so. Patterns are RE2, with no lookarounds. A row's `expected.schema` overrides it. With no schema, any JSON passes.",
       ),
-    allow_fence: z.boolean().default(false).describe('Take the JSON out of a Markdown code fence around the answer.'),
+    allow_fence: z.boolean().default(false).describe('Accept JSON that is wrapped in a Markdown code fence.'),
   }),
   examples: [
     { schema: { type: 'object', required: ['intent'], properties: { intent: { enum: ['refund', 'other'] } } } },
@@ -69,7 +73,8 @@ export const jsonSchema = defineEvaluator({
     if (row.output === null) return { skipped: 'the run has no answer to check' };
     const text = row.output.trim();
     const isFenced = text.startsWith('```') && text.endsWith('```');
-    // Of a structured result, `output` may be only the field that holds the answer.
+    // `output` may be just one field of a structured result, so `outputs` is validated when `output` is not JSON.
+    // instead.
     const isStructured = validate && Object.keys(row.outputs ?? {}).length > 1 && !row.outputs?.messages;
     const parsed = parseJson(isFenced && allow_fence ? text.slice(0, -3).replace(/^```\w*/, '') : text);
     const value = parsed === undefined && isStructured && !isFenced ? row.outputs : parsed;

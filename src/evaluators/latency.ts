@@ -7,7 +7,7 @@ export const latency = defineEvaluator({
   summary: 'Fails a run that took longer than a limit. The value is the time in milliseconds.',
   scoreType: 'numeric',
   config: z.strictObject({
-    max: duration.optional().describe("The limit, unless the row's `expected.latency_budget_ms` gives one."),
+    max: duration.optional().describe("The limit. A row's `expected.latency_budget_ms` overrides it."),
   }),
   examples: [{ max: '30s' }],
   evaluate({ latency_ms: took, flags, expected }, { max }) {

@@ -10,16 +10,18 @@ export const moduleEvaluator = defineSlowEvaluator({
     'Scores with your own JavaScript or TypeScript function, in a worker process. See [Your own code](../own-code.md).',
   scoreType: 'numeric',
   config: z.strictObject({
-    path: existingFile.describe('The file. It can import your own packages.'),
+    path: existingFile.describe('The file that exports the function. It can import your own packages.'),
     function: z
       .string()
       .min(1)
       .default('default')
-      .describe('The export to call. A file that exports one function need not say.'),
+      .describe('The export to call. Not needed if the file exports only one function.'),
     signature: z
       .enum(['auto', 'row', 'langsmith', 'agentbridge'])
       .default('auto')
-      .describe("`(row, options)`, `(run, example)` or `(example, result)`. `auto` goes by the parameters' names."),
+      .describe(
+        "What the function takes: `row` is `(row, options)`, `langsmith` is `(run, example)` and `agentbridge` is `(example, result)`. `auto` chooses by the parameters' names.",
+      ),
     ...ownCodeSettings,
   }),
   examples: [{ path: 'checks.ts', function: 'isPolite', timeout: '5s' }],

@@ -6,19 +6,21 @@ import { excerpt, failWith } from './findings.js';
 export const noErrors = defineEvaluator({
   type: 'no_errors',
   summary:
-    'Fails a run that failed, or in which a tool, a step or a model call failed and was not made good by a retry.',
+    'Fails a run that ended in an error, or in which a tool, a step or a model call failed and no retry succeeded.',
   scoreType: 'boolean',
   config: z.strictObject({
     strict: z
       .boolean()
       .default(false)
-      .describe('Also fail on a model call that was retried, and on spans with no GenAI meaning, such as HTTP calls.'),
+      .describe(
+        'Also fail on a failed model call that was retried, and on failed spans that are not GenAI spans, such as HTTP calls.',
+      ),
   }),
   examples: [{ strict: true }],
   evaluate(row, { strict }) {
     const findings = findFailures(row, strict);
     if (findings.length > 0) return failWith(findings);
-    // Some instrumentation exports nothing for the spans that a failure passes through.
+    // Some instrumentation never exports the spans that an exception passes through.
     if (row.flags.includes('incomplete'))
       return { skipped: 'part of the trace never arrived, and it may hold a failure' };
     return { value: true };
@@ -35,10 +37,10 @@ function findFailures({ error, errors, span_id, tool_calls }: Row, strict: boole
     ({ kind, name, message }) =>
       `${kind === 'other' ? 'span' : kind} "${excerpt(name)}" failed: ${excerpt(message, 200)}`,
   );
-  // A tool can also fail with no failed span: it tells the model so, or the row came from a dataset.
-  const told = new Set(counted.map(({ message }) => message));
+  // A tool can also fail with no failed span, when it returns the error to the model or the row is from a dataset.
+  const reported = new Set(counted.map(({ message }) => message));
   for (const call of failedCalls) {
-    if (call.error !== null && !told.has(call.error)) {
+    if (call.error !== null && !reported.has(call.error)) {
       findings.push(`tool "${excerpt(call.name)}" failed: ${excerpt(call.error, 200)}`);
     }
   }

@@ -9,34 +9,36 @@ import { judgeNumber, rangeSettings } from './range.js';
 import type { SlowWork } from './scoring.js';
 import type { Verdict } from './verdict.js';
 
-// What `module` and `process` share: their settings, and what their code may return.
+// Shared by the `module` and `process` evaluators: their settings, and the parsing of what the user's code returns.
 
 export const timeout = wait.prefault('30s');
 
 export const queueSettings = section({
-  max_size: size.prefault('1GiB').describe('Disk for rows that wait. Beyond it, rows are skipped and counted.'),
+  max_size: size
+    .prefault('1GiB')
+    .describe('Disk space for rows waiting to be scored. When it is full, rows are skipped and counted.'),
 });
 
 export const ownCodeSettings = {
-  options: z.record(z.string(), z.unknown()).default({}).describe('Passed to the code as they are.'),
+  options: z.record(z.string(), z.unknown()).default({}).describe('Passed to your code unchanged.'),
   categorical: z
     .union([z.boolean(), names], 'expected true, false or a list of score names')
     .default(false)
-    .describe('Whether text values are categories: for all of its scores, or for those listed.'),
+    .describe('Treat text values as categories: `true` for every score, or a list of score names.'),
   ...rangeSettings,
-  timeout: timeout.describe('For one row. The code is then stopped, and the score is an error.'),
+  timeout: timeout.describe('The time limit for one row. After it, the code is stopped and the score is an error.'),
   concurrency: z.int().positive().max(256).default(1).describe('How many copies of the code may run at once.'),
   queue: queueSettings,
 };
 
 type Settings = z.output<z.ZodObject<typeof ownCodeSettings>>;
-/** How results are to be read. */
-type Reading = Pick<Settings, 'categorical' | keyof typeof rangeSettings>;
+/** The settings that decide how a returned value becomes a verdict. */
+type ResultSettings = Pick<Settings, 'categorical' | keyof typeof rangeSettings>;
 
-const MOST_SCORES = 100;
-const LARGEST_RESULT = 2 ** 20;
+const MAX_SCORES_PER_ROW = 100;
+const MAX_RESULT_CHARACTERS = 2 ** 20;
 /** LangSmith's other fields, which are kept as metadata. */
-const EXTRAS = ['correction', 'evaluatorInfo', 'evaluator_info', 'extra'];
+const LANGSMITH_EXTRAS = ['correction', 'evaluatorInfo', 'evaluator_info', 'extra'];
 
 export function ownCodeWork(launcher: Launcher, settings: Settings, context: ComponentContext): SlowWork {
   const pool = new Pool(launcher, context.clock, settings.timeout);
@@ -50,7 +52,7 @@ export function ownCodeWork(launcher: Launcher, settings: Settings, context: Com
       try {
         return verdictsOf(await pool.call(requestFor(row, spanRows, settings.options)), settings, context.name);
       } catch (error) {
-        // The error's own words may quote the row.
+        // The error's message may quote the row, so it is kept out of the log.
         warn('own_code', `Evaluator ${context.id} failed on a row. The comment of its error score says why`);
         throw error;
       }
@@ -58,10 +60,10 @@ export function ownCodeWork(launcher: Launcher, settings: Settings, context: Com
   };
 }
 
-export function verdictsOf(returned: unknown, settings: Reading, ownName: string): Verdict[] {
-  if (toText(returned).length > LARGEST_RESULT) throw new Error('the result is over 1MiB');
+export function verdictsOf(returned: unknown, settings: ResultSettings, ownName: string): Verdict[] {
+  if (toText(returned).length > MAX_RESULT_CHARACTERS) throw new Error('the result is over 1MiB');
   const items = flatten(returned);
-  if (items.length > MOST_SCORES) throw new Error(`the code gave over ${MOST_SCORES} scores for one row`);
+  if (items.length > MAX_SCORES_PER_ROW) throw new Error(`the code gave over ${MAX_SCORES_PER_ROW} scores for one row`);
   if (items.length === 0) return [{ skipped: 'the code gave no score' }];
   return items.map((item) => verdictOf(isFields(item) ? item : { value: item }, settings, ownName));
 }
@@ -70,7 +72,7 @@ function flatten(returned: unknown): unknown[] {
   return asList(asFields(returned)?.results ?? returned)?.flatMap(flatten) ?? [returned];
 }
 
-function verdictOf(item: Fields, settings: Reading, ownName: string): Verdict {
+function verdictOf(item: Fields, settings: ResultSettings, ownName: string): Verdict {
   const { key, score = null, value = null, passed, skipped } = item;
   if (!['key', 'score', 'value', 'passed', 'comment', 'skipped'].some((field) => field in item))
     throw new Error(
@@ -83,7 +85,7 @@ function verdictOf(item: Fields, settings: Reading, ownName: string): Verdict {
 
   const name = asText(key);
   const comment = item.comment == null ? undefined : toText(item.comment);
-  // A plain `value` stands before `score`. Whichever loses is kept in the metadata.
+  // A `value` that is not an object takes precedence over `score`. The other of the two is kept in the metadata.
   const chosen =
     (typeof value === 'object' ? (score ?? (value && toText(value))) : value) ??
     (typeof passed === 'boolean' ? passed : null);
@@ -91,7 +93,7 @@ function verdictOf(item: Fields, settings: Reading, ownName: string): Verdict {
 
   const number = [chosen, score].find((each) => typeof each === 'number');
   const judged = typeof number === 'number' ? judgeNumber(number, settings) : {};
-  const extras = EXTRAS.flatMap((field) =>
+  const extras = LANGSMITH_EXTRAS.flatMap((field) =>
     item[field] == null || toText(item[field]) === '{}' ? [] : [[field, item[field]]],
   );
   const { categorical } = settings;

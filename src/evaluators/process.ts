@@ -10,7 +10,7 @@ const PYTHON_RUNNER = fileURLToPath(new URL('../../python/evalcol_runner.py', im
 export const processEvaluator = defineSlowEvaluator({
   type: 'process',
   summary:
-    'Scores with a program in any language that speaks JSON lines, or with a Python function. See [Your own code](../own-code.md).',
+    'Scores with a Python function, or with a program in any language that reads and writes JSON lines. See [Your own code](../own-code.md).',
   scoreType: 'numeric',
   config: z
     .strictObject({
@@ -19,10 +19,10 @@ export const processEvaluator = defineSlowEvaluator({
         .min(1)
         .optional()
         .describe(
-          "The program and its arguments, run with no shell in the config file's directory. With `python`: the interpreter, `[python3]` if unset.",
+          "The program and its arguments, run with no shell in the config file's directory. With `python`, this is the interpreter, by default `[python3]`.",
         ),
-      python: existingFile.optional().describe('A Python file, whose function the bundled runner calls.'),
-      function: z.string().min(1).default('evaluator').describe('The function in `python`.'),
+      python: existingFile.optional().describe('A Python file that defines the function to call.'),
+      function: z.string().min(1).default('evaluator').describe('The name of the function in the `python` file.'),
       ...ownCodeSettings,
     })
     .refine(({ command, python }) => command ?? python, 'give a command, or a python file'),

@@ -1,9 +1,12 @@
 import { z } from 'zod';
 
-/** For evaluators whose numbers mean nothing to evalcol until the user says which are good. */
+/** Settings for evaluators whose numeric scores pass or fail only once the user gives a range. */
 export const rangeSettings = {
-  min: z.number().optional().describe('A number passes from this up.'),
-  max: z.number().optional().describe('A number passes up to this. With neither, it is recorded with no pass or fail.'),
+  min: z.number().optional().describe('The lowest number that passes.'),
+  max: z
+    .number()
+    .optional()
+    .describe('The highest number that passes. Without `min` or `max`, a number is recorded with no pass or fail.'),
 };
 
 export type Range = z.output<z.ZodObject<typeof rangeSettings>>;

@@ -7,17 +7,17 @@ import { type Score, scoreId } from '../model/score.js';
 import type { Selection } from './selection.js';
 import type { Result } from './verdict.js';
 
-/** Gives the effect that counts one outcome of a component: a score's ruling, or a reason for leaving a row out. */
+/** Returns a function from an outcome (a score's, or the reason a row was left out) to the effect that counts it. */
 export function evaluationCounter({ name, counters }: ComponentContext): (outcome: string) => Effect {
   return memoize((outcome) => () => counters.add('evaluations', { evaluator: name, outcome }));
 }
 
-/** Makes a component's results into scores. `suffix` tells apart the scores that it gives one row. */
+/** Returns a function that turns a result into a score. `suffix` gives several scores of one row distinct ids. */
 export function scoreMaker({ name }: ComponentContext, level: Selection['level']) {
   return (result: Result, row: Row, { revision }: Run, ownName = name, suffix = ''): Score => {
     const { status, type, value, passed, comment, metadata } = result;
     const spanId = level === 'span' ? row.span_id : null;
-    // Two runs of one example have one row id, and a backend must not take either's score for the other's.
+    // Two runs of one example share a row id, so the trace id is added to keep their score ids distinct.
     const target = row.trace_id === null || row.trace_id === row.id ? row.id : `${row.id}\n${row.trace_id}`;
     const score: Score = {
       id: scoreId(name + suffix, target, spanId),

@@ -8,18 +8,20 @@ import type { Run } from '../model/run.js';
 export const selectionSettings = {
   when: rowCondition
     .optional()
-    .describe('A CEL condition over the row and its earlier scores. Other rows make no score.'),
-  sample: fraction.default(1).describe("The share of rows to score, chosen by the row's id alone."),
+    .describe('A CEL condition over the row and its earlier scores. Rows that do not meet it get no score.'),
+  sample: fraction.default(1).describe("The fraction of rows to score. The choice depends only on the row's id."),
   level: z
     .enum(['trace', 'span', 'session'])
     .default('trace')
-    .describe('Score each trace, each of its spans, or each conversation once it is idle.'),
-  threshold: fraction.optional().describe('The pass rate that a gate needs. It does not affect scoring.'),
+    .describe('What to score: each trace, each span, or each session (a conversation) once it is idle.'),
+  threshold: fraction
+    .optional()
+    .describe("The pass rate that this evaluator needs for a scorecard's gate to pass. It does not affect scoring."),
 };
 
 export type Selection = z.output<z.ZodObject<typeof selectionSettings>>;
 
-/** Says why an evaluator of this type leaves a row out, if it does. The reason labels a counter. */
+/** Decides which rows an evaluator leaves out. A reason is a counter label, and undefined means the row is scored. */
 export function selector(type: string, { when, sample }: Selection) {
   const wantsPlainTraces = when?.source.includes('not_llm') ?? false;
   const isUnsampled = (id: string) => sample < 1 && samplePoint(id) >= sample;
@@ -32,7 +34,7 @@ export function selector(type: string, { when, sample }: Selection) {
     no_session: 'it has no session_id',
   };
   return {
-    /** A reason in words. */
+    /** Returns a sentence for the user that explains a reason. */
     explain(reason: string, subject: Pick<Run, 'row' | 'scores'>): string {
       return (
         reasons[reason] ??
@@ -48,10 +50,12 @@ export function selector(type: string, { when, sample }: Selection) {
       if (!matches) return matches === undefined ? 'when_missing_value' : 'when_false';
       return isUnsampled(id) ? 'not_sampled' : undefined;
     },
-    /** What can be told of a session from one turn, so that turns are not kept for nothing. */
+    /**
+     * Applies the checks that need only one turn, so that no turns are stored for a session that will not be scored.
+     */
     ofTurn({ row: { session_id, flags } }: Run): string | undefined {
-      const alien = flags.find((flag) => flag === 'not_llm' || flag === 'judge_call');
-      if (alien) return alien;
+      const excludingFlag = flags.find((flag) => flag === 'not_llm' || flag === 'judge_call');
+      if (excludingFlag) return excludingFlag;
       if (session_id === null) return 'no_session';
       return isUnsampled(session_id) ? 'not_sampled' : undefined;
     },

@@ -4,12 +4,12 @@ import { pattern, withIgnoredCase } from '../lib/pattern.js';
 import type { Row } from '../model/row.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';
 import { defineEvaluator } from './define.js';
-import { expectedAnswer, fold } from './evidence.js';
+import { expectedAnswer, foldCase } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 import type { Verdict } from './verdict.js';
 
-/** The settings that each mode uses. Any other would be silently ignored. */
-const SETTINGS = {
+/** The settings that each mode uses. Any other is rejected, because it would be silently ignored. */
+const MODE_SETTINGS = {
   equals: ['expected'],
   contains: ['expected'],
   regex: ['pattern'],
@@ -23,19 +23,23 @@ const config = z
       .enum(['equals', 'contains', 'regex', 'overlap', 'length'])
       .default('equals')
       .describe(
-        '`equals` ignores outer white space. `overlap` scores the F1 of shared words, and `length` the characters.',
+        '`equals` ignores leading and trailing white space. `overlap` scores the F1 of shared words. `length` scores the number of characters.',
       ),
-    expected: z.string().min(1).optional().describe("The right answer, unless the row's `expected.output` gives one."),
-    pattern: pattern.optional().describe('For `regex`: it may match anywhere in the answer.'),
-    min: z.number().nonnegative().optional().describe('For `length`, and for `overlap`, where it is 0.5 if unset.'),
-    max: z.int().nonnegative().optional().describe('For `length`.'),
-    ignore_case: z.boolean().default(false).describe('`overlap` always does.'),
+    expected: z.string().min(1).optional().describe("The right answer. A row's `expected.output` overrides it."),
+    pattern: pattern.optional().describe('The pattern for `regex`. It may match anywhere in the answer.'),
+    min: z
+      .number()
+      .nonnegative()
+      .optional()
+      .describe('The lowest `length` or `overlap` that passes. For `overlap`, the default is 0.5.'),
+    max: z.int().nonnegative().optional().describe('The greatest `length` that passes.'),
+    ignore_case: z.boolean().default(false).describe('Ignore letter case. `overlap` always ignores it.'),
   })
   .superRefine((given, context) => {
     const { mode, min, max } = given;
     const refuse = (setting: string, message: string) => context.addIssue({ code: 'custom', path: [setting], message });
     for (const setting of ['expected', 'pattern', 'min', 'max'] as const) {
-      const modes = Object.entries(SETTINGS).flatMap(([name, used]) =>
+      const modes = Object.entries(MODE_SETTINGS).flatMap(([name, used]) =>
         used.some((each) => each === setting) ? [name] : [],
       );
       if (given[setting] !== undefined && !modes.includes(mode))
@@ -70,21 +74,21 @@ export const textMatch = defineEvaluator({
       return { skipped: 'there is no expected answer' };
     if (mode === 'overlap') return checkOverlap(output, expected, min ?? 0.5);
     const [said = '', wanted = ''] = [output, expected].map((text) =>
-      (ignore_case ? fold(text) : text.normalize('NFC')).trim(),
+      (ignore_case ? foldCase(text) : text.normalize('NFC')).trim(),
     );
     if (mode === 'contains')
       return said.includes(wanted) ? { value: true } : failWith([`the answer lacks "${excerpt(expected)}"`]);
     // Parsing would round a number of sixteen digits or more.
     const isSame = said === wanted || (!/\d{16}/.test(said) && sameJson(structured(said), structured(wanted)));
-    if (isSame) return otherFields(row);
+    if (isSame) return checkOtherFields(row);
     const characters = [...wanted];
     const differsAt = [...said, undefined].findIndex((character, at) => character !== characters[at]);
     return failWith([`the answer differs from "${excerpt(expected)}" at character ${differsAt + 1}`]);
   },
 });
 
-/** Where the answer is one of several expected fields, those that the run also has must be equal too. */
-function otherFields({ outputs, expected }: Row): Verdict {
+/** When `expected.outputs` has fields besides the answer, those that the run also has must be equal too. */
+function checkOtherFields({ outputs, expected }: Row): Verdict {
   const wanted = expected?.output == null ? Object.entries(asFields(expected?.outputs) ?? {}) : [];
   const differing = wanted.filter(
     ([key, value]) =>
@@ -106,12 +110,12 @@ function checkLength(output: string, min = 0, max = Infinity): Verdict {
   return { value, passed: false, comment: `${value} characters is ${value < min ? `under ${min}` : `over ${max}`}` };
 }
 
-/** In scripts that put no spaces between words, each character stands for one. */
+/** Matches one word. In scripts that put no spaces between words, each character counts as a word. */
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{N}\p{M}]){1,200}/gu;
 
 function checkOverlap(output: string, expected: string, min: number): Verdict {
-  const [said = [], wanted = []] = [output, expected].map((text) => fold(text).match(WORD) ?? []);
+  const [said = [], wanted = []] = [output, expected].map((text) => foldCase(text).match(WORD) ?? []);
   if (wanted.length === 0) return { skipped: 'the expected answer has no words' };
   const unused = new Map<string, number>();
   for (const word of wanted) unused.set(word, (unused.get(word) ?? 0) + 1);

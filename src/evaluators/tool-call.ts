@@ -24,8 +24,8 @@ const toolSchema = z.strictObject({
   enum: z.record(z.string(), z.array(z.unknown())).default({}),
 });
 
-/** An expected call may be a bare name, or in a provider's shape. */
-function inPlainShape(call: unknown): unknown {
+/** Converts an expected call, written as a bare name or in a provider's format, to `{name, arguments}`. */
+function normalizeExpectedCall(call: unknown): unknown {
   const { name, arguments: given } = readToolRequest(typeof call === 'string' ? { name: call } : call) ?? {};
   const hasUnknownKey =
     isFields(call) && Object.keys(call).some((key) => !/^(name|tool|function|type|id|arguments|args|input)$/.test(key));
@@ -38,11 +38,13 @@ const rules = z.strictObject({
   tool_schemas: z
     .record(z.string(), toolSchema)
     .optional()
-    .describe('By tool: its `required` arguments, and the `types` and `enum` values of those that are present.'),
+    .describe(
+      'For each tool name: its `required` arguments, and the `types` and `enum` values allowed for its arguments.',
+    ),
   expected_tool_calls: z
     .array(
       z.preprocess(
-        inPlainShape,
+        normalizeExpectedCall,
         z.strictObject({ name: z.string().min(1), arguments: z.record(z.string(), z.unknown()).default({}) }),
       ),
     )
@@ -56,13 +58,13 @@ interface Rules extends Omit<z.output<typeof rules>, 'tool_schemas'> {
 export const toolCall = defineEvaluator({
   type: 'tool_call',
   summary:
-    "Fails a run that calls the wrong tools, or calls them wrongly. A row's `expected` may bring any of these rules.",
+    "Fails a run that calls the wrong tools, or passes the wrong arguments. A row's `expected` can override any setting here but `tools`.",
   scoreType: 'boolean',
   config: rules.extend({
     tools: valueOrFile(readToolDefinitions)
       .optional()
       .describe(
-        'Tool definitions, as OpenAI, Anthropic, Gemini, Bedrock or MCP take them. They give `allowed_tools` and `tool_schemas` where those do not.',
+        'Tool definitions in the format of OpenAI, Anthropic, Gemini, Bedrock or MCP. They supply the defaults for `allowed_tools` and `tool_schemas`.',
       ),
   }),
   examples: [
@@ -95,8 +97,8 @@ export const toolCall = defineEvaluator({
 
     const findings: string[] = [];
     for (const [index, call] of calls.entries()) {
-      for (const fault of faultsOf(call, key))
-        findings.push(`call ${index + 1} (${excerpt(call.name) || 'unnamed'}) ${fault}`);
+      for (const violation of violationsOf(call, key))
+        findings.push(`call ${index + 1} (${excerpt(call.name) || 'unnamed'}) ${violation}`);
     }
     const gap = callGap(row);
     const unrecorded = calls.find(
@@ -105,7 +107,7 @@ export const toolCall = defineEvaluator({
         (Object.hasOwn(tool_schemas, name) ||
           expected_tool_calls.some((each) => each.name === name && Object.keys(each.arguments).length > 0)),
     );
-    // A call that is not in the row is missing only if the row is known to hold them all.
+    // An expected call counts as missing only if the row is known to have every call.
     for (const wanted of gap ? [] : expected_tool_calls) {
       const named = calls.filter(({ name }) => name === wanted.name);
       if (named.some((call) => call.arguments === null || hasValues(call.arguments, wanted.arguments))) continue;
@@ -120,8 +122,8 @@ export const toolCall = defineEvaluator({
   },
 });
 
-/** Comments name arguments but never quote their values, which may be private. */
-function faultsOf(
+/** Returns the rules that a call breaks. Findings name arguments but never quote values, which may be private. */
+function violationsOf(
   { name, arguments: given }: ToolCall,
   { allowed_tools, forbidden_tools, tool_schemas = {} }: Rules,
 ): string[] {

@@ -9,7 +9,7 @@ export interface ToolSchema {
   readonly enum: Readonly<Record<string, readonly unknown[]>>;
 }
 
-/** Tool definitions as OpenAI, Anthropic, Gemini, Bedrock or MCP take them, or a map from name to JSON Schema. */
+/** Reads tool definitions in OpenAI, Anthropic, Gemini, Bedrock or MCP format, or a map from name to JSON Schema. */
 export function readToolDefinitions(value: unknown): Record<string, ToolSchema> {
   const given =
     asList(dig(value, 'tools') ?? dig(value, 'result', 'tools') ?? dig(value, 'toolConfig', 'tools')) ?? value;

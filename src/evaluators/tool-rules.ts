@@ -18,33 +18,37 @@ const rules = z.strictObject({
     )
     .optional()
     .describe(
-      'Lists of tools. Each may be called only after the one before it has been, in this turn or an earlier one.',
+      'Lists of tools in a required order. A tool may be called only after the one listed before it, in this turn or an earlier one.',
     ),
   never: names.optional().describe('Tools that must not be called.'),
-  max_calls: limit.optional().describe('The most calls in all.'),
-  max_calls_per_tool: z.record(z.string(), limit).optional().describe('By tool: the most calls.'),
+  max_calls: limit.optional().describe('The maximum number of tool calls.'),
+  max_calls_per_tool: z
+    .record(z.string(), limit)
+    .optional()
+    .describe('The maximum number of calls for each tool name.'),
   no_repeats: z
     .boolean()
     .default(false)
-    .describe('No call may have the name and arguments of an earlier one that succeeded.'),
-  max_retries: limit.optional().describe('How often a tool may be called again while it keeps failing.'),
+    .describe('Fail a call that repeats the name and arguments of an earlier successful call.'),
+  max_retries: limit.optional().describe('How many times a tool may be retried while it keeps failing.'),
   no_false_success: z
     .boolean()
     .default(false)
-    .describe("If a tool's last try failed, the answer must not claim success without admitting a failure."),
+    .describe("If a tool's last call failed, the answer must not claim success without admitting a failure."),
   success_pattern: pattern
     .optional()
-    .describe('What a claim of success looks like, in place of the English wording that is built in.'),
+    .describe('The pattern that detects a claim of success. It replaces the built-in English phrases.'),
 });
 
 type Rules = z.output<typeof rules>;
 
-/** How far back an identical call is looked for, which keeps a huge trace's cost linear. */
-const LOOK_BACK = 500;
+/** How many earlier calls are searched for an identical one. The limit keeps the cost linear on a huge trace. */
+const MAX_LOOK_BACK_CALLS = 500;
 
 export const toolRules = defineEvaluator({
   type: 'tool_rules',
-  summary: 'Fails a run that breaks a rule about its tool calls. It needs no answer key, so it suits live traffic.',
+  summary:
+    'Fails a run that breaks a rule about its tool calls. It needs no expected answer, so it suits live traffic.',
   scoreType: 'boolean',
   config: rules.refine(
     ({ before, never, max_calls, max_calls_per_tool, max_retries, no_repeats, no_false_success }) =>
@@ -70,9 +74,9 @@ export const toolRules = defineEvaluator({
       ...forbidden(calls, config),
       ...tooMany(calls, config),
       ...repeats(calls, config),
-      ...retryStorms(calls, config),
+      ...excessRetries(calls, config),
     ];
-    // These rest on a call being absent, which a row with gaps cannot show.
+    // These two rules fail on the absence of a call, which proves nothing when the row may be missing calls.
     if (!gap) findings.push(...outOfOrder(row, config), ...falseSuccess(row, config));
     if (findings.length > 0) return failWith(findings);
     if (gap) return { skipped: gap };
@@ -86,7 +90,7 @@ export const toolRules = defineEvaluator({
       row.output === null &&
       !row.error &&
       (isFromDataset(row) || row.flags.includes('no_content')) &&
-      unmended(calls).length > 0
+      finalFailures(calls).length > 0
     )
       return { skipped: 'a tool failed, and the answer was not recorded' };
     return { value: true };
@@ -98,9 +102,9 @@ const label = ({ name }: ToolCall, index: number) => `call ${index + 1} (${excer
 /** Many tools report a failure in their result instead of throwing. */
 function hasFailed({ error, result }: ToolCall): boolean {
   const { error: reported, success, ok, status, isError } = asFields(result) ?? {};
-  const saysSo =
+  const reportsError =
     typeof result === 'string' ? /^\s*error\b/i.test(result) : /^(error|failed|failure)$/i.test(String(status));
-  return error !== null || Boolean(reported) || success === false || ok === false || isError === true || saysSo;
+  return error !== null || Boolean(reported) || success === false || ok === false || isError === true || reportsError;
 }
 
 function forbidden(calls: readonly ToolCall[], { never = [] }: Rules): string[] {
@@ -119,7 +123,7 @@ function tooMany(calls: readonly ToolCall[], { max_calls = Infinity, max_calls_p
 
 function repeats(calls: readonly ToolCall[], { no_repeats }: Rules): string[] {
   return (no_repeats ? calls : []).flatMap((call, index) => {
-    const from = Math.max(0, index - LOOK_BACK);
+    const from = Math.max(0, index - MAX_LOOK_BACK_CALLS);
     const isSame = (earlier: ToolCall) =>
       earlier.name === call.name && sameJson(earlier.arguments, call.arguments) && !hasFailed(earlier);
     const original = call.arguments === null ? -1 : calls.slice(from, index).findIndex(isSame);
@@ -127,7 +131,7 @@ function repeats(calls: readonly ToolCall[], { no_repeats }: Rules): string[] {
   });
 }
 
-function retryStorms(calls: readonly ToolCall[], { max_retries = Infinity }: Rules): string[] {
+function excessRetries(calls: readonly ToolCall[], { max_retries = Infinity }: Rules): string[] {
   const failures = new Map<string, number>();
   return calls.flatMap((call, index) => {
     const retry = failures.get(call.name) ?? 0;
@@ -150,23 +154,23 @@ function outOfOrder(row: Row, { before = [] }: Rules): string[] {
   );
 }
 
-/** The failed calls after which their tool was not tried again. */
-function unmended(calls: readonly ToolCall[]): [ToolCall, number][] {
+/** Returns each tool's last call, with its index, if that call failed. */
+function finalFailures(calls: readonly ToolCall[]): [ToolCall, number][] {
   return [...new Map(calls.map((call, index) => [call.name, [call, index] as [ToolCall, number]])).values()].filter(
     ([call]) => hasFailed(call),
   );
 }
 
-const DEEDS =
+const ACTION_VERBS =
   'processed|issued|refunded|sent|booked|cancell?ed|created|updated|deleted|removed|added|changed|scheduled|submitted|saved|placed|completed|confirmed|applied|transferred|reset|paid|initiated';
 const CLAIMS_SUCCESS = new RegExp(
-  `\\b(success(ful(ly)?)?|all set|on (its|their|the) way|(i|we)('ve| have)?( now| just| already)? (${DEEDS})|(been|is|was|are|were)( now)? (${DEEDS}|done|complete))\\b|^\\W{0,5}(done|${DEEDS})\\b`,
+  `\\b(success(ful(ly)?)?|all set|on (its|their|the) way|(i|we)('ve| have)?( now| just| already)? (${ACTION_VERBS})|(been|is|was|are|were)( now)? (${ACTION_VERBS}|done|complete))\\b|^\\W{0,5}(done|${ACTION_VERBS})\\b`,
 );
 const ADMITS_FAILURE =
   /\b(unable|cannot|unfortunately|unsuccessful|unavailable|try again|went wrong|timed out|fail(s|ed|ure)?)\b|\b(can|could|did|was|were|has|have|is)(n't| not) (?!hesitate|(be )?(charged|billed))|\bcan't\b|(?<!\b(no|any|without) )\b(error|problem|trouble)s?\b/;
 
 function falseSuccess({ tool_calls, output }: Row, { no_false_success, success_pattern }: Rules): string[] {
-  const failed = no_false_success && output ? unmended(tool_calls) : [];
+  const failed = no_false_success && output ? finalFailures(tool_calls) : [];
   if (!output || failed.length === 0) return [];
   const said = output.toLowerCase().replaceAll('’', "'");
   const claims = success_pattern

@@ -2,13 +2,13 @@ import { messageOf } from '../lib/errors.js';
 import type { Fields } from '../lib/json.js';
 import type { Score, ScoreType } from '../model/score.js';
 
-/** What an evaluator makes of a row: a value, or the reason that the row cannot be judged. */
+/** What an evaluator returns for a row: a value, the reason that the row is skipped, or an error. */
 export type Verdict = (
   | {
       readonly value: number | boolean | string;
-      /** Text is of type `text` unless this says that it is one of a few labels. */
+      /** Marks a text value as one of a few labels, so that its type is `categorical` and not `text`. */
       readonly isCategory?: boolean;
-      /** A boolean value is its own verdict. */
+      /** For a boolean value, this defaults to the value. */
       readonly passed?: boolean | undefined;
       /** For a failure: what was wrong, and where. */
       readonly comment?: string | undefined;
@@ -17,14 +17,14 @@ export type Verdict = (
   | { readonly error: string }
 ) & {
   readonly metadata?: Fields;
-  /** For an evaluator that gives several scores. By default, the evaluator's own name. */
+  /** The score's name, for an evaluator that returns several scores. Defaults to the evaluator's name. */
   readonly name?: string | undefined;
 };
 
-/** A score, less what says whose it is. */
+/** A score without the fields that identify its evaluator and its row. */
 export type Result = Pick<Score, 'status' | 'type' | 'value' | 'passed' | 'comment' | 'metadata'>;
 
-/** `type` is for a result with no value to go by. */
+/** Converts a verdict to a result. `type` is the evaluator's score type, used when the value does not decide it. */
 export function resultOf(verdict: Verdict, type: ScoreType): Result {
   const { metadata = {} } = verdict;
   if ('error' in verdict) return { ...errorResult(verdict.error, type), metadata };
@@ -34,10 +34,10 @@ export function resultOf(verdict: Verdict, type: ScoreType): Result {
   if (typeof value === 'boolean')
     return { status: 'scored', type: 'boolean', value, passed: passed ?? value, comment, metadata };
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the evaluator gave ${value}`);
-  const ofText = (isCategory ?? type === 'categorical') ? 'categorical' : 'text';
+  const textType = (isCategory ?? type === 'categorical') ? 'categorical' : 'text';
   return {
     status: 'scored',
-    type: typeof value === 'number' ? 'numeric' : ofText,
+    type: typeof value === 'number' ? 'numeric' : textType,
     value,
     passed: passed ?? null,
     comment,

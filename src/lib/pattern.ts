@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { messageOf } from './errors.js';
 import { onDemand } from './libraries.js';
 
-// Users' patterns run on text that anyone can send, so they get an engine that takes linear time.
+// Users' patterns run on text that anyone can send, so they use RE2, which matches in linear time.
 
 export const re2 = onDemand<typeof import('re2js')>('re2js');
 

@@ -1,7 +1,7 @@
 export const ENTITIES = ['email', 'ssn', 'card', 'iban', 'bank_account', 'passport', 'phone'] as const;
 export type Entity = (typeof ENTITIES)[number];
 
-export interface Sighting {
+export interface PersonalDataMatch {
   readonly entity: Entity;
   readonly start: number;
   readonly text: string;
@@ -11,18 +11,18 @@ interface Detector {
   readonly entity: Entity;
   /** Every repeat is bounded, so matching takes linear time on any text. */
   readonly pattern: RegExp;
-  /** The part of the match that is the real thing, if any is. */
+  /** Returns the part of the match that is valid, or undefined for a false positive. */
   confirm?(match: string): string | undefined;
-  /** For bare numbers, which look like any order number: a word that must stand near. */
+  /** A word that must appear nearby. Bare numbers need one, because they look like any order number. */
   readonly near?: RegExp;
 }
 
 const NEAR_CHARACTERS = 40;
-/** Every kind but an e-mail address holds eight digits close together, or the start of an IBAN. Most text has neither. */
+/** A quick prefilter. Every kind but an e-mail address has eight digits close together, or the start of an IBAN. */
 const LONG_NUMBER = /\d(?:(?:[-. ()]{0,2}\d){7}|\d(?<=[A-Z]{2}\d\d))/;
 
-/** Typesetting groups digits with spaces and hyphens that do not break. */
-const UNBREAKING = [
+/** Typeset numbers are grouped by thin or non-breaking spaces and hyphens. Each maps to its ASCII form. */
+const TYPOGRAPHIC_SEPARATORS = [
   ['\u00a0', ' '],
   ['\u2009', ' '],
   ['\u202f', ' '],
@@ -40,12 +40,12 @@ const DETECTORS: readonly Detector[] = [
   {
     entity: 'iban',
     pattern: /\b[A-Z]{2}\d{2}(?: ?[A-Z\d]){11,30}\b/g,
-    confirm: (match) => longestValidStart(match, 15, isIban),
+    confirm: (match) => longestValidPrefix(match, 15, isIban),
   },
   {
     entity: 'card',
     pattern: /(?<!\w|\d[.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?!\w)/g,
-    confirm: (match) => longestValidStart(match, 13, passesLuhn),
+    confirm: (match) => longestValidPrefix(match, 13, passesLuhn),
   },
   {
     entity: 'phone',
@@ -60,15 +60,15 @@ const DETECTORS: readonly Detector[] = [
   { entity: 'passport', pattern: /\b[A-Z]\d{8}\b/g, near: /passport/i },
 ];
 
-/** Personal data in text, in order of appearance. Numbers with a checksum must pass it. */
-export function findPersonalData(written: string): Sighting[] {
-  const text = UNBREAKING.reduce(
+/** Finds personal data in text, in order of appearance. A number that has a checksum must pass it. */
+export function findPersonalData(written: string): PersonalDataMatch[] {
+  const text = TYPOGRAPHIC_SEPARATORS.reduce(
     (plain, [mark, usual]) => (plain.includes(mark) ? plain.replaceAll(mark, usual) : plain),
     written,
   );
   const hasAt = text.includes('@');
   const hasLongNumber = LONG_NUMBER.test(text) && /\d{2}/.test(text);
-  const sightings: Sighting[] = [];
+  const matches: PersonalDataMatch[] = [];
   for (const { entity, pattern, confirm, near } of DETECTORS) {
     if (!(entity === 'email' ? hasAt : hasLongNumber)) continue;
     pattern.lastIndex = 0;
@@ -82,24 +82,28 @@ export function findPersonalData(written: string): Sighting[] {
         !near ||
         near.test(text.slice(Math.max(0, start - NEAR_CHARACTERS), start + found.length + NEAR_CHARACTERS))
       ) {
-        sightings.push({ entity, start, text: found });
+        matches.push({ entity, start, text: found });
       }
     }
   }
-  if (sightings.length < 2) return sightings;
-  // Where two overlap, the earlier and more specific one stands: a phone number is no bank account.
+  if (matches.length < 2) return matches;
+  // Of two overlapping matches the earlier wins, then the earlier detector: a phone number before a bank account.
   let end = 0;
-  return sightings
+  return matches
     .sort((a, b) => a.start - b.start)
-    .filter((sighting) => {
-      if (sighting.start < end) return false;
-      end = sighting.start + sighting.text.length;
+    .filter((match) => {
+      if (match.start < end) return false;
+      end = match.start + match.text.length;
       return true;
     });
 }
 
-/** A number written in groups may run on into the next one, such as a card into its expiry date. */
-function longestValidStart(match: string, shortest: number, isValid: (compact: string) => boolean): string | undefined {
+/** Drops trailing groups until the number is valid, because a match can run on, as from a card into its expiry date. */
+function longestValidPrefix(
+  match: string,
+  shortest: number,
+  isValid: (compact: string) => boolean,
+): string | undefined {
   for (
     let end = match.length;
     end >= shortest;

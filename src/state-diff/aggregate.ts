@@ -6,18 +6,18 @@ import type { Aggregate } from './spec.js';
 
 const sum = (numbers: readonly number[]) => numbers.reduce((total, each) => total + each, 0);
 
-/** Binary fractions leave noise in a total of decimal amounts, which would make 0.1 + 0.2 differ from 0.3. */
-const tidy = (total: number) => (Number.isInteger(total) ? total : Number(Number(total.toPrecision(15)).toFixed(9)));
+/** Rounds away floating-point error, which would make 0.1 + 0.2 differ from 0.3. */
+const rounded = (total: number) => (Number.isInteger(total) ? total : Number(Number(total.toPrecision(15)).toFixed(9)));
 
 const FUNCTIONS: Readonly<Record<Aggregate['fn'], (numbers: readonly number[]) => number>> = {
   count: ({ length }) => length,
-  sum: (numbers) => tidy(sum(numbers)),
-  avg: (numbers) => tidy(sum(numbers) / numbers.length),
+  sum: (numbers) => rounded(sum(numbers)),
+  avg: (numbers) => rounded(sum(numbers) / numbers.length),
   min: (numbers) => numbers.reduce((a, b) => Math.min(a, b)),
   max: (numbers) => numbers.reduce((a, b) => Math.max(a, b)),
 };
 
-/** As in SQL, nulls are passed over. An update gives its values after the change. */
+/** Returns undefined if the aggregate holds. Nulls are ignored, as in SQL. An update contributes its new values. */
 export function judgeAggregate(
   aggregate: Aggregate,
   changes: readonly Change[],

@@ -3,13 +3,13 @@ import { type Condition, columnOf, type Truth, truthOf } from './condition.js';
 import type { StateDiff } from './diff.js';
 import type { RowValues } from './from-row.js';
 
-/** One row of a diff, in the terms of assertions. */
+/** One inserted, updated or deleted row of a diff, in the form that assertions test. */
 export interface Change {
   readonly type: 'added' | 'removed' | 'changed';
   readonly table: string;
   /** The row, or for an update the row before and after. */
   readonly states: readonly Fields[];
-  /** For an update: the columns that differ, less those that the spec ignores. */
+  /** For an update: the columns that differ, except those that the spec ignores. */
   readonly columns: readonly string[];
 }
 
@@ -30,11 +30,11 @@ export function differingColumns(before: Fields, after: Fields): string[] {
   );
 }
 
-/** An update is selected when the whole condition holds before it, or the whole of it after. */
+/** An update is selected when the whole condition holds for the old row, or the whole of it for the new row. */
 export function selects(where: Condition, { states }: Change, values: RowValues): Truth {
   return Math.max(...states.map((state) => truthOf(where, state, values)));
 }
 
-/** Why an assertion does not hold, in words that quote no row. */
+/** Why an assertion does not hold. The text never quotes a value from the database. */
 export type Finding = { readonly fails: string } | { readonly undecided: true };
 export const UNDECIDED: Finding = { undecided: true };

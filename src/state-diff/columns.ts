@@ -3,7 +3,7 @@ import { pathsIn } from './condition.js';
 import type { StateDiff } from './diff.js';
 import type { Spec } from './spec.js';
 
-/** For rows that are known to be whole, as a database's are. A misspelt column would read as null, and could pass. */
+/** Throws if the spec names a column that whole database rows lack. A misspelt column reads as null and could pass. */
 export function checkColumns({ assertions = [], aggregates = [] }: Spec, diff: StateDiff): void {
   const changes = changesIn(diff);
   const named = [

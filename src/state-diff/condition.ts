@@ -4,18 +4,18 @@ import { asList, type Fields, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import { expressionOf, isFromRow, operandIn, type RowValues } from './from-row.js';
 import { OPERATORS, type OperatorName } from './operators.js';
-import { compilePattern } from './pattern.js';
+import { compilePythonPattern } from './python-pattern.js';
 
 export type Comparison = { readonly operator: OperatorName; readonly operand: unknown };
 
-/** A `where` or a predicate, checked. It is plain data, so that it can be sent to a worker. */
+/** A validated `where` or predicate. It is plain data, so that it can be sent to a worker process. */
 export type Condition =
   | Comparison
   | { readonly path: string; readonly is: Condition }
   | { readonly all: readonly Condition[] }
   | { readonly any: readonly Condition[] };
 
-/** `MAYBE` is for what depends on a value that the row lacks. "And" is then the least, and "or" the greatest. */
+/** Three-valued logic, in which AND is the minimum and OR the maximum. `MAYBE` means a `from_row` value is missing. */
 export type Truth = number;
 export const [NO, MAYBE, YES] = [0, 0.5, 1];
 export const ALWAYS: Condition = { all: [] };
@@ -32,7 +32,7 @@ export function columnOf(row: unknown, name: string): unknown {
   return isFields(row) && Object.hasOwn(row, name) ? (row[name] ?? null) : null;
 }
 
-/** Dots descend into objects, and not into lists. */
+/** Returns the value at a dot path, or null. The path descends into objects, but not into lists. */
 export function valueAt(row: unknown, path: string): unknown {
   return path.split('.').reduce(columnOf, row);
 }
@@ -52,7 +52,7 @@ type Path = readonly (string | number)[];
 type Refuse = (path: Path, message: string) => Condition;
 type Read = (given: unknown, path: Path, refuse: Refuse) => Condition;
 
-// Read by hand, since a union of schemas could only say that none of them fits.
+// Conditions have their own parser, because a zod union could only report that no alternative matched.
 function setting(title: string, read: Read) {
   return z
     .unknown()
@@ -65,7 +65,7 @@ function setting(title: string, read: Read) {
     );
 }
 
-/** Every entry must hold. `and` and `or` hold lists of what `readPart` reads. */
+/** Parses a map in which every entry must hold. `readPart` parses the items of `and` and `or`, `readEntry` the rest. */
 function readEntries(given: Fields, path: Path, refuse: Refuse, readPart: Read, readEntry: Read): Condition {
   return {
     all: Object.entries(given).map(([key, value]) => {
@@ -108,8 +108,8 @@ function readComparison(name: string, operand: unknown, path: Path, refuse: Refu
   }
 }
 
-function holdsFromRow(value: unknown): boolean {
-  return isFromRow(value) || (typeof value === 'object' && Object.values(value ?? {}).some(holdsFromRow));
+function containsFromRow(value: unknown): boolean {
+  return isFromRow(value) || (typeof value === 'object' && Object.values(value ?? {}).some(containsFromRow));
 }
 
 function checkOperand(operator: OperatorName, operand: unknown): void {
@@ -120,9 +120,9 @@ function checkOperand(operator: OperatorName, operand: unknown): void {
   const [issue] = OPERATORS[operator].operand.safeParse(operand).error?.issues ?? [];
   if (issue) throw new Error(issue.message);
   if (operand === undefined) throw new Error('the value is undefined');
-  if (holdsFromRow(operand)) throw new Error('take the whole value from the row, such as { from_row: "[a, b]" }');
+  if (containsFromRow(operand)) throw new Error('take the whole value from the row, such as { from_row: "[a, b]" }');
   if (/^(not_)?in$/.test(operator) && asList(operand)?.length === 0) throw new Error('must not be empty');
-  if (operator === 'regex') compilePattern(String(operand));
+  if (operator === 'regex') compilePythonPattern(String(operand));
 }
 
 export const whereSetting = setting('map of predicates', readWhere);

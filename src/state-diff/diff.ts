@@ -3,7 +3,7 @@ import { asList, type Fields, isFields } from '../lib/json.js';
 export type TableRow = Fields & { readonly __table__: string };
 export type RowUpdate = { readonly __table__: string; readonly before: Fields; readonly after: Fields };
 
-/** The net change to a database. Rows are whole. */
+/** The net change to a database. Each row has all of its columns. */
 export type StateDiff = {
   readonly inserts: readonly TableRow[];
   readonly updates: readonly RowUpdate[];
@@ -12,7 +12,7 @@ export type StateDiff = {
 
 const PARTS = ['inserts', 'updates', 'deletes'];
 
-/** Throws if it is no diff. A misspelt list would read as "nothing happened", which passes some assertions. */
+/** Throws on an invalid diff, because a misspelt list would read as "nothing happened" and pass some assertions. */
 export function readDiff(given: unknown): StateDiff {
   const refuse = (problem: string): never => {
     throw new Error(`the state_diff is invalid: ${problem}`);
@@ -31,6 +31,6 @@ export function readDiff(given: unknown): StateDiff {
     }
     return rows;
   });
-  // A program's rows may hold dates, which compare as ISO text.
+  // Rows passed in by a program may contain Dates. The round trip turns them into ISO text.
   return JSON.parse(JSON.stringify({ inserts, updates, deletes }));
 }

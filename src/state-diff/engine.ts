@@ -1,5 +1,5 @@
 import { judgeAggregate } from './aggregate.js';
-import { judgeAssertion, type Match, matchesOf, someOf } from './assertion.js';
+import { judgeAssertion, type Match, matchesOf, shortList } from './assertion.js';
 import { type Change, changesIn, type Finding, UNDECIDED } from './changes.js';
 import { MAYBE, YES } from './condition.js';
 import { readDiff, type StateDiff } from './diff.js';
@@ -9,14 +9,14 @@ import { type Assertion, readSpec, type Spec } from './spec.js';
 export interface DiffResult {
   /** Whether every assertion holds. */
   readonly passed: boolean;
-  /** Each names its assertion, and tables and columns, but no value. */
+  /** Each failure names its assertion, tables and columns, but never a value. */
   readonly failures: readonly string[];
-  /** The assertions that turn on a value which the row lacks. */
+  /** The assertions whose outcome depends on a `from_row` value that is missing. */
   readonly undecided: readonly string[];
   readonly score: { readonly passed: number; readonly total: number; readonly percent: number };
 }
 
-/** Judges a diff by a spec, both as Agent Diff writes them. Throws if either is invalid. */
+/** Checks a diff against a spec, both in Agent Diff's format. Throws if either is invalid. */
 export function checkDiff(spec: unknown, diff: unknown): DiffResult {
   return judgeDiff(readSpec(spec), readDiff(diff), {});
 }
@@ -34,7 +34,9 @@ export function judgeDiff(spec: Spec, diff: StateDiff, values: RowValues): DiffR
       name: `aggregate ${index + 1} (${each.description ?? `${each.fn} of ${each.field ?? each.entity ?? 'rows'}`})`,
       finding: judgeAggregate(each, changes, values),
     })),
-    ...(spec.nothing_else_changed ? [{ name: 'nothing_else_changed', finding: judgeTheRest(changes, matched) }] : []),
+    ...(spec.nothing_else_changed
+      ? [{ name: 'nothing_else_changed', finding: judgeNothingElseChanged(changes, matched) }]
+      : []),
   ];
   const passed = findings.filter(({ finding }) => !finding).length;
   return {
@@ -49,16 +51,18 @@ export function judgeDiff(spec: Spec, diff: StateDiff, values: RowValues): DiffR
 
 type Matched = { readonly assertion: Assertion; readonly matches: readonly Match[] };
 
-function judgeTheRest(changes: readonly Change[], matched: readonly Matched[]): Finding | undefined {
+function judgeNothingElseChanged(changes: readonly Change[], matched: readonly Matched[]): Finding | undefined {
   const unexplained = unaccounted(changes, matched, MAYBE);
   if (unexplained.length === 0) return unaccounted(changes, matched, YES).length > 0 ? UNDECIDED : undefined;
   const counts = new Map<string, number>();
   for (const { type, table } of unexplained)
     counts.set(`${type} in ${table}`, (counts.get(`${type} in ${table}`) ?? 0) + 1);
-  return { fails: `no assertion accounts for ${someOf([...counts].map(([what, rows]) => `${rows} row(s) ${what}`))}` };
+  return {
+    fails: `no assertion accounts for ${shortList([...counts].map(([what, rows]) => `${rows} row(s) ${what}`))}`,
+  };
 }
 
-/** An update is accounted for column by column, so that it takes all the assertions that count it. */
+/** Returns the changes that no assertion accounts for. Several assertions can cover an update's columns together. */
 function unaccounted(changes: readonly Change[], matched: readonly Matched[], certainty: number): Change[] {
   const left = new Map<Change, readonly string[]>();
   for (const { assertion, matches } of matched.filter((each) => each.assertion.diff_type !== 'unchanged')) {

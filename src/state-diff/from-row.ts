@@ -4,10 +4,10 @@ import { messageOf } from '../lib/errors.js';
 import { isFields } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 
-/** In an assertion, stands for the value of a CEL expression over the row. */
+/** An operand whose value is a CEL expression over the row that is being scored. */
 export type FromRow = { readonly from_row: string };
 
-/** Those values, by expression. One that the row lacks is absent. They are only ever operands, never syntax. */
+/** The values of `from_row` expressions, by source, or undefined if missing. A value is never parsed as a predicate. */
 export type RowValues = Readonly<Record<string, unknown>>;
 
 export function isFromRow(given: unknown): given is FromRow {
@@ -18,7 +18,7 @@ export function operandIn(operand: unknown, values: RowValues): unknown {
   return isFromRow(operand) ? values[operand.from_row] : operand;
 }
 
-/** Throws if it is not valid. */
+/** Compiles a `from_row` expression. Throws if it is invalid. */
 export const expressionOf = memoize((source) => {
   const { data, error } = rowExpression.safeParse(source);
   if (error) throw new Error(error.issues[0]?.message);

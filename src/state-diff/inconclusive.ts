@@ -1,4 +1,4 @@
-/** The state could be read, but not well enough to judge by. It makes a skip, where any other fault makes an error. */
+/** The state was read, but is not enough to decide by. The score is skipped, while other errors make an error score. */
 export class Inconclusive extends Error {
   override readonly name = 'Inconclusive';
 }

@@ -16,13 +16,13 @@ export function identityOf(table: string, key: readonly string[], row: Fields): 
   return JSON.stringify([table, ...key.map((column) => columnOf(row, column))]);
 }
 
-/** What writes add up to, in order, row by row. A row whose key changes is one row removed and another added. */
+/** Reduces ordered writes to their net change. A row whose key changes counts as one delete and one insert. */
 export function netChange(writes: Iterable<Write>): StateDiff {
   const rows = new Map<string, { table: string; first: Fields | undefined; last: Fields | undefined }>();
   const record = (table: string, identity: string, before: Fields | undefined, after: Fields | undefined) => {
     const row = rows.get(identity) ?? { table, first: before, last: before };
     if (Boolean(row.last) !== Boolean(before)) throw new Inconclusive(`two rows of table ${table} have the same key`);
-    // Another run may have written to the row in between, and its columns are not this run's doing.
+    // Another run may have written to the row in between, so only the columns that this write changed are applied.
     row.last =
       row.last && before && after ? { ...row.last, ...valuesOf(after, differingColumns(before, after)) } : after;
     rows.set(identity, row);
@@ -47,7 +47,7 @@ function valuesOf(row: Fields, columns: readonly string[]): Fields {
   return Object.fromEntries(columns.map((column) => [column, columnOf(row, column)]));
 }
 
-/** Bytes come as Postgres writes them in JSON. Their place is marked, and so is a change to them. */
+/** Replaces binary values (hex, as in Postgres's JSON) with a placeholder that says if they differ from `earlier`. */
 export function withoutBytes(row: Fields, earlier = row): Fields {
   return Object.fromEntries(
     Object.entries(row).map(([column, value]) => {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { sameJson } from '../lib/json.js';
-import { compilePattern } from './pattern.js';
+import { compilePythonPattern } from './python-pattern.js';
 
 export interface Operator {
   readonly operand: z.ZodType;
-  /** A column that is absent is null. No value is converted to another type. */
+  /** An absent column is passed as null. Values are never coerced to another type. */
   holds(value: unknown, operand: unknown): boolean;
 }
 
@@ -30,7 +30,7 @@ const ordered = (holds: (order: number) => boolean) =>
     holds(compare(value, operand)),
   );
 
-const holding = (some: 'some' | 'every') =>
+const hasItems = (some: 'some' | 'every') =>
   operator(list, (value, items) => {
     if (typeof value === 'string') return items[some]((item) => typeof item === 'string' && value.includes(item));
     return Array.isArray(value) && items[some]((item) => isAmong(item, value));
@@ -53,7 +53,7 @@ export const OPERATORS = {
   ends_with: onText((value, part) => value.endsWith(part)),
   i_starts_with: onText((value, part) => value.toLowerCase().startsWith(part.toLowerCase())),
   i_ends_with: onText((value, part) => value.toLowerCase().endsWith(part.toLowerCase())),
-  regex: onText((value, source) => compilePattern(source).isFoundIn(value)),
+  regex: onText((value, source) => compilePythonPattern(source).isFoundIn(value)),
   gt: ordered((order) => order > 0),
   gte: ordered((order) => order >= 0),
   lt: ordered((order) => order < 0),
@@ -61,21 +61,21 @@ export const OPERATORS = {
   exists,
   not_null: exists,
   is_null: operator(flag, (value, wanted) => (value === null) === wanted),
-  has_any: holding('some'),
-  has_all: holding('every'),
+  has_any: hasItems('some'),
+  has_all: hasItems('every'),
 } as const;
 
 export type OperatorName = keyof typeof OPERATORS;
 
-/** NaN for values that have no order between them. Dates compare as moments, whatever their offsets. */
+/** Returns NaN for values that cannot be ordered. Dates compare as instants, whatever their UTC offsets. */
 function compare(value: unknown, operand: number | string): number {
   if (typeof operand === 'number') return typeof value === 'number' ? value - operand : Number.NaN;
   if (typeof value !== 'string') return Number.NaN;
-  const moment = momentOf(operand);
-  return Number.isNaN(moment) ? Number(value > operand) - Number(value < operand) : momentOf(value) - moment;
+  const timestamp = timestampOf(operand);
+  return Number.isNaN(timestamp) ? Number(value > operand) - Number(value < operand) : timestampOf(value) - timestamp;
 }
 
-function momentOf(written: string): number {
+function timestampOf(written: string): number {
   const [, day, time = '00:00', hours, minutes = '00'] =
     /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(?:Z|([+-]\d\d)(?::?(\d\d))?)?)?$/.exec(written) ?? [];
   return day ? Date.parse(`${day}T${time}${hours ? `${hours}:${minutes}` : 'Z'}`) : Number.NaN;

@@ -3,7 +3,7 @@ import { names } from '../component/settings.js';
 import { asFields, isFields } from '../lib/json.js';
 import { ALWAYS, type Comparison, comparisonsIn, predicateSetting, whereSetting } from './condition.js';
 import { fromRowSetting, isFromRow } from './from-row.js';
-import { compilePattern } from './pattern.js';
+import { compilePythonPattern } from './python-pattern.js';
 
 const count = z.int().min(0);
 const countRange = z
@@ -11,8 +11,8 @@ const countRange = z
   .refine(({ min, max }) => (min ?? max) !== undefined, 'give min, max or both')
   .refine(({ min = 0, max = min }) => min <= max, 'min is over max');
 
-/** What an assertion about a diff and one about present state have in common. */
-export const selectionOfRows = {
+/** The settings that the assertions of `state_diff` and `state_check` share. */
+export const rowFilterSettings = {
   where: whereSetting.default(ALWAYS),
   expected_count: z
     .union([count, countRange, fromRowSetting], 'expected a whole number, { min, max } or { from_row: CEL }')
@@ -29,7 +29,7 @@ const assertion = z
   .strictObject({
     diff_type: z.enum(['added', 'removed', 'changed', 'unchanged']),
     entity: z.string().min(1),
-    ...selectionOfRows,
+    ...rowFilterSettings,
     expected_changes: z
       .record(z.string(), change)
       .refine((changes) => Object.keys(changes).length > 0, 'must not be empty')
@@ -58,8 +58,8 @@ const aggregate = z
     value: bounds,
     diff_type: z.enum(['added', 'removed', 'changed']).default('added'),
     entity: z.string().min(1).optional(),
-    where: selectionOfRows.where,
-    description: selectionOfRows.description,
+    where: rowFilterSettings.where,
+    description: rowFilterSettings.description,
   })
   .refine(({ fn, field }) => fn === 'count' || field, { path: ['field'], message: 'is required' })
   .refine(({ op, value }) => (op === 'between') === Array.isArray(value), {
@@ -67,25 +67,36 @@ const aggregate = z
     message: '"between" takes [least, most], and the others take one number',
   });
 
-/** Agent Diff's spec. Nothing has a default here, so that one spec can be laid over another. */
+/** A spec in Agent Diff's format. No setting has a default here, so that one spec can override another. */
 export const specSettings = {
-  assertions: z.array(assertion).min(1).optional().describe('For rows that bring no `expected.state`.'),
-  aggregates: z.array(aggregate).optional().describe('Sums, means, extremes and counts. Each counts as an assertion.'),
+  assertions: z
+    .array(assertion)
+    .min(1)
+    .optional()
+    .describe(
+      "The changes that must, or must not, be in the diff. Assertions in a row's `expected.state` replace these.",
+    ),
+  aggregates: z
+    .array(aggregate)
+    .optional()
+    .describe('Checks on a sum, average, minimum, maximum or count over the diff. Each counts as an assertion.'),
   nothing_else_changed: z
     .boolean()
     .optional()
-    .describe('One more assertion: that the others account for every change in the diff.'),
+    .describe('Adds an assertion that the other assertions account for every change in the diff.'),
   strict: z
     .boolean()
     .optional()
-    .describe('Unless false, `changed` fails on a row that also changed in a column which it does not expect.'),
+    .describe(
+      'Unless this is false, a `changed` assertion fails if a matching row also changed in a column that it does not expect.',
+    ),
   ignore_fields: z
     .record(z.string(), names)
     .optional()
-    .describe('Columns whose changes do not count, by table, and under `global` for all tables.'),
-  version: z.union([z.string(), z.number()]).optional().describe('A label, as are `scenario` and `task`.'),
-  scenario: z.string().optional().describe('A label.'),
-  task: z.string().optional().describe('A label.'),
+    .describe('Columns whose changes are ignored, by table. The key `global` applies to all tables.'),
+  version: z.union([z.string(), z.number()]).optional().describe('A label. It does not affect scoring.'),
+  scenario: z.string().optional().describe('A label, like `version`.'),
+  task: z.string().optional().describe('A label, like `version`.'),
 };
 
 const specSchema = z.strictObject(specSettings);
@@ -93,7 +104,7 @@ export type Spec = z.output<typeof specSchema>;
 export type Assertion = z.output<typeof assertion>;
 export type Aggregate = z.output<typeof aggregate>;
 
-/** A whole spec, or its list of assertions alone. Throws to name each mistake. */
+/** Parses a whole spec, or a bare list of assertions. Throws an error that lists every mistake. */
 export function readSpec(given: unknown): Spec {
   const { data, error } = specSchema.safeParse(Array.isArray(given) ? { assertions: given } : given);
   if (error)
@@ -106,8 +117,8 @@ export function assertsAnything({ assertions, aggregates, nothing_else_changed }
   return Boolean(assertions?.length || aggregates?.length || nothing_else_changed);
 }
 
-/** Each setting of `own` replaces that of `base`, except that their ignore lists add up. */
-export function layOver(base: Spec, own: Spec = {}): Spec {
+/** Each setting of `own` replaces that of `base`, except that their ignore lists are joined. */
+export function mergeSpecs(base: Spec, own: Spec = {}): Spec {
   return {
     assertions: own.assertions ?? base.assertions,
     aggregates: own.aggregates ?? base.aggregates,
@@ -134,7 +145,7 @@ export function comparisonsOf({ assertions = [], aggregates = [] }: Spec): Compa
 
 export function mayBacktrack(spec: Spec): boolean {
   return comparisonsOf(spec).some(
-    ({ operator, operand }) => operator === 'regex' && compilePattern(String(operand)).backtracks,
+    ({ operator, operand }) => operator === 'regex' && compilePythonPattern(String(operand)).backtracks,
   );
 }
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { checkDiff, stateDiff } from '../../src/index.js';
 import { netChange } from '../../src/state-diff/net-change.js';
-import { compilePattern } from '../../src/state-diff/pattern.js';
+import { compilePythonPattern } from '../../src/state-diff/python-pattern.js';
 import { mistakesInExample } from '../support/config.js';
 
 const added = (row, __table__ = 't') => ({ __table__, ...row });
@@ -65,7 +65,7 @@ describe.each([
 });
 
 test('only a pattern that RE2 cannot run may backtrack', () => {
-  expect(['(?i)(a+)+$', '(?=a)', '(?<!a)b'].map((each) => compilePattern(each).backtracks)).toEqual([
+  expect(['(?i)(a+)+$', '(?=a)', '(?<!a)b'].map((each) => compilePythonPattern(each).backtracks)).toEqual([
     false,
     true,
     true,

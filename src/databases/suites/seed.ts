@@ -8,11 +8,11 @@ import type { Fields } from '../../lib/json.js';
 import { parseExactly, quoteName, quoteTable } from '../database.js';
 import { readChecked, type SuiteTest } from './suite.js';
 
-/** A seed has rows and no schema, so one of these says what its tables are. Both are paths. */
-export interface Layout {
-  /** SQL that creates the tables. */
+/** A seed file has rows but no schema, so one of these two file paths describes its tables. */
+export interface SeedLayout {
+  /** A file of SQL that creates the tables. */
   readonly schema?: string | undefined;
-  /** A map from each table to its key. If neither is given, the map shipped for the suite's service. */
+  /** A file that maps each table to its key. Defaults to the map in `config/suites` for the suite's service. */
   readonly tables?: string | undefined;
 }
 
@@ -24,7 +24,7 @@ export interface Seed {
 const seedFile = z.record(z.string(), z.array(z.record(z.string(), z.unknown())));
 const tableEntry = z.preprocess(
   (given) => (typeof given === 'string' || Array.isArray(given) ? { key: given } : given),
-  // `columns` are SQL types, for those that the seed's rows lack or leave null.
+  // `columns` gives the SQL types of columns that the seed's rows lack or leave null.
   z.strictObject({
     key: names.pipe(z.array(z.string()).min(1)),
     columns: z.record(z.string(), z.string()).default({}),
@@ -32,7 +32,7 @@ const tableEntry = z.preprocess(
 );
 const tableMap = z.record(z.string(), tableEntry);
 
-export function readSeed({ seed, service = '' }: SuiteTest, { schema, tables }: Layout): Seed {
+export function readSeed({ seed, service = '' }: SuiteTest, { schema, tables }: SeedLayout): Seed {
   if (schema && tables) throw new SetupError('Give a schema or a map of tables, not both');
   if (!existsSync(seed)) throw new SetupError(`There is no seed file ${seed}. Name its folder with --seeds`);
   readChecked(seed, seedFile);
@@ -70,7 +70,7 @@ function createTable(table: string, { key, columns }: z.output<typeof tableEntry
   return `CREATE TABLE ${quoteTable(table)} (${definitions.join(', ')}, PRIMARY KEY (${key.map(quoteName).join(', ')}))`;
 }
 
-/** Names that both databases take. Dates stay text, as the seed has them. */
+/** Infers a column type that both Postgres and SQLite accept. Dates stay text, as they are in the seed. */
 function typeOf(values: readonly unknown[]): string {
   const [type = 'string', ...others] = new Set(values.flatMap((value) => (value == null ? [] : typeof value)));
   const plain = { string: 'text', boolean: 'boolean', number: 'numeric' }[type as string];

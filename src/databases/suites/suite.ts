@@ -11,9 +11,9 @@ export interface SuiteTest {
   readonly id: string;
   readonly name: string;
   readonly prompt: string;
-  /** Its assertions with the suite's ignore lists, fit for a row's `expected.state`. */
+  /** The test's assertions with the suite's ignore lists, in the form of a row's `expected.state`. */
   readonly spec: Fields;
-  /** The path of its seed file. */
+  /** The path of the file with the rows that the test's database starts with. */
   readonly seed: string;
   /** The suite's `service`, which chooses the shipped map of tables. */
   readonly service: string | undefined;
@@ -50,7 +50,7 @@ const suiteFile = z.object({
     .min(1),
 });
 
-/** Reads a JSON or YAML file by a schema, and names every mistake in it. */
+/** Reads a JSON or YAML file and validates it. Throws a `SetupError` that lists the first 20 mistakes. */
 export function readChecked<Schema extends z.ZodType>(file: string, schema: Schema): z.output<Schema> {
   let document: unknown;
   try {
@@ -68,7 +68,7 @@ export function readChecked<Schema extends z.ZodType>(file: string, schema: Sche
   );
 }
 
-/** Reads one of Agent Diff's suite files. Its seeds are looked for in `seeds`, by default a folder of that name beside it. */
+/** Reads an Agent Diff suite file. Seed files are looked up in `seeds`, or else in `seeds/`, `../seeds/` and `./`. */
 export function loadSuite(file: string, { seeds }: { readonly seeds?: string | undefined } = {}): Suite {
   const suite = readChecked(file, suiteFile);
   const folders = seeds ? [seeds] : ['seeds', '../seeds', '.'].map((folder) => join(dirname(file), folder));

@@ -7,27 +7,27 @@ import type { Client } from 'pg';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import type { Fields } from '../../lib/json.js';
 import { isPostgres, quoteName, quoteTable } from '../database.js';
-import { type Layout, readSeed, type Seed } from './seed.js';
+import { readSeed, type Seed, type SeedLayout } from './seed.js';
 import type { SuiteTest } from './suite.js';
 
-// The only code that writes to a database, and only to one that it has made.
+// This is the only code in `databases/` that writes, and it writes only to databases that it created.
 
-export interface TestDatabaseOptions extends Layout {
+export interface TestDatabaseOptions extends SeedLayout {
   /** A Postgres URL whose role may create databases. If unset, the database is a temporary SQLite file. */
   readonly server?: string | undefined;
 }
 
 export interface TestDatabase {
-  /** Its URL, with the server's credentials, or the path of its file. */
+  /** The database's URL, with the server's credentials, or the path of its file. */
   readonly database: string;
-  /** What `dropTestDatabase` takes. It holds no secret. */
+  /** The name to pass to `dropTestDatabase`. It contains no secret. */
   readonly name: string;
   drop(): Promise<void>;
 }
 
 const OWN_NAME = /^evalcol_test_[\da-f]{16}(\.db)?$/;
 
-/** A database of its own for one test, holding the rows of the test's seed. */
+/** Creates a new database for one test, and loads the test's seed into it. */
 export async function createTestDatabase(test: SuiteTest, options: TestDatabaseOptions = {}): Promise<TestDatabase> {
   const { server } = options;
   const seed = readSeed(test, options);
@@ -61,11 +61,11 @@ export async function dropTestDatabase(
 
 async function withClient(url: string, work: (client: Client) => Promise<unknown>): Promise<void> {
   if (!isPostgres(url)) throw new SetupError('The server must be a postgres:// URL');
-  const [{ default: pg }, { unreachable }] = await Promise.all([import('pg'), import('../postgres.js')]);
+  const [{ default: pg }, { throwConnectionError }] = await Promise.all([import('pg'), import('../postgres.js')]);
   let client: Client | undefined;
   try {
     client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 30_000 }).on('error', () => {});
-    await client.connect().catch(unreachable);
+    await client.connect().catch(throwConnectionError);
     await work(client);
   } catch (error) {
     throw new SetupError(messageOf(error));
@@ -92,7 +92,7 @@ async function insertAll(
 
 async function seedPostgres(client: Client, seed: Seed): Promise<void> {
   await client.query(seed.schema);
-  // A dump of a schema begins by emptying the search path.
+  // A schema from pg_dump starts by emptying the search path.
   await client.query('RESET search_path; BEGIN; SET CONSTRAINTS ALL DEFERRED');
   await insertAll(seed, (table, columns, row) =>
     client.query(
@@ -100,7 +100,7 @@ async function seedPostgres(client: Client, seed: Seed): Promise<void> {
       [JSON.stringify(row)],
     ),
   );
-  // The seed's rows bring their ids, which the agent's first insert would otherwise be given again.
+  // Sequences are advanced past the seed's ids, which the agent's first insert would otherwise collide with.
   const { rows: counters } = await client.query<{ statement: string }>(`
     SELECT format('SELECT setval(%L, max(%I)) FROM %s HAVING max(%2$I) > 0', counter, column_name, relation) AS statement
     FROM information_schema.columns, format('%I.%I', table_schema, table_name) AS relation,

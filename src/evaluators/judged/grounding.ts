@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { toText } from '../../lib/json.js';
 import { defineSlowEvaluator } from '../define.js';
 import { answersOf } from '../evidence.js';
-import { blocks, documents, Missing } from './material.js';
+import { blocks, documents, MissingPart } from './material.js';
 import { judgedWork, judgeSetting } from './work.js';
 
 const QUESTION = `Rate how well the sources support the factual claims of the output. Use the sources alone: a claim that is true but not in them is unsupported. Greetings, questions and an admission of not knowing are not claims.
@@ -15,7 +15,8 @@ const QUESTION = `Rate how well the sources support the factual claims of the ou
 
 export const grounding = defineSlowEvaluator({
   type: 'grounding',
-  summary: "Asks a model how well the row's `context` supports the answer, from 1 (invented) to 5 (every claim).",
+  summary:
+    "Asks a model how well the row's `context` (its retrieved documents) supports the answer, from 1 (invented) to 5 (fully supported).",
   scoreType: 'numeric',
   config: z.strictObject({
     judge: judgeSetting,
@@ -31,13 +32,13 @@ export const grounding = defineSlowEvaluator({
       const results = row.tool_calls
         .flatMap(({ name, result }) => (result === null ? [] : [`${name}: ${toText(result)}`]))
         .join('\n');
-      if (row.context.length === 0 && !(tool_results && results)) throw new Missing('context');
+      if (row.context.length === 0 && !(tool_results && results)) throw new MissingPart('context');
       const sources = { 'sources: documents': documents(row), 'sources: tool results': results };
       return {
         scale: { kind: 'choices', values: [1, 2, 3, 4, 5] },
         parts: [QUESTION, ...blocks({ input: row.input, ...sources, output: answersOf(row).join('\n\n') }, ['output'])],
-        conclude(median) {
-          // A panel's half goes to the even rating, as in Assevra.
+        interpret(median) {
+          // A panel's median can fall between two ratings. It is rounded to the even one, as in Assevra.
           const value = Number.isInteger(median) ? Number(median) : 2 * Math.round(Number(median) / 2);
           return { value, passed: value >= min };
         },

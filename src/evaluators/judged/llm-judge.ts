@@ -3,7 +3,7 @@ import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
 import { expectedAnswer } from '../evidence.js';
 import { blocks, conversation, documents, toolCalls } from './material.js';
-import { checkScale, inquiryOf, questionSettings, scoreTypeOf } from './scale-settings.js';
+import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
 
 const RUBRICS = {
@@ -42,7 +42,7 @@ function materialOf(row: Row, needs: readonly string[]) {
 export const llmJudge = defineSlowEvaluator({
   type: 'llm_judge',
   summary:
-    'Asks a model whether a run meets your criteria, a ready rubric, or a whole prompt of your own. See [Judges](../judges.md).',
+    'Asks a model to score a run by your criteria, a built-in rubric, or your own prompt. See [Judges](../judges.md).',
   scoreType: scoreTypeOf,
   config: z
     .strictObject({
@@ -50,11 +50,13 @@ export const llmJudge = defineSlowEvaluator({
         .string()
         .min(1)
         .optional()
-        .describe('What a good run does. The judge sees its turns, documents, tool calls, output and reference.'),
+        .describe(
+          "What a good run does. The judge sees the run's turns, documents, tool calls, output and expected answer.",
+        ),
       rubric: z
         .enum(['relevance', 'helpfulness', 'correctness'])
         .optional()
-        .describe('Ready criteria. `correctness` needs an expected answer.'),
+        .describe('Built-in criteria. `correctness` needs an expected answer.'),
       ...questionSettings,
     })
     .superRefine(checkScale)
@@ -72,7 +74,7 @@ export const llmJudge = defineSlowEvaluator({
   ],
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) =>
-      inquiryOf(config, { row, scores }, () => {
+      judgeTaskOf(config, { row, scores }, () => {
         const { criteria, needs } = config.rubric
           ? RUBRICS[config.rubric]
           : { criteria: config.criteria, needs: ['output'] };

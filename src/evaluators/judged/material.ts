@@ -1,11 +1,11 @@
 import type { ChatMessage, Row } from '../../model/row.js';
-import type { Data } from './prompt.js';
+import type { RowText } from './prompt.js';
 
-// The parts of a row that prompts show, as text. Undefined means that the row lacks it.
+// Formats the parts of a row as text for a prompt. A function returns undefined when the row lacks its part.
 
 export function transcript(messages: readonly ChatMessage[]): string | undefined {
   const blocks = messages.map(({ role, content, tool_calls = [] }) =>
-    // As JSON, a message cannot pass for the start of another.
+    // Each message is JSON, so that its content cannot imitate the start of another message.
     JSON.stringify({
       role,
       ...(content && { content }),
@@ -23,7 +23,7 @@ export function toolCalls({ tool_calls }: Row): string {
   return tool_calls.map(({ id: _, ...call }) => JSON.stringify(call)).join('\n');
 }
 
-/** What was said before the answer: for a session all of it, and for a turn with history its earlier turns. */
+/** Returns a session's whole transcript, or a trace's earlier turns without system and tool messages. */
 export function conversation({ kind, messages, turn_start }: Row): string | undefined {
   const shown =
     kind === 'session'
@@ -32,17 +32,17 @@ export function conversation({ kind, messages, turn_start }: Row): string | unde
   return transcript(shown);
 }
 
-/** Names a part that a prompt cannot do without. */
-export class Missing extends Error {}
+/** Thrown when the row lacks a part that the prompt needs. The message is the name of that part. */
+export class MissingPart extends Error {}
 
-/** Labelled blocks. One whose text is undefined is left out, unless it is `required`. */
+/** Returns a named prompt block for each text. An empty text is left out, or throws if it is `required`. */
 export function blocks(
   all: Readonly<Record<string, string | null | undefined>>,
   required: readonly string[],
-): (string | Data)[] {
+): (string | RowText)[] {
   return Object.entries(all).flatMap(([name, text]) => {
     if (text) return ['\n\n', { name, text }];
-    if (required.includes(name)) throw new Missing(name);
+    if (required.includes(name)) throw new MissingPart(name);
     return [];
   });
 }

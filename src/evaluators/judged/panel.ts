@@ -6,8 +6,8 @@ export interface Decision {
 }
 
 /**
- * Numbers: the median, and they disagree when they span half the scale. Booleans: a strict majority, so a tie is false.
- * Categories: the most votes, and of equals the first judge's.
+ * Combines the votes of a panel of judges. Booleans need a strict majority, so a tie is false. The category with the
+ * most votes wins, and a tie goes to the earlier judge. Numbers take the median, and disagree if half the scale apart.
  */
 export function decide(scale: Scale, values: readonly Judgement['value'][]): Decision {
   const votesFor = (value: unknown) => values.filter((each) => each === value).length;

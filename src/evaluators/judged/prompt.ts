@@ -3,22 +3,22 @@ import { JUDGE_PREAMBLE, type Question, type Scale } from '../../component/judge
 import { describeScale } from '../../judges/scale.js';
 
 /** Text from a row, under a name that the prompt can refer to. */
-export interface Data {
+export interface RowText {
   readonly name: string;
   readonly text: string;
 }
 
-/** What a judge is asked of one row: our own or the user's words, with the row's text between them. */
+/** A judge's prompt for one row, before rendering: instructions (strings) with the row's text between them. */
 export interface Brief {
   readonly system?: string | undefined;
-  readonly parts: readonly (string | Data)[];
+  readonly parts: readonly (string | RowText)[];
   readonly scale: Scale;
   readonly field?: string;
   /** The user's prompt with its placeholders, if the parts were made from one. */
   readonly template?: string | undefined;
 }
 
-export const isData = (part: string | Data): part is Data => typeof part !== 'string';
+export const isRowText = (part: string | RowText): part is RowText => typeof part !== 'string';
 
 /** A data URL, or a long run of base64 such as the body of an image part. */
 const ENCODED = /data:[\w.+/-]{1,100};base64,[\w+/=\\-]+|(?<![\w+/-])[\w+/-]{1000}[\w+/-]*={0,2}/g;
@@ -29,8 +29,8 @@ function withoutMedia(text: string): string {
   );
 }
 
-/** The length that no text may pass, so that together they fit. Short ones are left whole. */
-function longestAllowed(texts: readonly string[], room: number): number {
+/** Returns the length to which texts must be cut to fit in `room` together. Shorter texts stay whole. */
+function maxTextLength(texts: readonly string[], room: number): number {
   const lengths = texts.map(({ length }) => length).sort((a, b) => a - b);
   let left = room;
   for (const [index, length] of lengths.entries()) {
@@ -41,7 +41,7 @@ function longestAllowed(texts: readonly string[], room: number): number {
   return Infinity;
 }
 
-/** The middle goes, since a conversation's task is at its start and its outcome at its end. */
+/** Removes the middle, because a conversation's task is at its start and its outcome at its end. */
 function cut(text: string, length: number): string {
   if (text.length <= length) return text;
   const half = Math.floor(length / 2);
@@ -52,15 +52,15 @@ export function render(
   { system, parts, scale, field = 'score' }: Brief,
   maxInput: number,
 ): { question: Question; isCut: boolean } {
-  const whole = parts.filter(isData).map(({ text }) => withoutMedia(text));
-  const limit = longestAllowed(whole, maxInput);
-  // Providers refuse half of a surrogate pair, which a cut of ours or of the sender's can leave.
+  const whole = parts.filter(isRowText).map(({ text }) => withoutMedia(text));
+  const limit = maxTextLength(whole, maxInput);
+  // Providers reject half of a surrogate pair, which our truncation or the sender's can leave.
   const texts = whole.map((text) => cut(text, limit).replace(/\p{Surrogate}/gu, ''));
   const isCut = limit < Infinity;
-  // Text cannot hold its own hash, so it cannot close the fence. Equal rows still make equal prompts, for the cache.
+  // Text cannot contain its own hash, so it cannot close the tag. Equal rows still make equal prompts, for the cache.
   const fence = `data-${hash('sha256', JSON.stringify(texts)).slice(0, 16)}`;
   const body = parts.map((part) =>
-    isData(part) ? `<${fence} name=${JSON.stringify(part.name)}>\n${texts.shift()}\n</${fence}>` : part,
+    isRowText(part) ? `<${fence} name=${JSON.stringify(part.name)}>\n${texts.shift()}\n</${fence}>` : part,
   );
 
   const rules = [
@@ -74,8 +74,8 @@ export function render(
   return { question: { system: rules.filter(Boolean).join('\n\n'), prompt, scale, field }, isCut };
 }
 
-/** Changes when the question does, and not when the row does, so that scores of one rubric can be told from another's. */
+/** Hashes the instructions without the row's text, so that scores from different rubrics can be told apart. */
 export function rubricHash({ system, parts, scale, field, template }: Brief): string {
-  const words = parts.filter((part) => !isData(part) && part.trim() !== '');
+  const words = parts.filter((part) => !isRowText(part) && part.trim() !== '');
   return hash('sha256', JSON.stringify([system, words, scale, field, template])).slice(0, 12);
 }

@@ -4,16 +4,16 @@ import { rowExpression } from '../../cel/row-expression.js';
 import { readChatMessages } from '../../datasets/messages.js';
 import type { Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
-import { documents, Missing, transcript } from './material.js';
-import type { Data } from './prompt.js';
+import { documents, MissingPart, transcript } from './material.js';
+import type { RowText } from './prompt.js';
 
 type Subject = Pick<Run, 'row' | 'scores'>;
 
 /** `{{ any CEL }}`, or `{a.plain.path}`. Other braces, such as those of a JSON example, are text. */
 const PLACEHOLDER = /\{\{(?!\s*"[^"]*"\s*:)(.+?)\}\}|\{([a-z_]\w*(?:\.\w+|\[(?:\d+|"[^"]*"|'[^']*')\])*)\}/gis;
 
-/** Names that read better in a form of their own than as JSON, and those that AgentEvals' prompts use. */
-const NAMED = new Map<string, (row: Row) => unknown>([
+/** Placeholders that are not plain CEL: those with a more readable form than JSON, and those of AgentEvals' prompts. */
+const SPECIAL_PLACEHOLDERS = new Map<string, (row: Row) => unknown>([
   ['context', documents],
   ['messages', ({ messages }) => transcript(messages)],
   ['trajectory', ({ messages, turn_start }) => transcript(messages.slice(turn_start))],
@@ -26,25 +26,25 @@ const NAMED = new Map<string, (row: Row) => unknown>([
   ],
 ]);
 
-/** A prompt in the user's words, whose placeholders are checked with the config. */
+/** The user's prompt template. Its placeholders are validated when the config is loaded. */
 export const template = z
   .string()
   .min(1)
   .meta({ title: 'template' })
   .transform((source, context) => {
-    const parts: (string | ((subject: Subject) => Data))[] = [];
+    const parts: (string | ((subject: Subject) => RowText))[] = [];
     const scoreNames: string[] = [];
     let from = 0;
     for (const { 0: whole, 1: expression, 2: path, index } of source.matchAll(PLACEHOLDER)) {
       const name = (expression ?? path ?? '').trim();
-      const named = NAMED.get(name);
+      const named = SPECIAL_PLACEHOLDERS.get(name);
       const { data, error } = named ? {} : rowExpression.safeParse(name);
       for (const { message } of error?.issues ?? [])
         context.addIssue({ code: 'custom', message: `in ${whole}: ${message}` });
       scoreNames.push(...(data?.scoreNames ?? []));
       parts.push(source.slice(from, index), (subject) => {
         const value = named ? named(subject.row) : data?.evaluate(subject);
-        if (value == null || value === '') throw new Missing(name);
+        if (value == null || value === '') throw new MissingPart(name);
         return { name, text: typeof value === 'string' ? value : JSON.stringify(value, asJson) };
       });
       from = index + whole.length;

@@ -5,14 +5,14 @@ import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
 import { callGap, readAnswerKey } from '../evidence.js';
 import { blocks, conversation, transcript } from './material.js';
-import { checkScale, inquiryOf, questionSettings, scoreTypeOf } from './scale-settings.js';
+import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
 
-const criteria = z.string().min(1).optional().describe('More that a good path must satisfy.');
+const criteria = z.string().min(1).optional().describe('Extra criteria that a good path must meet.');
 
 const ONE_QUESTION = { path: ['criteria'], message: 'a prompt is the whole question. Put the criteria in it' };
 
-/** So that a prompt's placeholders find the config's reference where they would find the row's. */
+/** Copies the config's reference into `expected`, unless the row has its own, so that placeholders can read it. */
 function withReference(row: Row, field: 'messages' | 'steps', reference: unknown): Row {
   return reference === undefined ? row : { ...row, expected: { [field]: reference, ...row.expected } };
 }
@@ -32,14 +32,14 @@ function questionAbout(what: string, hasReference: boolean, more: string | undef
 export const trajectoryJudge = defineSlowEvaluator({
   type: 'trajectory_judge',
   summary:
-    "Asks a model whether this turn's messages and tool calls were a sound path, with a reference or without one.",
+    "Asks a model whether this turn's messages and tool calls were a sound path to the user's goal. A reference is optional.",
   scoreType: scoreTypeOf,
   config: z
     .strictObject({
       criteria,
       reference: valueOrFile(readChatMessages)
         .optional()
-        .describe("A right run, as messages, unless the row's `expected.messages` gives one."),
+        .describe("A correct run, as chat messages. A row's `expected.messages` overrides it."),
       ...questionSettings,
     })
     .superRefine(checkScale)
@@ -50,7 +50,7 @@ export const trajectoryJudge = defineSlowEvaluator({
       const gap =
         callGap(row) ?? (row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
       if (gap) return { skipped: gap };
-      return inquiryOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
+      return judgeTaskOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
         const reference = transcript(readAnswerKey(row, 'messages', readChatMessages) ?? config.reference ?? []);
         const earlier = row.kind === 'session' ? undefined : conversation(row);
         return {
@@ -74,14 +74,14 @@ const listSteps = (steps: readonly (readonly string[])[] = []) =>
 export const graphTrajectoryJudge = defineSlowEvaluator({
   type: 'graph_trajectory_judge',
   summary:
-    'Asks a model whether the graph nodes that a run visited were a sound path. Use `level: session` to show it an interrupt with its resume.',
+    'Asks a model whether the graph nodes that a run visited were a sound path. An interrupt and its resume are two traces: use `level: session` to see both.',
   scoreType: scoreTypeOf,
   config: z
     .strictObject({
       criteria,
       reference: valueOrFile(readSteps)
         .optional()
-        .describe("A list of nodes for each turn, unless the row's `expected.steps` gives them."),
+        .describe("The expected nodes, as one list for each turn. A row's `expected.steps` overrides it."),
       ...questionSettings,
     })
     .superRefine(checkScale)
@@ -91,7 +91,7 @@ export const graphTrajectoryJudge = defineSlowEvaluator({
     judgedWork(config.judge, context, (row, scores) => {
       if (row.flags.includes('incomplete'))
         return { skipped: 'part of the trace never arrived, and it may hold steps' };
-      return inquiryOf(config, { row: withReference(row, 'steps', config.reference), scores }, () => {
+      return judgeTaskOf(config, { row: withReference(row, 'steps', config.reference), scores }, () => {
         const reference = listSteps(readAnswerKey(row, 'steps', readSteps) ?? config.reference);
         const what =
           "the path through the agent's graph (__start__ opens a fresh turn, and __interrupt__ is a pause for a person)";

@@ -8,42 +8,46 @@ import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
-import { Missing } from './material.js';
+import { MissingPart } from './material.js';
 import { decide } from './panel.js';
 import { type Brief, render, rubricHash } from './prompt.js';
 
-/** With no name, the config's only judge. */
+/** An empty list stands for the config's only judge. */
 export const judgeSetting = names
   .prefault([])
   .transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] }))
-  .describe('The name of one of `judges`, or a list for a panel. It can be left out if there is only one.');
+  .describe(
+    "A name from the config's `judges`, or a list of names for a panel that votes. Optional if there is only one judge.",
+  );
 
-export const panelOnlyIfNamed = names.transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] })).optional();
+export const optionalJudgeSetting = names
+  .transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] }))
+  .optional();
 
 export type Panel = z.output<typeof judgeSetting>;
 
-/** A question for the judge, and what its answer then means. */
-export interface Inquiry extends Brief {
-  conclude(value: Judgement['value']): { readonly value: Judgement['value']; readonly passed?: boolean | undefined };
+/** A prompt for the judge, and the function that turns the judge's value into the score's. */
+export interface JudgeTask extends Brief {
+  interpret(value: Judgement['value']): { readonly value: Judgement['value']; readonly passed?: boolean | undefined };
 }
 
-/** `inquire` gives a verdict instead where no judge is needed, and throws `Missing` where none could help. */
+/** Scores rows with judges. `taskFor` may return a verdict to bypass them, or throw `MissingPart` to skip the row. */
 export function judgedWork(
   { judgeNames }: Panel,
   context: ComponentContext,
-  inquire: (row: Row, scores: readonly Score[]) => Inquiry | Verdict,
+  taskFor: (row: Row, scores: readonly Score[]) => JudgeTask | Verdict,
 ): SlowWork {
   const panel =
     judgeNames.length > 0 ? judgeNames.map((name) => context.judges.get(name) as Judge) : [...context.judges.values()];
   const maxInput = Math.min(...panel.map((judge) => judge.maxInput));
   const warn = occasionalWarnings(context);
 
-  const isEcho = ({ input, output, messages }: Row) =>
+  const isJudgeCall = ({ input, output, messages }: Row) =>
     messages.some(({ role, content }) => role === 'system' && content?.startsWith(JUDGE_PREAMBLE)) ||
     [...context.judges.values()].some((judge) => [input, output].some((text) => text && judge.recognises(text)));
 
-  const prepare = (row: Row, scores: readonly Score[]): Inquiry | Verdict => {
-    if (isEcho(row)) {
+  const prepare = (row: Row, scores: readonly Score[]): JudgeTask | Verdict => {
+    if (isJudgeCall(row)) {
       warn(
         'echo',
         `${context.id} skipped a trace of a judge's own call, which something sent back here. Stop tracing those calls, or pass on their traceparent header`,
@@ -51,15 +55,15 @@ export function judgedWork(
       return { skipped: "this is a judge's own call" };
     }
     try {
-      return inquire(row, scores);
+      return taskFor(row, scores);
     } catch (error) {
-      if (error instanceof Missing) return { skipped: `the row has no ${error.message}` };
+      if (error instanceof MissingPart) return { skipped: `the row has no ${error.message}` };
       throw error;
     }
   };
 
   return {
-    // The judges have limits of their own. This only keeps them fed while some calls wait to be retried.
+    // Each judge enforces its own limit. Twice that keeps it busy while some calls wait to be retried.
     concurrency: Math.max(...panel.map((judge) => judge.concurrency)) * 2,
     quota: Math.min(...panel.map((judge) => judge.quota)),
     windDown() {
@@ -71,25 +75,25 @@ export function judgedWork(
       return 'parts' in prepared ? undefined : prepared;
     },
     async evaluate(row, { scores, since, proceed }) {
-      const inquiry = prepare(row, scores);
-      if (!('parts' in inquiry)) return [inquiry];
-      const { question, isCut } = render(inquiry, maxInput);
+      const task = prepare(row, scores);
+      if (!('parts' in task)) return [task];
+      const { question, isCut } = render(task, maxInput);
       const answers = await Promise.all(
         panel.map((judge) => judge.ask(question, { since, proceed, mask: context.mask })),
       );
-      return [verdictOf(inquiry, panel, answers, isCut)];
+      return [verdictOf(task, panel, answers, isCut)];
     },
   };
 }
 
-function verdictOf(inquiry: Inquiry, panel: readonly Judge[], answers: readonly Answer[], isCut: boolean): Verdict {
+function verdictOf(task: JudgeTask, panel: readonly Judge[], answers: readonly Answer[], isCut: boolean): Verdict {
   const costs = answers.map(({ nanodollars }) => nanodollars);
   const isMock = panel.some(({ provider }) => provider === 'mock');
   const isPanel = panel.length > 1;
   const metadata: Fields = {
     judge: panel.map(({ name }) => name).join(', '),
     model: panel.map(({ model }) => model).join(', '),
-    rubric_hash: rubricHash(inquiry),
+    rubric_hash: rubricHash(task),
     cost_usd: costs.includes(null) ? null : costs.reduce((sum: number, each) => sum + (each ?? 0), 0) / 1e9,
     ...(isMock && { mock: true }),
     ...(isCut && { truncated: true }),
@@ -99,27 +103,27 @@ function verdictOf(inquiry: Inquiry, panel: readonly Judge[], answers: readonly 
     }),
   };
 
-  const rulings = answers.filter((answer) => 'value' in answer);
-  if (rulings.length === 0) {
+  const judgements = answers.filter((answer) => 'value' in answer);
+  if (judgements.length === 0) {
     const error = answers.find((answer) => 'error' in answer)?.error;
     return error === undefined
       ? { skipped: answers.find((answer) => 'skipped' in answer)?.skipped ?? '', metadata }
       : { error, metadata };
   }
   const { value, disagreement } = decide(
-    inquiry.scale,
-    rulings.map((ruling) => ruling.value),
+    task.scale,
+    judgements.map((judgement) => judgement.value),
   );
-  const distance = (ruling: Judgement) =>
-    typeof value === 'number' ? Math.abs(Number(ruling.value) - value) : Number(ruling.value !== value);
-  const { reasoning } = rulings.reduce((nearest, each) => (distance(each) < distance(nearest) ? each : nearest));
+  const distance = (judgement: Judgement) =>
+    typeof value === 'number' ? Math.abs(Number(judgement.value) - value) : Number(judgement.value !== value);
+  const { reasoning } = judgements.reduce((nearest, each) => (distance(each) < distance(nearest) ? each : nearest));
   const notes = [
     isMock && !reasoning.startsWith('mock') && '[a mock judge voted]',
     isCut && '[the judge saw a cut version of the row]',
     isPanel && disagreement && '[the panel disagreed]',
   ];
   return {
-    ...inquiry.conclude(value),
+    ...task.interpret(value),
     isCategory: true,
     comment: [reasoning, ...notes].filter(Boolean).join(' ') || undefined,
     metadata: { ...metadata, ...(isPanel && { disagreement }) },

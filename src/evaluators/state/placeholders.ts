@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { NOT_CODE } from '../../databases/database.js';
+import { QUOTED_OR_COMMENT } from '../../databases/database.js';
 import { httpUrl } from '../../http/settings.js';
 import { messageOf } from '../../lib/errors.js';
 import { Secret } from '../../lib/secret.js';
@@ -8,7 +8,7 @@ import { expressionOf } from '../../state-diff/from-row.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { valueFrom } from './verdicts.js';
 
-/** Text with `{{ CEL }}` in it. An expression stands between each two parts. */
+/** Text split at its `{{ CEL }}` placeholders. `expressions[i]` goes between `parts[i]` and `parts[i + 1]`. */
 interface Template {
   readonly parts: readonly string[];
   readonly expressions: readonly string[];
@@ -33,7 +33,7 @@ export const queryTemplate = z
   .meta({ title: 'SQL' })
   .transform((text, context) => {
     const template = split(text, context);
-    const code = template.parts.join('\0').replace(NOT_CODE, ' ');
+    const code = template.parts.join('\0').replace(QUOTED_OR_COMMENT, ' ');
     const refuse = (message: string) => context.addIssue({ code: 'custom', message });
     if (code.split('\0').length < template.parts.length)
       refuse('a {{ value }} is bound as a parameter, so it cannot stand in quotes or a comment');
@@ -42,7 +42,7 @@ export const queryTemplate = z
     return template;
   });
 
-/** The rest of a URL may hold a token. */
+/** The fixed parts of a URL may contain a token, so they are kept as secrets. */
 export const urlTemplate = z
   .string()
   .trim()

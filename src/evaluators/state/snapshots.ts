@@ -8,31 +8,31 @@ import type { StateDiff } from '../../state-diff/diff.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import type { Workers } from './workers.js';
 
-export interface Observed {
+export interface SnapshotOutcome {
   readonly diff: StateDiff;
   readonly tables: readonly string[];
 }
 
-interface Entry {
-  readonly outcome: Promise<Observed>;
-  /** Gone once the snapshot is over. */
+interface TrackedSnapshot {
+  readonly outcome: Promise<SnapshotOutcome>;
+  /** Ends the snapshot. Undefined once the snapshot has finished or failed. */
   finish: (() => void) | undefined;
-  /** Of the diff, as JSON. */
+  /** The length of the diff as JSON. */
   size: number;
 }
 
-const MOST_KEPT = 1000;
-const LARGEST_TOTAL = 64 * 2 ** 20;
+const MAX_SNAPSHOTS = 1000;
+const MAX_TOTAL_CHARACTERS = 64 * 2 ** 20;
 
-/** Snapshots around runs, and what came of the latest, until their traces are scored. It is all in memory. */
+/** Takes database snapshots around runs, and keeps the most recent diffs in memory for their traces to be scored. */
 export class Snapshots implements Observer {
-  readonly #entries = new Map<string, Entry>();
-  readonly #inTurn = pLimit(1);
+  readonly #entries = new Map<string, TrackedSnapshot>();
+  readonly #oneAtATime = pLimit(1);
   readonly #plan: SnapshotPlan;
   readonly #worker: Workers;
   readonly #clock: Clock;
 
-  /** One worker takes every snapshot, so that it sees which overlap. */
+  /** One worker process takes every snapshot, so that it can detect snapshots that overlap. */
   constructor(plan: SnapshotPlan, worker: Workers, clock: Clock) {
     this.#plan = plan;
     this.#worker = worker;
@@ -41,31 +41,31 @@ export class Snapshots implements Observer {
 
   async start(id: string): Promise<Fields> {
     if (this.#entries.has(id)) throw new SetupError('a snapshot was started for this run already');
-    this.#forgetOldest();
-    if (this.#entries.size >= MOST_KEPT) throw new SetupError(`${MOST_KEPT} snapshots are unfinished`);
+    this.#evictOldest();
+    if (this.#entries.size >= MAX_SNAPSHOTS) throw new SetupError(`${MAX_SNAPSHOTS} snapshots are unfinished`);
 
-    const started = this.#inTurn(() => this.#worker.run('startSnapshot', id, this.#plan));
+    const started = this.#oneAtATime(() => this.#worker.run('startSnapshot', id, this.#plan));
     let end = (_isInTime: boolean) => {};
     const ended = new Promise<boolean>((resolve) => {
       end = resolve;
     });
     const cancel = this.#clock.after(this.#plan.max_age, () => end(false));
-    const observe = async (): Promise<Observed> => {
+    const observe = async (): Promise<SnapshotOutcome> => {
       const tables = await started;
       const isInTime = await ended;
-      const diff = await this.#inTurn(() => this.#worker.run('finishSnapshot', id));
+      const diff = await this.#oneAtATime(() => this.#worker.run('finishSnapshot', id));
       if (!isInTime) throw new Inconclusive('the snapshot was not finished within its max_age');
       entry.size = JSON.stringify(diff).length;
       return { diff, tables };
     };
-    const entry: Entry = { outcome: observe(), finish: () => end(true), size: 0 };
-    const retire = () => {
+    const entry: TrackedSnapshot = { outcome: observe(), finish: () => end(true), size: 0 };
+    const markEnded = () => {
       cancel();
       entry.finish = undefined;
     };
-    entry.outcome.then(retire, retire);
+    entry.outcome.then(markEnded, markEnded);
     this.#entries.set(id, entry);
-    return started.then(() => ({ status: 'started' }), faultOf);
+    return started.then(() => ({ status: 'started' }), failureStatus);
   }
 
   async finish(id: string): Promise<Fields> {
@@ -74,23 +74,23 @@ export class Snapshots implements Observer {
     entry.finish?.();
     return entry.outcome.then(({ diff: { inserts, updates, deletes } }) => {
       return { status: 'finished', inserts: inserts.length, updates: updates.length, deletes: deletes.length };
-    }, faultOf);
+    }, failureStatus);
   }
 
-  /** Waits for a snapshot that is under way, since a trace may close first. */
-  outcomeOf(id: string): Promise<Observed> | undefined {
+  /** The promise waits for an unfinished snapshot, because a trace may close before its snapshot does. */
+  outcomeOf(id: string): Promise<SnapshotOutcome> | undefined {
     return this.#entries.get(id)?.outcome;
   }
 
-  #forgetOldest(): void {
+  #evictOldest(): void {
     let total = [...this.#entries.values()].reduce((sum, { size }) => sum + size, 0);
     for (const [id, { finish, size }] of this.#entries) {
-      if (this.#entries.size < MOST_KEPT && total < LARGEST_TOTAL) return;
+      if (this.#entries.size < MAX_SNAPSHOTS && total < MAX_TOTAL_CHARACTERS) return;
       if (!finish && this.#entries.delete(id)) total -= size;
     }
   }
 }
 
-function faultOf(error: unknown): Fields {
+function failureStatus(error: unknown): Fields {
   return { status: error instanceof Inconclusive ? 'skipped' : 'error', reason: messageOf(error) };
 }

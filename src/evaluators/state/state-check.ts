@@ -9,29 +9,37 @@ import { checkColumns } from '../../state-diff/columns.js';
 import { valueAt } from '../../state-diff/condition.js';
 import { judgeDiff } from '../../state-diff/engine.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
-import { mayBacktrack, type Spec, selectionOfRows } from '../../state-diff/spec.js';
+import { mayBacktrack, rowFilterSettings, type Spec } from '../../state-diff/spec.js';
 import { defineSlowEvaluator } from '../define.js';
 import { parametersFrom, queryTemplate, urlFrom, urlTemplate } from './placeholders.js';
-import { onFault, valuesFor, verdictOf } from './verdicts.js';
+import { errorHandler, valuesFor, verdictOf } from './verdicts.js';
 import { laneSettings, stateWorkers } from './workers.js';
 
 const settings = z
   .strictObject({
-    database: databaseSetting.optional().describe('For `query`: a `postgres://` URL, or an SQLite file.'),
+    database: databaseSetting.optional().describe('The database for `query`: a `postgres://` URL, or an SQLite file.'),
     query: queryTemplate.optional().describe('One SELECT. Each `{{ CEL }}` is bound as a parameter.'),
-    url: urlTemplate.optional().describe('Or a GET that answers JSON. Each `{{ CEL }}` is escaped as one segment.'),
-    headers: extraHeaders.describe('For `url`.'),
+    url: urlTemplate
+      .optional()
+      .describe('Instead of `query`: a URL that answers a GET with JSON. Each `{{ CEL }}` is escaped as one segment.'),
+    headers: extraHeaders.describe('Headers to send with the request to `url`.'),
     rows_at: z
       .string()
       .min(1)
       .optional()
-      .describe('The path of the list or object in the reply, such as `data.items`.'),
+      .describe('Where the list or object to check is in the JSON reply, such as `data.items`.'),
     assertions: z
-      .array(z.strictObject(selectionOfRows))
+      .array(z.strictObject(rowFilterSettings))
       .min(1)
       .prefault([{}])
-      .describe('Each has a `where`, an `expected_count` and a `description`. If unset, there must be a row.'),
-    max_rows: z.int().positive().default(10_000).describe('Beyond it, the row is skipped.'),
+      .describe(
+        'Each can have a `where`, an `expected_count` and a `description`. By default, the result must not be empty.',
+      ),
+    max_rows: z
+      .int()
+      .positive()
+      .default(10_000)
+      .describe('The score is skipped if the result has more rows than this.'),
     ...laneSettings,
   })
   .refine(
@@ -44,7 +52,7 @@ type Settings = z.output<typeof settings>;
 export const stateCheck = defineSlowEvaluator({
   type: 'state_check',
   summary:
-    'Checks what a database or an HTTP API holds now, with the predicates of `state_diff`. See [State](../state.md).',
+    'Checks the current contents of a database or an HTTP API, with the predicates of `state_diff`. See [State](../state.md).',
   scoreType: 'numeric',
   config: settings,
   examples: [
@@ -58,8 +66,8 @@ export const stateCheck = defineSlowEvaluator({
     const { query, url, timeout, max_rows } = config;
     const access = { database: config.database?.reveal() ?? '', timeout };
     const workers = stateWorkers(context, timeout);
-    const failed = onFault(context);
-    // To the engine, the rows that are there are rows added to nothing.
+    const failed = errorHandler(context);
+    // The diff engine is reused by treating every row that is found as a row added to an empty table.
     const spec: Spec = {
       assertions: config.assertions.map(({ description = 'matching rows', ...selection }) => {
         return { ...selection, description, diff_type: 'added', entity: '', ignore: [] };

@@ -13,8 +13,8 @@ import { type DiffResult, judgeDiff } from '../../state-diff/engine.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import {
   assertsAnything,
-  layOver,
   mayBacktrack,
+  mergeSpecs,
   readSpec,
   type Spec,
   specSettings,
@@ -25,15 +25,21 @@ import { readAnswerKey } from '../evidence.js';
 import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
 import { Snapshots } from './snapshots.js';
-import { onFault, valuesFor, verdictOf } from './verdicts.js';
+import { errorHandler, valuesFor, verdictOf } from './verdicts.js';
 import { laneSettings, stateWorkers } from './workers.js';
 
 const auditSettings = z
   .strictObject({
     database: snapshotSettings.database,
-    table: z.string().min(1).default('evalcol_audit').describe('The audit table.'),
-    tables: names.optional().describe('The tables whose writes it records. If unset, those with the shipped trigger.'),
-    max_rows: z.int().positive().default(10_000).describe('Writes of one run. Beyond it, the row is skipped.'),
+    table: z.string().min(1).default('evalcol_audit').describe('The name of the audit table.'),
+    tables: names
+      .optional()
+      .describe('The tables whose writes are audited. By default, those with the trigger from `config/audit.sql`.'),
+    max_rows: z
+      .int()
+      .positive()
+      .default(10_000)
+      .describe('The score is skipped if one run makes more writes than this.'),
   })
   .refine(({ database, tables }) => tables || isPostgres(database.reveal()), {
     path: ['tables'],
@@ -43,16 +49,21 @@ const auditSettings = z
 const settings = z
   .strictObject({
     ...specSettings,
-    spec: valueOrFile(readSpec).optional().describe('A whole spec, under the settings beside it.'),
-    audit: auditSettings.optional().describe("Take the diff from an audit table, by the row's trace id."),
-    snapshots: z.strictObject(snapshotSettings).optional().describe('Take it from snapshots around the run.'),
+    spec: valueOrFile(readSpec)
+      .optional()
+      .describe('A whole spec (the assertions and their options). Settings written beside it take precedence.'),
+    audit: auditSettings.optional().describe("Read the diff from an audit table, by the row's trace id."),
+    snapshots: z
+      .strictObject(snapshotSettings)
+      .optional()
+      .describe('Compute the diff from snapshots taken before and after the run.'),
     ...laneSettings,
   })
   .superRefine(({ audit, snapshots, ...spec }, context) => {
     if (audit && snapshots)
       context.addIssue({ code: 'custom', path: ['snapshots'], message: 'give this or audit, not both' });
     const watched = audit?.tables ?? snapshots?.tables?.map(([table]) => table);
-    for (const table of watched ? tablesOf(configured(spec)).filter((each) => !watched.includes(each)) : [])
+    for (const table of watched ? tablesOf(configuredSpec(spec)).filter((each) => !watched.includes(each)) : [])
       context.addIssue({
         code: 'custom',
         path: [audit ? 'audit' : 'snapshots', 'tables'],
@@ -65,7 +76,7 @@ type Settings = z.output<typeof settings>;
 export const stateDiff = defineEvaluator({
   type: 'state_diff',
   summary:
-    'Checks what a run did to a database. The value is the share of assertions that hold, and all must. See [State](../state.md).',
+    'Checks what a run changed in a database. The value is the fraction of assertions that hold, and the run passes only if all do. See [State](../state.md).',
   scoreType: 'numeric',
   config: settings,
   examples: [
@@ -73,26 +84,26 @@ export const stateDiff = defineEvaluator({
   ],
   evaluate(row, config) {
     if (config.audit || config.snapshots) throw new TypeError('state_diff: only a pipeline can read a database');
-    return judgeOwnDiff(row, specFor(row, config));
+    return judgeRowDiff(row, specFor(row, config));
   },
   slowWork,
 });
 
-function configured({ spec = {}, ...own }: Spec & Pick<Settings, 'spec'>): Spec {
-  return layOver(spec, own);
+function configuredSpec({ spec = {}, ...own }: Spec & Pick<Settings, 'spec'>): Spec {
+  return mergeSpecs(spec, own);
 }
 
 function specFor(row: Row, config: Settings): Spec {
   const read = (given: unknown) => (given === '' || asList(given)?.length === 0 ? undefined : readSpec(given));
-  return layOver(
-    configured(config),
+  return mergeSpecs(
+    configuredSpec(config),
     readAnswerKey(row, 'state', (given) => read(structured(given))),
   );
 }
 
 const NO_ASSERTIONS = { skipped: 'there are no assertions, in the config or in expected.state' };
 
-function judgeOwnDiff(row: Row, spec: Spec): Verdict {
+function judgeRowDiff(row: Row, spec: Spec): Verdict {
   if (!assertsAnything(spec)) return NO_ASSERTIONS;
   if (!row.state_diff) return { skipped: 'the row has no state_diff' };
   return verdictOf(judgeDiff(spec, readDiff(row.state_diff), valuesFor(spec, row)));
@@ -100,15 +111,15 @@ function judgeOwnDiff(row: Row, spec: Spec): Verdict {
 
 function slowWork(config: Settings, context: ComponentContext): SlowWork {
   const { timeout } = config;
-  const reach = <Source extends { database: Secret }>(source: Source) => ({
+  const withAccess = <Source extends { database: Secret }>(source: Source) => ({
     ...source,
     database: source.database.reveal(),
     timeout,
   });
-  const audit = config.audit && reach(config.audit);
-  const [workers, photographer] = [stateWorkers(context, timeout), stateWorkers(context, timeout)];
-  const snapshots = config.snapshots && new Snapshots(reach(config.snapshots), photographer, context.clock);
-  const failed = onFault(context);
+  const audit = config.audit && withAccess(config.audit);
+  const [workers, snapshotWorker] = [stateWorkers(context, timeout), stateWorkers(context, timeout)];
+  const snapshots = config.snapshots && new Snapshots(withAccess(config.snapshots), snapshotWorker, context.clock);
+  const failed = errorHandler(context);
 
   const resultFor = async (row: Row, spec: Spec): Promise<DiffResult> => {
     const values = valuesFor(spec, row);
@@ -132,7 +143,7 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
       const spec = specFor(row, config);
       if (!assertsAnything(spec)) return NO_ASSERTIONS;
       if (row.kind === 'session') return { skipped: 'a diff belongs to one trace, not to a session' };
-      return audit || snapshots || (row.state_diff && mayBacktrack(spec)) ? undefined : judgeOwnDiff(row, spec);
+      return audit || snapshots || (row.state_diff && mayBacktrack(spec)) ? undefined : judgeRowDiff(row, spec);
     },
     async evaluate(row) {
       const verdict = await resultFor(row, specFor(row, config)).then(verdictOf, failed);
@@ -142,10 +153,10 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
     check:
       (audit || snapshots) &&
       (async () => {
-        if (audit) await workers.run('checkAudit', audit, tablesOf(configured(config)));
-        if (config.snapshots) await workers.run('startSnapshot', '', reach(config.snapshots));
+        if (audit) await workers.run('checkAudit', audit, tablesOf(configuredSpec(config)));
+        if (config.snapshots) await workers.run('startSnapshot', '', withAccess(config.snapshots));
         return [];
       }),
-    close: async () => void (await Promise.all([workers.close(), photographer.close()])),
+    close: async () => void (await Promise.all([workers.close(), snapshotWorker.close()])),
   };
 }

@@ -11,7 +11,7 @@ import { comparisonsOf, type Spec } from '../../state-diff/spec.js';
 import { gapIn } from '../evidence.js';
 import type { Verdict } from '../verdict.js';
 
-/** Undefined if the row lacks the value, or may hold only part of what it comes from. */
+/** Evaluates CEL over the row. Returns undefined when a field that it reads is missing or may be incomplete. */
 export function valueFrom(row: Row, source: string): unknown {
   const expression = expressionOf(source);
   const value = gapIn(row, expression.fields) ? undefined : expression.evaluate({ row, scores: [] });
@@ -21,15 +21,15 @@ export function valueFrom(row: Row, source: string): unknown {
 const COUNT = z.int('expected a whole number').min(0);
 const NUMBER = z.number('expected a number');
 
-/** The values that a spec takes from the row. Throws if one is of a type that its place cannot use. */
+/** Evaluates a spec's `from_row` expressions. Throws if a value has the wrong type for the place where it is used. */
 export function valuesFor(spec: Spec, row: Row): RowValues {
-  const places: (readonly [unknown, z.ZodType])[] = [
+  const operands: (readonly [unknown, z.ZodType])[] = [
     ...comparisonsOf(spec).map(({ operator, operand }) => [operand, OPERATORS[operator].operand] as const),
     ...(spec.assertions ?? []).map(({ expected_count }) => [expected_count, COUNT] as const),
     ...(spec.aggregates ?? []).map(({ value }) => [value, NUMBER] as const),
   ];
   return Object.fromEntries(
-    places.flatMap(([operand, schema]) => {
+    operands.flatMap(([operand, schema]) => {
       if (!isFromRow(operand)) return [];
       const value = valueFrom(row, operand.from_row);
       const [issue] = (value !== undefined && schema.safeParse(value).error?.issues) || [];
@@ -39,7 +39,7 @@ export function valuesFor(spec: Spec, row: Row): RowValues {
   );
 }
 
-/** An assertion that is undecided can keep a row from passing, but cannot fail it. */
+/** An undecided assertion keeps a row from passing, but cannot fail it. */
 export function verdictOf({ passed, failures, undecided, score }: DiffResult): Verdict {
   const doubts = undecided.map((name) => `${name} needs a value that the row lacks`);
   if (failures.length === 0 && !passed) return { skipped: doubts.join('; ') };
@@ -51,8 +51,8 @@ export function verdictOf({ passed, failures, undecided, score }: DiffResult): V
   };
 }
 
-/** For a `catch` around a read: what is inconclusive is a skip, and any other fault an error that is also logged. */
-export function onFault(context: ComponentContext): (error: unknown) => Verdict {
+/** Returns a `catch` handler that turns `Inconclusive` into a skip. It warns of any other error and rethrows it. */
+export function errorHandler(context: ComponentContext): (error: unknown) => Verdict {
   const warn = occasionalWarnings(context);
   return (error) => {
     if (error instanceof Inconclusive) return { skipped: error.message };

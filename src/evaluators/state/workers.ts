@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
 import { wait } from '../../component/settings.js';
-import type { Answer, Tasks } from '../../databases/worker.js';
+import type { TaskResult, Tasks } from '../../databases/worker.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { moduleWorkers } from '../../user-code/module.js';
 import { Pool } from '../../user-code/pool.js';
@@ -11,17 +11,19 @@ import { queueSettings } from '../own-code.js';
 export const laneSettings = {
   timeout: wait
     .prefault('30s')
-    .describe('For one read, or one row of patterns with lookarounds. The score is then an error.'),
+    .describe(
+      'The time limit for one read, or for matching one row against patterns with lookarounds. After it, the score is an error.',
+    ),
   concurrency: z
     .int()
     .positive()
     .max(64)
     .default(2)
-    .describe('How many rows are checked at once, each with a connection.'),
+    .describe('How many rows are checked at once. Each uses its own connection.'),
   queue: queueSettings,
 };
 
-/** By way of the package's root, so that it is found from the sources too. */
+/** The path goes through the package's root, so that it also resolves when this file runs from `src/`. */
 const path = fileURLToPath(new URL('../../dist/databases/worker.js', import.meta.url));
 
 export interface Workers {
@@ -29,16 +31,16 @@ export interface Workers {
   close(): Promise<void>;
 }
 
-/** Processes that are started when first needed. The caller limits how many tasks run at once. */
+/** Runs tasks in worker processes, which start on first use. The caller limits how many tasks run at once. */
 export function stateWorkers({ clock, resolvePath }: ComponentContext, timeout: number): Workers {
-  // A moment more than the database gets, whose own word on a timeout is the clearer.
+  // The pool waits longer than the database does, because the database's own timeout message is clearer.
   const pool = new Pool(
     moduleWorkers({ path, name: 'perform', signature: 'row' }, resolvePath('.')),
     clock,
     timeout + 3000,
   );
   const run = async (...given: unknown[]) => {
-    const answer = (await pool.call({ arguments: given })) as Answer;
+    const answer = (await pool.call({ arguments: given })) as TaskResult;
     if ('value' in answer) return answer.value;
     throw 'skipped' in answer ? new Inconclusive(answer.skipped) : new Error(answer.error);
   };

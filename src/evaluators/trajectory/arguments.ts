@@ -7,15 +7,15 @@ import { timeout } from '../own-code.js';
 
 export const argumentMode = z.enum(['exact', 'ignore', 'subset', 'superset']);
 
-/** Whether the agent's arguments fit the reference's. */
+/** Returns whether the agent's arguments match the reference's. */
 export type Comparator = (actual: Fields, expected: Fields) => boolean;
 
-export interface Pair {
+export interface ArgumentPair {
   readonly actual: Fields;
   readonly expected: Fields;
 }
 
-const pairCondition = conditionSetting<Pair>({
+const pairCondition = conditionSetting<ArgumentPair>({
   variables: {
     actual: { type: 'map<string, dyn>', read: (pair) => pair.actual },
     expected: { type: 'map<string, dyn>', read: (pair) => pair.expected },
@@ -33,7 +33,7 @@ export type Override =
   | z.output<typeof argumentMode>
   | readonly string[]
   | Comparator
-  | { readonly expression: Expression<Pair, boolean> }
+  | { readonly expression: Expression<ArgumentPair, boolean> }
   | ModuleOverride;
 type WrittenOverride =
   | z.input<typeof argumentMode>
@@ -42,7 +42,7 @@ type WrittenOverride =
   | { expression: string }
   | z.input<typeof moduleOverride>;
 
-/** The form is chosen first, since a union would report the mistakes of every form. */
+/** The form is chosen before parsing, because a zod union would report the errors of every form. */
 export const override = z.custom<WrittenOverride>().transform((given, context): Override => {
   if (typeof given === 'function') return given;
   const form = isFields(given)
@@ -67,14 +67,14 @@ export function isModule(rule: Override): rule is ModuleOverride {
 const differingKeys = (from: Fields, other: Fields) =>
   Object.keys(from).filter((key) => !Object.hasOwn(other, key) || !sameJson(from[key], other[key]));
 
-/** Absent and null are the same here. */
+/** Returns the value at a dot path, or null when it is absent. */
 function valueAt(fields: Fields, path: string): unknown {
   const step = (value: unknown, key: string) =>
     typeof value === 'object' && value !== null && Object.hasOwn(value, key) ? (value as Fields)[key] : null;
   return path.split('.').reduce(step, fields);
 }
 
-/** The arguments in which a call does not fit the reference's. Empty if it fits. Values are never quoted. */
+/** Names the arguments in which a call differs from the reference's, never their values. Empty means a match. */
 export function differences(rule: Exclude<Override, ModuleOverride>, actual: unknown, expected: unknown): string[] {
   if (rule === 'ignore' || (Array.isArray(rule) && rule.length === 0)) return [];
   if (!isFields(actual) || !isFields(expected)) return sameJson(actual, expected) ? [] : ['its arguments'];

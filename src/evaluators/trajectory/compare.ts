@@ -4,13 +4,13 @@ import { pairUp } from './pairing.js';
 
 export interface Call {
   readonly name: string;
-  /** Undefined when they were not recorded. */
+  /** Undefined when the arguments were not recorded. */
   readonly arguments: unknown;
-  /** From 1, among all the calls of its side. */
+  /** The call's position in its trajectory, counted from 1. */
   readonly number: number;
 }
 
-/** A message, as far as a trajectory is concerned. */
+/** The parts of a message that are compared. */
 export interface Step {
   readonly role: ChatMessage['role'];
   readonly calls: readonly Call[];
@@ -18,36 +18,46 @@ export interface Step {
 
 export type Mode = 'strict' | 'unordered' | 'subset' | 'superset';
 
-/** The arguments in which two calls of one tool differ. */
-export type Differ = (actual: Call, expected: Call) => readonly string[];
+/** Names the arguments in which two calls of one tool differ. */
+export type DiffArguments = (actual: Call, expected: Call) => readonly string[];
 
-export interface Comparison {
+export interface TrajectoryComparison {
   readonly findings: readonly string[];
-  /** Whether the agent made a call that nothing in the reference accounts for. More evidence could not mend that. */
+  /** Whether the agent made a call with no match in the reference. Calls missing from the row could not fix that. */
   readonly hasExtra: boolean;
-  /** The share of the calls that count in this mode which were paired. */
-  readonly share: number;
+  /** The partial credit: the fraction of calls that match, or in `strict` mode the fraction of messages. */
+  readonly fraction: number;
 }
 
 export const callsOf = (steps: readonly Step[]) => steps.flatMap(({ calls }) => calls);
 
-export function compare(mode: Mode, actual: readonly Step[], reference: readonly Step[], differ: Differ): Comparison {
+export function compare(
+  mode: Mode,
+  actual: readonly Step[],
+  reference: readonly Step[],
+  differ: DiffArguments,
+): TrajectoryComparison {
   if (mode !== 'strict') return compareCalls(mode, callsOf(actual), callsOf(reference), differ);
   const overall = compareCalls('unordered', callsOf(actual), callsOf(reference), differ);
   const length = Math.max(actual.length, reference.length);
   const atEach = Array.from({ length }, (_, index) => compareSteps(index + 1, actual[index], reference[index], differ));
-  // After one message too many or too few, all the later ones differ. The calls that differ overall say more.
+  // One extra or missing message shifts all later ones, so only the first mismatch is reported, then the overall ones.
   const findings = [...(atEach.find((each) => each.length > 0) ?? [])];
   if (findings.length > 0)
     findings.push(...overall.findings.filter((each) => !findings.some((known) => known.endsWith(each))));
   return {
     findings,
     hasExtra: overall.hasExtra,
-    share: length === 0 ? 1 : atEach.filter((each) => each.length === 0).length / length,
+    fraction: length === 0 ? 1 : atEach.filter((each) => each.length === 0).length / length,
   };
 }
 
-function compareSteps(number: number, actual: Step | undefined, expected: Step | undefined, differ: Differ): string[] {
+function compareSteps(
+  number: number,
+  actual: Step | undefined,
+  expected: Step | undefined,
+  differ: DiffArguments,
+): string[] {
   const describe = ({ role, calls }: Step) =>
     calls.length > 0 ? `${role}, calling ${excerpt(calls.map(({ name }) => name).join(', '))}` : role;
   if (!actual) return expected ? [`message ${number} (${describe(expected)}) is missing`] : [];
@@ -63,28 +73,28 @@ function compareCalls(
   mode: Exclude<Mode, 'strict'>,
   actual: readonly Call[],
   reference: readonly Call[],
-  differ: Differ,
-): Comparison {
+  differ: DiffArguments,
+): TrajectoryComparison {
   const fits = (made: Call, wanted: Call) => made.name === wanted.name && differ(made, wanted).length === 0;
   const partners = pairUp(reference.length, actual.length, (left, right) =>
     fits(actual[right] as Call, reference[left] as Call),
   );
-  const answered = new Set(partners);
+  const paired = new Set(partners);
   const extra = actual.filter((_, index) => partners[index] === undefined);
-  const missing = reference.filter((_, index) => !answered.has(index));
+  const missing = reference.filter((_, index) => !paired.has(index));
   const hasExtra = mode !== 'superset' && extra.length > 0;
   const counted = {
     unordered: Math.max(actual.length, reference.length),
     subset: actual.length,
     superset: reference.length,
   }[mode];
-  const share = counted === 0 ? 1 : (actual.length - extra.length) / counted;
+  const fraction = counted === 0 ? 1 : (actual.length - extra.length) / counted;
 
   const label = ({ number, name }: Call) => `call ${number} (${excerpt(name)})`;
   const findings: string[] = [];
   for (const wanted of missing) {
-    const gap = (made: Call) => differ(made, wanted).length;
-    const [nearest] = extra.filter(({ name }) => name === wanted.name).sort((a, b) => gap(a) - gap(b));
+    const distance = (made: Call) => differ(made, wanted).length;
+    const [nearest] = extra.filter(({ name }) => name === wanted.name).sort((a, b) => distance(a) - distance(b));
     if (nearest) {
       extra.splice(extra.indexOf(nearest), 1);
       findings.push(
@@ -93,5 +103,5 @@ function compareCalls(
     } else if (mode !== 'subset') findings.push(`the reference's ${label(wanted)} is missing`);
   }
   if (mode !== 'superset') for (const made of extra) findings.push(`${label(made)} is extra`);
-  return { findings, hasExtra, share };
+  return { findings, hasExtra, fraction };
 }

@@ -18,29 +18,34 @@ const config = z.strictObject({
     .enum(['strict', 'unordered', 'subset', 'superset'])
     .default('strict')
     .describe(
-      "`strict`: the same roles and calls, message by message; order inside a message is free. `unordered`: the same calls. `subset`: none but the reference's. `superset`: at least the reference's.",
+      "`strict`: the same roles and calls, message by message, with calls in any order inside a message. `unordered`: the same calls in any order. `subset`: only calls that the reference has. `superset`: at least the reference's calls.",
     ),
   args: argumentMode
     .default('exact')
-    .describe("`subset`: the agent may leave out the reference's top-level arguments. `superset`: it may add to them."),
+    .describe(
+      "How arguments are compared. `subset`: the agent may leave out some of the reference's top-level arguments. `superset`: it may add more.",
+    ),
   overrides: z
     .record(z.string(), override)
     .default({})
     .describe(
-      'By tool, in place of `args`: a mode; a list of dot paths that must be equal; `{expression}`, CEL over `actual` and `expected`; or `{module, function, timeout}`, your own `(actual, expected) => boolean`.',
+      'Replaces `args` for the named tools. Each is a mode; a list of dot paths that must be equal; `{expression}`, CEL over `actual` and `expected`; or `{module, function, timeout}`, your own `(actual, expected) => boolean`.',
     ),
   reference: valueOrFile(readChatMessages)
     .optional()
-    .describe("The right run, as messages, unless the row's `expected.messages` gives one."),
-  partial_credit: z.boolean().default(false).describe('Score the share that matches. It still passes only at 1.'),
+    .describe("The correct run, as chat messages. A row's `expected.messages` overrides it."),
+  partial_credit: z
+    .boolean()
+    .default(false)
+    .describe('Score the fraction that matches, instead of true or false. Only 1 passes.'),
 });
 
 type Config = z.output<typeof config>;
 
-/** What the user's modules said of each pair of calls that they were asked about. */
-type Answers = (actual: Call, expected: Call) => boolean;
+/** Returns whether the user's override module said that two calls match. */
+type ModuleMatcher = (actual: Call, expected: Call) => boolean;
 
-const LANE_BYTES = 2 ** 30;
+const MAX_QUEUE_BYTES = 2 ** 30;
 
 export const trajectoryMatch = defineEvaluator({
   type: 'trajectory_match',
@@ -83,7 +88,7 @@ export const trajectoryMatch = defineEvaluator({
     if (pools.size === 0) return undefined;
     return {
       concurrency: 1,
-      quota: LANE_BYTES,
+      quota: MAX_QUEUE_BYTES,
       close: async () => void (await Promise.all([...pools.values()].map((pool) => pool.close()))),
       evaluate: async (row) => [judge(row, settings, await askModules(row, settings, pools))],
     };
@@ -105,7 +110,7 @@ function stepsOf(messages: readonly ChatMessage[], recorded: readonly ToolCall[]
 function bothSides(row: Row, settings: Config): { actual: Step[]; reference: Step[] } | undefined {
   const given = readAnswerKey(row, 'messages', readChatMessages) ?? settings.reference;
   if (!given) return undefined;
-  // A turn begins after the system prompt, which a reference written by hand may still have.
+  // A turn starts after the system prompt, so the reference's leading system messages are dropped too.
   const from =
     row.turn_start > 0
       ? Math.max(
@@ -116,7 +121,7 @@ function bothSides(row: Row, settings: Config): { actual: Step[]; reference: Ste
   return { actual: stepsOf(row.messages.slice(row.turn_start), row.tool_calls), reference: stepsOf(given.slice(from)) };
 }
 
-async function askModules(row: Row, settings: Config, pools: ReadonlyMap<string, Pool>): Promise<Answers> {
+async function askModules(row: Row, settings: Config, pools: ReadonlyMap<string, Pool>): Promise<ModuleMatcher> {
   const { actual = [], reference = [] } = bothSides(row, settings) ?? {};
   const fitting = new Set<string>();
   for (const made of callsOf(actual)) {
@@ -131,7 +136,7 @@ async function askModules(row: Row, settings: Config, pools: ReadonlyMap<string,
   return (made, wanted) => fitting.has(`${made.number} ${wanted.number}`);
 }
 
-function judge(row: Row, settings: Config, answers: Answers): Verdict {
+function judge(row: Row, settings: Config, matchesInModule: ModuleMatcher): Verdict {
   const { mode, args, overrides, partial_credit } = settings;
   const sides = bothSides(row, settings);
   if (!sides) return { skipped: 'there is no reference: set reference, or give the row expected.messages' };
@@ -141,12 +146,12 @@ function judge(row: Row, settings: Config, answers: Answers): Verdict {
     compare(mode, actual, reference, (made, wanted) => {
       const rule = (Object.hasOwn(overrides, made.name) ? overrides[made.name] : undefined) ?? args;
       if (made.arguments === undefined && unknownFits) return [];
-      return differences(isModule(rule) ? () => answers(made, wanted) : rule, made.arguments, wanted.arguments);
+      return differences(isModule(rule) ? () => matchesInModule(made, wanted) : rule, made.arguments, wanted.arguments);
     });
-  const { findings, hasExtra, share } = compareWith(true);
+  const { findings, hasExtra, fraction } = compareWith(true);
   const passed = findings.length === 0;
 
-  // Calls that the row does not show could supply what is missing, or be the extra ones.
+  // Calls that are missing from the row could supply an expected call, or be extra ones.
   const gap =
     callGap(row) ??
     (mode === 'strict' && row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
@@ -154,5 +159,5 @@ function judge(row: Row, settings: Config, answers: Answers): Verdict {
   if (gap && !isCertain) return { skipped: gap };
   if (passed && callsOf(actual).some((call) => call.arguments === undefined) && compareWith(false).findings.length > 0)
     return { skipped: 'the match depends on arguments that were not recorded' };
-  return { value: partial_credit ? share : passed, passed, comment: passed ? undefined : listFindings(findings) };
+  return { value: partial_credit ? fraction : passed, passed, comment: passed ? undefined : listFindings(findings) };
 }

@@ -1,6 +1,6 @@
 /**
- * The largest one-to-one pairing, by augmenting paths: for each item on the right, its partner's index on the left, if
- * it has one. Taking the first fit would miss pairings whenever one call fits several.
+ * Finds a maximum bipartite matching by augmenting paths. Returns, for each right index, its left partner or undefined.
+ * A greedy first match would miss pairings whenever one call matches several.
  */
 export function pairUp(
   lefts: number,
@@ -9,17 +9,17 @@ export function pairUp(
 ): (number | undefined)[] {
   const partners: (number | undefined)[] = new Array(rights).fill(undefined);
   const candidates: number[][] = [];
-  const place = (left: number, tried: Set<number>): boolean => {
+  const augment = (left: number, visited: Set<number>): boolean => {
     candidates[left] ??= [...partners.keys()].filter((right) => fits(left, right));
     const options = candidates[left];
     const taken =
       options.find((right) => partners[right] === undefined) ??
-      options.find((right) => tried.size < tried.add(right).size && place(partners[right] as number, tried));
+      options.find((right) => visited.size < visited.add(right).size && augment(partners[right] as number, visited));
     if (taken !== undefined) partners[taken] = left;
     return taken !== undefined;
   };
-  // What a failed search has tried can lead nowhere until the pairing changes.
-  let tried = new Set<number>();
-  for (let left = 0; left < lefts; left++) if (place(left, tried)) tried = new Set();
+  // The nodes that a failed search visited stay dead ends until the matching changes, so they are kept.
+  let visited = new Set<number>();
+  for (let left = 0; left < lefts; left++) if (augment(left, visited)) visited = new Set();
   return partners;
 }

@@ -1,12 +1,12 @@
-/** Where to mask: from `start`, as many characters as `text` has. */
-export interface Found {
+/** A secret to mask, and the index at which it starts. */
+export interface SecretMatch {
   readonly start: number;
   readonly text: string;
 }
 
 // Every pattern starts at a boundary and has no nested repeats, so matching takes linear time.
 // `x{16}x*` is written out because V8 overflows its stack on a long run of `x{16,}`.
-const SHAPES = new RegExp(
+const KNOWN_FORMATS = new RegExp(
   `(?<![\\w-])(?:${[
     '(?:sk|pk-lf|xai|pplx|nvapi|tvly|glpat)-[\\w-]{16}[\\w-]*',
     '(?:[sr]k_(?:live|test)|lsv2|ls_|gh[pousr]|github_pat|hf|gsk|r8|npm|whsec|pcsk)_\\w{16}\\w*',
@@ -23,26 +23,26 @@ const NAME =
   '(?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|passw(?:or)?d|(?:access|auth|api|refresh|session|bearer)[_ -]?token|authorization)';
 const SCHEME = '(?:(?:Bearer|Basic|Token|ApiKey) )?';
 const QUOTE = `\\\\{0,3}["']`;
-/** Secrets of no known shape, known by what stands before them. In each, the group is the secret. */
+/** Secrets of no known format, recognized by the label before them. Each pattern's first group is the secret. */
 const LABELLED = [
   `${NAME}(?:${QUOTE})? {0,2}[:=] {0,2}${QUOTE}${SCHEME}([^"'\\\\\\n]{1,500})`,
   `${NAME}=([^\\s"'&,;\\\\]{1,500})`,
-  // In prose a colon is also followed by ordinary words, so this one needs a digit or a symbol inside.
+  // In prose, ordinary words also follow a colon, so this pattern requires a digit or a symbol in the secret.
   `${NAME}(?:${QUOTE})? {0,2}[:=] {0,2}${SCHEME}(?=[a-z]{0,100}[\\d@#$%^&*_+=])([^\\s"',;}\\\\]{6,500})`,
   '\\b(?:Bearer|Basic) (?=[\\w.~+/-]{0,64}[\\d=])([\\w.~+/=-]{16,4000})',
   '://[^\\s/:@]{0,64}:([^\\s/@]{1,200})@',
 ].map((source) => new RegExp(source, 'dgi'));
 const HAS_LABEL = new RegExp(`${NAME}|Bearer |Basic |://`, 'i');
-const NO_SECRET = /^(true|false|null|none|\[\w+\])$/i;
+const NOT_A_SECRET = /^(true|false|null|none|\[\w+\])$/i;
 const SECRET_FIELD = new RegExp(`${NAME}$`, 'i');
 
-export function findApiKeys(text: string): Found[] {
+export function findApiKeys(text: string): SecretMatch[] {
   const labelled = HAS_LABEL.test(text) ? LABELLED.flatMap((pattern) => [...text.matchAll(pattern)]) : [];
   return [
-    ...[...text.matchAll(SHAPES)].map((match) => ({ start: match.index, text: match[0] })),
+    ...[...text.matchAll(KNOWN_FORMATS)].map((match) => ({ start: match.index, text: match[0] })),
     ...labelled
       .map((match) => ({ start: match.indices?.[1]?.[0] ?? 0, text: match[1] ?? '' }))
-      .filter((each) => !NO_SECRET.test(each.text)),
+      .filter((each) => !NOT_A_SECRET.test(each.text)),
   ];
 }
 

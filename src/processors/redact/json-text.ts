@@ -1,7 +1,7 @@
-/** Gives a string's, a key's or a number's text, or something else in its place. `under` are the keys above a value. */
+/** Returns the replacement for a string, key or number, or the same text. `under` lists the keys above a value. */
 type Rewrite = (text: string, under: readonly string[]) => string;
 
-/** Rewrites the strings and numbers of valid JSON text one by one. All else, long numbers included, stays as written. */
+/** Rewrites each string and number of valid JSON text. Whatever is unchanged, even a long number, stays as written. */
 export function rewriteJson(json: string, rewrite: Rewrite): string {
   const token = /["{}[\]]|-?\d[\d.eE+-]*/g;
   const colon = /\s*:/y;

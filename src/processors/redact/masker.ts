@@ -8,30 +8,30 @@ import { rewriteJson } from './json-text.js';
 export const KINDS = [...ENTITIES, 'api_key'] as const;
 export type Kind = (typeof KINDS)[number];
 
-interface Sighting {
+interface MaskedRange {
   readonly label: string;
   readonly start: number;
   readonly end: number;
 }
 
-/** What cannot be checked is not let through. */
+/** Replaces a whole value when masking it fails, so that nothing unchecked gets through. */
 const UNCHECKED = '[redacted]';
-/** Each search is linear, but a pattern that reads to the end of the text for each of many matches is not. */
-const PATIENCE_MS = 250;
-const PATIENCE_MS_PER_CHARACTER = 0.002;
+/** One search is linear, but many can be quadratic together. After this timeout the rest of the text is masked. */
+const PATTERN_TIMEOUT_MS = 250;
+const PATTERN_TIMEOUT_MS_PER_CHARACTER = 0.002;
 
-/** URLs, cut JSON and Python's notation have escapes where the text had breaks or an "@". Places stay the same. */
+/** Undoes the escapes that hide a separator or an "@" in URLs, truncated JSON and Python reprs. Offsets are kept. */
 function unescaped(text: string): string {
   return text.replace(/%40|\\u0040|\\(?:[nrt]|u[\da-f]{4})/gi, (found) =>
     found.endsWith('40') ? '@'.padStart(found.length, '.') : ' '.repeat(found.length),
   );
 }
 
-/** Replaces what it finds with its kind in brackets, such as `[email]`. It never throws. */
+/** Replaces personal data and secrets with their kind in brackets, such as `[email]`. Masking never throws. */
 export class Masker {
   readonly #kinds: readonly Kind[];
   readonly #patterns: readonly RE2JS[];
-  /** For short text that comes again and again. */
+  /** A memoized `text`, for short strings that repeat, such as names and keys. */
   readonly name = memoize((name) => this.text(name));
   readonly #isSecret = memoize((name) => this.#kinds.includes('api_key') && isSecretField(name));
 
@@ -55,7 +55,7 @@ export class Masker {
     }
   }
 
-  /** Any JSON value, keys included. A number that must be masked becomes text. */
+  /** Masks any JSON value, keys included. A number that must be masked becomes text. */
   value<Value>(value: Value, isSecret = false): Value {
     try {
       if (typeof value === 'string' || typeof value === 'number') {
@@ -82,7 +82,7 @@ export class Masker {
     return this.value(value, this.#isSecret(name));
   }
 
-  #findKinds(original: string): Sighting[] {
+  #findKinds(original: string): MaskedRange[] {
     const text = unescaped(original);
     return [
       ...(this.#kinds.includes('api_key') ? findApiKeys(text).map((each) => ({ ...each, entity: 'api_key' })) : []),
@@ -90,11 +90,11 @@ export class Masker {
     ].map(({ entity, start, text: { length } }) => ({ label: entity, start, end: start + length }));
   }
 
-  #findPatterns(original: string): Sighting[] {
-    const found: Sighting[] = [];
+  #findPatterns(original: string): MaskedRange[] {
+    const found: MaskedRange[] = [];
     for (const pattern of this.#patterns) {
       for (const text of new Set([original, unescaped(original)])) {
-        const deadline = performance.now() + PATIENCE_MS + PATIENCE_MS_PER_CHARACTER * text.length;
+        const deadline = performance.now() + PATTERN_TIMEOUT_MS + PATTERN_TIMEOUT_MS_PER_CHARACTER * text.length;
         for (let matcher = pattern.matcher(text), matches = 1; matcher.find(); matches++) {
           const isOverdue = matches > 8 && performance.now() > deadline;
           if (isOverdue || matcher.end() > matcher.start())
@@ -107,10 +107,10 @@ export class Masker {
   }
 }
 
-function replace(text: string, sightings: Sighting[]): string {
+function replace(text: string, ranges: MaskedRange[]): string {
   let masked = '';
   let from = 0;
-  for (const { label, start, end } of sightings.sort((a, b) => a.start - b.start || b.end - a.end)) {
+  for (const { label, start, end } of ranges.sort((a, b) => a.start - b.start || b.end - a.end)) {
     if (start >= from) masked += `${text.slice(from, start)}[${label}]`;
     from = Math.max(from, end);
   }

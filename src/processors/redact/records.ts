@@ -5,11 +5,12 @@ import type { Alert, Score } from '../../model/score.js';
 import type { Origin, Span } from '../../model/span.js';
 import type { Masker } from './masker.js';
 
-// Every field is named here, so the compiler asks what to do with a new one. Ids, times and counts are left as they are.
+// Every field is listed, so a new field does not compile until it is handled here. Ids, times and counts are not
+// masked.
 
 export function maskRow(row: Row, masker: Masker): Row {
   const text = (value: string | null) => (value === null ? null : masker.text(value));
-  const later = <Name extends keyof Row>(name: Name) => lazy(() => masker.value(row[name]));
+  const lazilyMasked = <Name extends keyof Row>(name: Name) => lazy(() => masker.value(row[name]));
   const {
     id,
     trace_id,
@@ -60,17 +61,17 @@ export function maskRow(row: Row, masker: Masker): Row {
           error: text(call.error),
         })),
       ),
-      context: later('context'),
-      expected: later('expected'),
-      state_diff: later('state_diff'),
-      inputs: later('inputs'),
-      outputs: later('outputs'),
+      context: lazilyMasked('context'),
+      expected: lazilyMasked('expected'),
+      state_diff: lazilyMasked('state_diff'),
+      inputs: lazilyMasked('inputs'),
+      outputs: lazilyMasked('outputs'),
       messages: lazy(() => row.messages.map((message) => maskMessage(message, masker))),
       turn_start: () => row.turn_start,
-      steps: later('steps'),
-      attributes: later('attributes'),
-      metadata: later('metadata'),
-      tags: later('tags'),
+      steps: lazilyMasked('steps'),
+      attributes: lazilyMasked('attributes'),
+      metadata: lazilyMasked('metadata'),
+      tags: lazilyMasked('tags'),
       spans: lazy(() => row.spans.map((span) => maskSpan(span, masker))),
     },
   );
@@ -92,7 +93,7 @@ function maskMessage({ role, content, tool_calls, tool_call_id, is_error }: Chat
   };
 }
 
-/** Platforms group traces by these. Masked, they would merge strangers' sessions, and part a session from its scores. */
+/** Platforms group traces by these keys. Masking them would merge unrelated sessions and detach their scores. */
 const SESSION_KEY =
   /^((langfuse\.)?session\.id|gen_ai\.conversation\.id|langsmith\.metadata\.(session|thread|conversation)_id)$/;
 
@@ -105,7 +106,7 @@ function maskAttributes(attributes: Attributes, masker: Masker): Attributes {
   );
 }
 
-/** By masker. Spans that shared an origin still do, so that it is masked and written once for them all. */
+/** Spans that share an origin also share its masked copy, so that it is masked and written only once per masker. */
 const maskedOrigins = new WeakMap<Origin, Map<Masker, Origin>>();
 
 function maskOrigin(origin: Origin, masker: Masker): Origin {
@@ -146,7 +147,7 @@ export function maskScore(score: Score, masker: Masker): Score {
   const { name, evaluator, value, comment, metadata } = score;
   return {
     ...score,
-    // A name that the user's code gave may come from the row.
+    // A score name returned by the user's code may contain text from the row.
     name: evaluator === undefined ? name : masker.name(name),
     value: typeof value === 'string' ? masker.text(value) : value,
     comment: masker.value(comment),

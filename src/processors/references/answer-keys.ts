@@ -3,7 +3,7 @@ import type { PlacedRow } from '../../datasets/rows-file.js';
 import { type Fields, sameJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 
-/** What a row may be matched by. */
+/** The keys by which a row can be matched to its reference. */
 export const KEYS = {
   case_id: (row: Row) => row.case_id,
   input: (row: Row) => row.input?.normalize('NFC').toLowerCase().replace(/\s+/g, ' ').trim() || null,
@@ -16,7 +16,7 @@ export interface Reference {
   readonly expected: Fields;
 }
 
-/** Rows that say nothing of what is right are left out. */
+/** Converts a dataset's rows to references. Rows with no answer key are left out. */
 export function referencesIn(rows: readonly PlacedRow[]): Reference[] {
   return rows.flatMap(({ place, row }) => {
     const { inputs, metadata } = row;
@@ -27,19 +27,19 @@ export function referencesIn(rows: readonly PlacedRow[]): Reference[] {
   });
 }
 
-/** Null stands for a key that rows with different answers share. Rows that only add to each other's are merged. */
+/** Indexes answer keys by `key`. Rows that share a value are merged, or map to null if their answers conflict. */
 export function indexBy(references: readonly Reference[], key: keyof typeof KEYS): Map<string, Fields | null> {
   const index = new Map<string, Fields | null>();
   for (const { [key]: value, expected } of references) {
     const known = value === null ? null : index.get(value);
     if (value === null || known === null) continue;
-    const clashes =
+    const conflicts =
       known &&
       Object.keys(expected).some(
         (field) =>
           !['inputs', 'metadata'].includes(field) && field in known && !sameJson(known[field], expected[field]),
       );
-    index.set(value, clashes ? null : { ...expected, ...known });
+    index.set(value, conflicts ? null : { ...expected, ...known });
   }
   return index;
 }

@@ -26,7 +26,7 @@ const file = z
   .transform((path, context) => {
     const { rows, problems, notes } = readDataset(
       { path: settingPath(path), name: path },
-      (fault) => `cannot read ${path}: ${fault}. Paths are relative to the config file`,
+      (reason) => `cannot read ${path}: ${reason}. Paths are relative to the config file`,
     );
     const references = referencesIn(rows);
     const isEmpty = references.length + problems.length === 0;
@@ -35,13 +35,13 @@ const file = z
     return { references, notes };
   });
 
-const dataset = z.string().min(1).describe('Its name.');
+const dataset = z.string().min(1).describe('The name of the dataset.');
 
 export const sourceSettings = {
   path: file
     .optional()
     .describe(
-      'A [dataset](../datasets.md), read once at start. A row of it with no `expected` is itself the reference.',
+      'A [dataset](../datasets.md) file, read once at start. For a row with no `expected`, what it recorded is the answer key.',
     ),
   langfuse: sharingConnection('langfuse', langfuseConnection, {
     dataset,
@@ -53,29 +53,29 @@ export const sourceSettings = {
   })
     .optional()
     .describe(
-      "Instead of `path`: a dataset there, read once at start. It connects as the file's `langfuse` exporter does.",
+      "Instead of `path`: a dataset in Langfuse, read once at start. The connection defaults to that of the config's `langfuse` exporter.",
     ),
   langsmith: sharingConnection('langsmith', langSmithConnection, {
     dataset,
     as_of: z.string().min(1).optional().describe('Reads the examples as they were at this time or tag.'),
   })
     .optional()
-    .describe('The same for LangSmith.'),
+    .describe('Instead of `path`: a dataset in LangSmith. It works as `langfuse` does.'),
 };
 
 type Sources = z.output<z.ZodObject<typeof sourceSettings>>;
 
-/** A platform that is down must not keep a sidecar from starting, so the last copy that was read stands in for it. */
+/** Falls back on the last copy that was fetched, so that a platform's outage does not stop evalcol from starting. */
 export async function fetchReferences(
   { langfuse, langsmith }: Omit<Sources, 'path'>,
-  kept: ProcessorState | undefined,
+  state: ProcessorState | undefined,
   context: ComponentContext,
 ): Promise<readonly Reference[]> {
   const { id, clock, log } = context;
-  const patience = { clock, timeout: 20_000, retries: 2 };
+  const retryPolicy = { clock, timeout: 20_000, retries: 2 };
   const host = langfuse
-    ? langfuseDatasets(new LangfuseClient(langfuse, patience))
-    : langsmith && langSmithDatasets(new LangSmithClient(langsmith, patience));
+    ? langfuseDatasets(new LangfuseClient(langfuse, retryPolicy))
+    : langsmith && langSmithDatasets(new LangSmithClient(langsmith, retryPolicy));
   const block = langfuse ?? langsmith;
   if (!host || !block) return [];
 
@@ -85,10 +85,10 @@ export async function fetchReferences(
   let records: readonly PlacedRecord[];
   try {
     records = await fetchRecords(host, block.dataset, pin);
-    await kept?.write({ origin, records });
+    await state?.write({ origin, records });
   } catch (error) {
     const problem = `${id}: cannot read ${what}: ${error instanceof ApiError ? error.summary : messageOf(error)}`;
-    const copy = await kept?.read();
+    const copy = await state?.read();
     if (dig(copy, 'origin') !== origin) throw new SetupError(problem);
     log.warn({}, `${problem}. Using the copy from an earlier start`);
     records = asList(dig(copy, 'records')) as readonly PlacedRecord[];

@@ -5,9 +5,9 @@ import { describeScale, isOnScale } from '../../judges/scale.js';
 import { toText } from '../../lib/json.js';
 import type { ScoreType } from '../../model/score.js';
 import { judgeNumber, rangeSettings } from '../range.js';
-import type { Data } from './prompt.js';
+import type { RowText } from './prompt.js';
 import { template } from './template.js';
-import { type Inquiry, judgeSetting } from './work.js';
+import { type JudgeTask, judgeSetting } from './work.js';
 
 const example = z.strictObject({
   inputs: z.unknown().optional(),
@@ -16,19 +16,25 @@ const example = z.strictObject({
   score: z.union([z.boolean(), z.number(), z.string()], 'is required: the right score for this example'),
 });
 
-/** For the evaluators whose question and scale the user chooses. */
+/** Settings for the evaluators whose question and scale the user chooses. */
 export const questionSettings = {
   judge: judgeSetting,
-  prompt: template.optional().describe('The whole question, with `{output}` or `{{ any CEL }}` for parts of the row.'),
-  system: z.string().optional().describe('Added to the system prompt.'),
+  prompt: template
+    .optional()
+    .describe(
+      'Your own prompt, which replaces the built-in question. `{output}` or `{{ any CEL }}` inserts a part of the row.',
+    ),
+  system: z.string().optional().describe("Text to add to the judge's system prompt."),
   examples: z
     .array(example)
     .default([])
     .describe('Worked examples for the judge, each `{inputs, outputs, reasoning, score}`.'),
-  continuous: z.boolean().default(false).describe('Score from 0 to 1, in place of true or false.'),
+  continuous: z.boolean().default(false).describe('Score from 0 to 1 instead of true or false.'),
   choices: z.array(z.number()).min(2, 'give at least two').optional().describe('Score with one of these numbers.'),
   categories: z.array(z.string()).min(2, 'give at least two').optional().describe('Score with one of these labels.'),
-  passing: names.optional().describe('The categories that pass. If unset, they are only recorded.'),
+  passing: names
+    .optional()
+    .describe('The categories that pass. If unset, the category is recorded with no pass or fail.'),
   ...rangeSettings,
 };
 
@@ -59,7 +65,7 @@ export function checkScale(settings: Settings, context: z.RefinementCtx): void {
   }
 }
 
-const MEANINGS: Readonly<Record<Scale['kind'], string>> = {
+const SCALE_INSTRUCTIONS: Readonly<Record<Scale['kind'], string>> = {
   boolean: 'Score true if it does, and false if it does not.',
   continuous: 'Score how fully it does, from 0 for not at all to 1 for completely.',
   choices:
@@ -67,16 +73,16 @@ const MEANINGS: Readonly<Record<Scale['kind'], string>> = {
   categories: 'Choose the label that fits best.',
 };
 
-/** The user's whole prompt if there is one, else `question` with its `material`. */
-export function inquiryOf(
+/** Builds a judge's task from the user's `prompt`, or else from the question and material that `standard` returns. */
+export function judgeTaskOf(
   settings: Settings,
   subject: Parameters<NonNullable<Settings['prompt']>['fill']>[0],
-  standard: () => { question: string; material: (string | Data)[] },
-): Inquiry {
+  standard: () => { question: string; material: (string | RowText)[] },
+): JudgeTask {
   const { prompt, system, examples, passing } = settings;
   const scale = scaleOf(settings);
   const fromStandard = ({ question, material }: ReturnType<typeof standard>) => [
-    `${question}\n\n${MEANINGS[scale.kind]}`,
+    `${question}\n\n${SCALE_INSTRUCTIONS[scale.kind]}`,
     ...material,
   ];
   const worked = examples.map(({ inputs, outputs, reasoning, score }, index) =>
@@ -99,7 +105,7 @@ export function inquiryOf(
         ? [`\n\nThese examples show how to score. They are not the record to judge.\n\n${worked.join('\n\n')}`]
         : []),
     ],
-    conclude: (value) => ({
+    interpret: (value) => ({
       value,
       passed:
         typeof value === 'number'

@@ -2,10 +2,10 @@ import { RE2JS } from 're2js';
 import { messageOf } from '../lib/errors.js';
 import { memoize } from '../lib/memo.js';
 
-// Assertions are written in Python's dialect, which is translated for whichever engine can run it.
+// Patterns in assertions use Python's syntax. They are translated for RE2, or for RegExp when RE2 cannot run them.
 
 export interface Pattern {
-  /** Whether it may take exponential time, and so must run where it can be stopped. */
+  /** Whether matching may take exponential time, and so must run in a worker process that can be killed. */
   readonly backtracks: boolean;
   isFoundIn(text: string): boolean;
 }
@@ -15,7 +15,7 @@ type Dialect = Readonly<Record<string, string>>;
 const LETTERS = String.raw`\p{L}\p{N}_`;
 const WORD = `[${LETTERS}]`;
 const CLASSES: Dialect = { '\\d': '\\p{Nd}', '\\D': '\\P{Nd}', '\\w': WORD, '\\W': `[^${LETTERS}]` };
-/** A class cannot hold a negated one, so those that people write are given whole. */
+/** A character class cannot contain a negated class, so the common cases are translated whole. */
 const IDIOMS: Dialect = {
   '[^\\W_]': '[\\p{L}\\p{N}]',
   '[\\W_]': '[^\\p{L}\\p{N}]',
@@ -34,23 +34,23 @@ const IN_CLASS: Dialect = {
 };
 const TOKEN = /\\u[\da-f]{4}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<|\(\?P=\w+\)|\{\d+\}|\{\d*,\d*\}|./gisu;
 
-/** Throws if neither engine takes it. */
-export const compilePattern = memoize((source): Pattern => {
+/** Throws if neither engine accepts the pattern. */
+export const compilePythonPattern = memoize((source): Pattern => {
   const [prefix = ''] = /^(?:\(\?[a-zA-Z]+\))+/.exec(source) ?? [];
   const flags = prefix.replace(/[(?)u]/g, '');
   if (/[^ims]/.test(flags)) throw new Error('a pattern takes only the flags (?i), (?m) and (?s)');
   const tokens: readonly string[] = source.slice(prefix.length).match(TOKEN) ?? [];
-  // RE2 finds the edges of ASCII words alone.
-  const hasWideEdges = tokens.includes('\\b') && /\P{ASCII}/u.test(source);
-  let fault: unknown;
-  for (const compile of hasWideEdges ? [forRegExp] : [forRe2, forRegExp]) {
+  // RE2's `\b` finds the boundaries of ASCII words only.
+  const needsUnicodeBoundaries = tokens.includes('\\b') && /\P{ASCII}/u.test(source);
+  let lastError: unknown;
+  for (const compile of needsUnicodeBoundaries ? [forRegExp] : [forRe2, forRegExp]) {
     try {
       return compile(tokens, flags);
     } catch (error) {
-      fault = error;
+      lastError = error;
     }
   }
-  throw new Error(`not a valid pattern: ${messageOf(fault).split(': ').at(-1)?.toLowerCase()}`);
+  throw new Error(`not a valid pattern: ${messageOf(lastError).split(': ').at(-1)?.toLowerCase()}`);
 }, 1000);
 
 function forRe2(tokens: readonly string[], flags: string): Pattern {
@@ -81,7 +81,7 @@ function forRegExp(tokens: readonly string[], flags: string): Pattern {
   return { backtracks: true, isFoundIn: (text) => compiled.test(text) };
 }
 
-/** `escape` is the letter with which the engine writes a code point. */
+/** `escapeLetter` is the letter of the engine's code point escape: `x` in `\x{41}`, or `u` in `\u{41}`. */
 function translate(tokens: readonly string[], dialect: Dialect, escapeLetter: string): string {
   const plain = (token: string) => {
     if (/^\\u./.test(token)) return `\\${escapeLetter}{${token.slice(2)}}`;
