@@ -63,9 +63,9 @@ export const databaseSetting = z
   .min(1)
   .meta({ title: 'URL or file' })
   .transform((given, context) => {
+    if (isPostgres(given)) return new Secret(given);
     const path = given.replace(/^(sqlite|file):(\/\/)?/i, '');
-    if (isPostgres(given) || !/:\/\/|\b(host|password)=/.test(path))
-      return new Secret(isPostgres(given) ? given : settingPath(path));
+    if (!/:\/\/|\b(host|password)=/.test(path)) return new Secret(settingPath(path));
     context.addIssue({ code: 'custom', message: 'expected a postgres:// URL, or the path of an SQLite file' });
     return z.NEVER;
   });

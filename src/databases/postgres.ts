@@ -50,10 +50,8 @@ function readerOf(client: pg.PoolClient): Reader {
     const request = { text, values: [...parameters], queryMode: 'extended' };
     return client.query<{ row: string }>(request).catch((error) => {
       // Errors of SQLSTATE class 22 (bad data) quote the value, which may be private.
-      const message = String(codeOf(error)).startsWith('22')
-        ? messageOf(error).replace(/".*"/s, '"…"')
-        : messageOf(error);
-      throw new Error(`the query failed: ${message}`);
+      const isBadData = String(codeOf(error)).startsWith('22');
+      throw new Error(`the query failed: ${isBadData ? messageOf(error).replace(/".*"/s, '"…"') : messageOf(error)}`);
     });
   };
   const select: Reader['select'] = async (query, parameters, limit) => {

@@ -18,11 +18,7 @@ export const snapshotSettings = {
     .refine((tables) => tables.length > 0, 'must not be empty')
     .optional()
     .describe('The tables to read, or a map from each table to its key columns. By default, all tables.'),
-  max_rows: z
-    .int()
-    .positive()
-    .default(100_000)
-    .describe('The score is skipped if the tables together have more rows than this.'),
+  max_rows: z.int().positive().default(100_000).describe('With more rows in all, the score is skipped.'),
   max_age: wait.prefault('10m').describe('A snapshot that is not finished within this time is abandoned.'),
 };
 
@@ -33,9 +29,7 @@ export type SnapshotPlan = Omit<z.output<typeof optionsSchema>, 'database'> & { 
 export interface Snapshot {
   /** The tables that the snapshot covers. */
   readonly tables: readonly string[];
-  /**
-   * Returns what changed since the start. Rejects with `Inconclusive` if the changes cannot be attributed to one run.
-   */
+  /** Returns the changes since the start. Rejects with `Inconclusive` if they cannot be attributed to one run. */
   finish(): Promise<StateDiff>;
 }
 
@@ -70,7 +64,6 @@ export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
     unfinished.delete(own);
     own.before = undefined;
   };
-  const overlap = () => new Inconclusive("another run's snapshot overlapped this one, so their changes are mixed");
 
   const first = await read(plan).catch((error) => {
     end();
@@ -83,7 +76,8 @@ export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
       try {
         if (!unfinished.has(own)) throw new Inconclusive('the snapshot was finished already, or is past its max_age');
         const after = own.before && (await read(plan, own.before));
-        if (!own.before || !after) throw overlap();
+        if (!own.before || !after)
+          throw new Inconclusive("another run's snapshot overlapped this one, so their changes are mixed");
         return netChange(writesBetween(own.before, after));
       } finally {
         end();
@@ -107,8 +101,9 @@ async function read(plan: SnapshotPlan, earlier?: DatabaseContents): Promise<Dat
         const absent = key.find((column) => found.some((row) => !Object.hasOwn(row, column)));
         if (absent !== undefined) throw new Error(`table ${table} has no column ${absent}`);
         for (const row of found) {
-          if (rows.size === rows.set(identityOf(table, key, row), { table, row }).size)
-            throw new Inconclusive(`two rows of table ${table} have the same key`);
+          const identity = identityOf(table, key, row);
+          if (rows.has(identity)) throw new Inconclusive(`two rows of table ${table} have the same key`);
+          rows.set(identity, { table, row });
         }
       }
       return { keys, rows };
@@ -131,11 +126,8 @@ async function keysOf(reader: Reader, { tables }: SnapshotPlan): Promise<Databas
 }
 
 function* writesBetween(before: DatabaseContents, after: DatabaseContents): Iterable<Write> {
-  for (const [identity, { table }] of new Map([...before.rows, ...after.rows]))
-    yield {
-      table,
-      key: before.keys.get(table) ?? [],
-      before: before.rows.get(identity)?.row,
-      after: after.rows.get(identity)?.row,
-    };
+  for (const [identity, { table }] of new Map([...before.rows, ...after.rows])) {
+    const key = before.keys.get(table) ?? [];
+    yield { table, key, before: before.rows.get(identity)?.row, after: after.rows.get(identity)?.row };
+  }
 }

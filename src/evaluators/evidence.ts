@@ -69,7 +69,7 @@ export function expectedAnswer({ expected }: Row): string | undefined {
 
 /** For each field of a row, the flags which say that the field may be incomplete. */
 const GAPS: Readonly<Record<string, readonly Flag[]>> = {
-  tool_calls: ['missing_tool_calls', 'incomplete', 'truncated'],
+  tool_calls: CALL_GAPS,
   messages: ['incomplete', 'truncated', 'no_content'],
   steps: ['missing_steps', 'incomplete'],
   errors: ['incomplete'],
@@ -83,10 +83,9 @@ export function gapIn(row: Row, fields: readonly string[]): string | undefined {
   if (fields.includes('flags')) return undefined;
   if (fields.includes('llm_calls') && row.llm_calls === 0 && isFromDataset(row))
     return 'the row does not say how many model calls it made';
-  return fields.flatMap(
-    (field) =>
-      GAPS[field]
-        ?.filter((flag) => row.flags.includes(flag))
-        .map((flag) => `the row may not hold all of its ${field} (${flag})`) ?? [],
-  )[0];
+  for (const field of fields) {
+    const flag = GAPS[field]?.find((each) => row.flags.includes(each));
+    if (flag) return `the row may not hold all of its ${field} (${flag})`;
+  }
+  return undefined;
 }

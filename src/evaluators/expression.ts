@@ -41,17 +41,16 @@ export const expression = defineEvaluator({
 });
 
 function judge(row: Row, config: z.output<typeof ownSettings>, scores: readonly Score[]): Verdict {
-  const result = config.expression.evaluate({ row, scores });
-  const { comment } = config;
+  const { expression, comment } = config;
+  const result = expression.evaluate({ row, scores });
   if (result === undefined) return { skipped: 'the row lacks a value that the expression needs' };
   if (typeof result === 'string') return { value: result, isCategory: true };
-  if (typeof result === 'boolean')
-    return result
-      ? { value: true }
-      : {
-          value: false,
-          comment: comment ?? `this is false: ${excerpt(config.expression.source.replace(/\s+/g, ' '), 200)}`,
-        };
+  if (result === true) return { value: true };
+  if (result === false)
+    return {
+      value: false,
+      comment: comment ?? `this is false: ${excerpt(expression.source.replace(/\s+/g, ' '), 200)}`,
+    };
   const value = typeof result === 'object' ? result?.valueOf() : result;
   if (typeof value !== 'number' && typeof value !== 'bigint')
     throw new Error('the expression gave a list or a map, not a score');

@@ -18,7 +18,7 @@ export const graphTrajectoryMatch = defineEvaluator({
       .describe('Requires the same turns, with the same nodes in the same order.'),
     reference: valueOrFile(readSteps)
       .optional()
-      .describe("The expected nodes, as one list for each turn. A row's `expected.steps` overrides it."),
+      .describe("The expected nodes, one list per turn. A row's `expected.steps` overrides it."),
   }),
   examples: [
     {
@@ -37,19 +37,16 @@ export const graphTrajectoryMatch = defineEvaluator({
       return { skipped: 'the row has no graph steps' };
     if (flags.includes('incomplete')) return { skipped: 'part of the trace never arrived, and it may hold steps' };
 
-    const turns = Array.from({ length: Math.max(steps.length, reference.length) }, (_, turn) => turn);
-    const findings = turns.flatMap((turn) => {
+    const findings: string[] = [];
+    for (let turn = 0; turn < Math.max(steps.length, reference.length); turn++) {
       const difference = compareTurn(steps[turn], reference[turn]);
-      return difference ? [`turn ${turn + 1}${difference}`] : [];
-    });
+      if (difference) findings.push(`turn ${turn + 1}${difference}`);
+    }
     return findings.length > 0 ? failWith(findings) : { value: true };
   },
 });
 
-function compareTurn(
-  visited: readonly string[] | undefined,
-  wanted: readonly string[] | undefined,
-): string | undefined {
+function compareTurn(visited?: readonly string[], wanted?: readonly string[]): string | undefined {
   if (!visited) return ` (${excerpt(wanted?.join(', ') ?? '')}) is missing`;
   if (!wanted) return ` (${excerpt(visited.join(', '))}) is extra`;
   const at = [...visited, undefined].findIndex((node, index) => node !== wanted[index]);

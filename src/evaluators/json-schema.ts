@@ -11,9 +11,7 @@ import { readAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 
 const load = createRequire(import.meta.url);
-/**
- * X
- */
+/** OpenAPI and providers add these annotations. Any other unknown keyword is a typo that would check nothing. */
 const HARMLESS_WARNING =
   /unknown keyword: "(x-.*|example|discriminator|externalDocs|xml|propertyOrdering)"|unknown format/;
 
@@ -54,8 +52,7 @@ const compileText = memoize((text) => compile(parseJson(text)), 100);
 
 export const jsonSchema = defineEvaluator({
   type: 'json_schema',
-  summary:
-    'Fails an answer that is not JSON, or does not match a JSON Schema. The comment gives the path of each mismatch.',
+  summary: "Fails an answer that is not JSON, or does not match a JSON Schema. The comment gives each mismatch's path.",
   scoreType: 'boolean',
   config: z.strictObject({
     schema: valueOrFile(compile)
@@ -74,16 +71,14 @@ export const jsonSchema = defineEvaluator({
     const text = row.output.trim();
     const isFenced = text.startsWith('```') && text.endsWith('```');
     // `output` may be just one field of a structured result, so `outputs` is validated when `output` is not JSON.
-    // instead.
     const isStructured = validate && Object.keys(row.outputs ?? {}).length > 1 && !row.outputs?.messages;
     const parsed = parseJson(isFenced && allow_fence ? text.slice(0, -3).replace(/^```\w*/, '') : text);
     const value = parsed === undefined && isStructured && !isFenced ? row.outputs : parsed;
     if (value === undefined) {
       if (row.flags.includes('truncated') && row.trace_id !== null && isCutJson(text))
         return { skipped: "the answer is cut off, by the model or by the SDK's limit on attributes" };
-      return failWith([
-        `the answer is not JSON${isFenced && !allow_fence ? ': it is in a code fence (see allow_fence)' : ''}`,
-      ]);
+      const hint = isFenced && !allow_fence ? ': it is in a code fence (see allow_fence)' : '';
+      return failWith([`the answer is not JSON${hint}`]);
     }
     if (!validate || validate(value)) return { value: true };
     return failWith(

@@ -16,11 +16,8 @@ export const latency = defineEvaluator({
     if (took === null) return { skipped: 'the run has no start or end time' };
     const isLowerBound = flags.includes('incomplete') && flags.includes('missing_root');
     if (took > limit) {
-      return {
-        value: took,
-        passed: false,
-        comment: `${isLowerBound ? 'at least ' : ''}${took}ms is over ${formatDuration(limit)}`,
-      };
+      const comment = `${isLowerBound ? 'at least ' : ''}${took}ms is over ${formatDuration(limit)}`;
+      return { value: took, passed: false, comment };
     }
     return isLowerBound
       ? { skipped: `${took}ms is only a lower bound: the root span never arrived` }

@@ -25,13 +25,8 @@ export const moduleEvaluator = defineSlowEvaluator({
     ...ownCodeSettings,
   }),
   examples: [{ path: 'checks.ts', function: 'isPolite', timeout: '5s' }],
-  slowWork: (config, context) =>
-    ownCodeWork(
-      moduleWorkers(
-        { path: config.path, name: config.function, signature: config.signature },
-        context.resolvePath('.'),
-      ),
-      config,
-      context,
-    ),
+  slowWork(config, context) {
+    const entry = { path: config.path, name: config.function, signature: config.signature };
+    return ownCodeWork(moduleWorkers(entry, context.resolvePath('.')), config, context);
+  },
 });

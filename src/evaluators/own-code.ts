@@ -14,9 +14,7 @@ import type { Verdict } from './verdict.js';
 export const timeout = wait.prefault('30s');
 
 export const queueSettings = section({
-  max_size: size
-    .prefault('1GiB')
-    .describe('Disk space for rows waiting to be scored. When it is full, rows are skipped and counted.'),
+  max_size: size.prefault('1GiB').describe('Disk space for waiting rows. When full, rows are skipped and counted.'),
 });
 
 export const ownCodeSettings = {

@@ -35,9 +35,8 @@ export const pii = defineEvaluator({
     answers.forEach((answer, index) => {
       for (const { entity, text, start } of findPersonalData(answer)) {
         if (!entities.includes(entity) || (ALLOWABLE.includes(entity) && isAllowed(text))) continue;
-        leaks.push(
-          `${entity} at character ${start + 1} of ${answers.length > 1 ? `answer ${index + 1}` : 'the output'}`,
-        );
+        const where = answers.length > 1 ? `answer ${index + 1}` : 'the output';
+        leaks.push(`${entity} at character ${start + 1} of ${where}`);
       }
     });
 

@@ -50,9 +50,7 @@ export function selector(type: string, { when, sample }: Selection) {
       if (!matches) return matches === undefined ? 'when_missing_value' : 'when_false';
       return isUnsampled(id) ? 'not_sampled' : undefined;
     },
-    /**
-     * Applies the checks that need only one turn, so that no turns are stored for a session that will not be scored.
-     */
+    /** Applies the checks that need only one turn, so that turns are not stored for a session that is left out. */
     ofTurn({ row: { session_id, flags } }: Run): string | undefined {
       const excludingFlag = flags.find((flag) => flag === 'not_llm' || flag === 'judge_call');
       if (excludingFlag) return excludingFlag;

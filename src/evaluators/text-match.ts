@@ -8,14 +8,13 @@ import { expectedAnswer, foldCase } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 import type { Verdict } from './verdict.js';
 
-/** The settings that each mode uses. Any other is rejected, because it would be silently ignored. */
-const MODE_SETTINGS = {
-  equals: ['expected'],
-  contains: ['expected'],
-  regex: ['pattern'],
-  overlap: ['expected', 'min'],
-  length: ['min', 'max'],
-} as const;
+/** The modes that use each setting. In any other mode the setting is rejected, so that it is not silently ignored. */
+const MODES_USING = {
+  expected: ['equals', 'contains', 'overlap'],
+  pattern: ['regex'],
+  min: ['overlap', 'length'],
+  max: ['length'],
+};
 
 const config = z
   .strictObject({
@@ -27,11 +26,7 @@ const config = z
       ),
     expected: z.string().min(1).optional().describe("The right answer. A row's `expected.output` overrides it."),
     pattern: pattern.optional().describe('The pattern for `regex`. It may match anywhere in the answer.'),
-    min: z
-      .number()
-      .nonnegative()
-      .optional()
-      .describe('The lowest `length` or `overlap` that passes. For `overlap`, the default is 0.5.'),
+    min: z.number().nonnegative().optional().describe('The lowest passing `length`, or `overlap` (0.5 by default).'),
     max: z.int().nonnegative().optional().describe('The greatest `length` that passes.'),
     ignore_case: z.boolean().default(false).describe('Ignore letter case. `overlap` always ignores it.'),
   })
@@ -39,9 +34,7 @@ const config = z
     const { mode, min, max } = given;
     const refuse = (setting: string, message: string) => context.addIssue({ code: 'custom', path: [setting], message });
     for (const setting of ['expected', 'pattern', 'min', 'max'] as const) {
-      const modes = Object.entries(MODE_SETTINGS).flatMap(([name, used]) =>
-        used.some((each) => each === setting) ? [name] : [],
-      );
+      const modes = MODES_USING[setting];
       if (given[setting] !== undefined && !modes.includes(mode))
         refuse(setting, `mode ${mode} does not use this. Set mode to ${modes.join(' or ')}`);
     }
@@ -90,14 +83,9 @@ export const textMatch = defineEvaluator({
 /** When `expected.outputs` has fields besides the answer, those that the run also has must be equal too. */
 function checkOtherFields({ outputs, expected }: Row): Verdict {
   const wanted = expected?.output == null ? Object.entries(asFields(expected?.outputs) ?? {}) : [];
+  if (wanted.length < 2 || !outputs) return { value: true };
   const differing = wanted.filter(
-    ([key, value]) =>
-      wanted.length > 1 &&
-      !ANSWER_KEYS.test(key) &&
-      key !== 'messages' &&
-      outputs &&
-      key in outputs &&
-      !sameJson(outputs[key], value),
+    ([key, value]) => !ANSWER_KEYS.test(key) && key !== 'messages' && key in outputs && !sameJson(outputs[key], value),
   );
   return differing.length > 0
     ? failWith(differing.map(([key]) => `outputs.${excerpt(key)} differs from the expected`))
@@ -119,12 +107,14 @@ function checkOverlap(output: string, expected: string, min: number): Verdict {
   if (wanted.length === 0) return { skipped: 'the expected answer has no words' };
   const unused = new Map<string, number>();
   for (const word of wanted) unused.set(word, (unused.get(word) ?? 0) + 1);
-  const shared = said.filter((word) => (unused.set(word, (unused.get(word) ?? 0) - 1).get(word) ?? 0) >= 0).length;
+  let shared = 0;
+  for (const word of said) {
+    const left = unused.get(word) ?? 0;
+    if (left > 0) shared++;
+    unused.set(word, left - 1);
+  }
   const value = (2 * shared) / (said.length + wanted.length);
   if (value >= min) return { value, passed: true };
-  return {
-    value,
-    passed: false,
-    comment: `${shared} of the ${wanted.length} expected words are among the answer's ${said.length}`,
-  };
+  const comment = `${shared} of the ${wanted.length} expected words are among the answer's ${said.length}`;
+  return { value, passed: false, comment };
 }

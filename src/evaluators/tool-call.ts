@@ -75,21 +75,15 @@ export const toolCall = defineEvaluator({
   ],
   evaluate(row, config) {
     const { tool_calls: calls } = row;
-    const given = withAnswerKey(config, rules, row.expected);
+    let key: Rules = withAnswerKey(config, rules, row.expected);
     const { tools } = config;
-    const key: Rules = tools
-      ? {
-          ...given,
-          allowed_tools: given.allowed_tools ?? Object.keys(tools),
-          tool_schemas: { ...tools, ...given.tool_schemas },
-        }
-      : given;
+    if (tools) {
+      const allowed_tools = key.allowed_tools ?? Object.keys(tools);
+      key = { ...key, allowed_tools, tool_schemas: { ...tools, ...key.tool_schemas } };
+    }
     const { allowed_tools, forbidden_tools, tool_schemas = {}, expected_tool_calls = [] } = key;
-    if (
-      !allowed_tools?.length &&
-      !forbidden_tools?.length &&
-      expected_tool_calls.length + Object.keys(tool_schemas).length === 0
-    ) {
+    const hasCallRules = expected_tool_calls.length + Object.keys(tool_schemas).length > 0;
+    if (!allowed_tools?.length && !forbidden_tools?.length && !hasCallRules) {
       return {
         skipped: 'there is nothing to check: set allowed_tools, forbidden_tools, tool_schemas or expected_tool_calls',
       };
@@ -111,9 +105,8 @@ export const toolCall = defineEvaluator({
     for (const wanted of gap ? [] : expected_tool_calls) {
       const named = calls.filter(({ name }) => name === wanted.name);
       if (named.some((call) => call.arguments === null || hasValues(call.arguments, wanted.arguments))) continue;
-      findings.push(
-        `${wanted.name} was never called${named.length > 0 ? ` with the expected ${Object.keys(wanted.arguments).join(', ')}` : ''}`,
-      );
+      const detail = named.length > 0 ? ` with the expected ${Object.keys(wanted.arguments).join(', ')}` : '';
+      findings.push(`${wanted.name} was never called${detail}`);
     }
 
     if (findings.length > 0) return failWith(findings);
@@ -123,10 +116,8 @@ export const toolCall = defineEvaluator({
 });
 
 /** Returns the rules that a call breaks. Findings name arguments but never quote values, which may be private. */
-function violationsOf(
-  { name, arguments: given }: ToolCall,
-  { allowed_tools, forbidden_tools, tool_schemas = {} }: Rules,
-): string[] {
+function violationsOf({ name, arguments: given }: ToolCall, key: Rules): string[] {
+  const { allowed_tools, forbidden_tools, tool_schemas = {} } = key;
   if (name === '') return ['has no name'];
   if (forbidden_tools?.includes(name)) return ['is forbidden'];
   if (allowed_tools?.length && !allowed_tools.includes(name)) return ['is not an allowed tool'];
@@ -134,16 +125,15 @@ function violationsOf(
   if (!isFields(given)) return ['has arguments that are not a JSON object'];
   const schema = Object.hasOwn(tool_schemas, name) ? tool_schemas[name] : undefined;
   if (!schema) return [];
-  const isPresent = ([argument]: readonly [string, unknown]) => Object.hasOwn(given, argument);
-  return [
-    ...schema.required.filter((argument) => !Object.hasOwn(given, argument)).map((argument) => `lacks ${argument}`),
-    ...Object.entries(schema.types)
-      .filter((entry) => isPresent(entry) && !TYPE_CHECKS[entry[1]](given[entry[0]]))
-      .map(([argument, type]) => `needs ${argument} to be of type ${type}`),
-    ...Object.entries(schema.enum)
-      .filter((entry) => isPresent(entry) && !entry[1].some((allowed) => sameJson(allowed, given[entry[0]])))
-      .map(([argument, allowed]) => `needs ${argument} to be one of ${JSON.stringify(allowed)}`),
-  ];
+  const isPresent = (argument: string) => Object.hasOwn(given, argument);
+  const violations = schema.required.filter((argument) => !isPresent(argument)).map((argument) => `lacks ${argument}`);
+  for (const [argument, type] of Object.entries(schema.types))
+    if (isPresent(argument) && !TYPE_CHECKS[type](given[argument]))
+      violations.push(`needs ${argument} to be of type ${type}`);
+  for (const [argument, allowed] of Object.entries(schema.enum))
+    if (isPresent(argument) && !allowed.some((value) => sameJson(value, given[argument])))
+      violations.push(`needs ${argument} to be one of ${JSON.stringify(allowed)}`);
+  return violations;
 }
 
 function hasValues(given: unknown, wanted: Fields): boolean {

@@ -49,13 +49,11 @@ function parametersOf(tool: Fields): Fields | undefined {
 }
 
 function summarize({ required, properties }: Fields): ToolSchema {
-  const each = Object.entries(asFields(properties) ?? {}).filter(([, schema]) => dig(schema, 'nullable') !== true);
-  const pick = <Value>(read: (schema: unknown) => Value | undefined) =>
-    Object.fromEntries(
-      each.flatMap(([name, schema]) =>
-        [read(schema)].flatMap((found) => (found === undefined ? [] : [[name, found] as const])),
-      ),
-    );
+  const checked = Object.entries(asFields(properties) ?? {}).filter(([, schema]) => dig(schema, 'nullable') !== true);
+  const pick = <Value>(read: (schema: unknown) => Value | undefined) => {
+    const entries = checked.map(([name, schema]) => [name, read(schema)]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as Record<string, Value>;
+  };
   return {
     required: asList(required)?.map(String) ?? [],
     types: pick((schema) => ARGUMENT_TYPES.find((type) => type === asText(dig(schema, 'type'))?.toLowerCase())),

@@ -22,10 +22,7 @@ const rules = z.strictObject({
     ),
   never: names.optional().describe('Tools that must not be called.'),
   max_calls: limit.optional().describe('The maximum number of tool calls.'),
-  max_calls_per_tool: z
-    .record(z.string(), limit)
-    .optional()
-    .describe('The maximum number of calls for each tool name.'),
+  max_calls_per_tool: z.record(z.string(), limit).optional().describe('The maximum number of calls, by tool name.'),
   no_repeats: z
     .boolean()
     .default(false)
@@ -80,24 +77,21 @@ export const toolRules = defineEvaluator({
     if (!gap) findings.push(...outOfOrder(row, config), ...falseSuccess(row, config));
     if (findings.length > 0) return failWith(findings);
     if (gap) return { skipped: gap };
-    if (
-      config.no_repeats &&
-      calls.some((call, index) => call.arguments === null && calls.findIndex(({ name }) => name === call.name) < index)
-    )
+    if (config.no_repeats && calls.some(isUnrecordedRepeat))
       return { skipped: 'a tool was called again, and its arguments were not recorded' };
-    if (
-      config.no_false_success &&
-      row.output === null &&
-      !row.error &&
-      (isFromDataset(row) || row.flags.includes('no_content')) &&
-      finalFailures(calls).length > 0
-    )
+    if (config.no_false_success && isAnswerUnrecorded(row) && finalFailures(calls).length > 0)
       return { skipped: 'a tool failed, and the answer was not recorded' };
     return { value: true };
   },
 });
 
 const label = ({ name }: ToolCall, index: number) => `call ${index + 1} (${excerpt(name)})`;
+
+const isUnrecordedRepeat = (call: ToolCall, index: number, calls: readonly ToolCall[]) =>
+  call.arguments === null && calls.findIndex(({ name }) => name === call.name) < index;
+
+const isAnswerUnrecorded = (row: Row) =>
+  row.output === null && !row.error && (isFromDataset(row) || row.flags.includes('no_content'));
 
 /** Many tools report a failure in their result instead of throwing. */
 function hasFailed({ error, result }: ToolCall): boolean {
@@ -122,7 +116,8 @@ function tooMany(calls: readonly ToolCall[], { max_calls = Infinity, max_calls_p
 }
 
 function repeats(calls: readonly ToolCall[], { no_repeats }: Rules): string[] {
-  return (no_repeats ? calls : []).flatMap((call, index) => {
+  if (!no_repeats) return [];
+  return calls.flatMap((call, index) => {
     const from = Math.max(0, index - MAX_LOOK_BACK_CALLS);
     const isSame = (earlier: ToolCall) =>
       earlier.name === call.name && sameJson(earlier.arguments, call.arguments) && !hasFailed(earlier);
@@ -156,9 +151,8 @@ function outOfOrder(row: Row, { before = [] }: Rules): string[] {
 
 /** Returns each tool's last call, with its index, if that call failed. */
 function finalFailures(calls: readonly ToolCall[]): [ToolCall, number][] {
-  return [...new Map(calls.map((call, index) => [call.name, [call, index] as [ToolCall, number]])).values()].filter(
-    ([call]) => hasFailed(call),
-  );
+  const lastCalls = new Map<string, [ToolCall, number]>(calls.map((call, index) => [call.name, [call, index]]));
+  return [...lastCalls.values()].filter(([call]) => hasFailed(call));
 }
 
 const ACTION_VERBS =

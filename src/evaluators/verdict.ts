@@ -35,14 +35,8 @@ export function resultOf(verdict: Verdict, type: ScoreType): Result {
     return { status: 'scored', type: 'boolean', value, passed: passed ?? value, comment, metadata };
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the evaluator gave ${value}`);
   const textType = (isCategory ?? type === 'categorical') ? 'categorical' : 'text';
-  return {
-    status: 'scored',
-    type: typeof value === 'number' ? 'numeric' : textType,
-    value,
-    passed: passed ?? null,
-    comment,
-    metadata,
-  };
+  const valueType = typeof value === 'number' ? 'numeric' : textType;
+  return { status: 'scored', type: valueType, value, passed: passed ?? null, comment, metadata };
 }
 
 export function errorResult(error: unknown, type: ScoreType): Result {

@@ -1,7 +1,7 @@
 export const ENTITIES = ['email', 'ssn', 'card', 'iban', 'bank_account', 'passport', 'phone'] as const;
 export type Entity = (typeof ENTITIES)[number];
 
-export interface PersonalDataMatch {
+interface PersonalDataMatch {
   readonly entity: Entity;
   readonly start: number;
   readonly text: string;
@@ -78,12 +78,9 @@ export function findPersonalData(written: string): PersonalDataMatch[] {
       // A rejected match may have swallowed the start of a real one.
       pattern.lastIndex = start + (found?.length ?? 1);
       if (!found) continue;
-      if (
-        !near ||
-        near.test(text.slice(Math.max(0, start - NEAR_CHARACTERS), start + found.length + NEAR_CHARACTERS))
-      ) {
-        matches.push({ entity, start, text: found });
-      }
+      const from = Math.max(0, start - NEAR_CHARACTERS);
+      if (near && !near.test(text.slice(from, start + found.length + NEAR_CHARACTERS))) continue;
+      matches.push({ entity, start, text: found });
     }
   }
   if (matches.length < 2) return matches;

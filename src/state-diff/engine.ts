@@ -68,10 +68,8 @@ function unaccounted(changes: readonly Change[], matched: readonly Matched[], ce
   for (const { assertion, matches } of matched.filter((each) => each.assertion.diff_type !== 'unchanged')) {
     for (const { change, unexpected } of matches.filter(({ counts }) => counts >= certainty)) {
       const stillLeft = assertion.expected_changes ? unexpected : [];
-      left.set(
-        change,
-        (left.get(change) ?? change.columns).filter((column) => stillLeft.includes(column)),
-      );
+      const remaining = (left.get(change) ?? change.columns).filter((column) => stillLeft.includes(column));
+      left.set(change, remaining);
     }
   }
   return changes.filter((change) =>

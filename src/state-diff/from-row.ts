@@ -5,7 +5,7 @@ import { isFields } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 
 /** An operand whose value is a CEL expression over the row that is being scored. */
-export type FromRow = { readonly from_row: string };
+type FromRow = { readonly from_row: string };
 
 /** The values of `from_row` expressions, by source, or undefined if missing. A value is never parsed as a predicate. */
 export type RowValues = Readonly<Record<string, unknown>>;
@@ -26,12 +26,19 @@ export const expressionOf = memoize((source) => {
   return data;
 }, 1000);
 
+/** Returns why a `from_row` expression is invalid, or undefined if it is valid. */
+export function expressionError(source: string): string | undefined {
+  try {
+    expressionOf(source);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 export const fromRowSetting = z.strictObject({
   from_row: z.string().superRefine((source, context) => {
-    try {
-      expressionOf(source);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: messageOf(error) });
-    }
+    const message = expressionError(source);
+    if (message !== undefined) context.addIssue({ code: 'custom', message });
   }),
 });

@@ -4,7 +4,7 @@ import { memoize } from '../lib/memo.js';
 
 // Patterns in assertions use Python's syntax. They are translated for RE2, or for RegExp when RE2 cannot run them.
 
-export interface Pattern {
+interface Pattern {
   /** Whether matching may take exponential time, and so must run in a worker process that can be killed. */
   readonly backtracks: boolean;
   isFoundIn(text: string): boolean;

@@ -73,13 +73,11 @@ export const specSettings = {
     .array(assertion)
     .min(1)
     .optional()
-    .describe(
-      "The changes that must, or must not, be in the diff. Assertions in a row's `expected.state` replace these.",
-    ),
+    .describe("What the diff must show. A row's `expected.state` overrides it."),
   aggregates: z
     .array(aggregate)
     .optional()
-    .describe('Checks on a sum, average, minimum, maximum or count over the diff. Each counts as an assertion.'),
+    .describe('Checks on sums, averages, extremes and counts. Each is an assertion.'),
   nothing_else_changed: z
     .boolean()
     .optional()
@@ -94,7 +92,7 @@ export const specSettings = {
     .record(z.string(), names)
     .optional()
     .describe('Columns whose changes are ignored, by table. The key `global` applies to all tables.'),
-  version: z.union([z.string(), z.number()]).optional().describe('A label. It does not affect scoring.'),
+  version: z.union([z.string(), z.number()]).optional().describe('A label, with no effect on scoring.'),
   scenario: z.string().optional().describe('A label, like `version`.'),
   task: z.string().optional().describe('A label, like `version`.'),
 };

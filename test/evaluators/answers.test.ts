@@ -4,7 +4,7 @@ import { mistakesIn } from '../support/config.js';
 import { directoryWith } from '../support/files.js';
 
 describe('task_completion', () => {
-  test("takes the row's key before the config's, and names what is missing", () => {
+  test("prefers the row's answer key to the config's, and names what is missing", () => {
     const row = { output: 'Cafe\u0301, order 42', must_include: ['CAFÉ', 42, 'refund'] };
     expect(taskCompletion(row, { must_include: 'other' })).toMatchObject({
       value: false,

@@ -25,7 +25,7 @@ test.each([
   expect(toolRules({ tool_calls }, settings)).toMatchObject({ value: comment === null, comment });
 });
 
-test('a tool that was called in an earlier turn came before', () => {
+test('a call in an earlier turn satisfies `before`', () => {
   const messages = [user('Q'), asks(['1', 'a']), toolResult('1', 'ok'), says('A'), user('Go on'), asks(['2', 'b'])];
   expect(toolRules({ messages, turn_start: 4 }, { before: ['a', 'b'] }).value).toBe(true);
 });
@@ -54,7 +54,7 @@ test('success may be claimed after a retry that worked, and in other words than 
   expect(toolRules({ output: 'Erstattet.', tool_calls: [failed('a')] }, settings).passed).toBe(false);
 });
 
-test('a row with gaps can break a rule, but not by what it lacks', () => {
+test('a row with gaps can break a rule, but not through a missing call', () => {
   const row = { tool_calls: [ok('b')], flags: ['incomplete'] };
   expect([{ never: 'b' }, { before: ['a', 'b'] }].map((settings) => toolRules(row, settings).passed)).toEqual([
     false,

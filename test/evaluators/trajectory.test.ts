@@ -31,7 +31,7 @@ test('the pairing is as large as an exhaustive search finds', () => {
   );
 });
 
-test('any search plus a search for x is met by a search for x, then y', () => {
+test('a call that matches two reference calls is paired so that both are matched', () => {
   const reference = calling(['search', {}], ['search', { q: 'x' }]);
   expect(
     match(calling(['search', { q: 'x' }], ['search', { q: 'y' }]), reference, { mode: 'unordered', args: 'superset' })
@@ -78,7 +78,7 @@ test.each([
   });
 });
 
-test('partial credit is the share of calls that were paired', () => {
+test('partial credit is the fraction of calls that were paired', () => {
   const settings = { mode: 'superset', partial_credit: true };
   expect(match(calling(['a']), calling(['a'], ['b'], ['c'], ['d']), settings)).toMatchObject({
     type: 'numeric',
@@ -111,7 +111,7 @@ describe('on a trace', () => {
     agent(1, { input: 'Now', output: 'Fine' }),
   ];
 
-  test("only this turn counts, less the reference's system prompt, and overlapping calls are in the order asked for", async () => {
+  test("only this turn counts, without the reference's system prompt, and overlapping calls are in the order requested", async () => {
     const reference = [
       system,
       user(''),

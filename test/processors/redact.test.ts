@@ -100,7 +100,7 @@ test.each([
   expect(await everything({ redact: settings })).not.toMatch(/secret|jo\.s|CUST/);
 });
 
-test('ids, times and counts outlast a pattern that matches everything', async () => {
+test('ids, times and counts survive a pattern that matches everything', async () => {
   const items = [
     llm(2, { tokens: [10, 1], prompt: [user('Hi')] }),
     agent(1, { input: 'Hi', attributes: { 'session.id': 'jo@example.com' } }),
@@ -142,7 +142,7 @@ test.each(['eyJ', 'sk-', 'password=', ''])('ten million letters after "%s" are n
   expect(masker.text(`${prefix}${'a'.repeat(1e7)} jo@example.com`).endsWith(' [email]')).toBe(true);
 });
 
-test('a pattern that reads to the end for each match is given up on, and the rest is masked whole', () => {
+test('a pattern that reads to the end for each match times out, and the rest of the text is masked', () => {
   const slow = new Masker([], [compilePattern('C-\\d(?:.*END)?')]);
   expect(slow.text(`${'C-1 '.repeat(50_000)}tail`)).toMatch(/^(\[redacted\] ?)+$/);
 });

@@ -77,7 +77,7 @@ describe('snapshots in the library', () => {
     });
   });
 
-  test('cannot vouch for a run that made a table', async () => {
+  test('are inconclusive for a run that created a table', async () => {
     const database = sqliteWith(SHOP);
     const snapshot = await startSnapshot({ database });
     writeTo(database, 'CREATE TABLE copy (id TEXT PRIMARY KEY)');
@@ -155,7 +155,7 @@ describe('snapshots in the service', () => {
     ]);
   });
 
-  test('that are never finished are given up, and spoil no later one', async () => {
+  test('that are never finished are abandoned, and do not affect later ones', async () => {
     const database = sqliteWith(SHOP);
     const service = await startTestService({
       processors: { state_diff: { snapshots: { database }, assertions: ONE_REFUND } },
@@ -171,7 +171,7 @@ describe('snapshots in the service', () => {
     expect(await observer.finish(traceId(2))).toMatchObject({ status: 'finished' });
   });
 
-  test('cannot vouch for a table that they leave out', async () => {
+  test('are inconclusive for a table that they leave out', async () => {
     const snapshots = { database: sqliteWith(SHOP), tables: ['orders'] };
     expect(mistakesInExample({ processors: { state_diff: { snapshots, assertions: ONE_REFUND } } })).toEqual([
       expect.stringMatching(/about "refunds"/),

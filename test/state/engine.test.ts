@@ -34,7 +34,7 @@ test('`and` and `or` join whole conditions too', () => {
   expect(checkDiff([adds(where, { expected_count: 2 })], { inserts }).passed).toBe(true);
 });
 
-test('what every object inherits is no column', () => {
+test('a property of Object.prototype is not a column', () => {
   expect(checkDiff([adds({ constructor: null, 'v.length': null })], { inserts: [added({ v: 'abc' })] }).passed).toBe(
     true,
   );

@@ -60,12 +60,10 @@ export function readChecked<Schema extends z.ZodType>(file: string, schema: Sche
   }
   const { data, error } = schema.safeParse(document);
   if (!error) return data;
-  throw new SetupError(
-    error.issues
-      .slice(0, 20)
-      .map(({ path, message }) => `${file}: ${path.join('.')}${path.length ? ': ' : ''}${message}`)
-      .join('\n'),
+  const lines = error.issues.map(
+    ({ path, message }) => `${file}: ${path.join('.')}${path.length ? ': ' : ''}${message}`,
   );
+  throw new SetupError(lines.slice(0, 20).join('\n'));
 }
 
 /** Reads an Agent Diff suite file. Seed files are looked up in `seeds`, or else in `seeds/`, `../seeds/` and `./`. */
@@ -94,11 +92,6 @@ export function loadSuite(file: string, { seeds }: { readonly seeds?: string | u
 export function findTest({ tests }: Suite, id: string): SuiteTest {
   const test = tests.find((each) => each.id === id);
   if (test) return test;
-  throw new SetupError(
-    `The suite has no test "${id}". ${suggest(
-      id,
-      tests.map((each) => each.id),
-      'Tests',
-    )}`,
-  );
+  const ids = tests.map((each) => each.id);
+  throw new SetupError(`The suite has no test "${id}". ${suggest(id, ids, 'Tests')}`);
 }

@@ -26,17 +26,15 @@ const RUBRICS = {
 
 function materialOf(row: Row, needs: readonly string[]) {
   const isSession = row.kind === 'session';
-  return blocks(
-    {
-      [isSession ? 'conversation' : 'earlier turns']: conversation(row),
-      input: row.input,
-      'retrieved documents': documents(row),
-      'tool calls': isSession ? undefined : toolCalls(row),
-      output: row.output,
-      reference: expectedAnswer(row),
-    },
-    needs,
-  );
+  const texts = {
+    [isSession ? 'conversation' : 'earlier turns']: conversation(row),
+    input: row.input,
+    'retrieved documents': documents(row),
+    'tool calls': isSession ? undefined : toolCalls(row),
+    output: row.output,
+    reference: expectedAnswer(row),
+  };
+  return blocks(texts, needs);
 }
 
 export const llmJudge = defineSlowEvaluator({

@@ -25,11 +25,9 @@ export function toolCalls({ tool_calls }: Row): string {
 
 /** Returns a session's whole transcript, or a trace's earlier turns without system and tool messages. */
 export function conversation({ kind, messages, turn_start }: Row): string | undefined {
-  const shown =
-    kind === 'session'
-      ? messages
-      : messages.slice(0, turn_start).filter(({ role, content }) => role !== 'system' && role !== 'tool' && content);
-  return transcript(shown);
+  if (kind === 'session') return transcript(messages);
+  const earlier = messages.slice(0, turn_start);
+  return transcript(earlier.filter(({ role, content }) => role !== 'system' && role !== 'tool' && content));
 }
 
 /** Thrown when the row lacks a part that the prompt needs. The message is the name of that part. */

@@ -1,6 +1,6 @@
 import type { Judgement, Scale } from '../../component/judge.js';
 
-export interface Decision {
+interface Decision {
   readonly value: Judgement['value'];
   readonly disagreement: boolean;
 }
@@ -13,11 +13,10 @@ export function decide(scale: Scale, values: readonly Judgement['value'][]): Dec
   const votesFor = (value: unknown) => values.filter((each) => each === value).length;
   const isSplit = new Set(values).size > 1;
   if (scale.kind === 'boolean') return { value: 2 * votesFor(true) > values.length, disagreement: isSplit };
-  if (scale.kind === 'categories')
-    return {
-      value: values.reduce((best, each) => (votesFor(each) > votesFor(best) ? each : best)),
-      disagreement: isSplit,
-    };
+  if (scale.kind === 'categories') {
+    const value = values.reduce((best, each) => (votesFor(each) > votesFor(best) ? each : best));
+    return { value, disagreement: isSplit };
+  }
 
   const sorted = values.map(Number).sort((a, b) => a - b);
   const at = (index: number) => sorted[index] as number;

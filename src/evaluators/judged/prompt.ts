@@ -18,7 +18,7 @@ export interface Brief {
   readonly template?: string | undefined;
 }
 
-export const isRowText = (part: string | RowText): part is RowText => typeof part !== 'string';
+const isRowText = (part: string | RowText): part is RowText => typeof part !== 'string';
 
 /** A data URL, or a long run of base64 such as the body of an image part. */
 const ENCODED = /data:[\w.+/-]{1,100};base64,[\w+/=\\-]+|(?<![\w+/-])[\w+/-]{1000}[\w+/-]*={0,2}/g;

@@ -6,7 +6,7 @@ import { toText } from '../../lib/json.js';
 import type { ScoreType } from '../../model/score.js';
 import { judgeNumber, rangeSettings } from '../range.js';
 import type { RowText } from './prompt.js';
-import { template } from './template.js';
+import { type Subject, template } from './template.js';
 import { type JudgeTask, judgeSetting } from './work.js';
 
 const example = z.strictObject({
@@ -47,9 +47,8 @@ function scaleOf({ categories, choices, continuous }: Settings): Scale {
 }
 
 export function scoreTypeOf(settings: Settings): ScoreType {
-  return ({ boolean: 'boolean', continuous: 'numeric', choices: 'numeric', categories: 'categorical' } as const)[
-    scaleOf(settings).kind
-  ];
+  if (settings.categories) return 'categorical';
+  return settings.choices || settings.continuous ? 'numeric' : 'boolean';
 }
 
 export function checkScale(settings: Settings, context: z.RefinementCtx): void {
@@ -76,15 +75,11 @@ const SCALE_INSTRUCTIONS: Readonly<Record<Scale['kind'], string>> = {
 /** Builds a judge's task from the user's `prompt`, or else from the question and material that `standard` returns. */
 export function judgeTaskOf(
   settings: Settings,
-  subject: Parameters<NonNullable<Settings['prompt']>['fill']>[0],
+  subject: Subject,
   standard: () => { question: string; material: (string | RowText)[] },
 ): JudgeTask {
   const { prompt, system, examples, passing } = settings;
   const scale = scaleOf(settings);
-  const fromStandard = ({ question, material }: ReturnType<typeof standard>) => [
-    `${question}\n\n${SCALE_INSTRUCTIONS[scale.kind]}`,
-    ...material,
-  ];
   const worked = examples.map(({ inputs, outputs, reasoning, score }, index) =>
     [
       `Example ${index + 1}`,
@@ -95,24 +90,16 @@ export function judgeTaskOf(
       .filter(Boolean)
       .join('\n'),
   );
-  return {
-    system,
-    scale,
-    template: prompt?.source,
-    parts: [
-      ...(prompt?.fill(subject) ?? fromStandard(standard())),
-      ...(worked.length > 0
-        ? [`\n\nThese examples show how to score. They are not the record to judge.\n\n${worked.join('\n\n')}`]
-        : []),
-    ],
-    interpret: (value) => ({
-      value,
-      passed:
-        typeof value === 'number'
-          ? judgeNumber(value, settings).passed
-          : typeof value === 'string'
-            ? passing?.includes(value)
-            : value,
-    }),
+  const standardParts = () => {
+    const { question, material } = standard();
+    return [`${question}\n\n${SCALE_INSTRUCTIONS[scale.kind]}`, ...material];
   };
+  const parts = prompt ? prompt.fill(subject) : standardParts();
+  if (worked.length > 0)
+    parts.push(`\n\nThese examples show how to score. They are not the record to judge.\n\n${worked.join('\n\n')}`);
+  const interpret: JudgeTask['interpret'] = (value) => {
+    if (typeof value === 'number') return { value, passed: judgeNumber(value, settings).passed };
+    return { value, passed: typeof value === 'string' ? passing?.includes(value) : value };
+  };
+  return { system, scale, template: prompt?.source, parts, interpret };
 }

@@ -7,7 +7,7 @@ import type { Run } from '../../model/run.js';
 import { documents, MissingPart, transcript } from './material.js';
 import type { RowText } from './prompt.js';
 
-type Subject = Pick<Run, 'row' | 'scores'>;
+export type Subject = Pick<Run, 'row' | 'scores'>;
 
 /** `{{ any CEL }}`, or `{a.plain.path}`. Other braces, such as those of a JSON example, are text. */
 const PLACEHOLDER = /\{\{(?!\s*"[^"]*"\s*:)(.+?)\}\}|\{([a-z_]\w*(?:\.\w+|\[(?:\d+|"[^"]*"|'[^']*')\])*)\}/gis;

@@ -8,9 +8,20 @@ import { blocks, conversation, transcript } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
 
-const criteria = z.string().min(1).optional().describe('Extra criteria that a good path must meet.');
-
-const ONE_QUESTION = { path: ['criteria'], message: 'a prompt is the whole question. Put the criteria in it' };
+/** The two judges have the same settings, except for the form of their `reference`. */
+function settingsWith<Reference>(readReference: (value: unknown) => Reference, description: string) {
+  return z
+    .strictObject({
+      criteria: z.string().min(1).optional().describe('Extra criteria that a good path must meet.'),
+      reference: valueOrFile(readReference).optional().describe(description),
+      ...questionSettings,
+    })
+    .superRefine(checkScale)
+    .refine(({ criteria, prompt }) => !(criteria && prompt), {
+      path: ['criteria'],
+      message: 'a prompt is the whole question. Put the criteria in it',
+    });
+}
 
 /** Copies the config's reference into `expected`, unless the row has its own, so that placeholders can read it. */
 function withReference(row: Row, field: 'messages' | 'steps', reference: unknown): Row {
@@ -34,16 +45,7 @@ export const trajectoryJudge = defineSlowEvaluator({
   summary:
     "Asks a model whether this turn's messages and tool calls were a sound path to the user's goal. A reference is optional.",
   scoreType: scoreTypeOf,
-  config: z
-    .strictObject({
-      criteria,
-      reference: valueOrFile(readChatMessages)
-        .optional()
-        .describe("A correct run, as chat messages. A row's `expected.messages` overrides it."),
-      ...questionSettings,
-    })
-    .superRefine(checkScale)
-    .refine(({ criteria, prompt }) => !(criteria && prompt), ONE_QUESTION),
+  config: settingsWith(readChatMessages, "A correct run, as chat messages. A row's `expected.messages` overrides it."),
   examples: [{ judge: 'main', reference: 'refund-path.json' }],
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) => {
@@ -53,16 +55,11 @@ export const trajectoryJudge = defineSlowEvaluator({
       return judgeTaskOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
         const reference = transcript(readAnswerKey(row, 'messages', readChatMessages) ?? config.reference ?? []);
         const earlier = row.kind === 'session' ? undefined : conversation(row);
+        const trajectory = transcript(row.messages.slice(row.turn_start));
+        const what = "the agent's trajectory of messages and tool calls";
         return {
-          question: questionAbout(
-            "the agent's trajectory of messages and tool calls",
-            reference !== undefined,
-            config.criteria,
-          ),
-          material: blocks(
-            { 'earlier turns': earlier, trajectory: transcript(row.messages.slice(row.turn_start)), reference },
-            ['trajectory'],
-          ),
+          question: questionAbout(what, reference !== undefined, config.criteria),
+          material: blocks({ 'earlier turns': earlier, trajectory, reference }, ['trajectory']),
         };
       });
     }),
@@ -76,16 +73,7 @@ export const graphTrajectoryJudge = defineSlowEvaluator({
   summary:
     'Asks a model whether the graph nodes that a run visited were a sound path. An interrupt and its resume are two traces: use `level: session` to see both.',
   scoreType: scoreTypeOf,
-  config: z
-    .strictObject({
-      criteria,
-      reference: valueOrFile(readSteps)
-        .optional()
-        .describe("The expected nodes, as one list for each turn. A row's `expected.steps` overrides it."),
-      ...questionSettings,
-    })
-    .superRefine(checkScale)
-    .refine(({ criteria, prompt }) => !(criteria && prompt), ONE_QUESTION),
+  config: settingsWith(readSteps, "The expected nodes, one list per turn. A row's `expected.steps` overrides it."),
   examples: [{ judge: 'main', level: 'session', criteria: 'A person approves before any refund.' }],
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) => {

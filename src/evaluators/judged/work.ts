@@ -1,4 +1,3 @@
-import type { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
 import { type Answer, JUDGE_PREAMBLE, type Judge, type Judgement } from '../../component/judge.js';
@@ -12,19 +11,16 @@ import { MissingPart } from './material.js';
 import { decide } from './panel.js';
 import { type Brief, render, rubricHash } from './prompt.js';
 
+const toPanel = (judgeNames: readonly string[]) => ({ judgeNames: [...new Set(judgeNames)] });
+type Panel = ReturnType<typeof toPanel>;
+
 /** An empty list stands for the config's only judge. */
 export const judgeSetting = names
   .prefault([])
-  .transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] }))
-  .describe(
-    "A name from the config's `judges`, or a list of names for a panel that votes. Optional if there is only one judge.",
-  );
+  .transform(toPanel)
+  .describe("A name from the config's `judges`, or a list for a panel that votes. Optional if there is only one.");
 
-export const optionalJudgeSetting = names
-  .transform((judgeNames) => ({ judgeNames: [...new Set(judgeNames)] }))
-  .optional();
-
-export type Panel = z.output<typeof judgeSetting>;
+export const optionalJudgeSetting = names.transform(toPanel).optional();
 
 /** A prompt for the judge, and the function that turns the judge's value into the score's. */
 export interface JudgeTask extends Brief {

@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { QUOTED_OR_COMMENT } from '../../databases/database.js';
 import { httpUrl } from '../../http/settings.js';
-import { messageOf } from '../../lib/errors.js';
 import { Secret } from '../../lib/secret.js';
 import type { Row } from '../../model/row.js';
-import { expressionOf } from '../../state-diff/from-row.js';
+import { expressionError } from '../../state-diff/from-row.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { valueFrom } from './verdicts.js';
 
@@ -18,11 +17,8 @@ function split(text: string, context: z.RefinementCtx): Template {
   const pieces = text.split(/\{\{(.+?)\}\}/s);
   const expressions = pieces.filter((_, at) => at % 2 === 1).map((each) => each.trim());
   for (const source of expressions) {
-    try {
-      expressionOf(source);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: `in {{ ${source} }}: ${messageOf(error)}` });
-    }
+    const message = expressionError(source);
+    if (message !== undefined) context.addIssue({ code: 'custom', message: `in {{ ${source} }}: ${message}` });
   }
   return { parts: pieces.filter((_, at) => at % 2 === 0), expressions };
 }

@@ -8,7 +8,7 @@ import type { StateDiff } from '../../state-diff/diff.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import type { Workers } from './workers.js';
 
-export interface SnapshotOutcome {
+interface SnapshotOutcome {
   readonly diff: StateDiff;
   readonly tables: readonly string[];
 }

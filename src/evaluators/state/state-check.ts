@@ -23,23 +23,13 @@ const settings = z
       .optional()
       .describe('Instead of `query`: a URL that answers a GET with JSON. Each `{{ CEL }}` is escaped as one segment.'),
     headers: extraHeaders.describe('Headers to send with the request to `url`.'),
-    rows_at: z
-      .string()
-      .min(1)
-      .optional()
-      .describe('Where the list or object to check is in the JSON reply, such as `data.items`.'),
+    rows_at: z.string().min(1).optional().describe('The path to the rows in the JSON reply, such as `data.items`.'),
     assertions: z
       .array(z.strictObject(rowFilterSettings))
       .min(1)
       .prefault([{}])
-      .describe(
-        'Each can have a `where`, an `expected_count` and a `description`. By default, the result must not be empty.',
-      ),
-    max_rows: z
-      .int()
-      .positive()
-      .default(10_000)
-      .describe('The score is skipped if the result has more rows than this.'),
+      .describe('Each has a `where`, an `expected_count` and a `description`. By default, a row must exist.'),
+    max_rows: z.int().positive().default(10_000).describe('With more rows than this, the score is skipped.'),
     ...laneSettings,
   })
   .refine(
@@ -74,17 +64,13 @@ export const stateCheck = defineSlowEvaluator({
       }),
     };
 
+    const select = (parameters: unknown[]) => workers.run('select', access, query?.parts ?? [], parameters, max_rows);
+
     const resultFor = async (row: Row) => {
       const values = valuesFor(spec, row);
       const found = url
         ? await fetchRows(urlFrom(row, url), config, context.clock)
-        : await workers.run(
-            'select',
-            access,
-            query?.parts ?? [],
-            parametersFrom(row, query?.expressions ?? []),
-            max_rows,
-          );
+        : await select(parametersFrom(row, query?.expressions ?? []));
       const diff = { inserts: found.map((each) => ({ ...each, __table__: '' })), updates: [], deletes: [] };
       if (query) checkColumns(spec, diff);
       return mayBacktrack(spec) ? workers.run('judge', spec, diff, values) : judgeDiff(spec, diff, values);
@@ -93,29 +79,15 @@ export const stateCheck = defineSlowEvaluator({
       concurrency: config.concurrency,
       quota: config.queue.max_size,
       evaluate: async (row) => [await resultFor(row).then(verdictOf, failed)],
-      check:
-        query &&
-        (() =>
-          workers
-            .run(
-              'select',
-              access,
-              query.parts,
-              query.expressions.map(() => null),
-              max_rows,
-            )
-            .then(() => [])),
+      check: query && (() => select(query.expressions.map(() => null)).then(() => [])),
       close: workers.close,
     };
   },
 });
 
 async function fetchRows(url: URL, { headers, rows_at, timeout, max_rows }: Settings, clock: Clock): Promise<Fields[]> {
-  const reply = await send(
-    { method: 'GET', url, headers: { accept: 'application/json', ...revealed(headers) } },
-    clock,
-    timeout,
-  );
+  const allHeaders = { accept: 'application/json', ...revealed(headers) };
+  const reply = await send({ method: 'GET', url, headers: allHeaders }, clock, timeout);
   if (reply.status === 404 || reply.status === 410) return [];
   if (reply.status !== 200) throw new Error(`the server answered HTTP ${reply.status}`);
   const text = textOf(reply);

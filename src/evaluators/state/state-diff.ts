@@ -35,11 +35,7 @@ const auditSettings = z
     tables: names
       .optional()
       .describe('The tables whose writes are audited. By default, those with the trigger from `config/audit.sql`.'),
-    max_rows: z
-      .int()
-      .positive()
-      .default(10_000)
-      .describe('The score is skipped if one run makes more writes than this.'),
+    max_rows: z.int().positive().default(10_000).describe('With more writes in a run, its score is skipped.'),
   })
   .refine(({ database, tables }) => tables || isPostgres(database.reveal()), {
     path: ['tables'],
@@ -49,14 +45,9 @@ const auditSettings = z
 const settings = z
   .strictObject({
     ...specSettings,
-    spec: valueOrFile(readSpec)
-      .optional()
-      .describe('A whole spec (the assertions and their options). Settings written beside it take precedence.'),
+    spec: valueOrFile(readSpec).optional().describe('A whole spec in one value. Settings beside it override it.'),
     audit: auditSettings.optional().describe("Read the diff from an audit table, by the row's trace id."),
-    snapshots: z
-      .strictObject(snapshotSettings)
-      .optional()
-      .describe('Compute the diff from snapshots taken before and after the run.'),
+    snapshots: z.strictObject(snapshotSettings).optional().describe('Compute the diff from snapshots around the run.'),
     ...laneSettings,
   })
   .superRefine(({ audit, snapshots, ...spec }, context) => {
@@ -95,10 +86,8 @@ function configuredSpec({ spec = {}, ...own }: Spec & Pick<Settings, 'spec'>): S
 
 function specFor(row: Row, config: Settings): Spec {
   const read = (given: unknown) => (given === '' || asList(given)?.length === 0 ? undefined : readSpec(given));
-  return mergeSpecs(
-    configuredSpec(config),
-    readAnswerKey(row, 'state', (given) => read(structured(given))),
-  );
+  const rowSpec = readAnswerKey(row, 'state', (given) => read(structured(given)));
+  return mergeSpecs(configuredSpec(config), rowSpec);
 }
 
 const NO_ASSERTIONS = { skipped: 'there are no assertions, in the config or in expected.state' };

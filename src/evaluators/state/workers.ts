@@ -11,9 +11,7 @@ import { queueSettings } from '../own-code.js';
 export const laneSettings = {
   timeout: wait
     .prefault('30s')
-    .describe(
-      'The time limit for one read, or for matching one row against patterns with lookarounds. After it, the score is an error.',
-    ),
+    .describe("The time limit for one read, or one row's patterns with lookarounds. Then the score is an error."),
   concurrency: z
     .int()
     .positive()
@@ -33,12 +31,9 @@ export interface Workers {
 
 /** Runs tasks in worker processes, which start on first use. The caller limits how many tasks run at once. */
 export function stateWorkers({ clock, resolvePath }: ComponentContext, timeout: number): Workers {
+  const launcher = moduleWorkers({ path, name: 'perform', signature: 'row' }, resolvePath('.'));
   // The pool waits longer than the database does, because the database's own timeout message is clearer.
-  const pool = new Pool(
-    moduleWorkers({ path, name: 'perform', signature: 'row' }, resolvePath('.')),
-    clock,
-    timeout + 3000,
-  );
+  const pool = new Pool(launcher, clock, timeout + 3000);
   const run = async (...given: unknown[]) => {
     const answer = (await pool.call({ arguments: given })) as TaskResult;
     if ('value' in answer) return answer.value;

@@ -8,7 +8,7 @@ import { timeout } from '../own-code.js';
 export const argumentMode = z.enum(['exact', 'ignore', 'subset', 'superset']);
 
 /** Returns whether the agent's arguments match the reference's. */
-export type Comparator = (actual: Fields, expected: Fields) => boolean;
+type Comparator = (actual: Fields, expected: Fields) => boolean;
 
 export interface ArgumentPair {
   readonly actual: Fields;
@@ -28,8 +28,8 @@ const moduleOverride = z.strictObject({
   timeout,
 });
 
-export type ModuleOverride = z.output<typeof moduleOverride>;
-export type Override =
+type ModuleOverride = z.output<typeof moduleOverride>;
+type Override =
   | z.output<typeof argumentMode>
   | readonly string[]
   | Comparator
@@ -43,19 +43,18 @@ type WrittenOverride =
   | z.input<typeof moduleOverride>;
 
 /** The form is chosen before parsing, because a zod union would report the errors of every form. */
+function schemaFor(given: unknown) {
+  if (isFields(given)) return 'expression' in given ? z.strictObject({ expression: pairCondition }) : moduleOverride;
+  if (Array.isArray(given)) return z.array(z.string());
+  return z.enum(
+    argumentMode.options,
+    'expected exact, ignore, subset, superset, a list of fields such as [order_id], {expression} or {module}',
+  );
+}
+
 export const override = z.custom<WrittenOverride>().transform((given, context): Override => {
   if (typeof given === 'function') return given;
-  const form = isFields(given)
-    ? 'expression' in given
-      ? z.strictObject({ expression: pairCondition })
-      : moduleOverride
-    : Array.isArray(given)
-      ? z.array(z.string())
-      : z.enum(
-          argumentMode.options,
-          'expected exact, ignore, subset, superset, a list of fields such as [order_id], {expression} or {module}',
-        );
-  const { data, error } = form.safeParse(given);
+  const { data, error } = schemaFor(given).safeParse(given);
   for (const { path, message } of error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
   return data ?? z.NEVER;
 });

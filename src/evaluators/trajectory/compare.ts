@@ -16,12 +16,12 @@ export interface Step {
   readonly calls: readonly Call[];
 }
 
-export type Mode = 'strict' | 'unordered' | 'subset' | 'superset';
+type Mode = 'strict' | 'unordered' | 'subset' | 'superset';
 
 /** Names the arguments in which two calls of one tool differ. */
-export type DiffArguments = (actual: Call, expected: Call) => readonly string[];
+type DiffArguments = (actual: Call, expected: Call) => readonly string[];
 
-export interface TrajectoryComparison {
+interface TrajectoryComparison {
   readonly findings: readonly string[];
   /** Whether the agent made a call with no match in the reference. Calls missing from the row could not fix that. */
   readonly hasExtra: boolean;
@@ -42,14 +42,12 @@ export function compare(
   const length = Math.max(actual.length, reference.length);
   const atEach = Array.from({ length }, (_, index) => compareSteps(index + 1, actual[index], reference[index], differ));
   // One extra or missing message shifts all later ones, so only the first mismatch is reported, then the overall ones.
-  const findings = [...(atEach.find((each) => each.length > 0) ?? [])];
-  if (findings.length > 0)
-    findings.push(...overall.findings.filter((each) => !findings.some((known) => known.endsWith(each))));
-  return {
-    findings,
-    hasExtra: overall.hasExtra,
-    fraction: length === 0 ? 1 : atEach.filter((each) => each.length === 0).length / length,
-  };
+  const first = atEach.find((each) => each.length > 0);
+  const findings = first
+    ? [...first, ...overall.findings.filter((each) => !first.some((known) => known.endsWith(each)))]
+    : [];
+  const fraction = length === 0 ? 1 : atEach.filter((each) => each.length === 0).length / length;
+  return { findings, hasExtra: overall.hasExtra, fraction };
 }
 
 function compareSteps(

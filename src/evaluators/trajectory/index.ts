@@ -69,22 +69,12 @@ export const trajectoryMatch = defineEvaluator({
       throw new Error('a module override needs a config file. Pass the function itself');
     }),
   slowWork(settings, { clock, resolvePath }) {
-    const pools = new Map(
-      Object.entries(settings.overrides).flatMap(([tool, rule]) =>
-        isModule(rule)
-          ? [
-              [
-                tool,
-                new Pool(
-                  moduleWorkers({ path: rule.module, name: rule.function, signature: 'row' }, resolvePath('.')),
-                  clock,
-                  rule.timeout,
-                ),
-              ],
-            ]
-          : [],
-      ),
-    );
+    const pools = new Map<string, Pool>();
+    for (const [tool, rule] of Object.entries(settings.overrides)) {
+      if (!isModule(rule)) continue;
+      const launcher = moduleWorkers({ path: rule.module, name: rule.function, signature: 'row' }, resolvePath('.'));
+      pools.set(tool, new Pool(launcher, clock, rule.timeout));
+    }
     if (pools.size === 0) return undefined;
     return {
       concurrency: 1,
@@ -111,13 +101,8 @@ function bothSides(row: Row, settings: Config): { actual: Step[]; reference: Ste
   const given = readAnswerKey(row, 'messages', readChatMessages) ?? settings.reference;
   if (!given) return undefined;
   // A turn starts after the system prompt, so the reference's leading system messages are dropped too.
-  const from =
-    row.turn_start > 0
-      ? Math.max(
-          0,
-          given.findIndex(({ role }) => role !== 'system'),
-        )
-      : 0;
+  const afterSystem = row.turn_start > 0 ? given.findIndex(({ role }) => role !== 'system') : 0;
+  const from = Math.max(0, afterSystem);
   return { actual: stepsOf(row.messages.slice(row.turn_start), row.tool_calls), reference: stepsOf(given.slice(from)) };
 }
 

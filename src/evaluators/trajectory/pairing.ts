@@ -12,9 +12,8 @@ export function pairUp(
   const augment = (left: number, visited: Set<number>): boolean => {
     candidates[left] ??= [...partners.keys()].filter((right) => fits(left, right));
     const options = candidates[left];
-    const taken =
-      options.find((right) => partners[right] === undefined) ??
-      options.find((right) => visited.size < visited.add(right).size && augment(partners[right] as number, visited));
+    const canFree = (right: number) => !visited.has(right) && augment(partners[right] as number, visited.add(right));
+    const taken = options.find((right) => partners[right] === undefined) ?? options.find(canFree);
     if (taken !== undefined) partners[taken] = left;
     return taken !== undefined;
   };

@@ -1,5 +1,5 @@
 /** A secret to mask, and the index at which it starts. */
-export interface SecretMatch {
+interface SecretMatch {
   readonly start: number;
   readonly text: string;
 }

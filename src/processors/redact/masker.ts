@@ -67,10 +67,8 @@ export class Masker {
       const masked = new Map<string, unknown>();
       for (const [name, each] of Object.entries(value)) {
         const key = this.name(name);
-        masked.set(
-          masked.has(key) ? `${key} ${masked.size + 1}` : key,
-          this.value(each, isSecret || this.#isSecret(name)),
-        );
+        const uniqueKey = masked.has(key) ? `${key} ${masked.size + 1}` : key;
+        masked.set(uniqueKey, this.value(each, isSecret || this.#isSecret(name)));
       }
       return Object.fromEntries(masked) as Value;
     } catch {

@@ -5,51 +5,35 @@ import type { Alert, Score } from '../../model/score.js';
 import type { Origin, Span } from '../../model/span.js';
 import type { Masker } from './masker.js';
 
-// Every field is listed, so a new field does not compile until it is handled here. Ids, times and counts are not
-// masked.
+// Every field is listed, so a new one does not compile until it is handled here. Ids, times and counts are not masked.
 
 export function maskRow(row: Row, masker: Masker): Row {
   const text = (value: string | null) => (value === null ? null : masker.text(value));
   const lazilyMasked = <Name extends keyof Row>(name: Name) => lazy(() => masker.value(row[name]));
-  const {
-    id,
-    trace_id,
-    span_id,
-    session_id,
-    kind,
-    start_time,
-    latency_ms,
-    error,
-    llm_calls,
-    usage,
-    cost_usd,
-    flags,
-    dimension,
-  } = row;
   return withLazyFields(
     {
-      id,
-      trace_id,
-      span_id,
+      id: row.id,
+      trace_id: row.trace_id,
+      span_id: row.span_id,
       name: text(row.name),
-      kind,
-      session_id,
+      kind: row.kind,
+      session_id: row.session_id,
       user_id: text(row.user_id),
       service: text(row.service),
       environment: text(row.environment),
       case_id: text(row.case_id),
-      start_time,
-      latency_ms,
-      error,
+      start_time: row.start_time,
+      latency_ms: row.latency_ms,
+      error: row.error,
       errors: row.errors.map((each) => ({ ...each, name: masker.name(each.name), message: masker.text(each.message) })),
       input: text(row.input),
       output: text(row.output),
       models: row.models.map((model) => masker.name(model)),
-      llm_calls,
-      usage,
-      cost_usd,
-      flags,
-      dimension,
+      llm_calls: row.llm_calls,
+      usage: row.usage,
+      cost_usd: row.cost_usd,
+      flags: row.flags,
+      dimension: row.dimension,
     },
     {
       tool_calls: lazy(() =>

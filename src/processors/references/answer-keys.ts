@@ -31,14 +31,11 @@ export function referencesIn(rows: readonly PlacedRow[]): Reference[] {
 export function indexBy(references: readonly Reference[], key: keyof typeof KEYS): Map<string, Fields | null> {
   const index = new Map<string, Fields | null>();
   for (const { [key]: value, expected } of references) {
-    const known = value === null ? null : index.get(value);
-    if (value === null || known === null) continue;
-    const conflicts =
-      known &&
-      Object.keys(expected).some(
-        (field) =>
-          !['inputs', 'metadata'].includes(field) && field in known && !sameJson(known[field], expected[field]),
-      );
+    if (value === null) continue;
+    const known = index.get(value);
+    if (known === null) continue;
+    const answerFields = Object.keys(expected).filter((field) => field !== 'inputs' && field !== 'metadata');
+    const conflicts = known && answerFields.some((field) => field in known && !sameJson(known[field], expected[field]));
     index.set(value, conflicts ? null : { ...expected, ...known });
   }
   return index;
