@@ -22,7 +22,7 @@ export const laneSettings = {
 };
 
 /** The path goes through the package's root, so that it also resolves when this file runs from `src/`. */
-const path = fileURLToPath(new URL('../../dist/databases/worker.js', import.meta.url));
+const path = fileURLToPath(new URL('../../../dist/databases/worker.js', import.meta.url));
 
 export interface Workers {
   run<Task extends keyof Tasks>(task: Task, ...given: Parameters<Tasks[Task]>): ReturnType<Tasks[Task]>;
