@@ -14,8 +14,8 @@ const KINDS: Readonly<Record<string, string>> = {
   boolean: 'true or false',
 };
 
-/** Messages never repeat a value, which may be a secret. For unknown keys the message carries the valid ones. */
-const wording: z.core.$ZodErrorMap = (issue) => {
+/** Messages never repeat a value, which may be a secret. For unknown keys, the message lists the valid ones. */
+const errorMessages: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
     case 'unrecognized_keys':
       return Object.keys(asFields(dig(issue.inst, 'shape')) ?? {}).join(' ');
@@ -34,17 +34,17 @@ const wording: z.core.$ZodErrorMap = (issue) => {
   }
 };
 
-/** Parses the value at `path`, and reports each of its mistakes to the source. Undefined if there are any. */
+/** Parses the value at `path`. If it has mistakes, reports each one to the source and returns undefined. */
 export function check<Schema extends z.ZodType>(
   source: ConfigSource,
   path: Path,
   schema: Schema,
   value: unknown,
 ): z.output<Schema> | undefined {
-  let result = schema.safeParse(value, { error: wording });
+  let result = schema.safeParse(value, { error: errorMessages });
   if (result.error) {
     const retyped = result.error.issues.reduce((current, issue) => retype(current, issue, source, path), value);
-    result = schema.safeParse(retyped, { error: wording });
+    result = schema.safeParse(retyped, { error: errorMessages });
   }
   for (const issue of result.error?.issues ?? []) {
     const at = [...path, ...(issue.path as Path)];
@@ -58,18 +58,19 @@ export function check<Schema extends z.ZodType>(
 export function unknownKey(key: string, valid: readonly string[], what = 'key'): string {
   if (key.includes('\u00a0')) return 'this line has a non-breaking space. Retype its spaces';
   // With no space after the colon, the value is part of the key, and may be a secret.
-  const [name = '', glued] = key.split(/[:=]/);
-  if (glued !== undefined) return `write "${name.trim()}: value", with a colon and a space after the key`;
+  const [name = '', attached] = key.split(/[:=]/);
+  if (attached !== undefined) return `write "${name.trim()}: value", with a colon and a space after the key`;
   return `unknown ${what} "${key}". ${suggest(key, valid, `Valid ${what}s`)}`;
 }
 
 /**
- * The setting decides a scalar's type. Text from the environment becomes a number only where one is wanted, and
- * `007` where text is wanted stays `007`.
+ * Converts a scalar that failed to parse to the type that its setting expects. Text from the environment becomes a
+ * number only where a number is expected, and `007` stays `007` where text is expected.
  */
 function retype(value: unknown, issue: z.core.$ZodIssue, source: ConfigSource, base: Path): unknown {
-  const scalar = issue.code === 'invalid_type' ? source.scalarAt([...base, ...(issue.path as Path)]) : undefined;
-  if (!scalar || issue.code !== 'invalid_type') return value;
+  if (issue.code !== 'invalid_type') return value;
+  const scalar = source.scalarAt([...base, ...(issue.path as Path)]);
+  if (!scalar) return value;
   if (issue.expected === 'string') return replaceAt(value, issue.path, scalar.text);
   const isLiteral = scalar.fromEnvironment && /^[\w.+-]+$/.test(scalar.text.trim());
   return isLiteral ? replaceAt(value, issue.path, parseYaml(scalar.text)) : value;

@@ -16,19 +16,19 @@ const nats = z
         (value) => (typeof value === 'string' ? value.split(',').map((each) => each.trim()) : value),
         z.array(server).min(1),
       )
-      .describe('Any of the NATS servers, as a list or with commas between. The rest are discovered.'),
-    user: z.string().min(1).optional().describe('With `password`.'),
-    password: secret.optional().describe('With `user`.'),
-    token: secret.optional().describe('In place of a user.'),
-    credentials_file: z.string().optional().describe('A `.creds` file, with a JWT and its NKey seed.'),
+      .describe('One or more NATS server addresses, as a list or separated by commas. The others are discovered.'),
+    user: z.string().min(1).optional().describe('The NATS user name. Requires `password`.'),
+    password: secret.optional().describe('The password of `user`.'),
+    token: secret.optional().describe('A NATS token, as an alternative to `user` and `password`.'),
+    credentials_file: z.string().optional().describe('A NATS `.creds` file, which holds a JWT and its NKey seed.'),
     tls: z
       .preprocess(
         (value) => value ?? {},
         z
           .strictObject({
-            ca_file: z.string().optional().describe("Trusted in place of the system's authorities. In PEM."),
-            cert_file: z.string().optional().describe('A client certificate, in PEM.'),
-            key_file: z.string().optional().describe('Its private key, in PEM.'),
+            ca_file: z.string().optional().describe("A PEM file of CA certificates to trust instead of the system's."),
+            cert_file: z.string().optional().describe('A PEM file with the client certificate.'),
+            key_file: z.string().optional().describe("A PEM file with the client certificate's private key."),
           })
           .refine(
             ({ cert_file, key_file }) => !cert_file === !key_file,
@@ -36,7 +36,7 @@ const nats = z
           ),
       )
       .optional()
-      .describe('Refuses a server without TLS, as a `tls://` address does.'),
+      .describe('Setting this block requires TLS of the server, as a `tls://` address does.'),
   })
   .refine(({ user, password }) => !user === !password, 'give both user and password, or neither')
   .refine(
@@ -50,29 +50,34 @@ export const clusterSettings = z.strictObject({
   share: z
     .enum(['all', 'budgets'])
     .default('all')
-    .describe("With `budgets`, a sidecar keeps its own traces, and shares only budgets, pass rates and judges' caps."),
+    .describe(
+      "With `budgets`, each process keeps its own traces and shares only budgets, pass rates and judges' caps.",
+    ),
   name: z
     .string()
     .regex(/^[a-z][a-z\d-]{0,31}$/i, 'expected up to 32 letters, digits and hyphens, with a letter first')
     .default('evalcol')
-    .describe('Processes with one name work together. It begins the name of every stream and subject.'),
+    .describe('Processes with the same name form one cluster. The name prefixes every NATS stream and subject.'),
   partitions: z
     .int()
     .min(1)
     .max(1024)
     .default(16)
-    .describe('The most replicas that can share the scoring. It is fixed when the cluster first starts.'),
+    .describe('The number of partitions, which limits how many replicas can score. Fixed at the first start.'),
   lease: wait
     .pipe(z.number().min(1000, 'expected at least 1s'))
     .prefault('10s')
-    .describe('How long a replica may be silent before others take its partitions.'),
+    .describe('How long a replica may be unresponsive before other replicas take over its partitions.'),
 });
 
 export type ClusterSettings = z.output<typeof clusterSettings>;
 
-export function filesOf({ nats: { credentials_file, tls } }: ClusterSettings): Resource[] {
+/** Returns the files that the cluster settings name, so that loading can check that they exist. */
+export function clusterFiles({ nats: { credentials_file, tls } }: ClusterSettings): Resource[] {
+  const file = (reads: string | undefined, ...keys: string[]) =>
+    reads ? [{ setting: ['service', 'cluster', 'nats', ...keys], reads }] : [];
   return [
-    ...(credentials_file ? [{ setting: ['nats', 'credentials_file'], reads: credentials_file }] : []),
-    ...Object.entries(tls ?? {}).flatMap(([key, reads]) => (reads ? { setting: ['nats', 'tls', key], reads } : [])),
+    ...file(credentials_file, 'credentials_file'),
+    ...Object.entries(tls ?? {}).flatMap(([key, path]) => file(path, 'tls', key)),
   ];
 }

@@ -14,7 +14,7 @@ export interface Configured<Type extends Definition<unknown>> {
   readonly id: string;
   readonly name: string;
   readonly definition: Type;
-  /** Undefined only while the file has mistakes. */
+  /** The parsed settings. Undefined if they have mistakes, in which case the config is never used. */
   readonly config: Parameters<Type['create']>[0];
 }
 
@@ -26,10 +26,8 @@ export function readComponents<Type extends Definition<unknown>>(
 ): Configured<Type>[] {
   const types = definitions.map(({ type }) => type);
   if (entries != null && !isFields(entries)) {
-    source.error(
-      [section],
-      `expected a map from type to settings, such as "${types.at(-1)}:" on a line of its own, with no dash`,
-    );
+    const example = `"${types.at(-1)}:" on a line of its own, with no dash`;
+    source.error([section], `expected a map from type to settings, such as ${example}`);
   }
   return Object.entries(isFields(entries) ? entries : {}).flatMap(([id, settings]) => {
     const [type = '', ...rest] = id.split('/');
@@ -47,47 +45,39 @@ export function readComponents<Type extends Definition<unknown>>(
   });
 }
 
-/** Checks that the files to read exist, and that no two settings claim one file or one port. */
+/** Checks that the files to be read exist, and that no two settings write to one file or listen on one port. */
 export function checkResources(
   source: ConfigSource,
-  resources: readonly (readonly [owner: Path, resource: Resource])[],
+  resources: readonly Resource[],
   resolvePath: (path: string) => string,
 ): void {
   const claims = new Map<string, Path>();
-  for (const [owner, resource] of resources) {
-    const path = [...owner, ...resource.setting];
+  for (const resource of resources) {
+    const path = resource.setting;
     if ('reads' in resource) {
-      const failure = attempt(() => accessSync(resolvePath(resource.reads), constants.R_OK));
-      if (failure) source.error(path, `cannot read this file (${failure}). Paths are relative to the config file`);
+      try {
+        accessSync(resolvePath(resource.reads), constants.R_OK);
+      } catch (error) {
+        source.error(path, `cannot read this file (${codeOf(error)}). Paths are relative to the config file`);
+      }
       continue;
     }
     if ('listens' in resource && resource.listens.port === 0) continue;
     const claim = 'writes' in resource ? resolvePath(resource.writes) : formatEndpoint(resource.listens);
-    const rival = claims.get(claim);
-    if (rival)
-      source.error(
-        path,
-        `${rival.join('.')} uses the same ${'writes' in resource ? 'file' : 'address'}. Give each its own`,
-      );
+    const earlier = claims.get(claim);
+    const kind = 'writes' in resource ? 'file' : 'address';
+    if (earlier) source.error(path, `${earlier.join('.')} uses the same ${kind}. Give each its own`);
     claims.set(claim, path);
     if ('writes' in resource) checkWritable(source, path, claim);
   }
 }
 
 function checkWritable(source: ConfigSource, setting: Path, file: string): void {
-  const failure = attempt(() => {
+  try {
     if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
       source.error(setting, 'this is a directory. Name a file in it');
-  });
-  // The exporter queues and retries, and the volume may yet be mounted.
-  if (failure) source.warning(setting, `cannot reach this file (${failure})`);
-}
-
-function attempt(action: () => void): string | undefined {
-  try {
-    action();
-    return undefined;
   } catch (error) {
-    return String(codeOf(error));
+    // This is only a warning, because the volume may be mounted later and the exporter retries until then.
+    source.warning(setting, `cannot reach this file (${codeOf(error)})`);
   }
 }

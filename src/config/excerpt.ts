@@ -6,7 +6,7 @@ import { check } from './check.js';
 import { readConfigText } from './load.js';
 import { ConfigSource, formatFinding } from './source.js';
 
-/** A config file for a command that needs a few of its settings. Nothing else in it need be right, or have its secrets. */
+/** Reads a few settings from a config file. Mistakes and missing secrets elsewhere in the file are ignored. */
 export class ConfigExcerpt {
   readonly exporterIds: readonly string[];
   /** Whether the service keeps its traces and queues in NATS. */
@@ -23,7 +23,7 @@ export class ConfigExcerpt {
     this.isReplica = cluster !== undefined && cluster.share !== 'budgets';
   }
 
-  /** These settings of the block at `path`. */
+  /** Parses the settings in `shape` from the block at `path`. Throws if any of them has a mistake. */
   read<Shape extends z.ZodRawShape>(path: readonly string[], shape: Shape) {
     const block = path.join('.');
     const settings = check(this.#source, path, z.object(shape), dig(this.#source.value, ...path) ?? {});
@@ -33,7 +33,7 @@ export class ConfigExcerpt {
     return settings;
   }
 
-  /** The exporter with this id, or the only one of this type. Undefined if the file has none of the type. */
+  /** Returns the id of the exporter with this id, or of the only one of this type. Undefined if none has the type. */
   findExporter(wanted: string): string | undefined {
     const [type] = wanted.split('/');
     const ofType = this.exporterIds.filter((id) => id.split('/')[0] === type);

@@ -6,15 +6,15 @@ import { priceList } from '../pricing/prices.js';
 import type { Section } from './components.js';
 import { builtIn, type Registry } from './load.js';
 import { pipelineSettings } from './pipelines.js';
-import { serviceSettings } from './service-settings.js';
+import { PIPELINES_DESCRIPTION, serviceSettings } from './service-settings.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
 const VARIABLE: Schema = { $ref: '#/definitions/variable' };
 
 /**
- * The config file as JSON Schema, for editors. Rules that span settings, files or the environment are
- * left to `validate`. Draft 7 is the one that every YAML editor reads.
+ * Returns the JSON Schema of the config file, for editors. Rules that involve several settings, other files or the
+ * environment are left to `validate`. The schema is draft 7, which every YAML editor supports.
  */
 export function configJsonSchema(registry: Registry = builtIn): Schema {
   const definitions: Record<string, Schema> = {
@@ -29,14 +29,14 @@ export function configJsonSchema(registry: Registry = builtIn): Schema {
     return {
       description,
       type: ['object', 'null'],
-      // Editors offer the keys of `properties`, and only check those of `patternProperties`.
+      // Editors complete the keys of `properties`, but use `patternProperties` only to validate.
       properties: byKey((type) => type),
       patternProperties: byKey((type) => `^${type}/.+$`),
       additionalProperties: false,
     };
   };
   const service = convert(serviceSettings);
-  const pipelines = convert(z.record(z.string(), pipelineSettings).describe(descriptionOf(service, 'pipelines')));
+  const pipelines = convert(z.record(z.string(), pipelineSettings).describe(PIPELINES_DESCRIPTION));
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'evalcol config',
@@ -45,18 +45,13 @@ export function configJsonSchema(registry: Registry = builtIn): Schema {
       receivers: components('receivers', 'Where spans come in. A key is `type` or `type/name`.'),
       processors: components('processors', 'Evaluators and other steps, in order. A key is `type` or `type/name`.'),
       exporters: components('exporters', 'Where results go. A key is `type` or `type/name`.'),
-      judges: convert(z.record(z.string(), judgeSettings).describe('The models that judge, by name.')),
+      judges: convert(z.record(z.string(), judgeSettings).describe('The models that act as judges, by name.')),
       prices: convert(priceList.describe('US dollars per million tokens, by model name.')),
       service: { ...service, properties: { ...service.properties, pipelines } },
     },
     additionalProperties: false,
     definitions,
   };
-}
-
-function descriptionOf({ properties }: Schema, key: string): string {
-  const setting = properties?.[key];
-  return (typeof setting === 'object' && setting.description) || '';
 }
 
 function convert(settings: z.ZodType): Schema {
@@ -67,7 +62,7 @@ function convert(settings: z.ZodType): Schema {
     override({ zodSchema, jsonSchema }) {
       if (zodSchema instanceof z.ZodPipe && zodSchema.in instanceof z.ZodTransform)
         jsonSchema.preprocessing = preprocessingOf(zodSchema.in);
-      // zod calls a preprocessed key required, even where it may be left out.
+      // zod marks a preprocessed key as required even when it may be left out.
       if (zodSchema instanceof z.ZodObject && jsonSchema.required)
         jsonSchema.required = jsonSchema.required.filter(
           (key) => !z.safeParse(zodSchema.shape[key], undefined).success,
@@ -77,13 +72,16 @@ function convert(settings: z.ZodType): Schema {
   return asWritten(schema);
 }
 
-/** zod describes only what a preprocessor gives, so what it takes is found by trying it. */
+/**
+ * zod describes a preprocess step's output but not its input, so the step is tried on sample values. It either
+ * `reshapes` a shorthand into the full form, or only `fills` in an empty value.
+ */
 function preprocessingOf(step: z.ZodType): 'reshapes' | 'fills' {
   const reshapes = (value: unknown) => !isDeepStrictEqual(step.safeParse(value).data, value);
   return ['text', { key: 'text' }].some(reshapes) ? 'reshapes' : 'fills';
 }
 
-/** Widens a schema of parsed settings to the ways that the file may spell them. */
+/** Widens the schema of parsed settings to accept every way that the YAML file may write them. */
 function asWritten(schema: Schema): Schema {
   const { title, description, default: fallback, preprocessing, ...rules } = withChildren(schema, asWritten);
   // A bare `key:` is a block with nothing set.
@@ -99,7 +97,7 @@ function asWritten(schema: Schema): Schema {
 }
 
 function shorthands({ type, items }: Schema, preprocessing: unknown): Schema[] {
-  // A list takes one item alone. Any other shorthand cannot be told from here, and must not be marked as a mistake.
+  // A list's shorthand is a single item. Other shorthands are unknown here, so any value is accepted for them.
   if (preprocessing === 'reshapes') return [type === 'array' ? (items as Schema) : {}];
   return preprocessing === 'fills' && type !== 'object' ? [{ type: 'null' }] : [];
 }
@@ -108,14 +106,14 @@ function otherSpellings({ type, pattern, format, enum: choices, const: only }: S
   if (type === 'object' || type === 'array' || type === undefined) return [];
   if (type !== 'string' || choices || format || only !== undefined) return [VARIABLE];
   if (pattern) return new RegExp(pattern, 'u').test('0') ? [VARIABLE, { const: 0 }] : [VARIABLE];
-  // Where text is wanted, `007` and `true` are read as text.
+  // Where text is expected, `007` and `true` are read as text.
   return [{ type: ['number', 'boolean'] }];
 }
 
 function withChildren(schema: Schema, change: (child: Schema) => Schema): Schema {
   const one = (child: Schema | boolean) => (typeof child === 'boolean' ? child : change(child));
   const { properties, additionalProperties, items, anyOf, oneOf, ...rest } = schema;
-  // Once widened, the members of a `oneOf` may overlap.
+  // Widened members may overlap, so `oneOf` becomes `anyOf`.
   const members = anyOf ?? oneOf;
   return {
     ...rest,

@@ -7,7 +7,7 @@ import { check } from './check.js';
 import type { Config } from './load.js';
 import type { ConfigSource } from './source.js';
 
-interface Surroundings extends Pick<Config, 'processors' | 'pipelines'> {
+interface JudgeOptions extends Pick<Config, 'processors' | 'pipelines'> {
   readonly prices: PriceList | undefined;
   /** No judge will be called, so none needs its secrets. */
   readonly isDryRun: boolean;
@@ -15,11 +15,11 @@ interface Surroundings extends Pick<Config, 'processors' | 'pipelines'> {
   readonly onlyJudge: string | undefined;
 }
 
-/** The judges that some pipeline uses, or else `onlyJudge`, by name. */
+/** Checks the `judges` block. Returns, by name, the judges that a pipeline uses, or only `onlyJudge` if that is set. */
 export function readJudges(
   source: ConfigSource,
   block: unknown,
-  { processors, pipelines, prices, isDryRun, isOffline, onlyJudge }: Surroundings,
+  { processors, pipelines, prices, isDryRun, isOffline, onlyJudge }: JudgeOptions,
 ): Map<string, JudgeSettings> {
   if (block != null && !isFields(block))
     source.error(['judges'], 'expected a map from name to judge, such as "main: { provider: mock }"');
@@ -46,19 +46,15 @@ export function readJudges(
   for (const name of defined) {
     const path = ['judges', name];
     if (isOffline && !used.has(name)) {
-      source.excuse(path);
+      source.ignore(path);
       continue;
     }
     if (!used.has(name) && processors.every(({ config }) => config !== undefined))
       source.warning(path, 'no evaluator uses this judge');
-    if (isDryRun) for (const setting of ['api_key', 'headers']) source.excuse([...path, setting]);
-    const given = dig(block, name) ?? {};
-    const settings = check(
-      source,
-      path,
-      judgeSettings,
-      isDryRun ? { ...asFields(given), api_key: 'unused', headers: {} } : given,
-    );
+    if (isDryRun) for (const setting of ['api_key', 'headers']) source.ignore([...path, setting]);
+    const written = dig(block, name) ?? {};
+    const value = isDryRun ? { ...asFields(written), api_key: 'unused', headers: {} } : written;
+    const settings = check(source, path, judgeSettings, value);
     if (settings?.cap && prices && tariffOf(settings, createPrices(prices)).worst(1, Date.now()) === undefined)
       source.error([...path, 'cap'], "a cap needs the model's price, and this one has none. Add the model to prices");
     if (settings && used.has(name)) judges.set(name, settings);

@@ -11,18 +11,18 @@ import { RECORDS } from '../exporters/jsonl.js';
 import { webhook } from '../exporters/webhook.js';
 import type { JudgeSettings } from '../judges/settings.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
-import { asFields, asText, dig, isFields } from '../lib/json.js';
+import { asFields, asText, dig, type Fields, isFields } from '../lib/json.js';
 import { type PriceList, priceList } from '../pricing/prices.js';
 import { processors } from '../processors/index.js';
 import { receivers } from '../receivers/index.js';
 import { check } from './check.js';
-import { filesOf } from './cluster-settings.js';
-import { type Configured, checkResources, readComponents } from './components.js';
+import { clusterFiles } from './cluster-settings.js';
+import { type Configured, checkResources, readComponents, type Section } from './components.js';
 import { readJudges } from './judges.js';
 import { DEFAULT_NORMALIZER, type Pipeline, readPipelines } from './pipelines.js';
 import { checkScoreReferences } from './score-references.js';
 import { type ServiceSettings, serviceSettings } from './service-settings.js';
-import { ConfigSource, type Finding, type Path } from './source.js';
+import { ConfigSource, type Finding } from './source.js';
 
 export interface Registry {
   readonly receivers: readonly Definition<Receiver>[];
@@ -36,7 +36,7 @@ export interface Config {
   readonly receivers: readonly Configured<Definition<Receiver>>[];
   readonly processors: readonly Configured<ProcessorDefinition>[];
   readonly exporters: readonly Configured<ExporterDefinition>[];
-  /** The ids of those that scores of files are to be sent through. Empty unless loaded with `export`. */
+  /** The ids of the exporters that `--export` sends scores through. Empty unless loaded with `export`. */
   readonly backfillExporters: readonly string[];
   readonly pipelines: readonly Pipeline[];
   readonly judges: ReadonlyMap<string, JudgeSettings>;
@@ -46,17 +46,17 @@ export interface Config {
 }
 
 export interface LoadOptions {
-  /** What paths are relative to. By default, the file's own directory. */
+  /** The directory that relative paths start from. Defaults to the config file's directory. */
   readonly directory?: string;
   readonly environment?: NodeJS.ProcessEnv;
   readonly registry?: Registry;
-  /** For scoring files: whatever only a service needs, its secrets above all, may be missing or wrong. */
+  /** Loads the config for scoring files. Mistakes and missing secrets in service-only settings are ignored. */
   readonly offline?: boolean;
   /** No judge will be called, so their secrets may be missing too. */
   readonly dryRun?: boolean;
-  /** With `offline`: the exporters of scores will be used, and must be right. */
+  /** With `offline`: the exporters that send scores will be used, so their settings are checked. */
   readonly export?: boolean;
-  /** With `offline`: this judge will be called, whether or not an evaluator names it, and no other will. */
+  /** With `offline`: only this judge will be called, whether or not an evaluator names it. */
   readonly onlyJudge?: string;
 }
 
@@ -72,7 +72,7 @@ const SERVICE_ONLY = [['receivers'], ...['admin', 'telemetry', 'storage', 'clust
 const OTHER_RECORDS = Object.keys(RECORDS).filter((kind) => kind !== 'scores');
 
 const anything = z.unknown().optional();
-const outline = z.strictObject({
+const topLevel = z.strictObject({
   receivers: anything,
   processors: anything,
   exporters: anything,
@@ -114,14 +114,12 @@ function readConfig(
 ): Config | undefined {
   const file = source.value;
   if (!isFields(file)) {
-    source.error(
-      [],
-      `${file === null ? 'the file is empty' : 'the file is not a map'}: expected receivers, processors and exporters`,
-    );
+    const problem = file === null ? 'the file is empty' : 'the file is not a map';
+    source.error([], `${problem}: expected receivers, processors and exporters`);
     return undefined;
   }
-  check(source, [], outline, file);
-  if (offline) for (const path of SERVICE_ONLY) source.excuse(path);
+  check(source, [], topLevel, file);
+  if (offline) for (const path of SERVICE_ONLY) source.ignore(path);
   const components = {
     receivers: readComponents(source, 'receivers', file.receivers, registry.receivers),
     processors: readComponents(source, 'processors', file.processors, registry.processors),
@@ -129,9 +127,9 @@ function readConfig(
   };
   const pipelines = readPipelines(source, file, components.processors);
   const backfillExporters = isExporting ? exportersOfScores(file.exporters, pipelines) : [];
-  if (offline && !isExporting) source.excuse(['exporters']);
+  if (offline && !isExporting) source.ignore(['exporters']);
   for (const id of offline ? Object.keys(asFields(file.exporters) ?? {}) : [])
-    if (!backfillExporters.includes(id)) source.excuse(['exporters', id]);
+    if (!backfillExporters.includes(id)) source.ignore(['exporters', id]);
   checkScoreReferences(source, pipelines, components);
   const prices = check(source, ['prices'], priceList, file.prices ?? {});
   const judges = readJudges(source, file.judges, {
@@ -142,45 +140,41 @@ function readConfig(
     isDryRun: dryRun,
     onlyJudge,
   });
-  const { directory: storage } = asFields(dig(file.service, 'storage')) ?? {};
-  const settings = offline
-    ? {
-        ...asFields(file.service),
-        admin: null,
-        telemetry: null,
-        cluster: undefined,
-        storage: { directory: asText(storage) },
-      }
-    : file.service;
-  const service = check(source, ['service'], serviceSettings, settings);
+  const service = check(source, ['service'], serviceSettings, offline ? offlineService(file.service) : file.service);
   if (file.receivers == null && !offline)
     source.warning([], 'there are no receivers, so this file cannot be run as a service. Add "receivers: { otlp: }"');
   if (file.exporters == null && !offline)
     source.warning([], 'there are no exporters, so scores go nowhere. Add "exporters: { console: }"');
 
   const resolvePath = (path: string) => resolve(directory, path);
-  const resources = Object.entries(components).flatMap(([section, list]) =>
-    list.flatMap(({ id, definition, config }: Configured<Definition<unknown>>) =>
-      (config === undefined ? [] : (definition.resources?.(config) ?? [])).map((each): [Path, Resource] => [
-        [section, id],
-        each,
-      ]),
-    ),
-  );
-  if (service?.admin.endpoint)
-    resources.push([['service'], { setting: ['admin', 'endpoint'], listens: service.admin.endpoint }]);
-  for (const each of service?.cluster ? filesOf(service.cluster) : []) resources.push([['service', 'cluster'], each]);
-  checkResources(source, resources, resolvePath);
+  checkResources(source, resourcesOf(components, service), resolvePath);
 
-  if (!components.processors.some(({ id }) => id === DEFAULT_NORMALIZER)) {
+  if (!components.processors.some(({ id }) => id === DEFAULT_NORMALIZER))
     components.processors.push(
       ...readComponents(source, 'processors', { [DEFAULT_NORMALIZER]: {} }, registry.processors),
     );
-  }
   return prices && service && { ...components, backfillExporters, pipelines, judges, prices, service, resolvePath };
 }
 
-/** Told from the settings as written, since those of any other exporter may lack their secrets. */
+/** Returns the `service` block without the settings that only a running service uses. */
+function offlineService(block: unknown): Fields {
+  const storage = { directory: asText(dig(block, 'storage', 'directory')) };
+  return { ...asFields(block), admin: null, telemetry: null, cluster: undefined, storage };
+}
+
+/** Lists the files and ports that the config uses, each with the full path of its setting. */
+function resourcesOf(components: Pick<Config, Section>, service: ServiceSettings | undefined): Resource[] {
+  const resources: Resource[] = [];
+  for (const [section, list] of Object.entries<readonly Configured<Definition<unknown>>[]>(components))
+    for (const { id, definition, config } of list.filter((each) => each.config !== undefined))
+      for (const resource of definition.resources?.(config) ?? [])
+        resources.push({ ...resource, setting: [section, id, ...resource.setting] });
+  const listens = service?.admin.endpoint;
+  if (listens) resources.push({ setting: ['service', 'admin', 'endpoint'], listens });
+  return service?.cluster ? [...resources, ...clusterFiles(service.cluster)] : resources;
+}
+
+/** Reads the settings as written, because an exporter that is not used may lack its secrets and fail to parse. */
 function exportersOfScores(block: unknown, pipelines: readonly Pipeline[]): string[] {
   return Object.entries(asFields(block) ?? {})
     .filter(([id, settings]) => {

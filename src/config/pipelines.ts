@@ -7,7 +7,7 @@ import { check } from './check.js';
 import type { Configured, Section } from './components.js';
 import type { ConfigSource, Path } from './source.js';
 
-/** Component ids. `processors` does not include the normalizer. */
+/** The ids of a pipeline's components. `processors` does not include the normalizer. */
 export interface Pipeline extends Readonly<Record<Section, readonly string[]>> {
   readonly name: string;
   readonly normalizer: string;
@@ -19,13 +19,13 @@ const SECTIONS: readonly Section[] = ['receivers', 'processors', 'exporters'];
 const ids = names.nullish().transform((list) => list ?? undefined);
 export const pipelineSettings = z.strictObject({ receivers: ids, processors: ids, exporters: ids });
 
-/** The named pipelines, or else one with every component in the file's order. */
+/** Returns the pipelines under `service.pipelines`, or else one pipeline with every component in the file's order. */
 export function readPipelines(
   source: ConfigSource,
   file: Fields,
   processors: readonly Configured<ProcessorDefinition>[],
 ): Pipeline[] {
-  // Taken from the file, so that a component with a mistake of its own is not also reported as undefined.
+  // The ids come from the file, so that a component with a mistake of its own is not also reported as undefined.
   const defined = (section: Section) => Object.keys(asFields(file[section]) ?? {});
   const normalizers = processors.filter(({ definition }) => definition.role === 'normalizer').map(({ id }) => id);
   const build = (name: string, lists: Readonly<Record<Section, readonly string[]>>): Pipeline => ({
@@ -38,26 +38,14 @@ export function readPipelines(
 
   const named = asFields(file.service)?.pipelines;
   if (named == null) {
-    for (const id of normalizers.slice(1)) {
-      source.keyError(
-        ['processors'],
-        id,
-        'a pipeline has one normalize. Merge them, or give each a pipeline under service.pipelines',
-      );
-    }
-    return [
-      build('main', {
-        receivers: defined('receivers'),
-        processors: defined('processors'),
-        exporters: defined('exporters'),
-      }),
-    ];
+    const advice = 'a pipeline has one normalize. Merge them, or give each a pipeline under service.pipelines';
+    for (const id of normalizers.slice(1)) source.keyError(['processors'], id, advice);
+    const all = { receivers: defined('receivers'), processors: defined('processors'), exporters: defined('exporters') };
+    return [build('main', all)];
   }
   if (!isFields(named) || Object.keys(named).length === 0) {
-    source.error(
-      ['service', 'pipelines'],
-      'expected a map from name to pipeline. Leave it out for one pipeline with every component',
-    );
+    const advice = 'expected a map from name to pipeline. Leave it out for one pipeline with every component';
+    source.error(['service', 'pipelines'], advice);
     return [];
   }
 
@@ -101,7 +89,7 @@ export function redacts({ processors }: Pipeline): boolean {
   return processors.some((id) => id.split('/')[0] === 'redact');
 }
 
-/** An exporter gets each row once, from whichever of its pipelines comes first. */
+/** An exporter gets each row once, from the first pipeline that sends it, so they should all redact or none should. */
 function checkRedaction(source: ConfigSource, exporter: string, pipelines: readonly Pipeline[]): void {
   const feeding = pipelines.filter(({ exporters }) => exporters.includes(exporter));
   const [masked, plain] = [feeding.find(redacts), feeding.find((each) => !redacts(each))];
@@ -131,12 +119,9 @@ function checkScoreNames(source: ConfigSource, processors: readonly Configured<P
   const owners = new Map<string, string>();
   for (const { id, name, definition } of processors.filter((each) => makesScores(each.definition))) {
     const owner = owners.get(name);
+    const advice = `Rename one: ${definition.type}/another_name`;
     if (owner)
-      source.keyError(
-        ['processors'],
-        id,
-        `"${id}" and "${owner}" both make scores named "${name}". Rename one: ${definition.type}/another_name`,
-      );
+      source.keyError(['processors'], id, `"${id}" and "${owner}" both make scores named "${name}". ${advice}`);
     else owners.set(name, id);
   }
 }

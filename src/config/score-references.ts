@@ -5,32 +5,30 @@ import type { Config } from './load.js';
 import type { Pipeline } from './pipelines.js';
 import type { ConfigSource, Path } from './source.js';
 
-type Components = Pick<Config, 'processors' | 'exporters'>;
-
-/** A condition that names a score which can never be there would be false for ever, with no clue why. */
+/** Reports conditions that name a score which can never reach them. Such a condition would silently never be true. */
 export function checkScoreReferences(
   source: ConfigSource,
   pipelines: readonly Pipeline[],
-  { processors, exporters }: Components,
+  { processors, exporters }: Pick<Config, 'processors' | 'exporters'>,
 ): void {
   const evaluators = new Map(
     processors.filter(({ definition }) => makesScores(definition)).map((each) => [each.name, each]),
   );
 
-  const check = (path: Path, config: unknown, misplacement: (evaluatorId: string) => string | undefined) => {
-    const level = dig(config, 'level');
-    for (const [setting, names] of scoresReadBy(config)) {
+  const check = (path: Path, config: unknown, placementError: (evaluatorId: string) => string | undefined) => {
+    const errorFor = (setting: string, name: string) => {
+      const evaluator = evaluators.get(name);
+      if (!evaluator)
+        return `no evaluator makes a score named "${name}". ${suggest(name, [...evaluators.keys()], 'Scores')}`;
+      const misplaced = placementError(evaluator.id);
+      if (misplaced || dig(config, setting, 'seesEveryLevel')) return misplaced;
+      return levelMismatch(name, dig(evaluator.config, 'level'), dig(config, 'level'));
+    };
+    for (const [setting, names] of scoresReadBy(config))
       for (const name of names) {
-        const evaluator = evaluators.get(name);
-        const problem = evaluator
-          ? (misplacement(evaluator.id) ??
-            (dig(config, setting, 'seesEveryLevel')
-              ? undefined
-              : levelMismatch(name, dig(evaluator.config, 'level'), level)))
-          : `no evaluator makes a score named "${name}". ${suggest(name, [...evaluators.keys()], 'Scores')}`;
-        if (problem) source.error([...path, setting], problem);
+        const error = errorFor(setting, name);
+        if (error) source.error([...path, setting], error);
       }
-    }
   };
 
   for (const { id, config } of processors) {
@@ -45,18 +43,18 @@ export function checkScoreReferences(
     });
   }
   for (const { id, config } of exporters) {
-    const misplacement = (evaluatorId: string) => {
+    const placementError = (evaluatorId: string) => {
       const wrong = pipelines.find((each) => each.exporters.includes(id) && !each.processors.includes(evaluatorId));
       return wrong && `"${evaluatorId}" must be in pipeline "${wrong.name}", for its score to be used here`;
     };
-    check(['exporters', id], config, misplacement);
-    // A side channel has a `when` of its own.
+    check(['exporters', id], config, placementError);
+    // Each of an exporter's channels can have its own `when`.
     for (const [name, block] of Object.entries(asFields(config) ?? {}))
-      check(['exporters', id, name], block, misplacement);
+      check(['exporters', id, name], block, placementError);
   }
 }
 
-/** A span can see its trace's scores. What has no level of its own sees traces and sessions. */
+/** A span-level condition also sees its trace's scores. A component with no level sees trace and session scores. */
 function levelMismatch(name: string, made: unknown, read: unknown): string | undefined {
   const isVisible =
     made === undefined || made === read || (read === undefined ? made !== 'span' : made === 'trace' && read === 'span');

@@ -9,100 +9,116 @@ export const storageDirectory = z
   .string()
   .min(1)
   .default('.evalcol')
-  .describe('Where accepted spans and undelivered results are kept.');
+  .describe('The directory that holds accepted spans and undelivered results.');
+
+export const PIPELINES_DESCRIPTION =
+  "Named pipelines, each with lists of `receivers`, `processors` and `exporters`. By default there is one pipeline with every component, in the file's order.";
 
 /** The `service` block. */
 export const serviceSettings = section({
   storage: section({
     directory: storageDirectory,
-    max_size: size.prefault('4GiB').describe('Disk for the spans of open traces. Beyond it, senders get 503.'),
+    max_size: size
+      .prefault('4GiB')
+      .describe('Disk space for the spans of open traces. When it is full, senders get 503.'),
     min_free: size
       .prefault('64MiB')
-      .describe('Senders get 503 when the disk has less than this free, so that scoring can go on.'),
+      .describe('Senders get 503 when free disk space falls below this, which leaves room for scoring to continue.'),
   }),
   admin: section({
     endpoint: endpoint
       .optional()
       .describe(
-        'Serves the probes, `/metrics`, the API and the dashboard. If unset: `localhost:4320`, or nowhere if that is taken.',
+        'The address for health probes, `/metrics`, the API and the dashboard. If unset, evalcol tries `localhost:4320`, and runs without an admin port if that is in use.',
       ),
     token: secret
       .optional()
-      .describe('Asked of all but the probes, as `Authorization: Bearer`. Needed beyond loopback.'),
+      .describe('A bearer token that every request for data must send. Required if `endpoint` is not on loopback.'),
   }).refine(({ endpoint, token }) => !endpoint || token || isLoopback(endpoint.host), {
     path: ['endpoint'],
     message:
       'the admin port shows prompts, so beyond loopback it needs service.admin.token. Set that, or use "localhost"',
   }),
   history: section({
-    enabled: z.boolean().default(true).describe('Keep what became of recent traces, for `explain` and the dashboard.'),
-    max_age: period.prefault('1d').describe('How long a trace is kept.'),
-    max_size: size.prefault('64MiB').describe('Disk for all of it. The oldest goes first.'),
+    enabled: z.boolean().default(true).describe('Record what happened to each trace, for `explain` and the dashboard.'),
+    max_age: period.prefault('1d').describe('How long a trace stays in the history.'),
+    max_size: size.prefault('64MiB').describe('Disk space for the history. The oldest traces are deleted first.'),
     content_per_second: z
       .number()
       .min(0)
       .default(1)
-      .describe('How many failing traces a second, and how many others, keep their text and spans. With 0, none does.'),
+      .describe(
+        'How many traces per second keep their text and spans. The rate applies separately to failing traces and to the rest. With 0, none does.',
+      ),
   }),
   telemetry: section({
     traces: z
       .strictObject({
         endpoint: z.url({ protocol: /^https?$/ }).describe('An OTLP/HTTP address, without `/v1/traces`.'),
-        headers: z.record(z.string(), secret).default({}).describe('Sent with each request.'),
-        sample: fraction.default(1).describe('The share of spans to send.'),
+        headers: z.record(z.string(), secret).default({}).describe('HTTP headers to send with each request.'),
+        sample: fraction.default(1).describe('The fraction of spans to send.'),
       })
       .optional()
-      .describe("Exports spans of evalcol's own work."),
+      .describe("Where to export spans that trace evalcol's own work."),
   }),
   assembly: section({
-    quiet: duration.prefault('6s').describe("The wait after a trace's last span, once its root is in."),
-    rootless_quiet: duration.prefault('5m').describe('The wait without a root.'),
+    quiet: duration.prefault('6s').describe('A trace that has its root span closes after this long with no new span.'),
+    rootless_quiet: duration.prefault('5m').describe('Replaces `quiet` for a trace whose root span has not arrived.'),
     tool_quiet: duration
       .prefault('30m')
-      .describe('The wait without a root, when the last model call asked for a tool.'),
-    max_age: duration.prefault('1h').describe('Ends every wait, counted from the first span. The row is flagged.'),
+      .describe("Replaces `rootless_quiet` when the trace's last model call asked for a tool."),
+    max_age: duration
+      .prefault('1h')
+      .describe('A trace still open this long after its first span is closed and flagged.'),
     remember: duration
       .prefault('1h')
-      .describe('How long a late span is counted and left out, instead of starting a new trace.'),
+      .describe('How long after a trace closes its late spans are counted and left out. Later ones start a new trace.'),
     root_when: spanCondition
       .optional()
-      .describe('A CEL condition over a span that replaces the rule for what a root is.'),
+      .describe('A CEL condition that says which span is the root. It replaces the built-in rule.'),
     finish_on_shutdown: z
       .enum(['rooted', 'all'])
       .default('rooted')
-      .describe('Which open traces to score at shutdown. Choose `all` where the disk does not outlive the process.'),
+      .describe(
+        'Which open traces to score at shutdown: those that have their root span, or all. Choose `all` if the disk does not outlive the process.',
+      ),
   }),
   sessions: section({
     idle: duration
       .prefault('10m')
-      .describe("The wait after a session's last turn, before it is scored at level `session`."),
+      .describe('A session is scored, by evaluators at level `session`, after this long with no new turn.'),
     remember: duration.prefault('7d').describe("How long a scored session's turns are kept, in case it resumes."),
-    max_size: size.prefault('1GiB').describe('Disk for turns. Near it, the oldest scored sessions give up theirs.'),
+    max_size: size
+      .prefault('1GiB')
+      .describe("Disk space for sessions' turns. When it is nearly full, the oldest scored sessions lose their turns."),
     max_session_size: size
       .prefault('32MiB')
-      .describe('Further turns are left out, and the row is flagged `incomplete`.'),
+      .describe('The size limit of one session. Further turns are left out, and its row is flagged `incomplete`.'),
   }),
   limits: section({
-    span_memory: size.prefault('64MiB').describe("Memory for open traces' spans. The rest are read back from disk."),
+    span_memory: size.prefault('64MiB').describe("Memory for open traces' spans. The excess is read back from disk."),
     result_memory: size
       .prefault('128MiB')
-      .describe('Memory for the results of open traces that are scored ahead, as they are under load.'),
-    max_open_traces: z.int().positive().default(500_000).describe('Beyond it, a request with a new trace gets 503.'),
+      .describe(
+        'Memory for the results of speculative scoring, which scores traces before they close when under load.',
+      ),
+    max_open_traces: z
+      .int()
+      .positive()
+      .default(500_000)
+      .describe('At this limit, a request with a new trace gets 503.'),
     max_spans_per_trace: z
       .int()
       .positive()
       .default(20_000)
-      .describe('Further spans are rejected, and the row is flagged. Log records have ten times this limit.'),
-    max_trace_size: size.prefault('256MiB').describe('The same, for the bytes of a trace.'),
+      .describe('Spans beyond this are rejected, and the row is flagged. The limit on log records is ten times this.'),
+    max_trace_size: size
+      .prefault('256MiB')
+      .describe('Spans beyond this total size are rejected, and the row is flagged.'),
   }),
-  cluster: clusterSettings.optional().describe('Makes this process one of several. See [Scaling](../scaling.md).'),
-  // Checked apart, against the components that the file defines.
-  pipelines: z
-    .unknown()
-    .optional()
-    .describe(
-      "By name: lists of `receivers`, `processors` and `exporters`. If unset: one pipeline with everything, in the file's order.",
-    ),
+  cluster: clusterSettings.optional().describe('Runs this process in a cluster. See [Scaling](../scaling.md).'),
+  // `readPipelines` checks this against the components that the file defines.
+  pipelines: z.unknown().optional().describe(PIPELINES_DESCRIPTION),
 });
 
 export type ServiceSettings = z.output<typeof serviceSettings>;

@@ -30,7 +30,7 @@ export function formatFinding({ severity, file, line, column, path, message }: F
   return `${file}:${line}:${column} ${severity === 'warning' ? 'warning: ' : ''}${path ? `${path}: ` : ''}${message}`;
 }
 
-/** Our own words where the parser's would quote the file, which may hold a secret, or would not say what to do. */
+/** Replaces the parser's messages that give no fix, or that quote the file, which may hold a secret. */
 const SYNTAX_ADVICE: Readonly<Record<string, string>> = {
   DUPLICATE_KEY: 'this key is already used. To have two components of one type, name them: type/first, type/second',
   TAB_AS_INDENT: 'a tab is used for indentation. Use spaces',
@@ -46,18 +46,18 @@ const SYNTAX_ADVICE: Readonly<Record<string, string>> = {
 /** White space and comments. */
 const BLANKS = /^(?:\s|#.*)*/;
 
-/** A config file as YAML with the environment filled in, and the findings about it, each at its line and column. */
+/** A parsed config file with environment variables substituted. It collects errors and warnings by position. */
 export class ConfigSource {
   readonly #findings: Finding[] = [];
-  readonly #excused: string[] = [];
-  /** Undefined when the YAML is too broken for anything more to be said of it. */
+  readonly #ignored: string[] = [];
+  /** Undefined when the YAML could not be parsed. */
   readonly value: unknown;
   readonly #file: string;
   readonly #lines = new LineCounter();
   readonly #document: Document;
   readonly #fromEnvironment = new Set<Node>();
-  /** Values that already have a finding, which a second would only echo. */
-  readonly #faulty = new Set<Node>();
+  /** Values whose substitution or quoting already has an error. Further errors about them would only be noise. */
+  readonly #invalid = new Set<Node>();
 
   constructor(file: string, saved: string, environment: NodeJS.ProcessEnv) {
     // A lone carriage return ends a line in YAML, but not for this parser.
@@ -83,34 +83,30 @@ export class ConfigSource {
     }
     if (problems.some(({ code }) => code !== 'DUPLICATE_KEY')) return;
 
-    this.#fillIn(environment);
+    this.#substituteVariables(environment);
     try {
       this.value = this.#document.toJS() ?? null;
     } catch (error) {
-      this.#add(
-        'error',
-        0,
-        [],
-        `invalid YAML: ${messageOf(error).replace(/: .*/s, '')}. A value that starts with "*" needs quotes`,
-      );
+      const reason = messageOf(error).replace(/: .*/s, '');
+      this.#add('error', 0, [], `invalid YAML: ${reason}. A value that starts with "*" needs quotes`);
     }
   }
 
   /** In the file's order. */
   get findings(): Finding[] {
     return this.#findings
-      .filter(({ path }) => !this.#excused.some((prefix) => `${path}.`.startsWith(prefix)))
+      .filter(({ path }) => !this.#ignored.some((prefix) => `${path}.`.startsWith(prefix)))
       .sort((a, b) => a.line - b.line || a.column - b.column);
   }
 
-  /** Points at the value, or at its key when the value is a block or absent. */
+  /** Reports an error at the value, or at its key when the value is a block or is absent. */
   error(path: Path, message: string): void {
     const { key, value } = this.#find(path);
-    if (value && this.#faulty.has(value)) return;
+    if (value && this.#invalid.has(value)) return;
     this.#add('error', offsetOf(isScalar(value) && value.source !== '' ? value : (key ?? value)), path, message);
   }
 
-  /** Points at the key `name` inside `path`. */
+  /** Reports an error at the key `name` inside `path`. */
   keyError(path: Path, name: string, message: string): void {
     this.#add('error', offsetOf(this.#find([...path, name]).key), path, message);
   }
@@ -119,12 +115,12 @@ export class ConfigSource {
     this.#add('warning', offsetOf(this.#find(path).key), path, message);
   }
 
-  /** Whatever is or will be wrong under the path does not matter to this command. */
-  excuse(path: Path): void {
-    this.#excused.push(`${path.join('.')}.`);
+  /** Hides every finding under the path, whether it was reported earlier or is reported later. */
+  ignore(path: Path): void {
+    this.#ignored.push(`${path.join('.')}.`);
   }
 
-  /** A scalar exactly as written, and whether the environment supplied any of it. */
+  /** Returns a scalar as text, before YAML gave it a type, and whether the environment supplied any of it. */
   scalarAt(path: Path): { text: string; fromEnvironment: boolean } | undefined {
     const { value } = this.#find(path);
     if (!isScalar(value) || value.value === null) return undefined;
@@ -133,7 +129,7 @@ export class ConfigSource {
   }
 
   /** Substitutes after parsing, so that no value from the environment can change the file's structure or its own type. */
-  #fillIn(environment: NodeJS.ProcessEnv): void {
+  #substituteVariables(environment: NodeJS.ProcessEnv): void {
     visit(this.#document, {
       Scalar: (role, node: Scalar, ancestors) => {
         if (role === 'key' || typeof node.value !== 'string') return;
@@ -142,14 +138,14 @@ export class ConfigSource {
           problems.push('these are typographic quotes. Use straight ones');
         node.value = text;
         if (substituted) this.#fromEnvironment.add(node);
-        if (problems.length > 0) this.#faulty.add(node);
+        if (problems.length > 0) this.#invalid.add(node);
         const path = ancestors.flatMap((each) => ('key' in each && isScalar(each.key) ? [String(each.key.value)] : []));
         for (const problem of problems) this.#add('error', offsetOf(node), path, problem);
       },
     });
   }
 
-  /** The last key found on the path, and the value at its end if the whole path exists. */
+  /** Returns the last key found along the path, and the value at its end if the whole path exists. */
   #find(path: Path): { key?: Node | undefined; value?: Node | undefined } {
     let key: Node | undefined;
     let value: unknown = this.#document.contents;
@@ -158,11 +154,9 @@ export class ConfigSource {
         ? value.items.findLast((item) => isScalar(item.key) && String(item.key.value) === String(step))
         : undefined;
       if (isNode(pair?.key)) key = pair.key;
-      value = isSeq(value)
-        ? value.items[Number(step)]
-        : typeof step === 'number' && isScalar(value)
-          ? value
-          : pair?.value;
+      // One scalar may stand for a list, so an index into a scalar stays on the scalar.
+      if (isSeq(value)) value = value.items[Number(step)];
+      else if (typeof step !== 'number' || !isScalar(value)) value = pair?.value;
       if (isAlias(value)) value = value.resolve(this.#document);
     }
     return { key, value: isNode(value) ? value : undefined };

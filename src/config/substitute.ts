@@ -1,7 +1,7 @@
 const REFERENCE = /\$(\$?)\{([^}]*)(\}?)/g;
 const VARIABLE = /^env:([A-Za-z_]\w*)(?::-(.*))?$/s;
 
-/** Fills in `${env:NAME}` and `${env:NAME:-default}`, once: what a variable holds is never read again. `$${` is a plain `${`. */
+/** Expands `${env:NAME}` and `${env:NAME:-default}`. A variable's value is not expanded again. `$${` escapes `${`. */
 export function substitute(template: string, environment: NodeJS.ProcessEnv) {
   const problems: string[] = [];
   let substituted = false;
