@@ -15,7 +15,7 @@ export function App() {
   useEffect(() => {
     document.title = `${title} · evalcol`;
     if (shownTitle.current === title) return;
-    // As after a page load: the keyboard and a screen reader start from the top of what is new.
+    // Act like a page load, so that the keyboard and screen readers start at the top of the new page.
     shownTitle.current = title;
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);

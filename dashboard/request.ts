@@ -4,16 +4,16 @@ const TIMEOUT_MS = 10_000;
 export type Problem =
   | { readonly kind: 'unreachable' }
   | { readonly kind: 'unauthorized'; readonly hadToken: boolean }
-  | { readonly kind: 'unknown' | 'failed'; readonly message: string };
+  | { readonly kind: 'not_found' | 'failed'; readonly message: string };
 
-export type Answer<Data> = { readonly data: Data } | { readonly problem: Problem };
+export type ApiResult<Data> = { readonly data: Data } | { readonly problem: Problem };
 
-/** For this tab only, and never in a URL, which would carry it to whoever it is shared with. */
-export function keepToken(token: string): void {
+/** Saves the token for this tab only. It is never put in a URL, because URLs get shared. */
+export function saveToken(token: string): void {
   sessionStorage.setItem(TOKEN_KEY, token);
 }
 
-function keptToken(): string | null {
+function savedToken(): string | null {
   try {
     return sessionStorage.getItem(TOKEN_KEY);
   } catch {
@@ -25,14 +25,14 @@ function keptToken(): string | null {
 async function problemOf(response: Response, hadToken: boolean): Promise<Problem> {
   if (response.status === 401) return { kind: 'unauthorized', hadToken };
   const body: { error?: unknown } | null = await response.json().catch(() => null);
-  // Without an `error`, the answer is a proxy's and not evalcol's.
+  // A reply without an `error` field came from a proxy, not from evalcol.
   if (typeof body?.error !== 'string') return { kind: 'unreachable' };
-  return { kind: response.status === 404 ? 'unknown' : 'failed', message: body.error };
+  return { kind: response.status === 404 ? 'not_found' : 'failed', message: body.error };
 }
 
-/** Asks the admin API, relative to the page. */
-export async function request<Data>(path: string): Promise<Answer<Data>> {
-  const token = keptToken();
+/** Calls the admin API at a URL relative to the page. */
+export async function request<Data>(path: string): Promise<ApiResult<Data>> {
+  const token = savedToken();
   try {
     const response = await fetch(`api/${path}`, {
       headers: token ? { authorization: `Bearer ${token}` } : {},

@@ -12,7 +12,7 @@ export type Route =
   | { readonly page: 'traces'; readonly query: TraceQuery }
   | { readonly page: 'trace'; readonly id: string };
 
-/** With its `?`, and without the empty values. */
+/** Returns the query with its leading `?`, or an empty string. Empty values are left out. */
 export function queryString(values: Readonly<Record<string, string | undefined>>): string {
   const query = new URLSearchParams(Object.entries(values).flatMap(([key, value]) => (value ? [[key, value]] : [])));
   return query.size > 0 ? `?${query}` : '';
@@ -22,7 +22,7 @@ export const overviewLink = (window?: string) => `#/${queryString({ window })}`;
 export const tracesLink = (query: TraceQuery = {}) => `#/traces${queryString(query)}`;
 export const traceLink = (id: string) => `#/traces/${encodeURIComponent(id)}`;
 
-export function go(link: string): void {
+export function navigate(link: string): void {
   location.hash = link;
 }
 

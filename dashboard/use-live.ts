@@ -4,7 +4,7 @@ import { type Problem, request } from './request.js';
 const POLL_MS = 2000;
 
 export interface Live<Data> {
-  /** The last answer. It outlasts a lost connection, and stands in for a new path until that has its own. */
+  /** The last successful reply. It is kept when the connection is lost, and while a new path is loading. */
   readonly last: { readonly path: string; readonly data: Data; readonly at: number } | null;
   readonly problem: Problem | null;
   readonly isLoading: boolean;
@@ -25,8 +25,8 @@ export function useLive<Data>(path: string): Live<Data> {
       if ('data' in answer) setState({ last: { path, data: answer.data, at: Date.now() }, problem: null });
       else {
         const { problem } = answer;
-        const isPassing = problem.kind === 'unreachable' || problem.kind === 'failed';
-        setState(({ last }) => ({ last: isPassing && last?.path === path ? last : null, problem }));
+        const isTransient = problem.kind === 'unreachable' || problem.kind === 'failed';
+        setState(({ last }) => ({ last: isTransient && last?.path === path ? last : null, problem }));
         if (problem.kind === 'unauthorized') return;
       }
       timer = window.setTimeout(() => document.hidden || poll(), POLL_MS);

@@ -1,7 +1,7 @@
 import { defineConfig } from 'vite';
 
 export default defineConfig({
-  // Relative URLs, so that the page works behind a proxy's path prefix.
+  // URLs are relative so that the page works behind a proxy's path prefix.
   base: './',
   logLevel: 'warn',
   build: {

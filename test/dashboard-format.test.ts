@@ -19,7 +19,7 @@ test('a lower bound is rounded down, and says that it is one', () => {
   expect(traceCost(null, ['missing_usage'])).toBe('unknown');
 });
 
-test('only all is 100%, and only none is 0%', () => {
+test('a rate is never rounded to 100% or 0%', () => {
   expect([0, 0.00001, 2 / 3, 0.99999, 1].map(percent)).toEqual(['0%', '0.1%', '66.7%', '99.9%', '100%']);
 });
 

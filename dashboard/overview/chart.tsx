@@ -11,15 +11,15 @@ const HEIGHT = 124;
 const AXIS: uPlot.Axis = { stroke: paint('quiet'), font: '11px Helvetica, Arial, sans-serif', ticks: { show: false } };
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact' });
 
-/** What tells one kind of chart from another. */
-type Look = Pick<uPlot.Options, 'hooks'> & { series: uPlot.Series[]; scale: uPlot.Scale; axis: uPlot.Axis };
+/** The options that differ between kinds of chart. */
+type ChartKind = Pick<uPlot.Options, 'hooks'> & { series: uPlot.Series[]; scale: uPlot.Scale; axis: uPlot.Axis };
 
-/** Takes one series. */
-export const COUNTS: Look = {
+/** A bar chart of one series. */
+export const COUNTS: ChartKind = {
   series: [
     { fill: paint('accent'), width: 0, points: { show: false }, paths: uPlot.paths.bars?.({ size: [0.75, 24] }) },
   ],
-  scale: { range: (_plot, _least, most) => [0, Math.max((most ?? 0) * 1.1, 2)] },
+  scale: { range: (_plot, _min, max) => [0, Math.max((max ?? 0) * 1.1, 2)] },
   axis: {
     space: 28,
     incrs: [...Array(10).keys()].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power)),
@@ -27,7 +27,7 @@ export const COUNTS: Look = {
   },
 };
 
-/** Bucket by bucket: a band between lines would vanish wherever a bucket has no neighbour. */
+/** Draws a rectangle per bucket, because a band between two lines would vanish where a bucket has no neighbour. */
 function drawIntervals(plot: uPlot): void {
   const [times, , lows, highs] = plot.data;
   const width = plot.bbox.width / times.length;
@@ -43,8 +43,8 @@ function drawIntervals(plot: uPlot): void {
   plot.ctx.restore();
 }
 
-/** Takes the rate, its interval's low and high ends, and the threshold. */
-export const RATES: Look = {
+/** A line chart of four series: the rate, the low and high ends of its interval, and the threshold. */
+export const RATES: ChartKind = {
   series: [
     { stroke: paint('accent'), width: 1.5, points: { show: true, size: 4, fill: paint('accent') } },
     { show: false },
@@ -56,7 +56,10 @@ export const RATES: Look = {
   hooks: { drawAxes: [drawIntervals] },
 };
 
-function optionsFor({ series, scale, axis, hooks }: Look, onHover: (bucket: number | null) => void): uPlot.Options {
+function optionsFor(
+  { series, scale, axis, hooks }: ChartKind,
+  onHover: (bucket: number | null) => void,
+): uPlot.Options {
   const withHalfBucket: uPlot.Range.Function = ({ data: [times] }, first, last) => {
     const margin = (last - first) / Math.max(times.length - 1, 1) / 2;
     return [first - margin, last + margin];
@@ -88,15 +91,15 @@ function optionsFor({ series, scale, axis, hooks }: Look, onHover: (bucket: numb
 }
 
 interface ChartProps {
-  readonly look: Look;
+  readonly kind: ChartKind;
   readonly label: string;
   readonly times: readonly number[];
   readonly series: readonly Series[];
-  /** What to say of the bucket under the pointer. */
+  /** Returns the text to show for the bucket under the pointer. */
   readonly describe: (bucket: number) => string;
 }
 
-export function Chart({ look, label, times, series, describe }: ChartProps) {
+export function Chart({ kind, label, times, series, describe }: ChartProps) {
   const frame = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot | null>(null);
   const [bucket, setBucket] = useState<number | null>(null);
@@ -104,7 +107,7 @@ export function Chart({ look, label, times, series, describe }: ChartProps) {
   useEffect(() => {
     const element = frame.current;
     if (!element) return;
-    const made = new uPlot({ ...optionsFor(look, setBucket), width: element.clientWidth }, undefined, element);
+    const made = new uPlot({ ...optionsFor(kind, setBucket), width: element.clientWidth }, undefined, element);
     const resizing = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
     const scheme = matchMedia('(prefers-color-scheme: dark)');
     scheme.onchange = () => made.redraw();
@@ -115,7 +118,7 @@ export function Chart({ look, label, times, series, describe }: ChartProps) {
       resizing.disconnect();
       made.destroy();
     };
-  }, [look]);
+  }, [kind]);
 
   useEffect(() => plot?.setData([[...times], ...series.map((values) => [...values])]), [plot, times, series]);
 

@@ -1,12 +1,12 @@
 import type { EvaluatorOverview, Overview } from '../../src/admin/api.js';
 import { count, percent, plural, words } from '../format.js';
-import { Badge, Nothing, Section } from '../parts/layout.js';
+import { Badge, EmptyState, Section } from '../parts/layout.js';
 import { tracesLink } from '../route.js';
 import { Chart, RATES } from './chart.js';
 
 const range = (low: number, high: number) => `${percent(low)} to ${percent(high)}`;
 
-/** The interval decides, so that a few lucky rows do not read as a threshold met. */
+/** Compares the confidence interval with the threshold, so that a few lucky rows do not look like a pass. */
 function Threshold({ threshold, interval }: Pick<EvaluatorOverview, 'threshold' | 'interval'>) {
   if (threshold === null || interval === null) return null;
   if (interval[0] >= threshold) return <Badge tone="good">above {percent(threshold)}</Badge>;
@@ -57,7 +57,7 @@ function Evaluator({ evaluator, times }: { evaluator: EvaluatorOverview } & Pick
         {interval && <small>{range(...interval)}</small>}
       </p>
       <Chart
-        look={RATES}
+        kind={RATES}
         label={`Pass rate of ${name} over time`}
         times={times}
         series={[series.pass_rate, series.low, series.high, times.map(() => threshold)]}
@@ -71,7 +71,7 @@ function Evaluator({ evaluator, times }: { evaluator: EvaluatorOverview } & Pick
 export function Evaluators({ evaluators, times }: Pick<Overview, 'evaluators' | 'times'>) {
   return (
     <Section title="Evaluators" aside="Pass rate, with its 95% interval shaded">
-      {evaluators.length === 0 && <Nothing>No evaluator is configured, so nothing is scored.</Nothing>}
+      {evaluators.length === 0 && <EmptyState>No evaluator is configured, so nothing is scored.</EmptyState>}
       <div class="plots evaluators">
         {evaluators.map((evaluator) => (
           <Evaluator key={evaluator.name} evaluator={evaluator} times={times} />

@@ -1,6 +1,6 @@
 import type { ExporterOverview, Overview } from '../../src/admin/api.js';
-import { count, plural, roughly } from '../format.js';
-import { Badge, Nothing, Section } from '../parts/layout.js';
+import { coarseDuration, count, plural } from '../format.js';
+import { Badge, EmptyState, Section } from '../parts/layout.js';
 
 function Backlog({ exporter: { backlog, fault } }: { exporter: ExporterOverview }) {
   if (backlog === 0 && fault === null) return <Badge tone="good">up to date</Badge>;
@@ -10,7 +10,7 @@ function Backlog({ exporter: { backlog, fault } }: { exporter: ExporterOverview 
 export function Exporters({ exporters }: Pick<Overview, 'exporters'>) {
   return (
     <Section title="Exporters">
-      {exporters.length === 0 && <Nothing>No exporter is configured.</Nothing>}
+      {exporters.length === 0 && <EmptyState>No exporter is configured.</EmptyState>}
       <ul class="card rows">
         {exporters.map((exporter) => (
           <li key={exporter.id}>
@@ -19,7 +19,7 @@ export function Exporters({ exporters }: Pick<Overview, 'exporters'>) {
             </span>
             <Backlog exporter={exporter} />
             {exporter.backlog > 0 && exporter.oldest_age_ms !== null && (
-              <small class="wide">The oldest has waited {roughly(exporter.oldest_age_ms)}.</small>
+              <small class="wide">The oldest has waited {coarseDuration(exporter.oldest_age_ms)}.</small>
             )}
             {exporter.fault !== null && <small class="wide bad">{exporter.fault}</small>}
             <span class="wide badges">

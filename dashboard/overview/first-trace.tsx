@@ -3,7 +3,7 @@ import { Badge } from '../parts/layout.js';
 
 const PROTOCOL_NAMES: Readonly<Record<string, string>> = { http: 'http/protobuf', grpc: 'grpc' };
 
-/** A receiver on every interface is reached at the host that this page came from. */
+/** Replaces a wildcard address with the host that served this page. */
 const reachable = (url: string) => url.replace(/(?<=^|\/\/)(0\.0\.0\.0|\[::\])(?=:)/, location.hostname);
 
 export function FirstTrace({ overview: { receivers, evaluators } }: { overview: Overview }) {

@@ -1,5 +1,5 @@
 import type { Overview, TraceList } from '../../src/admin/api.js';
-import { bytes, clock, roughly } from '../format.js';
+import { bytes, clock, coarseDuration } from '../format.js';
 import { Section } from '../parts/layout.js';
 import { LiveView } from '../parts/live-view.js';
 import { overviewLink, type TimeWindow, tracesLink, WINDOWS } from '../route.js';
@@ -9,8 +9,8 @@ import { Evaluators } from './evaluators.js';
 import { Exporters } from './exporters.js';
 import { FirstTrace } from './first-trace.js';
 import { Drops, HealthBadge, Warnings } from './health.js';
-import { Limits, Spend } from './money.js';
 import { sinceStart } from './since-start.js';
+import { Limits, Spend } from './spend.js';
 import { Totals, Traffic } from './traffic.js';
 
 function Heading({ overview, window, isLive }: { overview: Overview; window: TimeWindow; isLive: boolean }) {
@@ -55,7 +55,7 @@ function Activity({ overview, latest }: { overview: Overview; latest: TraceList[
   );
 }
 
-/** After a restart no span has come yet, but there may be traces and backlogs from before. */
+/** Whether to show the first-trace guide. After a restart there may be earlier traces and backlogs but no new span. */
 function isUnused({ health, exporters, drops }: Overview, latest: TraceList['traces']): boolean {
   const hasRecords = exporters.some(({ backlog, dead_letters }) => backlog + dead_letters > 0);
   return health.last_span_at === null && health.open_traces + latest.length + drops.length === 0 && !hasRecords;
@@ -81,7 +81,7 @@ export function OverviewPage({ window }: { window: TimeWindow }) {
             <Activity overview={sinceStart(overview)} latest={latest} />
           )}
           <footer>
-            evalcol {overview.version} · up {roughly(overview.now - overview.started_at)} ·{' '}
+            evalcol {overview.version} · up {coarseDuration(overview.now - overview.started_at)} ·{' '}
             {bytes(overview.health.stored_bytes)} of spans on disk
           </footer>
         </>

@@ -1,11 +1,11 @@
 import type { Overview, Series } from '../../src/admin/api.js';
 
-const FEWEST_BUCKETS = 12;
+const MIN_BUCKETS = 12;
 
-/** Drops the buckets from before the process started, so that a young one's charts are not mostly blank. */
+/** Drops the buckets from before the process started, so that charts are not mostly blank soon after a start. */
 export function sinceStart(overview: Overview): Overview {
   const { spans, traces, refused_requests } = overview.traffic;
-  const kept = Math.max(spans.filter((count) => count !== null).length, FEWEST_BUCKETS);
+  const kept = Math.max(spans.filter((count) => count !== null).length, MIN_BUCKETS);
   const trim = (values: Series) => values.slice(-kept);
   return {
     ...overview,

@@ -1,5 +1,5 @@
 import type { Overview, Series } from '../../src/admin/api.js';
-import { count, dollars, percent, plural, roughly, sum } from '../format.js';
+import { coarseDuration, count, dollars, percent, plural, sum } from '../format.js';
 import { Tile } from '../parts/layout.js';
 import { tracesLink } from '../route.js';
 import { Chart, COUNTS } from './chart.js';
@@ -14,7 +14,7 @@ export function Totals({ overview: { traffic, health, evaluators, spend, exporte
     <div class="tiles">
       <Tile title="Traces finished" value={count(sum(traffic.traces))}>
         {count(health.open_traces)} open
-        {health.last_span_at !== null && ` · last span ${roughly(now - health.last_span_at)} ago`}
+        {health.last_span_at !== null && ` · last span ${coarseDuration(now - health.last_span_at)} ago`}
       </Tile>
       <Tile title="Checks passed" value={passed + failed > 0 ? percent(passed / (passed + failed)) : 'no verdicts'}>
         {count(passed)} passed · <a href={tracesLink({ failing: '*' })}>{count(failed)} failed</a>
@@ -38,7 +38,7 @@ interface CountsProps extends Pick<Overview, 'times'> {
 
 function Counts({ title, noun, times, values }: CountsProps) {
   const [first = 0, second = 0] = times;
-  const label = `${title} per ${roughly(second - first).replace(/ 0 \w+$/, '')}`;
+  const label = `${title} per ${coarseDuration(second - first).replace(/ 0 \w+$/, '')}`;
   function describe(bucket: number) {
     const value = values[bucket];
     return typeof value === 'number' ? plural(value, noun) : 'not running';
@@ -49,7 +49,7 @@ function Counts({ title, noun, times, values }: CountsProps) {
         <h3>{label}</h3>
         <small>{count(sum(values))} in all</small>
       </header>
-      <Chart look={COUNTS} label={label} times={times} series={[values]} describe={describe} />
+      <Chart kind={COUNTS} label={label} times={times} series={[values]} describe={describe} />
     </div>
   );
 }

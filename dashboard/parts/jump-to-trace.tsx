@@ -1,5 +1,5 @@
 import { useEffect, useRef } from 'preact/hooks';
-import { go, traceLink } from '../route.js';
+import { navigate, traceLink } from '../route.js';
 
 /** Finds the id in a pasted traceparent, URL or log line, or written as a UUID. */
 function traceIdIn(text: string): string | undefined {
@@ -29,7 +29,7 @@ export function JumpToTrace() {
     input.reportValidity();
     if (!id) return;
     input.value = '';
-    go(traceLink(id));
+    navigate(traceLink(id));
   }
 
   return (

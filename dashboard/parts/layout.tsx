@@ -40,7 +40,7 @@ export function Banner({ tone, title, children }: Parent & { tone: Tone; title: 
   );
 }
 
-export function Nothing({ children }: Parent) {
+export function EmptyState({ children }: Parent) {
   return <p class="card nothing">{children}</p>;
 }
 
@@ -54,7 +54,7 @@ export function Bar({ from = 0, share, tone }: { from?: number; share: number; t
   );
 }
 
-/** Names with their values. One without a value is left out. */
+/** A list of names and values. Entries with no value are left out. */
 export function Facts({ facts }: { facts: readonly (readonly [name: string, value: ComponentChildren])[] }) {
   return (
     <dl>

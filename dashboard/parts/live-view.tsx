@@ -1,14 +1,14 @@
 import type { ComponentChildren } from 'preact';
 import { clock } from '../format.js';
-import { keepToken } from '../request.js';
+import { saveToken } from '../request.js';
 import type { Live } from '../use-live.js';
 import { Banner } from './layout.js';
 
-function TokenForm({ wasRefused, onKept }: { wasRefused: boolean; onKept: () => void }) {
+function TokenForm({ wasRefused, onSaved }: { wasRefused: boolean; onSaved: () => void }) {
   function submit(event: Event & { currentTarget: HTMLFormElement }) {
     event.preventDefault();
-    keepToken(String(new FormData(event.currentTarget).get('token')).trim());
-    onKept();
+    saveToken(String(new FormData(event.currentTarget).get('token')).trim());
+    onSaved();
   }
   return (
     <form class="card notice" method="post" onSubmit={submit}>
@@ -17,7 +17,7 @@ function TokenForm({ wasRefused, onKept }: { wasRefused: boolean; onKept: () => 
         It is <code>service.admin.token</code> in the config. This tab keeps it until you close it.
       </p>
       <div class="controls">
-        {/* A header cannot carry other characters. */}
+        {/* The pattern allows only the characters that an HTTP header can carry. */}
         <input name="token" type="password" aria-label="Token" pattern="[ -~]+" autocomplete="off" required />
         <button type="submit">Continue</button>
       </div>
@@ -26,11 +26,11 @@ function TokenForm({ wasRefused, onKept }: { wasRefused: boolean; onKept: () => 
   );
 }
 
-/** A page's content, or what stands in the way of it. */
+/** Shows a page's content, or else a token form, an error or a loading notice. */
 export function LiveView<Data>({ live, children }: { live: Live<Data>; children: (data: Data) => ComponentChildren }) {
   const { last, problem, isLoading, retry } = live;
-  if (problem?.kind === 'unauthorized') return <TokenForm wasRefused={problem.hadToken} onKept={retry} />;
-  if (problem?.kind === 'unknown')
+  if (problem?.kind === 'unauthorized') return <TokenForm wasRefused={problem.hadToken} onSaved={retry} />;
+  if (problem?.kind === 'not_found')
     return (
       <div class="card notice">
         <h1>Not found</h1>

@@ -1,8 +1,8 @@
 import type { Explanation } from '../../src/admin/api.js';
 import type { ChatMessage, ToolCall } from '../../src/model/row.js';
 import { plural } from '../format.js';
-import { Disclosure, Gradual, TraceText } from '../parts/gradual.js';
-import { Nothing, Section } from '../parts/layout.js';
+import { Disclosure, ShowMoreList, TraceText } from '../parts/expandable.js';
+import { EmptyState, Section } from '../parts/layout.js';
 
 const MESSAGES_AT_FIRST = 50;
 const CALLS_AT_FIRST = 10;
@@ -20,7 +20,7 @@ function Call({ name, input }: { name: string; input: string }) {
 
 function Messages({ messages, calls }: { messages: readonly ChatMessage[]; calls: readonly ToolCall[] }) {
   return (
-    <Gradual items={messages} step={MESSAGES_AT_FIRST}>
+    <ShowMoreList items={messages} step={MESSAGES_AT_FIRST}>
       {({ role, content, tool_calls = [], tool_call_id, is_error }) => {
         const answered = tool_call_id ? calls.find(({ id }) => id === tool_call_id) : undefined;
         const hasFailed = Boolean(is_error || answered?.error);
@@ -35,18 +35,18 @@ function Messages({ messages, calls }: { messages: readonly ChatMessage[]; calls
               )}
               {content && <TraceText text={content} isCode={role === 'tool'} />}
               {!content && tool_calls.length === 0 && <p class="quiet">No text.</p>}
-              <Gradual items={tool_calls} step={CALLS_AT_FIRST}>
+              <ShowMoreList items={tool_calls} step={CALLS_AT_FIRST}>
                 {({ function: called }) => <Call name={called.name} input={called.arguments} />}
-              </Gradual>
+              </ShowMoreList>
             </div>
           </div>
         );
       }}
-    </Gradual>
+    </ShowMoreList>
   );
 }
 
-/** Some producers record a question and an answer, and no messages. */
+/** Falls back to the input and output, because some instrumentation records no messages. */
 function messagesOf({ messages, input, output }: NonNullable<Explanation['row']>): readonly ChatMessage[] {
   if (messages?.length) return messages;
   const pair = [
@@ -68,12 +68,12 @@ export function Conversation({ trace }: { trace: Explanation }) {
   const { turn_start = 0, tool_calls = [], context = [], output } = row;
   const messages = messagesOf(row);
   const [earlier, turn] = [messages.slice(0, turn_start), messages.slice(turn_start)];
-  // The answer is what is scored. The agent's code may have changed it, or it may be at the end of a long turn.
+  // The answer is what gets scored, so it is shown separately if the agent changed it or a long turn hides it.
   const isAnswerShown = turn.slice(0, MESSAGES_AT_FIRST).some(({ content }) => content === output);
   return (
     <Section title="Conversation">
       {messages.length === 0 ? (
-        <Nothing>{whyEmpty(trace)}</Nothing>
+        <EmptyState>{whyEmpty(trace)}</EmptyState>
       ) : (
         <div class="card conversation">
           {earlier.length > 0 && (
@@ -92,9 +92,9 @@ export function Conversation({ trace }: { trace: Explanation }) {
           )}
           {context.length > 0 && (
             <Disclosure summary={plural(context.length, 'retrieved document')}>
-              <Gradual items={context} step={MESSAGES_AT_FIRST}>
+              <ShowMoreList items={context} step={MESSAGES_AT_FIRST}>
                 {(document) => <TraceText text={document} isCode />}
-              </Gradual>
+              </ShowMoreList>
             </Disclosure>
           )}
         </div>

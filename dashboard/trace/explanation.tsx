@@ -1,13 +1,13 @@
 import type { ComponentChildren } from 'preact';
-import type { DeliveryStory, EvaluatorStory, Explanation } from '../../src/admin/api.js';
+import type { DeliveryReport, EvaluatorReport, Explanation } from '../../src/admin/api.js';
 import type { Score } from '../../src/model/score.js';
 import { asText, clock, plural, words } from '../format.js';
-import { Disclosure, Gradual, TraceText } from '../parts/gradual.js';
+import { Disclosure, ShowMoreList, TraceText } from '../parts/expandable.js';
 import { Badge, Facts, Section, type Tone } from '../parts/layout.js';
 
-type Outcome = EvaluatorStory['outcome'] | DeliveryStory['status'];
+type Outcome = EvaluatorReport['outcome'] | DeliveryReport['status'];
 
-/** In the order of what a reader wants to see first. */
+/** The keys are in display order, with the most urgent outcome first. */
 const TONES: Readonly<Record<Outcome, Tone>> = {
   failed: 'bad',
   rejected: 'bad',
@@ -63,9 +63,9 @@ export function Scores({ evaluators }: Pick<Explanation, 'evaluators'>) {
               {outcome !== 'passed' && <TraceText text={why} />}
               {scores.length > 0 && (
                 <Disclosure summary={outcome === 'passed' ? why : plural(scores.length, 'score')}>
-                  <Gradual items={scores} step={20}>
+                  <ShowMoreList items={scores} step={20}>
                     {(score) => <ScoreFacts key={score.id} score={score} />}
-                  </Gradual>
+                  </ShowMoreList>
                 </Disclosure>
               )}
             </Step>

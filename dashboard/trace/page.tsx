@@ -67,7 +67,7 @@ export function TracePage({ id }: { id: string }) {
             </Banner>
           )}
           {trace.row && <Totals row={trace.row} spanCount={trace.span_count} />}
-          <div class="story">
+          <div class="trace-details">
             <div class="stack">
               <Conversation trace={trace} />
               <Waterfall spans={trace.spans} spanCount={trace.span_count} />

@@ -1,13 +1,13 @@
 import type { SpanOutline } from '../../src/admin/api.js';
 import { asText, count, duration, plural, words } from '../format.js';
-import { Disclosure, Gradual, TraceText } from '../parts/gradual.js';
-import { Bar, Facts, Nothing, Section } from '../parts/layout.js';
+import { Disclosure, ShowMoreList, TraceText } from '../parts/expandable.js';
+import { Bar, EmptyState, Facts, Section } from '../parts/layout.js';
 
 const SPANS_AT_FIRST = 100;
 /** Deeper than this, the indent would leave no room for the name. */
 const MAX_INDENT = 8;
 
-/** Parents come first, so one pass is enough. A span whose parent is missing starts at the left. */
+/** Parents precede their children, so one pass is enough. A span whose parent is missing has depth 0. */
 function depthsOf(spans: readonly SpanOutline[]): Map<string | null, number> {
   const depths = new Map<string | null, number>();
   for (const { span_id, parent_span_id } of spans) depths.set(span_id, (depths.get(parent_span_id) ?? -1) + 1);
@@ -49,18 +49,18 @@ export function Waterfall({ spans, spanCount }: { spans: readonly SpanOutline[];
   return (
     <Section title="Spans" aside={shown + plural(spanCount, 'span')}>
       {spans.length === 0 ? (
-        <Nothing>There is no outline of this trace’s spans.</Nothing>
+        <EmptyState>There is no outline of this trace’s spans.</EmptyState>
       ) : (
         <div class="card waterfall">
           <div class="ruler" aria-hidden="true">
             <small>0</small>
             <small>{duration(totalMs)}</small>
           </div>
-          <Gradual items={spans} step={SPANS_AT_FIRST}>
+          <ShowMoreList items={spans} step={SPANS_AT_FIRST}>
             {(span) => (
               <SpanRow key={span.span_id} span={span} depth={depths.get(span.span_id) ?? 0} totalMs={totalMs || 1} />
             )}
-          </Gradual>
+          </ShowMoreList>
         </div>
       )}
     </Section>

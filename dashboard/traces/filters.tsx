@@ -1,10 +1,10 @@
 import { useEffect, useState } from 'preact/hooks';
-import { go, type TraceQuery, tracesLink } from '../route.js';
+import { navigate, type TraceQuery, tracesLink } from '../route.js';
 
 interface ChoiceProps {
   readonly label: string;
   readonly value: string | undefined;
-  /** Choices that are not names, by value. */
+  /** The labels of special values such as `*`, by value. */
   readonly special: Readonly<Record<string, string>>;
   readonly names: readonly string[];
   readonly onChoose: (value: string) => void;
@@ -34,10 +34,10 @@ interface FiltersProps {
 }
 
 export function Filters({ query, evaluators, services }: FiltersProps) {
-  // Held here until it is entered, or each poll would undo the typing.
+  // The text is local state until it is submitted, because otherwise each poll would undo the typing.
   const [session, setSession] = useState(query.session ?? '');
   useEffect(() => setSession(query.session ?? ''), [query.session]);
-  const change = (changed: TraceQuery) => go(tracesLink({ ...query, ...changed, cursor: '' }));
+  const change = (changed: TraceQuery) => navigate(tracesLink({ ...query, ...changed, cursor: '' }));
   return (
     <div class="controls">
       {isFiltered(query) && <a href={tracesLink()}>Clear filters</a>}

@@ -1,5 +1,5 @@
 import type { Overview, TraceList } from '../../src/admin/api.js';
-import { Nothing } from '../parts/layout.js';
+import { EmptyState } from '../parts/layout.js';
 import { LiveView } from '../parts/live-view.js';
 import { overviewLink, queryString, type TraceQuery, tracesLink } from '../route.js';
 import { useLive } from '../use-live.js';
@@ -7,16 +7,16 @@ import { Filters, isFiltered } from './filters.js';
 import { TraceTable } from './table.js';
 
 function NoTraces({ query }: { query: TraceQuery }) {
-  if (query.cursor) return <Nothing>No older trace is kept.</Nothing>;
-  if (isFiltered(query)) return <Nothing>No recent trace matches these filters.</Nothing>;
+  if (query.cursor) return <EmptyState>No older trace is kept.</EmptyState>;
+  if (isFiltered(query)) return <EmptyState>No recent trace matches these filters.</EmptyState>;
   return (
-    <Nothing>
+    <EmptyState>
       No trace has finished lately. <a href={overviewLink()}>The overview</a> says what is arriving.
-    </Nothing>
+    </EmptyState>
   );
 }
 
-/** `source` is the request that the list answers. A table that is paused gives way to the answer to a new one. */
+/** `source` is the request that returned `list`. As the table's key, it unpauses the table when the request changes. */
 function TraceBrowser({ query, list, source }: { query: TraceQuery; list: TraceList; source?: string }) {
   const evaluators = useLive<Overview>('overview?window=15m').last?.data.evaluators ?? [];
   const toTop = () => scrollTo(0, 0);

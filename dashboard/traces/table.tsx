@@ -47,7 +47,7 @@ function TraceRow({ trace }: { trace: TraceSummary }) {
 }
 
 export function TraceTable({ traces }: { traces: readonly TraceSummary[] }) {
-  // A row must not move away as it is about to be clicked.
+  // The list is frozen under the mouse, so that a row does not move just before it is clicked.
   const [held, setHeld] = useState<readonly TraceSummary[] | null>(null);
   return (
     <div

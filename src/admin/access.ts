@@ -2,8 +2,11 @@ import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { isLoopback } from '../component/settings.js';
 
-/** `probe` is open to all. `page` holds no data. `owner` needs a token even where none is configured. */
-export type Clearance = 'probe' | 'page' | 'data' | 'owner';
+/**
+ * What a route requires. `probe` routes are open to everyone. `page` routes serve the dashboard's files, which hold no
+ * data. `data` routes need the configured token, if there is one. `owner` routes always need a token.
+ */
+export type AccessLevel = 'probe' | 'page' | 'data' | 'owner';
 
 export interface Refusal {
   readonly code: 401 | 403;
@@ -21,23 +24,23 @@ export const SECURITY_HEADERS = {
 
 const digest = (text: string) => hash('sha256', text, 'buffer');
 
-/** Decides on requests. `pass` is the token of whoever can read the storage directory, and `token` the config's. */
-export function gatekeeper(pass: string, token: string | undefined) {
-  const accepted = [pass, ...(token === undefined ? [] : [token])].map(digest);
-  return (clearance: Clearance, method: string, headers: IncomingHttpHeaders): Refusal | undefined => {
-    if (clearance === 'probe') return undefined;
+/** Returns a function that says why a request is refused, if it is. `localToken` is the one in `admin.json`. */
+export function createAuthorizer(localToken: string, token: string | undefined) {
+  const accepted = [localToken, ...(token === undefined ? [] : [token])].map(digest);
+  return (access: AccessLevel, method: string, headers: IncomingHttpHeaders): Refusal | undefined => {
+    if (access === 'probe') return undefined;
     if (method !== 'GET' && method !== 'HEAD' && isCrossSite(headers))
       return { code: 403, error: 'a page of another site may not post here' };
     const given = digest(/^bearer +(.*)$/i.exec(headers.authorization ?? '')?.[1] ?? '');
     if (accepted.some((each) => timingSafeEqual(each, given))) return undefined;
-    // A page that has pointed its own name at this port has no token. So with one set, any name may reach the port.
+    // A DNS rebinding attacker has no token, so the Host header is checked only when no token is configured.
     if (token !== undefined)
-      return clearance === 'page'
+      return access === 'page'
         ? undefined
         : { code: 401, error: 'send service.admin.token as "Authorization: Bearer <token>"' };
     if (!isLoopback((headers.host ?? '').replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1')))
       return { code: 403, error: 'the Host header must name loopback. To use another name, set service.admin.token' };
-    return clearance === 'owner' ? { code: 401, error: 'use "evalcol outbox"' } : undefined;
+    return access === 'owner' ? { code: 401, error: 'use "evalcol outbox"' } : undefined;
   };
 }
 

@@ -7,9 +7,7 @@ import { overview } from './overview.js';
 import type { Timeline } from './timeline.js';
 import { explainTrace, listTraces } from './traces.js';
 
-export const NOT_WORKING = { error: 'evalcol is starting or stopping' };
-
-/** A form sends a filter that is not set as empty. */
+/** An HTML form sends an unset filter as an empty string. */
 const filter = z
   .string()
   .optional()
@@ -22,7 +20,7 @@ const listQuery = z.object({
   limit: z.coerce.number().int().min(1).max(500).default(50),
   cursor: filter.refine(
     (text) => text === undefined || text.split('.').every((part) => /^(\d+-\d+)?$/.test(part)),
-    'expected the cursor of a reply',
+    'expected the cursor from an earlier reply',
   ),
 });
 const traceParameters = z.object({
@@ -32,23 +30,23 @@ const traceParameters = z.object({
     .refine((id) => /^[\da-f]{32}$/.test(id), 'expected a trace id, as 32 hex digits'),
 });
 
-/** The routes that `api.ts` describes. */
+/** Adds the `/api` routes, whose replies `api.ts` describes. */
 export function serveApi(
   app: FastifyInstance,
-  working: () => Promise<Service | undefined>,
+  requireService: () => Promise<Service>,
   timeline: Timeline,
   clock: Clock,
 ): void {
-  const answer = async <Given>(
+  // A handler that returns a string gets a 404, with that string as the error.
+  const answer = async <Input>(
     reply: FastifyReply,
-    { data, error }: z.ZodSafeParseResult<Given>,
-    ask: (given: Given, inspector: Inspector, service: Service) => Promise<object | string>,
+    { data, error }: z.ZodSafeParseResult<Input>,
+    handle: (input: Input, inspector: Inspector, service: Service) => Promise<object | string>,
   ) => {
     if (error)
       return reply.code(400).send({ error: error.issues.map(({ path, message }) => `${path}: ${message}`).join('; ') });
-    const service = await working();
-    if (!service) return reply.code(503).send(NOT_WORKING);
-    const result = await service.inspect((inspector) => ask(data, inspector, service));
+    const service = await requireService();
+    const result = await service.inspect((inspector) => handle(data, inspector, service));
     return typeof result === 'string' ? reply.code(404).send({ error: result }) : result;
   };
   app.get('/api/overview', ({ query }, reply) =>
@@ -57,7 +55,7 @@ export function serveApi(
     ),
   );
   app.get('/api/traces', ({ query }, reply) =>
-    answer(reply, listQuery.safeParse(query), (given, inspector) => listTraces(inspector, given)),
+    answer(reply, listQuery.safeParse(query), (filters, inspector) => listTraces(inspector, filters)),
   );
   app.get('/api/traces/:id', ({ params }, reply) =>
     answer(reply, traceParameters.safeParse(params), ({ id }, inspector) => explainTrace(inspector, id, clock.date())),

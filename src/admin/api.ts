@@ -2,25 +2,25 @@ import type { SpanOutline } from '../model/outline.js';
 import type { Row } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
 
-// What the admin API answers, for the dashboard and `explain`. Times are milliseconds since 1970. Null is unknown.
+// The admin API's replies, read by the dashboard and `explain`. Times are Unix milliseconds, and null means unknown.
 
-/** `GET /api/overview?window=15m`, or `1h` or `24h`. Counts are of that window, and the rest is of now. */
+/** `GET /api/overview?window=15m`, or `1h` or `24h`. Counts cover that window, and other values are current. */
 export interface Overview {
   readonly version: string;
   readonly now: number;
   readonly started_at: number;
-  /** By receiver, then by protocol. */
+  /** The URLs that accept spans, by receiver id and then by protocol. */
   readonly receivers: Readonly<Record<string, Readonly<Record<string, string>>>>;
   readonly health: {
-    /** Why senders are being turned away, if they are. */
+    /** Why requests with spans are being refused. Null while they are accepted. */
     readonly refusal: string | null;
     readonly open_traces: number;
     readonly stored_bytes: number;
     readonly last_span_at: number | null;
-    /** What a person should look at, a sentence each, such as an evaluator that scores nothing. */
+    /** One sentence for each problem that needs attention, such as an evaluator that scores nothing. */
     readonly warnings: readonly string[];
   };
-  /** The start of each bucket. Every series has a value for each, which is null before the process started. */
+  /** The start time of each bucket. A series has one value per bucket, which is null before the process started. */
   readonly times: readonly number[];
   readonly traffic: { readonly spans: Series; readonly traces: Series; readonly refused_requests: Series };
   readonly drops: readonly { readonly item: string; readonly reason: string; readonly count: number }[];
@@ -39,16 +39,16 @@ export interface EvaluatorOverview {
   readonly threshold: number | null;
   readonly passed: number;
   readonly failed: number;
-  /** Scored with a value, and neither passed nor failed. */
+  /** Scores that have a value but no pass or fail verdict. */
   readonly unjudged: number;
   readonly skipped: number;
   readonly errors: number;
-  /** Rows that made no score, by reason. */
+  /** Rows that got no score, counted by reason. */
   readonly left_out: Readonly<Record<string, number>>;
-  /** Rows in its lane now. */
+  /** Rows now waiting in the evaluator's lane. */
   readonly pending: number;
   readonly pass_rate: number | null;
-  /** Wilson's, at 95%. */
+  /** The 95% Wilson interval of the pass rate. */
   readonly interval: readonly [number, number] | null;
   /** Null in a bucket with no verdict. */
   readonly series: { readonly pass_rate: Series; readonly low: Series; readonly high: Series };
@@ -65,19 +65,19 @@ export interface ModelSpend {
 export interface BudgetOverview {
   readonly name: string;
   readonly limit_usd: number;
-  /** Such as `1d`. */
+  /** The budget's window, such as `1d`. */
   readonly window: string | null;
-  /** Of the keys that were charged lately, those that have spent the most. */
+  /** The biggest spenders among the keys that were charged recently. */
   readonly keys: readonly { readonly key: string; readonly spent_usd: number; readonly is_over: boolean }[];
 }
 
 export interface JudgeOverview {
   readonly name: string;
   readonly model: string;
-  /** By outcome. */
+  /** Call counts, by outcome. */
   readonly calls: Readonly<Record<string, number>>;
   readonly spent_usd: number | null;
-  /** Of the cap's own window. */
+  /** These amounts cover the cap's own window, not the overview's. */
   readonly cap: { readonly limit_usd: number; readonly spent_usd: number; readonly resets_at: number | null } | null;
 }
 
@@ -89,16 +89,16 @@ export interface ExporterOverview {
   readonly delivered: number;
   readonly dead_letters: number;
   readonly dropped: number;
-  /** Why it is not delivering, while it is not. */
+  /** The error that is blocking delivery, if any. */
   readonly fault: string | null;
 }
 
 /** `GET /api/traces`, newest first. It takes `failing` (an evaluator, or `*`), `service`, `session`, `limit` and `cursor`. */
 export interface TraceList {
   readonly traces: readonly TraceSummary[];
-  /** For the next page. */
+  /** Pass this as `cursor` to get the next page. */
   readonly cursor: string | null;
-  /** For the filter: those seen lately. */
+  /** Recently seen service names, to offer in the filter. */
   readonly services: readonly string[];
 }
 
@@ -108,7 +108,7 @@ export interface TraceSummary {
   readonly name: string | null;
   readonly service: string | null;
   readonly session_id: string | null;
-  /** The start of the question. Null if its content was not kept. */
+  /** The start of the trace's input. Null if its content was not kept. */
   readonly input: string | null;
   readonly latency_ms: number | null;
   readonly cost_usd: number | null;
@@ -122,36 +122,36 @@ export interface TraceSummary {
   readonly pending: number;
 }
 
-/** `GET /api/traces/:id`. A trace of which nothing is known gets a 404 whose `error` says why that may be. */
+/** `GET /api/traces/:id`. An unknown trace gets a 404 whose `error` gives the likely reasons. */
 export interface Explanation {
   readonly trace_id: string;
   readonly state: 'open' | 'finished';
-  /** Why it is still open and when it will close, or why it closed. */
+  /** Why the trace is still open and when it will close, or why it closed. */
   readonly why: string;
   readonly first_seen_at: number | null;
   readonly finished_at: number | null;
   readonly span_count: number;
   /** Further sentences: late spans, what each flag means, content that was not kept. */
   readonly notes: readonly string[];
-  /** As the pipeline's `redact` left it. Null while it is open, and without its text if that was not kept. */
+  /** The row after `redact`. Null while the trace is open. It has only summary fields if the content was not kept. */
   readonly row: Partial<Omit<Row, 'spans'>> | null;
-  /** Each followed by its descendants. There may be fewer than `span_count`. */
+  /** In depth-first order. There may be fewer than `span_count`. */
   readonly spans: readonly SpanOutline[];
-  readonly evaluators: readonly EvaluatorStory[];
-  readonly deliveries: readonly DeliveryStory[];
+  readonly evaluators: readonly EvaluatorReport[];
+  readonly deliveries: readonly DeliveryReport[];
   readonly alerts: readonly Alert[];
 }
 
 export type { SpanOutline };
 
-export interface EvaluatorStory {
+export interface EvaluatorReport {
   readonly name: string;
   readonly outcome: 'passed' | 'failed' | 'scored' | 'skipped' | 'error' | 'pending' | 'left_out';
   readonly why: string;
   readonly scores: readonly Score[];
 }
 
-export interface DeliveryStory {
+export interface DeliveryReport {
   /** `exporter`, or `exporter#channel`. */
   readonly exporter: string;
   readonly status: 'delivered' | 'waiting' | 'rejected' | 'dropped' | 'nothing_to_send' | 'unknown';

@@ -22,7 +22,7 @@ export function serveDashboard(app: FastifyInstance, directory: string): void {
     if (!file) return reply.code(404).send({ error: 'the dashboard has no such file' });
     return reply.type(TYPES[extname(name)] ?? 'application/octet-stream').send(file);
   };
-  const config = { clearance: 'page' } as const;
+  const config = { access: 'page' } as const;
   app.get('/', { config }, (_request, reply) => send(reply, '', 'index.html'));
   app.get<{ Params: { name: string } }>('/assets/:name', { config }, ({ params }, reply) =>
     send(reply, 'assets', params.name),

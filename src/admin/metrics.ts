@@ -1,11 +1,11 @@
 import { COUNTERS, type CounterName, type Counters, type Labels } from '../component/host.js';
 import type { Service } from '../service/service.js';
 
-/** What was counted over some time. */
-export interface Reading {
+/** How much the counters grew over a period of time. */
+export interface CounterDelta {
   /** The sum over the series that have all of the given labels. */
   total<Name extends CounterName>(name: Name, labels?: Partial<Labels<Name>>): number;
-  /** The same for each value of one label, leaving out zeros. */
+  /** Like `total`, but grouped by the values of one label. Zero sums are left out. */
   by<Name extends CounterName>(
     name: Name,
     label: keyof Labels<Name>,
@@ -14,50 +14,50 @@ export interface Reading {
 }
 
 interface Series {
-  /** Its place in `values`. */
+  /** The position of this series in the array that `values()` returns. */
   readonly index: number;
   value: number;
   readonly labels: Readonly<Record<string, string>>;
 }
 
-/** A level for each label's value. Joining the values into one key would cost more than all the look-ups. */
-interface Branch {
-  readonly next: Map<string, Branch>;
+/** A node of a trie with one level per label. Walking it is faster than joining the label values into one key. */
+interface TrieNode {
+  readonly next: Map<string, TrieNode>;
   series: Series | undefined;
 }
 
-function branchOf({ next }: Branch, value: string): Branch {
-  let branch = next.get(value);
-  if (!branch) {
-    branch = { next: new Map(), series: undefined };
-    next.set(value, branch);
+function childOf({ next }: TrieNode, value: string): TrieNode {
+  let node = next.get(value);
+  if (!node) {
+    node = { next: new Map(), series: undefined };
+    next.set(value, node);
   }
-  return branch;
+  return node;
 }
 
-/** Counts in plain maps, which is all that the hot path pays. The Prometheus client is loaded by the first scrape. */
+/** Keeps counters in plain maps, so counting is cheap. The Prometheus client is not loaded until the first scrape. */
 export class Metrics implements Counters {
   readonly #series = new Map<CounterName, Series[]>();
-  readonly #root: Branch = { next: new Map(), series: undefined };
+  readonly #root: TrieNode = { next: new Map(), series: undefined };
   readonly #inOrder: Series[] = [];
 
   add<Name extends CounterName>(name: Name, labels: Labels<Name>, amount = 1): void {
-    let branch = branchOf(this.#root, name);
-    for (const label in labels) branch = branchOf(branch, labels[label as keyof typeof labels]);
-    if (!branch.series) {
-      branch.series = { index: this.#inOrder.length, value: 0, labels };
-      this.#inOrder.push(branch.series);
-      if (!this.#series.get(name)?.push(branch.series)) this.#series.set(name, [branch.series]);
+    let node = childOf(this.#root, name);
+    for (const label in labels) node = childOf(node, labels[label as keyof typeof labels]);
+    if (!node.series) {
+      node.series = { index: this.#inOrder.length, value: 0, labels };
+      this.#inOrder.push(node.series);
+      this.#series.set(name, [...(this.#series.get(name) ?? []), node.series]);
     }
-    branch.series.value += amount;
+    node.series.value += amount;
   }
 
-  /** Every series as it is now, for `between`. */
+  /** Returns a snapshot of every series, to pass to `between`. */
   values(): number[] {
     return this.#inOrder.map(({ value }) => value);
   }
 
-  between(earlier: readonly number[], later: readonly number[]): Reading {
+  between(earlier: readonly number[], later: readonly number[]): CounterDelta {
     const growth = (name: CounterName, wanted: object) =>
       (this.#series.get(name) ?? [])
         .filter(({ labels }) => Object.entries(wanted).every(([label, value]) => labels[label] === value))
@@ -75,7 +75,7 @@ export class Metrics implements Counters {
     };
   }
 
-  /** Since the start. */
+  /** Returns the sum, since the process started, of the series that have all of the given labels. */
   total<Name extends CounterName>(name: Name, labels: Partial<Labels<Name>> = {}): number {
     return this.between([], this.values()).total(name, labels);
   }
@@ -90,11 +90,11 @@ export class Metrics implements Counters {
     }
     const gauge = (name: string, help: string, labelNames: string[] = []) =>
       new Gauge({ name, help, labelNames, registers });
-    // Read in the same turn as the counters, so that they add up.
+    // The gauges are read in the same event loop turn as the counters, so that the two are consistent.
     if (service) {
       const [status, ages] = [service.status(), service.ages()];
       gauge('evalcol_rows_pending', 'Rows waiting for any slow evaluator.').set(status.pendingRows);
-      const age = gauge('evalcol_queue_age_seconds', 'For how long the oldest item has waited.', ['queue', 'id']);
+      const age = gauge('evalcol_queue_age_seconds', 'How long the oldest item has waited.', ['queue', 'id']);
       age.set({ queue: 'assembly', id: '' }, ages.assembly / 1000);
       for (const [id, ms] of Object.entries(ages.lanes)) age.set({ queue: 'lane', id }, ms / 1000);
       for (const [id, ms] of Object.entries(ages.exporters)) age.set({ queue: 'exporter', id }, ms / 1000);
@@ -112,7 +112,7 @@ export class Metrics implements Counters {
       (userCPUTime + systemCPUTime) / 1e6,
     );
     gauge('process_resident_memory_bytes', 'Resident memory.').set(process.memoryUsage.rss());
-    gauge('process_peak_resident_memory_bytes', 'The most resident memory so far.').set(maxRSS * 1024);
+    gauge('process_peak_resident_memory_bytes', 'Peak resident memory.').set(maxRSS * 1024);
     return { type: registry.contentType, text: await registry.metrics() };
   }
 }

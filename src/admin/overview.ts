@@ -5,11 +5,11 @@ import type { EvaluatorInfo } from '../pipelines/wiring.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import type { EvaluatorOverview, ExporterOverview, ModelSpend, Overview } from './api.js';
-import type { Reading } from './metrics.js';
+import type { CounterDelta } from './metrics.js';
 import type { Period } from './timeline.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
-const MOST_KEYS = 10;
+const MAX_KEYS = 10;
 
 export async function overview(
   service: Service,
@@ -19,7 +19,7 @@ export async function overview(
 ): Promise<Overview> {
   const { times, buckets, whole } = period;
   const status = service.status();
-  const series = (read: (bucket: Reading) => number) => buckets.map((bucket) => bucket && read(bucket));
+  const series = (read: (bucket: CounterDelta) => number) => buckets.map((bucket) => bucket && read(bucket));
   const evaluators = inspector.evaluators.map((each) => evaluatorOverview(each, period, status.lanes[each.id] ?? 0));
   const exporters = inspector.deliveryReports().map(({ id, records, age, rejected, fault }): ExporterOverview => {
     const { delivered = 0, dropped = 0 } = whole.by('exports', 'outcome', { exporter: id });
@@ -61,7 +61,7 @@ export async function overview(
         keys: standings
           .filter(({ spent }) => spent > 0)
           .sort((a, b) => b.spent - a.spent)
-          .slice(0, MOST_KEYS)
+          .slice(0, MAX_KEYS)
           .map(({ key, spent, isOver }) => ({ key, spent_usd: spent, is_over: isOver })),
       })),
     judges: (await inspector.judges()).map(({ name, model, cap }) => {
@@ -77,7 +77,7 @@ const sum = (counts: Readonly<Record<string, number>>) => Object.values(counts).
 
 function evaluatorOverview(info: EvaluatorInfo, { buckets, whole }: Period, pending: number): EvaluatorOverview {
   const { name, type, threshold } = info;
-  const outcomesIn = (reading: Reading | null) => reading?.by('evaluations', 'outcome', { evaluator: name }) ?? {};
+  const outcomesIn = (delta: CounterDelta | null) => delta?.by('evaluations', 'outcome', { evaluator: name }) ?? {};
   const rateOf = ({ passed = 0, failed = 0 }: Readonly<Record<string, number>>) =>
     passed + failed === 0
       ? { pass_rate: null, interval: null }
@@ -95,9 +95,8 @@ function evaluatorOverview(info: EvaluatorInfo, { buckets, whole }: Period, pend
   };
 }
 
-function spendOf(whole: Reading): ModelSpend[] {
-  const spent = whole.by('model_spend_usd', 'model');
-  return Object.keys({ ...whole.by('model_calls', 'model'), ...spent })
+function spendOf(whole: CounterDelta): ModelSpend[] {
+  return Object.keys({ ...whole.by('model_calls', 'model'), ...whole.by('model_spend_usd', 'model') })
     .map((model) => {
       const { priced = 0, unpriced = 0 } = whole.by('model_calls', 'outcome', { model });
       const usd = whole.total('model_spend_usd', { model });
@@ -114,7 +113,7 @@ function warningsOf(
   traces: number,
 ): string[] {
   const ofEvaluator = ({ name, passed, failed, unjudged, skipped, errors, left_out, pending }: EvaluatorOverview) => {
-    // A small sample leaves most rows out on purpose.
+    // Sampling leaves rows out on purpose, so it is no reason for a warning.
     const { not_sampled: _, ...unmet } = left_out;
     const reasons = Object.entries({ ...unmet, skipped, errors }).filter(([, count]) => count > 0);
     if (passed + failed + unjudged + pending === 0 && reasons.length > 0)

@@ -2,22 +2,25 @@ import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { asText, dig, parseJson } from '../lib/json.js';
 
-/** How a command reaches the service that holds a storage directory. Whoever can read that may use every route. */
-export interface AdminPass {
+/**
+ * The contents of `admin.json` in the storage directory, which tell a command how to reach the running service. The
+ * token is accepted on every route, so only the file's owner may read it.
+ */
+export interface AdminConnection {
   readonly url: string;
   readonly token: string;
 }
 
 const fileIn = (storage: string) => join(storage, 'admin.json');
 
-/** With none, takes away what an earlier process left. */
-export async function leavePass(storage: string, pass: AdminPass | undefined): Promise<void> {
+/** Replaces the file of an earlier process. When there is no admin server, the file is only removed. */
+export async function writeAdminFile(storage: string, admin: AdminConnection | undefined): Promise<void> {
   await rm(fileIn(storage), { force: true });
-  if (pass) await writeFile(fileIn(storage), JSON.stringify({ url: pass.url, token: pass.token }), { mode: 0o600 });
+  if (admin) await writeFile(fileIn(storage), JSON.stringify({ url: admin.url, token: admin.token }), { mode: 0o600 });
 }
 
-export async function readPass(storage: string): Promise<AdminPass | undefined> {
-  const pass = parseJson(await readFile(fileIn(storage), 'utf8').catch(() => ''));
-  const [url, token] = [asText(dig(pass, 'url')), asText(dig(pass, 'token'))];
+export async function readPass(storage: string): Promise<AdminConnection | undefined> {
+  const saved = parseJson(await readFile(fileIn(storage), 'utf8').catch(() => ''));
+  const [url, token] = [asText(dig(saved, 'url')), asText(dig(saved, 'token'))];
   return url && token ? { url, token } : undefined;
 }

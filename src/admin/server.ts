@@ -8,50 +8,57 @@ import { SetupError } from '../lib/errors.js';
 import type { Secret } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
 import { Unavailable } from '../store/shared.js';
-import { type Clearance, gatekeeper, SECURITY_HEADERS } from './access.js';
-import { NOT_WORKING, serveApi } from './api-routes.js';
+import { type AccessLevel, createAuthorizer, SECURITY_HEADERS } from './access.js';
+import { serveApi } from './api-routes.js';
 import { BUILT_DASHBOARD, serveDashboard } from './dashboard.js';
 import type { Metrics } from './metrics.js';
-import type { AdminPass } from './pass.js';
+import type { AdminConnection } from './pass.js';
 import { Timeline } from './timeline.js';
 
-export interface AdminServer extends AdminPass {
+export interface AdminServer extends AdminConnection {
   close(): Promise<void>;
 }
 
 export interface AdminSettings {
   readonly endpoint: Endpoint;
   readonly token?: Secret | undefined;
-  /** Where the dashboard's files are. */
+  /** The directory that holds the built dashboard. */
   readonly dashboard?: string;
 }
 
 declare module 'fastify' {
   interface FastifyContextConfig {
-    /** `data` unless a route says otherwise. */
-    clearance?: Clearance;
+    /** Defaults to `data`. */
+    access?: AccessLevel;
   }
 }
 
-const PROBE = { config: { clearance: 'probe' } } as const;
+const PROBE = { config: { access: 'probe' } } as const;
 
-/** Probes, metrics, the API, the dashboard, budgets, snapshots and the outbox. `running` gives undefined while the service is still recovering its storage. */
+/**
+ * Starts the admin server: probes, metrics, the API, the dashboard, budgets, snapshots and the outbox. `running`
+ * resolves to undefined while the service is still recovering its storage.
+ */
 export async function startAdmin(
   { endpoint, token: configured, dashboard = BUILT_DASHBOARD }: AdminSettings,
   { counters: metrics, clock }: { readonly counters: Metrics; readonly clock: Clock },
   running: () => Promise<Service | undefined>,
 ): Promise<AdminServer> {
   const status = async () => (await running())?.status();
-  const working = () => running().then((service) => (service?.status().isShuttingDown ? undefined : service));
+  const requireService = async () => {
+    const service = await running();
+    if (!service || service.status().isShuttingDown) throw new Unavailable('evalcol is starting or stopping');
+    return service;
+  };
   const app = fastify({ ...NO_SCHEMAS, forceCloseConnections: true });
   // No route reads a body, and clients differ in what they send with an empty POST.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', async () => undefined);
   const token = randomUUID();
-  const refusalOf = gatekeeper(token, configured?.reveal());
+  const refusalOf = createAuthorizer(token, configured?.reveal());
   app.addHook('onRequest', async ({ routeOptions, method, headers }, reply) => {
     reply.headers(SECURITY_HEADERS);
-    const refusal = refusalOf(routeOptions.config.clearance ?? 'data', method, headers);
+    const refusal = refusalOf(routeOptions.config.access ?? 'data', method, headers);
     if (refusal?.code === 401) reply.header('www-authenticate', 'Bearer');
     return refusal && reply.code(refusal.code).send({ error: refusal.error });
   });
@@ -59,10 +66,10 @@ export async function startAdmin(
     error instanceof Unavailable ? reply.code(503).send({ error: error.message }) : reply.send(error),
   );
   const timeline = new Timeline(metrics, clock);
-  serveApi(app, working, timeline, clock);
+  serveApi(app, requireService, timeline, clock);
   serveDashboard(app, dashboard);
   app.get('/healthz', PROBE, async () => ({ status: (await status()) ? 'ok' : 'starting' }));
-  // A sidecar's readiness is its pod's, so neither a dead backend nor a full queue may take the agent out of service.
+  // An unready sidecar makes its whole pod unready, so a dead backend or a full queue must not fail this probe.
   app.get('/readyz', PROBE, async (_request, reply) => {
     const current = await status();
     if (!current || current.isShuttingDown) return reply.code(503).send({ status: current ? 'stopping' : 'starting' });
@@ -75,10 +82,9 @@ export async function startAdmin(
   app.get<{ Params: { name: string }; Querystring: { key?: unknown } }>(
     '/budgets/:name',
     async ({ params, query }, reply) => {
-      const service = await working();
-      if (!service) return reply.code(503).send(NOT_WORKING);
+      const service = await requireService();
       if (typeof query.key !== 'string' || query.key === '')
-        return reply.code(400).send({ error: 'give one ?key=, which is "all" for a budget with none' });
+        return reply.code(400).send({ error: 'pass one ?key=. For a budget with no key, use "all"' });
       const allowance = await service.allowance(params.name, query.key);
       return allowance ?? reply.code(404).send({ error: 'there is no budget of that name' });
     },
@@ -86,8 +92,7 @@ export async function startAdmin(
   app.post<{ Params: { id: string; action: 'start' | 'finish' } }>(
     '/snapshots/:id/:action(^(?:start|finish)$)',
     async ({ params: { id, action } }, reply) => {
-      const service = await working();
-      if (!service) return reply.code(503).send(NOT_WORKING);
+      const service = await requireService();
       if (!/^[\da-f]{32}$/i.test(id))
         return reply.code(400).send({ error: "expected the run's trace id, as 32 hex digits" });
       if (service.observers.size === 0)
@@ -107,12 +112,11 @@ export async function startAdmin(
   );
   app.post<{ Params: { action: string }; Querystring: { exporter?: string } }>(
     '/outbox/:action(^(?:list|retry|discard)$)',
-    { config: { clearance: 'owner' } },
-    async ({ params: { action }, query: { exporter } }, reply) => {
-      const service = await working();
-      if (!service) return reply.code(503).send(NOT_WORKING);
+    { config: { access: 'owner' } },
+    async ({ params: { action }, query: { exporter } }) => {
+      const { outbox } = await requireService();
       const isChange = action === 'retry' || action === 'discard';
-      return { result: await (isChange ? service.outbox.clear(action, exporter) : service.outbox.list(exporter)) };
+      return { result: await (isChange ? outbox.clear(action, exporter) : outbox.list(exporter)) };
     },
   );
   const close = () => {

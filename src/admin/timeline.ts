@@ -1,24 +1,23 @@
 import type { Clock } from '../lib/clock.js';
-import type { Metrics, Reading } from './metrics.js';
+import type { CounterDelta, Metrics } from './metrics.js';
 
 const STEP_MS = 15_000;
 const BUCKETS = 60;
-export const WINDOWS = { '15m': 15 * 60_000, '1h': 3_600_000, '24h': 86_400_000 } as const;
-export type WindowName = keyof typeof WINDOWS;
+const WINDOWS = { '15m': 15 * 60_000, '1h': 3_600_000, '24h': 86_400_000 } as const;
 
 export interface Period {
   readonly times: readonly number[];
   /** What was counted in each bucket. Null before the process started. */
-  readonly buckets: readonly (Reading | null)[];
-  readonly whole: Reading;
+  readonly buckets: readonly (CounterDelta | null)[];
+  readonly whole: CounterDelta;
 }
 
-/** Reads the counters now and then, so that charts cost the hot path nothing. */
+/** Samples the counters on a timer, so that the dashboard's charts add no work to the hot path. */
 export class Timeline {
   readonly startedAt: number;
   readonly #metrics: Metrics;
   readonly #clock: Clock;
-  /** Oldest first. Each stands for the start of its step. */
+  /** Oldest first. A sample's time is rounded to a multiple of `STEP_MS`. */
   #samples: { readonly at: number; readonly values: readonly number[] }[] = [];
   #cancel = () => {};
 
@@ -29,7 +28,7 @@ export class Timeline {
     this.#schedule();
   }
 
-  over(window: WindowName): Period {
+  over(window: keyof typeof WINDOWS): Period {
     const width = WINDOWS[window] / BUCKETS;
     const now = this.#clock.date();
     const times = Array.from({ length: BUCKETS }, (_, at) => (Math.floor(now / width) - BUCKETS + 1 + at) * width);

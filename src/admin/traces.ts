@@ -10,7 +10,7 @@ import {
 import type { Query } from '../history/search.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { PartitionApi } from '../service/query/partition-api.js';
-import type { EvaluatorStory, Explanation, TraceList } from './api.js';
+import type { EvaluatorReport, Explanation, TraceList } from './api.js';
 import { FLAG_MEANINGS, whyClosed, whyOpen } from './wording.js';
 
 const WORST_FIRST = ['dropped', 'rejected', 'waiting', 'unknown', 'delivered', 'nothing_to_send'];
@@ -19,7 +19,8 @@ export async function listTraces({ search, stats, evaluators }: Inspector, query
   const { found, cursor } = await search(query);
   const isConfigured = (name: string) => evaluators.some((each) => each.name === name);
   const traces = found.map(({ id, at, summary, verdicts }) => {
-    const having = (wanted: EvaluatorOutcome) => verdicts.flatMap(([name, ruling]) => (ruling === wanted ? name : []));
+    const having = (wanted: EvaluatorOutcome) =>
+      verdicts.flatMap(([name, outcome]) => (outcome === wanted ? name : []));
     const { name, service, session, input = null, latency, cost, error, flags } = summary;
     return {
       ...{ trace_id: id, finished_at: at, name, service, session_id: session, input },
@@ -35,7 +36,7 @@ export async function listTraces({ search, stats, evaluators }: Inspector, query
   return { traces, cursor, services: [...services].sort() };
 }
 
-/** The story of a trace, or why there is none. */
+/** Returns what happened to a trace, or a message that says why the trace is unknown. */
 export async function explainTrace(inspector: Inspector, id: string, now: number): Promise<Explanation | string> {
   const { config } = inspector;
   const { open, isBeingScored, notes: own, content } = await inspector.at(id).trace(id);
@@ -58,14 +59,15 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
   if (!summary) return whyUnknown(inspector);
 
   const sessionId = summary.session === null ? undefined : sessionNoteId(summary.session);
-  // A session's verdict covers this trace only if it came afterwards.
+  // A session's verdict covers this trace only if it was made after the trace closed.
   const ofSession = sessionId ? await inspector.at(sessionId).notesOn(sessionId) : [];
-  const isTurn = (name: string) => latestEvaluatorNotes(own).some((each) => each[0] === name && each[1] === 'pending');
+  const isPending = (name: string) =>
+    latestEvaluatorNotes(own).some((each) => each[0] === name && each[1] === 'pending');
   const sessionNotes = ofSession
     .filter((note) => note.at >= at)
-    .map((note) => ({ ...note, verdicts: note.verdicts?.filter(([name]) => isTurn(name)) }));
+    .map((note) => ({ ...note, verdicts: note.verdicts?.filter(([name]) => isPending(name)) }));
   const notes = [...own, ...sessionNotes];
-  const evaluators = storiesOf(inspector, notes);
+  const evaluators = evaluatorReports(inspector, notes);
   const ids = [id, id.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')];
   return {
     trace_id: id,
@@ -74,7 +76,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
     first_seen_at: at - summary.waited,
     finished_at: at,
     span_count: summary.spans,
-    notes: remarksOn(summary, own, content),
+    notes: notesFor(summary, own, content),
     row: content?.row ?? briefRow(id, summary),
     spans: content?.spans ?? [],
     evaluators,
@@ -89,11 +91,14 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
   };
 }
 
-/** A receipt means something only to the partition that gave it. Where two have records, the worse news is told. */
-async function deliveriesOf(places: readonly [PartitionApi, readonly Note[]][], ids: readonly string[]) {
-  const asked = [...new Set(places.map(([records]) => records))].map((records) => {
-    const notes = places.flatMap(([each, own]) => (each === records ? own : []));
-    return records.track({ receipts: notes.flatMap(({ receipts = [] }) => receipts), ids });
+/**
+ * Asks each partition about its own receipts, because a receipt is valid only in the partition that issued it. When two
+ * partitions have records for one exporter, the worse status is reported.
+ */
+async function deliveriesOf(sources: readonly [PartitionApi, readonly Note[]][], ids: readonly string[]) {
+  const asked = [...new Set(sources.map(([partition]) => partition))].map((partition) => {
+    const notes = sources.flatMap(([each, own]) => (each === partition ? own : []));
+    return partition.track({ receipts: notes.flatMap(({ receipts = [] }) => receipts), ids });
   });
   const all = (await Promise.all(asked)).flat();
   const worstFirst = all.toSorted((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
@@ -102,29 +107,29 @@ async function deliveriesOf(places: readonly [PartitionApi, readonly Note[]][], 
   );
 }
 
-function storiesOf({ evaluators }: Inspector, notes: readonly Note[]): EvaluatorStory[] {
-  const stories = latestEvaluatorNotes(notes).map(
-    ([name, outcome, why, scores = []]): EvaluatorStory =>
+function evaluatorReports({ evaluators }: Inspector, notes: readonly Note[]): EvaluatorReport[] {
+  const reports = latestEvaluatorNotes(notes).map(
+    ([name, outcome, why, scores = []]): EvaluatorReport =>
       outcome === 'pending' && !evaluators.some((each) => each.name === name)
         ? { name, outcome: 'left_out', why: 'it was taken out of the config before it had scored the row', scores }
         : { name, outcome, why, scores },
   );
   const why = 'it was added to the config after the trace closed';
-  const unreached = evaluators.filter(({ name }) => !stories.some((story) => story.name === name));
-  return [...stories, ...unreached.map(({ name }) => ({ name, outcome: 'left_out' as const, why, scores: [] }))];
+  const unreached = evaluators.filter(({ name }) => !reports.some((report) => report.name === name));
+  return [...reports, ...unreached.map(({ name }) => ({ name, outcome: 'left_out' as const, why, scores: [] }))];
 }
 
 function briefRow(id: string, { name, service, session, latency, cost, error, flags }: Summary): Explanation['row'] {
   return { id, trace_id: id, name, service, session_id: session, latency_ms: latency, cost_usd: cost, error, flags };
 }
 
-function remarksOn({ flags }: Summary, notes: readonly Note[], content: Content | undefined): string[] {
+function notesFor({ flags }: Summary, notes: readonly Note[], content: Content | undefined): string[] {
   const late = notes.reduce((sum, note) => sum + (note.late ?? 0), 0);
   return [
     ...flags.map((flag) => `Flagged ${flag}: ${FLAG_MEANINGS[flag]}.`),
     ...new Set(notes.flatMap(({ filters = [] }) => filters.map((why) => `In one pipeline or more, ${why}.`))),
     ...(late > 0 ? [`${late} span(s) or log record(s) came after it closed, and are not in the row.`] : []),
-    ...(content?.isClipped ? ['Long texts are cut short here. Evaluators and exporters had them whole.'] : []),
+    ...(content?.isClipped ? ['Long texts are cut short here. Evaluators and exporters saw them in full.'] : []),
     ...(content
       ? []
       : ['Its text and spans were not kept: see content_per_second and max_size under service.history.']),

@@ -4,17 +4,17 @@ import type { Flag } from '../model/row.js';
 import type { OpenTraceReport } from '../service/query/partition-api.js';
 
 export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
-  max_age: 'it was still going at service.assembly.max_age',
+  max_age: 'it was still open at service.assembly.max_age',
   span_limit: 'spans were refused at service.limits.max_spans_per_trace or max_trace_size',
   damaged: 'some spans could not be read back from disk',
   missing_root: 'its root span never came',
   incomplete: 'spans are missing, so a check may fail it but cannot pass it',
   no_content: 'it has neither input nor output. Content capture is probably off in the instrumentation',
   truncated: 'the SDK dropped attributes, or cut a value short',
-  missing_tool_calls: 'a model stopped to call a tool, and nothing says which',
+  missing_tool_calls: 'a model stopped to call a tool, but no span says which tool',
   missing_steps: 'it has no graph steps',
-  missing_usage: 'a model call reported no token counts, so the cost is not whole',
-  unpriced_model: 'a model has no price, so the cost is not whole. Add it under "prices"',
+  missing_usage: 'a model call reported no token counts, so the cost is incomplete',
+  unpriced_model: 'a model has no price, so the cost is incomplete. Add it under "prices"',
   interrupted: 'the graph stopped at an interrupt',
   unreadable: 'evalcol could not read it. Please report this',
   judge_call: "it is a call of one of evalcol's own judges",
@@ -22,7 +22,7 @@ export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
 };
 
 const ENDINGS: Readonly<Record<string, string>> = {
-  quiet: 'its root was in, and no span came for service.assembly.quiet',
+  quiet: 'its root span had arrived, and no span came for service.assembly.quiet',
   rootless_quiet: 'it had no root, and no span came for service.assembly.rootless_quiet',
   tool_quiet: 'it had no root and was waiting for a tool, and no span came for service.assembly.tool_quiet',
   max_age: 'it reached service.assembly.max_age',
@@ -37,7 +37,7 @@ export function whyOpen({ wait, age, quietFor }: OpenTraceReport, settings: Serv
   const left = seconds(Math.min(settings[setting] - quietFor, settings.max_age - age));
   const rootless = settings.root_when ? 'No span has matched service.assembly.root_when' : 'Its root span has not come';
   const state = {
-    quiet: 'Its root is in, and more spans may follow',
+    quiet: 'Its root span has arrived, and more spans may follow',
     undecided: rootless,
     rootless_quiet: rootless,
     tool_quiet: `${rootless}, and its last model call asked for a tool`,

@@ -4,16 +4,15 @@ import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { builtIn, type Config } from '../config/load.js';
-import { formatFinding } from '../config/source.js';
 import { jsonLines, table } from '../datasets/files/write.js';
 import { LABELLINGS } from '../datasets/labels.js';
-import { printable } from '../exporters/console.js';
 import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
 import { type BootstrapSettings, draftRecords, redactorsOf, type Tally } from '../offline/bootstrap.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
-import { findConfig } from './config-file.js';
+import { requireConfig } from './config-file.js';
 import { processHost } from './host.js';
+import { WARNING_LOG, warn } from './offline-setup.js';
 
 export interface BootstrapOptions extends InputOptions, BootstrapSettings {
   readonly from?: readonly string[];
@@ -34,11 +33,9 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
   await checkOut(out, files, options.force ?? false);
   const config = await configFor(options.config);
 
-  const warn = (message: string) => console.error(`warning: ${printable(message)}`);
   const inputs = await readInputs(files, config.service, options);
   inputs.warnings.forEach(warn);
-  const logWarning = (_: unknown, message: string) => warn(message);
-  const host = { ...processHost(), log: { info() {}, warn: logWarning, error: logWarning } };
+  const host = { ...processHost(), log: WARNING_LOG };
 
   const tally: Tally = { drafted: 0, references: 0, left_out: {} };
   const leftOut = () => Object.entries(tally.left_out).map(([reason, count]) => `Left out ${count}: ${reason}.`);
@@ -68,7 +65,7 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
   return 0;
 }
 
-/** What is there may be hours of someone's labelling. */
+/** Refuses to replace a file without `--force`, because it may hold hours of someone's labelling. */
 async function checkOut(out: string, files: readonly string[], force: boolean): Promise<void> {
   if (/\.(tsv|ya?ml|xlsx?)$/i.test(out)) throw new SetupError('--out takes a .jsonl or a .csv file');
   if (!existsSync(out)) return;
@@ -77,16 +74,11 @@ async function checkOut(out: string, files: readonly string[], force: boolean): 
   if (!force) throw new SetupError(`${out} exists. Choose another --out, or replace it with --force`);
 }
 
-/** No judge is called, and the file that `references` names may be the very one that is being drafted. */
+/** Skips the settings of `references`, because the file that they name may be the one that is being drafted. */
 async function configFor(named: string | undefined): Promise<Config> {
   const processors = builtIn.processors.map((each) =>
     each.type === 'references' ? { ...each, config: z.looseObject({}) } : each,
   );
-  const { config, findings } = await findConfig(named, {
-    offline: true,
-    dryRun: true,
-    registry: { ...builtIn, processors },
-  });
-  if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
-  return config;
+  const options = { offline: true, dryRun: true, registry: { ...builtIn, processors } };
+  return (await requireConfig(named, options)).config;
 }

@@ -16,7 +16,7 @@ import { factLine, judgeCost } from '../offline/scorecard/wording.js';
 import { dryRunInputs } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { langfuseClient } from './platforms/clients.js';
-import { publish } from './terminal.js';
+import { printSummary } from './terminal.js';
 
 export interface CalibrateOptions extends InputOptions, Reading {
   readonly config?: string;
@@ -55,7 +55,7 @@ async function calibrateFiles(files: readonly string[], options: CalibrateOption
   const inputs = await readInputs(files, whole.service, options);
   inputs.warnings.forEach(warn);
   const labels = await labelsFor(chosen, options);
-  // So that a label which cannot be read is found before any judge is paid.
+  // Read every label first, so that an invalid one is found before any judge is paid.
   if (!options.langfuse) for await (const row of inputs.rows()) labels('', { kind: 'trace', id: row.trace_id, row });
 
   const config = narrowed(whole, chosen, labels);
@@ -81,13 +81,13 @@ async function report(
   const calibration = calibrator.finish(sections, options.minKappa);
   if (sections.some(({ judge }) => judge?.mock)) warn("a mock judge's verdicts mean nothing");
   const passages = [...describeCalibration(calibration), { lines: judgeCost(spend).map(factLine) }];
-  await publish('Calibration', passages, options.json ? { ...calibration, ...spend } : undefined);
+  await printSummary('Calibration', passages, options.json ? { ...calibration, ...spend } : undefined);
   return options.gate && !calibration.trusted ? 1 : 0;
 }
 
 function whyNoLabels({ langfuse, label }: CalibrateOptions): string {
   if (!langfuse)
     return `No row that was scored has a label in the column "${label ?? DEFAULT_COLUMN}". Name the column with --label`;
-  const named = label === undefined ? 'named as an evaluator is' : `named "${label}"`;
+  const named = label === undefined ? "with an evaluator's name" : `named "${label}"`;
   return `Langfuse has no annotation ${named} on anything that was scored. Name the annotation with --label, and give the traces that were annotated`;
 }

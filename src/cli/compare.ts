@@ -10,7 +10,7 @@ import { passagesToMarkdown } from '../offline/passage.js';
 import { SavedResult } from '../offline/saved-result.js';
 import { dryRun } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
-import { publish } from './terminal.js';
+import { printSummary } from './terminal.js';
 
 export interface CompareOptions {
   readonly by: PairBy;
@@ -46,7 +46,7 @@ export async function compare(baselinePath: string, currentPath: string, options
     const passages = describeComparison(comparison, pairwise, show);
     if (markdown !== undefined) await drafts.append(markdown, passagesToMarkdown(title, passages));
     await drafts.publish();
-    await publish(title, passages, options.json ? { ...comparison, pairwise } : undefined);
+    await printSummary(title, passages, options.json ? { ...comparison, pairwise } : undefined);
     if (pairwise?.preferences.length === 0 && pairwise.unanswered.length > 0)
       throw new SetupError(`Judge ${judge} gave no verdict on any pair`);
     return options.gate && comparison.regressions.length > 0 ? 1 : 0;
@@ -55,7 +55,7 @@ export async function compare(baselinePath: string, currentPath: string, options
   }
 }
 
-/** Null for a dry run. */
+/** Returns null for a dry run. */
 async function askJudge(
   name: string,
   baseline: SavedResult,
@@ -66,8 +66,8 @@ async function askJudge(
   const { criteria, seed, maxPairs: mostPairs } = options;
   const config = await offlineConfig(options.config, { onlyJudge: name, dryRun: options.dryRun });
   const host = offlineHost();
-  const ask = async (rehearse?: (call: PlannedCall) => void) => {
-    const { judge, mask } = loneJudge(config, name, host, rehearse);
+  const ask = async (onPlannedCall?: (call: PlannedCall) => void) => {
+    const { judge, mask } = loneJudge(config, name, host, onPlannedCall);
     return judgePairs(baseline, current, slots, { judge, mask, criteria, seed, mostPairs }).finally(() =>
       judge.close(),
     );

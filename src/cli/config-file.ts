@@ -2,14 +2,16 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Loaded, type LoadOptions, loadConfig } from '../config/load.js';
+import { formatFinding } from '../config/source.js';
+import { SetupError } from '../lib/errors.js';
 
 export const LOCAL_FILES = ['evalcol.yaml', 'evalcol.yml'] as const;
 const SHIPPED_DEFAULT = fileURLToPath(new URL('../../config/default.yaml', import.meta.url));
 
-/** The file named, else `./evalcol.yaml`, else the shipped default, with what its paths are relative to. */
+/** Picks the named file, else `./evalcol.yaml`, else the built-in default. Relative paths start from `directory`. */
 export function locateConfig(named: string | undefined): { readonly file: string; readonly directory: string } {
   const file = named ?? LOCAL_FILES.find(existsSync);
-  // The default's paths are taken from the working directory, since nobody wants scores inside node_modules.
+  // The default config's paths start from the working directory, so that no scores are written into node_modules.
   return file === undefined ? { file: SHIPPED_DEFAULT, directory: process.cwd() } : { file, directory: dirname(file) };
 }
 
@@ -18,5 +20,12 @@ export async function findConfig(
   options: LoadOptions = {},
 ): Promise<Loaded & { readonly file: string }> {
   const { file, directory } = locateConfig(named);
-  return { file, ...(await loadConfig(file, { ...options, directory })) };
+  return { file, ...(await loadConfig(file, { directory, ...options })) };
+}
+
+/** Like `findConfig`, but throws if the config has errors. The findings that it returns are warnings. */
+export async function requireConfig(named: string | undefined, options: LoadOptions = {}) {
+  const { file, config, findings } = await findConfig(named, options);
+  if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
+  return { file, config, findings };
 }

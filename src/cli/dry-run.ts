@@ -11,16 +11,16 @@ import { formatTable } from './table.js';
 export function dryRunInputs(inputs: Inputs, config: Config, host: Host, asJson: boolean): Promise<void> {
   if (config.processors.some(({ config: settings }) => scoresReadBy(settings).length > 0))
     host.log.warn({}, "A dry run has no judge's scores, so calls that depend on one are left out of these totals");
-  const rehearse = async (report: (call: PlannedCall) => void) => {
-    for await (const _ of scoreInputs(inputs, config, host, report));
+  const plan = async (onPlannedCall: (call: PlannedCall) => void) => {
+    for await (const _ of scoreInputs(inputs, config, host, onPlannedCall));
   };
-  return dryRun(config, rehearse, asJson);
+  return dryRun(config, plan, asJson);
 }
 
-/** Prints each prompt that a judge would be sent, and what they would cost. As JSON, a line each and then the totals. */
+/** Prints each prompt that a judge would get, then the projected cost. JSON has a line per call, then the totals. */
 export async function dryRun(
   config: Config,
-  rehearse: (report: (call: PlannedCall) => void) => Promise<unknown>,
+  plan: (onPlannedCall: (call: PlannedCall) => void) => Promise<unknown>,
   asJson: boolean,
 ): Promise<void> {
   const totals = new Map(
@@ -29,23 +29,17 @@ export async function dryRun(
   const usd = (nanodollars: number | undefined) => (nanodollars === undefined ? null : nanodollars / 1e9);
   const show = (amount: number | null) => (amount === null ? 'unknown' : dollars(Number(amount.toFixed(6))));
 
-  const report = ({ judge, system, prompt, likely, worst }: PlannedCall) => {
+  await plan(({ judge, system, prompt, likely, worst }) => {
     const total = totals.get(judge);
     if (!total) return;
     total.calls++;
     total.likely += likely ?? 0;
     total.worst += worst ?? 0;
     total.isPriced &&= worst !== undefined;
-    const lines = [`=== ${judge}, call ${total.calls}`, '--- system', system, '--- user', prompt, '']
-      .join('\n')
-      .split('\n');
-    console.log(
-      asJson
-        ? JSON.stringify({ judge, system, prompt, likely_usd: usd(likely), worst_usd: usd(worst) })
-        : lines.map(printable).join('\n'),
-    );
-  };
-  await rehearse(report);
+    const text = [`=== ${judge}, call ${total.calls}`, '--- system', system, '--- user', prompt, ''].join('\n');
+    if (asJson) console.log(JSON.stringify({ judge, system, prompt, likely_usd: usd(likely), worst_usd: usd(worst) }));
+    else console.log(text.split('\n').map(printable).join('\n'));
+  });
 
   const judges = [...totals].map(([name, { calls, likely, worst, isPriced }]) => ({
     name,
@@ -62,11 +56,6 @@ export async function dryRun(
     show(each.worst_usd),
     each.cap_usd === null ? 'none' : show(each.cap_usd),
   ]);
-  console.log(
-    [
-      ...formatTable([['judge', 'calls', 'projected cost', 'at most', 'cap'], ...rows]),
-      '',
-      'No judge was called, and nothing was written.',
-    ].join('\n'),
-  );
+  const table = formatTable([['judge', 'calls', 'projected cost', 'at most', 'cap'], ...rows]);
+  console.log([...table, '', 'No judge was called, and nothing was written.'].join('\n'));
 }

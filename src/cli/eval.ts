@@ -3,8 +3,7 @@ import { SetupError } from '../lib/errors.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
 import { checkDestination } from '../offline/output.js';
 import { scoreAndReport, withoutSampling } from '../offline/score-and-report.js';
-import type { PublishFlags } from './commands/publish-options.js';
-import type { ResultOptions } from './commands/result-options.js';
+import type { PublishFlags, ResultOptions } from './commands/options.js';
 import { dryRunInputs } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { printReport } from './print-report.js';
@@ -32,14 +31,8 @@ export async function evalFiles(files: readonly string[], options: EvalOptions):
     return 0;
   }
   const { title = titleOf(files) } = options;
-  const report = await scoreAndReport({
-    ...options,
-    inputs,
-    config,
-    host,
-    title,
-    metadata: { ...options.metadata, files },
-  });
+  const metadata = { ...options.metadata, files };
+  const report = await scoreAndReport({ ...options, inputs, config, host, title, metadata });
   return publishAfter(send, options, await printReport(report, options));
 }
 

@@ -16,8 +16,7 @@ import type { StartTarget } from '../offline/experiment/targets/target.js';
 import { counted } from '../offline/figures.js';
 import type { InputOptions } from '../offline/inputs.js';
 import { checkDestination } from '../offline/output.js';
-import type { PublishFlags } from './commands/publish-options.js';
-import type { ResultOptions } from './commands/result-options.js';
+import type { PublishFlags, ResultOptions } from './commands/options.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { platformClient } from './platforms/clients.js';
 import { printReport } from './print-report.js';
@@ -83,19 +82,17 @@ function targetOf(command: readonly string[], { module, url, header = [], jsonIn
     throw new SetupError('Name the agent in one way: --module FILE, --url URL, or a command after --');
   if (module !== undefined) return moduleTarget(module);
   if (url === undefined) return commandTarget(command, { json: jsonInput });
-  // Not parsed with the flags, whose errors quote the value.
+  // Headers are checked here because commander's errors quote the value, which may be a secret.
   if (!header.every((each) => each.includes(':'))) throw new SetupError('--header: expected "Name: value"');
   return httpTarget({ url, headers: Object.fromEntries(header.map((each) => each.split(/:(.*)/s, 2))) });
 }
 
 function dataOf(dataset: string, options: Options): Data {
   const [, exporter, name] = /^(lang(?:fuse|smith)(?:\/[^:]+)?):(.+)$/.exec(dataset) ?? [];
-  if (exporter && name && !existsSync(dataset))
-    return {
-      platform: platformClient({ config: options.config, exporter }),
-      dataset: name,
-      version: options.datasetVersion,
-    };
+  if (exporter && name && !existsSync(dataset)) {
+    const platform = platformClient({ config: options.config, exporter });
+    return { platform, dataset: name, version: options.datasetVersion };
+  }
   const { suite, seeds, schema, tables, server, format, inputField, outputField, contextField } = options;
   return suite
     ? { suite: dataset, seeds, schema, tables, server }

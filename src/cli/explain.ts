@@ -11,56 +11,51 @@ import { asText, dig } from '../lib/json.js';
 import { locateConfig } from './config-file.js';
 import { formatTable } from './table.js';
 
-const PATIENCE_MS = 30_000;
-const LONGEST_TEXT = 300;
-const MOST_SPANS = 50;
-const DEEPEST_INDENT = 10;
+const TIMEOUT_MS = 30_000;
+const MAX_TEXT_LENGTH = 300;
+const MAX_SPANS = 50;
+const MAX_INDENT = 10;
 
 export async function explain(traceId: string, options: { config?: string; json?: boolean }): Promise<number> {
   const { file, directory } = locateConfig(options.config);
   const settings = new ConfigExcerpt(file).read(['service', 'storage'], { directory: storageDirectory });
   const storage = resolve(directory, settings.directory);
-  const pass = await readPass(storage);
-  const request = { headers: { authorization: `Bearer ${pass?.token}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
+  const admin = await readPass(storage);
+  const request = { headers: { authorization: `Bearer ${admin?.token}` }, signal: AbortSignal.timeout(TIMEOUT_MS) };
   const reply =
-    pass && (await fetch(`${pass.url}/api/traces/${encodeURIComponent(traceId)}`, request).catch(() => undefined));
+    admin && (await fetch(`${admin.url}/api/traces/${encodeURIComponent(traceId)}`, request).catch(() => undefined));
   const body: unknown = await reply?.json().catch(() => undefined);
-  if (!pass || !reply || body === undefined)
+  if (!admin || !reply || body === undefined)
     throw new SetupError(
       `No running evalcol answers for ${storage} (service.storage.directory). Start it with "evalcol run", or name its config with --config`,
     );
   if (!reply.ok)
     throw new SetupError(printable(asText(dig(body, 'error')) ?? `The admin port answered ${reply.status}`));
-  const story = body as Explanation;
-  const page = `${pass.url}/#/traces/${story.trace_id}`;
-  console.log(options.json ? JSON.stringify(story) : [...describe(story), '', page].map(printable).join('\n'));
+  const explanation = body as Explanation;
+  const page = `${admin.url}/#/traces/${explanation.trace_id}`;
+  if (options.json) console.log(JSON.stringify(explanation));
+  else console.log([...describe(explanation), '', page].map(printable).join('\n'));
   return 0;
 }
 
-function describe(story: Explanation): string[] {
-  const { trace_id, state, why, span_count, finished_at, notes, row, spans, evaluators, deliveries, alerts } = story;
-  const part = (heading: string, table: readonly (readonly string[])[]) =>
+function describe(trace: Explanation): string[] {
+  const { trace_id, state, why, span_count, finished_at, notes, row, spans, evaluators, deliveries, alerts } = trace;
+  const tables = {
+    Evaluators: evaluators.map(({ name, outcome, why }) => [name, outcome.replace('_', ' '), why]),
+    Deliveries: deliveries.map(({ exporter, status, why }) => [exporter, status.replaceAll('_', ' '), why]),
+    Alerts: alerts.map((alert) => [describeAlert(alert)]),
+    Row: row ? rowTable(row) : [],
+    Spans: spanTable(spans.slice(0, MAX_SPANS)),
+  };
+  const section = ([heading, table]: [string, string[][]]) =>
     table.length === 0 ? [] : ['', heading, ...formatTable(table.map((cells) => cells.map(oneLine))).map(indent)];
   const when = finished_at === null ? '' : ` at ${new Date(finished_at).toISOString()}`;
-  const unlisted = span_count - Math.min(spans.length, MOST_SPANS);
+  const unlisted = span_count - Math.min(spans.length, MAX_SPANS);
   return [
     `Trace ${trace_id}: ${state}${when}, with ${span_count} span(s).`,
     why,
     ...notes.map(oneLine),
-    ...part(
-      'Evaluators',
-      evaluators.map(({ name, outcome, why }) => [name, outcome.replace('_', ' '), why]),
-    ),
-    ...part(
-      'Deliveries',
-      deliveries.map(({ exporter, status, why }) => [exporter, status.replaceAll('_', ' '), why]),
-    ),
-    ...part(
-      'Alerts',
-      alerts.map((alert) => [describeAlert(alert)]),
-    ),
-    ...part('Row', row ? rowTable(row) : []),
-    ...part('Spans', spanTable(spans.slice(0, MOST_SPANS))),
+    ...Object.entries(tables).flatMap(section),
     ...(spans.length > 0 && unlisted > 0 ? [indent(`and ${unlisted} more`)] : []),
   ];
 }
@@ -79,14 +74,14 @@ function rowTable(row: NonNullable<Explanation['row']>): string[][] {
     flags: flags?.join(', '),
   };
   return Object.entries(facts).flatMap(([name, text]) =>
-    text ? [[name, text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text]] : [],
+    text ? [[name, text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text]] : [],
   );
 }
 
 function spanTable(spans: readonly SpanOutline[]): string[][] {
   const depths = new Map<string | null, number>();
   return spans.map(({ span_id, parent_span_id, name, kind, duration_ms, error }) => {
-    const depth = Math.min((depths.get(parent_span_id) ?? -1) + 1, DEEPEST_INDENT);
+    const depth = Math.min((depths.get(parent_span_id) ?? -1) + 1, MAX_INDENT);
     depths.set(span_id, depth);
     return ['  '.repeat(depth) + name, kind ?? '', `${Math.round(duration_ms)} ms`, error ? `failed: ${error}` : ''];
   });

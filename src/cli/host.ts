@@ -3,7 +3,7 @@ import { Metrics } from '../admin/metrics.js';
 import type { Host } from '../component/host.js';
 import { systemClock } from '../lib/clock.js';
 
-/** JSON lines for a collector, plain sentences for a terminal. */
+/** Writes a log line to stderr: as plain text on a terminal, and otherwise as JSON. */
 function writeLog(line: string): void {
   if (!process.stderr.isTTY) return void process.stderr.write(line);
   const { time, level, msg } = JSON.parse(line) as { time: string; level: string; msg: string };
@@ -12,7 +12,7 @@ function writeLog(line: string): void {
 
 export type ProcessHost = Host & { readonly counters: Metrics };
 
-/** The real clock, log, counters and stdout. */
+/** Returns a host with the real clock, log, counters and stdout. */
 export function processHost(level: 'info' | 'warn' = 'info'): ProcessHost {
   const options = {
     level,
@@ -31,7 +31,7 @@ export function processHost(level: 'info' | 'warn' = 'info'): ProcessHost {
 /** Resolves at the first SIGINT or SIGTERM. */
 export function stopRequested(): Promise<void> {
   return new Promise((resolve) => {
-    // Later signals are ignored: npm passes on a Ctrl-C that the terminal has already sent, and shutdown is bounded.
+    // Later signals are ignored, because npm forwards a Ctrl-C that the terminal already sent. Shutdown has a timeout.
     for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => resolve());
   });
 }

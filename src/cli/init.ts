@@ -25,7 +25,7 @@ export async function init(named: string | undefined, { force = false }: { force
   return 0;
 }
 
-/** The installed schema, which follows upgrades. Within a project the path is relative, so it holds in every checkout. */
+/** Points at the installed schema, which follows upgrades. Inside a project the path is relative, for any checkout. */
 function schemaAddressFrom(directory: string): string {
   const isInProject = SCHEMA.startsWith(process.cwd() + sep);
   if (!isInProject) return pathToFileURL(SCHEMA).href;

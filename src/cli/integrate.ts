@@ -4,7 +4,7 @@ import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
 import { formatTable } from './table.js';
 
-/** The page of the manual is the only source, and is shipped in the package for this. */
+/** The guides are read from this page of the docs, which is shipped in the package for that purpose. */
 const PAGE = new URL('../../docs/integrations.md', import.meta.url);
 
 interface Guide {
@@ -13,7 +13,7 @@ interface Guide {
   readonly text: string;
 }
 
-/** A guide is a section that names itself in a comment. The sections that do not are shared, and end every guide. */
+/** A guide is a section with an `integrate: NAME` comment. Sections without one are appended to every guide. */
 async function readGuides(): Promise<Guide[]> {
   const [, ...sections] = (await readFile(PAGE, 'utf8')).replaceAll('\r\n', '\n').split(/^(?=## )/m);
   const heading = /^## (.+)\n\n<!-- integrate: (\S+) -->\n/;

@@ -17,25 +17,22 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 const program = new Command('evalcol')
   .description(description ?? '')
   .version(version ?? '')
-  // So that a command can have a --version of its own.
+  // This lets a subcommand have its own --version.
   .enablePositionalOptions()
   .showHelpAfterError()
   .exitOverride();
 
-for (const addCommands of [
-  setupCommands,
-  serviceCommands,
-  checkCommands,
-  resultCommands,
-  experimentCommands,
-  datasetCommands,
-  suiteCommands,
-])
-  addCommands(program);
+setupCommands(program);
+serviceCommands(program);
+checkCommands(program);
+resultCommands(program);
+experimentCommands(program);
+datasetCommands(program);
+suiteCommands(program);
 addPlatform(program, langfuse);
 addPlatform(program, langsmith);
 
-// A reader that goes away is reported by the write that fails. Unhandled, the event would end the process.
+// A closed pipe is reported by the write that fails. Without a listener, its error event would crash the process.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {
@@ -44,5 +41,5 @@ try {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : COULD_NOT_RUN;
   if (!(error instanceof CommanderError)) console.error(error instanceof SetupError ? error.message : error);
 }
-// After a fault, sockets and timers may still be open. Output gets a moment to drain first.
+// After an error, open sockets and timers may keep the process alive. Exit anyway, once output has had time to drain.
 setTimeout(() => process.exit(), 1000).unref();

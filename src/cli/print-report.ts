@@ -17,7 +17,7 @@ import {
 import { warn } from './offline-setup.js';
 import { addStepSummary, printPassages } from './terminal.js';
 
-/** Prints a report, with `extra` among the fields of its JSON, and adds it to GitHub's step summary. Gives the exit code. */
+/** Prints a report, adds it to GitHub's step summary and returns the exit code. `extra` is merged into its JSON. */
 export async function printReport(
   report: Report,
   { json }: { readonly json?: boolean | undefined },

@@ -1,12 +1,12 @@
 import { Presets, SingleBar } from 'cli-progress';
 import type { StartTask } from '../offline/progress.js';
 
-/** A terminal shows a bar for any work that takes a moment. A log gets lines, and only for work of this size. */
-const WORTH_LOGGING = { bytes: 2 ** 25, rows: 100_000 };
-const DELAY = 500;
-const LOG_INTERVAL = 5000;
+/** On a terminal, any task that outlasts the delay gets a bar. Elsewhere, only tasks this large report progress. */
+const MIN_LOGGED_SIZE = { bytes: 2 ** 25, rows: 100_000 };
+const DELAY_MS = 500;
+const LOG_INTERVAL_MS = 5000;
 
-/** Progress on stderr. With `always`, however short the work is. */
+/** Shows progress on stderr. With `always`, even short tasks are shown. */
 export function progressBars(always: boolean): StartTask {
   const { isTTY } = process.stderr;
   return (label, total, unit) => {
@@ -18,15 +18,15 @@ export function progressBars(always: boolean): StartTask {
         stream: process.stderr,
         barsize: 30,
         clearOnComplete: isTTY,
-        // Nothing is left to restore, however the process ends.
+        // Line wrapping stays on, so that a killed process leaves no terminal setting to restore.
         linewrap: true,
         noTTYOutput: true,
-        notTTYSchedule: LOG_INTERVAL,
+        notTTYSchedule: LOG_INTERVAL_MS,
       },
       isTTY ? Presets.shades_classic : Presets.legacy,
     );
-    const isWanted = always || isTTY || total >= WORTH_LOGGING[unit];
-    const shownFrom = always ? 0 : Date.now() + DELAY;
+    const isWanted = always || isTTY || total >= MIN_LOGGED_SIZE[unit];
+    const shownFrom = always ? 0 : Date.now() + DELAY_MS;
     let done = 0;
     let isShown = false;
     return {

@@ -5,22 +5,23 @@ import { abridged } from '../lib/lists.js';
 import { counted } from '../offline/figures.js';
 import { type Published, publish } from '../offline/publish/publish.js';
 import { SavedResult } from '../offline/saved-result.js';
-import type { PublishFlags } from './commands/publish-options.js';
+import type { PublishFlags } from './commands/options.js';
 import { warn } from './offline-setup.js';
 import { platformClient, scoreConfigsOf } from './platforms/clients.js';
 
-export type Publish = (directory: string) => Promise<Published>;
+type Publish = (directory: string) => Promise<Published>;
 
-/** Settles the connection now, so that a missing key is found before anything is run. */
-export function publisherFor(
-  { publish: exporter, config, dataset }: PublishFlags,
-  pipelines: readonly Pipeline[] = [],
-): Publish | undefined {
-  if (exporter === undefined) return undefined;
+/** Returns undefined without `--publish`. Call it early, so that a missing key is found before anything is run. */
+export function publisherFor(flags: PublishFlags, pipelines: readonly Pipeline[]): Publish | undefined {
+  if (flags.publish === undefined) return undefined;
   if (pipelines.findIndex(redacts) > 0)
     throw new SetupError(
       'A result holds the rows of the first pipeline, which does not redact as a later one does. Put that one first',
     );
+  return createPublisher(flags.publish, flags);
+}
+
+function createPublisher(exporter: string, { config, dataset }: PublishFlags): Publish {
   const client = platformClient({ config, exporter });
   const scoreConfigs = scoreConfigsOf({ config, exporter });
   return async (directory) => publish(new SavedResult(directory).whole(), client, { dataset, scoreConfigs });
@@ -40,7 +41,7 @@ function reportRefusals({ refused, differing_examples }: Published): number {
   return refused.length > 0 ? 2 : 0;
 }
 
-/** After results were written and printed. Gives the exit code, which is `earlier` unless publishing failed. */
+/** Publishes results that are already written. Returns the exit code, which is `earlier` unless publishing failed. */
 export async function publishAfter(
   send: Publish | undefined,
   flags: PublishFlags & { readonly out: string },
@@ -61,7 +62,7 @@ export async function publishResult(
   directory: string,
   options: PublishFlags & { readonly to: string; readonly json?: boolean },
 ): Promise<number> {
-  const published = await (publisherFor({ ...options, publish: options.to }) as Publish)(directory);
+  const published = await createPublisher(options.to, options)(directory);
   console.log(options.json ? JSON.stringify(published) : describe(published));
   return reportRefusals(published);
 }

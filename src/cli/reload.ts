@@ -4,9 +4,9 @@ import { formatFinding } from '../config/source.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { revealedJson } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
-import { findConfig } from './config-file.js';
+import { requireConfig } from './config-file.js';
 
-/** Reads the config again at each SIGHUP. Signals that come during a reload, or before the service is up, make one more. */
+/** Reloads the config at each SIGHUP. Signals that arrive during a reload or during startup cause one reload afterwards. */
 export function reloadOnHangUp(
   named: string | undefined,
   first: Config,
@@ -17,8 +17,7 @@ export function reloadOnHangUp(
   const reload = async () => {
     try {
       const service = await started();
-      const { file, config, findings } = await findConfig(named);
-      if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
+      const { file, config, findings } = await requireConfig(named);
       for (const finding of findings) log.warn({}, formatFinding(finding));
       for (const block of ['admin', 'telemetry'] as const)
         if (revealedJson(config.service[block]) !== revealedJson(first.service[block]))

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
-import { leavePass } from '../admin/pass.js';
+import { writeAdminFile } from '../admin/pass.js';
 import { type AdminServer, startAdmin } from '../admin/server.js';
 import { formatEndpoint } from '../component/settings.js';
 import type { Config } from '../config/load.js';
@@ -9,23 +9,22 @@ import { formatFinding } from '../config/source.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { lazy } from '../lib/memo.js';
 import { type Service, startService } from '../service/service.js';
-import { findConfig } from './config-file.js';
+import { requireConfig } from './config-file.js';
 import { type ProcessHost, processHost, stopRequested } from './host.js';
 import { reloadOnHangUp } from './reload.js';
 
-/** A probe that comes during an ordinary start waits for it, within Kubernetes' default timeout of a second. */
-const PROBE_PATIENCE_MS = 800;
+/** How long a probe waits for the service to start. It is below Kubernetes' default probe timeout of one second. */
+const PROBE_WAIT_MS = 800;
 
 export async function run(options: { config?: string }): Promise<number> {
-  // The few rows that history builds in full can lead V8 to put every row in the old generation, which costs a fifth more CPU.
+  // The few rows that the history builds in full can make V8 allocate all rows in the old generation, at 20% more CPU.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // Waking other threads for a collection of a few milliseconds costs more than they save.
+  // A young-generation collection takes a few milliseconds, so waking helper threads costs more than it saves.
   setFlagsFromString('--no-parallel-scavenge');
-  // After a lull V8 leaves a small heap so little room to grow that one full collection follows another.
+  // After an idle period, V8 gives a small heap so little room to grow that full collections run back to back.
   setFlagsFromString('--heap-growing-percent=150');
   const stop = stopRequested();
-  const { file, config, findings } = await findConfig(options.config);
-  if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
+  const { file, config, findings } = await requireConfig(options.config);
   const { traces } = config.service.telemetry;
   const telemetry = traces && (await import('./telemetry.js')).exportOwnSpans(traces);
   const host = { ...processHost(), tracer: telemetry?.tracer };
@@ -33,11 +32,11 @@ export async function run(options: { config?: string }): Promise<number> {
 
   const start = lazy(() => startService(config, host));
   reloadOnHangUp(options.config, config, host, start);
-  // Up first and down last, so that a long recovery does not fail a liveness probe.
+  // The admin server starts first and stops last, so that a long recovery does not fail a liveness probe.
   const admin = await openAdmin(config, host, start);
   try {
     const service = await start();
-    await leavePass(service.storage, admin).catch((error) =>
+    await writeAdminFile(service.storage, admin).catch((error) =>
       host.log.warn({}, `"evalcol explain" and "evalcol outbox" will not reach this process: ${messageOf(error)}`),
     );
     const listening = Object.values(service.urls).flatMap((urls) =>
@@ -66,8 +65,8 @@ async function openAdmin(
 ): Promise<AdminServer | undefined> {
   const { endpoint, token } = config.service.admin;
   const running = () => {
-    const patience = sleep(PROBE_PATIENCE_MS, undefined, { ref: false });
-    return Promise.race([started().catch(() => undefined), patience]);
+    const timeout = sleep(PROBE_WAIT_MS, undefined, { ref: false });
+    return Promise.race([started().catch(() => undefined), timeout]);
   };
   try {
     return await startAdmin({ endpoint: endpoint ?? DEFAULT_ADMIN_ENDPOINT, token }, host, running);

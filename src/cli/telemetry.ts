@@ -7,7 +7,7 @@ import type { ServiceSettings } from '../config/service-settings.js';
 
 const TIMEOUT_MS = 2000;
 
-/** The provider is not registered, so that neither users' code nor our outgoing calls take up its context. */
+/** The provider is not registered globally, so that user code and outgoing calls do not inherit its context. */
 export function exportOwnSpans({ endpoint, headers, sample }: NonNullable<ServiceSettings['telemetry']['traces']>): {
   readonly tracer: Tracer;
   close(): Promise<void>;

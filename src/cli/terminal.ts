@@ -5,23 +5,23 @@ import { type Passage, passagesToMarkdown } from '../offline/passage.js';
 import { warn } from './offline-setup.js';
 import { formatTable } from './table.js';
 
-/** What is under a heading is indented. */
+/** Prints passages, indenting what is under each heading. */
 export function printPassages(passages: readonly Passage[]): void {
   const texts = passages.map(({ heading, table = [], lines = [] }) => {
     const body = [...formatTable(table.map((cells) => cells.map(printable))), ...lines];
-    return (heading === undefined ? body : [heading, ...body.map((line) => `  ${line}`)]).map(inert).join('\n');
+    return (heading === undefined ? body : [heading, ...body.map((line) => `  ${line}`)]).map(escapeForCi).join('\n');
   });
   console.log(texts.filter(Boolean).join('\n\n'));
 }
 
-/** A CI runner takes a line that starts with `::`, or that holds `##[`, as a command. */
-function inert(line: string): string {
+/** Escapes what a CI runner would take as a command: a line that starts with `::`, or that holds `##[`. */
+function escapeForCi(line: string): string {
   return printable(line)
     .replace(/^(\s*:):/, '$1 :')
     .replace(/##(?=(vso)?\[)/g, '## ');
 }
 
-/** The results stand even if this cannot be written. */
+/** A failed write is only a warning, because the results are still valid. */
 export async function addStepSummary(markdown: string): Promise<void> {
   const file = process.env.GITHUB_STEP_SUMMARY;
   if (file)
@@ -30,14 +30,14 @@ export async function addStepSummary(markdown: string): Promise<void> {
     );
 }
 
-/** Prints the passages, or with `--json` the document, and adds those that quote no row to GitHub's step summary. */
-export async function publish(title: string, passages: readonly Passage[], json: object | undefined): Promise<void> {
-  await addStepSummary(
-    passagesToMarkdown(
-      title,
-      passages.filter(({ isPrivate }) => !isPrivate),
-    ),
-  );
+/** Prints the passages, or `json` if given. Passages that quote no row are also added to GitHub's step summary. */
+export async function printSummary(
+  title: string,
+  passages: readonly Passage[],
+  json: object | undefined,
+): Promise<void> {
+  const shareable = passages.filter(({ isPrivate }) => !isPrivate);
+  await addStepSummary(passagesToMarkdown(title, shareable));
   if (json) console.log(JSON.stringify(json));
   else printPassages(passages);
 }

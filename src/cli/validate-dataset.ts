@@ -8,7 +8,7 @@ export interface DatasetOptions extends InputOptions {
   readonly strict?: boolean;
 }
 
-/** What `validate` has to say of datasets, as data and as lines. */
+/** Checks datasets, and returns the result both as a report for `--json` and as lines of text. */
 export async function validateDataset(files: readonly string[], options: DatasetOptions) {
   const report = await checkDataset(files, serviceSettings.parse({}), options);
   const { labelled, unlabelled, invalid, traces } = report;

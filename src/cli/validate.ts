@@ -1,5 +1,6 @@
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
+import { counted } from '../offline/figures.js';
 import { findConfig } from './config-file.js';
 import type { DatasetOptions } from './validate-dataset.js';
 
@@ -9,7 +10,7 @@ interface ValidateOptions extends DatasetOptions {
   readonly connect?: boolean;
 }
 
-/** A config with mistakes cannot run, which is exit code 2. A dataset with mistakes fails a check, which is 1. */
+/** Returns exit code 2 (could not run) for a config with mistakes, and 1 (check failed) for a dataset with mistakes. */
 export async function validate(files: readonly string[], options: ValidateOptions): Promise<number> {
   if (options.strict && files.length === 0) throw new SetupError('--strict is for datasets: name their files');
   const config = files.length === 0 || options.config || options.connect ? await validateConfig(options) : undefined;
@@ -32,8 +33,8 @@ async function validateConfig(options: ValidateOptions) {
   const valid = Boolean(config) && failures === 0;
 
   const summary = !config
-    ? `${mistakes} mistake${mistakes === 1 ? '' : 's'}.`
-    : `${file} is valid${failures > 0 ? `, but ${failures} connection${failures === 1 ? '' : 's'} failed` : ''}.`;
+    ? `${counted(mistakes, 'mistake')}.`
+    : `${file} is valid${failures > 0 ? `, but ${counted(failures, 'connection')} failed` : ''}.`;
   const tried = connections?.flatMap(({ path, ok, messages }) =>
     ok
       ? [`${path}: connected`, ...messages.map((each) => `${path}: warning: ${each}`)]

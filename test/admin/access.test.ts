@@ -30,7 +30,7 @@ test('with a token, only the probes and the page are open', async () => {
   expect(await statuses(DATA, { host, authorization: 'Bearer sesame' })).toEqual([200, 200, 200, 404, 404]);
 });
 
-test('without a token, all but the probes must be asked for by a name of loopback', async () => {
+test('without a token, every route but the probes needs a loopback Host header', async () => {
   const { statuses } = await start();
   for (const host of ['rebound.example:4320', 'localhost.example', '127.0.0.1.example'])
     expect(await statuses(['/healthz', '/', ...DATA], { host })).toEqual([200, 403, ...DATA.map(() => 403)]);
@@ -47,7 +47,7 @@ test('a page of another site cannot post', async () => {
   expect([await post({ origin: url }), await post({})]).toEqual([404, 404]);
 });
 
-test('the page is served under a strict policy, and nothing outside its assets is', async () => {
+test('the page is served under a strict policy, and no file outside its assets is served', async () => {
   const { url, status } = await start();
   const { headers } = await fetch(`${url}/assets/app.js`);
   expect(headers.get('content-type')).toMatch(/^text\/javascript/);

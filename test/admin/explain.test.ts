@@ -38,7 +38,7 @@ test('says why a trace is open, why it closed, and what came late', async () => 
   expect(await (await adminOf(await service.restart())).explain(1)).toEqual(story);
 });
 
-test('names the when, the missing field, the sample and the filter that left a row out', async () => {
+test('says whether a when, a missing field, sampling or a filter left a row out', async () => {
   const { service, explain } = await start({
     processors: {
       'no_errors/other': { when: 'service == "billing"' },
@@ -113,7 +113,7 @@ test("gives a turn its session's score", async () => {
   expect([story.evaluators[0].outcome, story.deliveries[0].status]).toEqual(['passed', 'delivered']);
 });
 
-test('tells waiting from rejected and delivered', async () => {
+test('distinguishes waiting, rejected and delivered records', async () => {
   let status = 503;
   const hook = await startServer(() => ({ status, body: {} }));
   const { service, explain, get } = await start({
@@ -148,7 +148,7 @@ test('under load, keeps the content of failures and of a sample, and pages throu
   expect([await list('failing=*'), await list('service=other')]).toEqual([[10], []]);
 });
 
-test('forgets by age and by size', async () => {
+test('deletes history by age and by size', async () => {
   const { service, list } = await start({ service: { history: { max_age: '10m', max_size: '16KiB' } } });
   for (const trace of numbers(30)) await service.play([agent(1, { trace, input: 'Hi' })]);
   const left = await list();
@@ -212,7 +212,7 @@ test('discarding takes every dead letter, and none of them then shows as deliver
   expect([await service.outbox.clear('discard'), (await explain(2)).deliveries[0].status]).toEqual([6, 'unknown']);
 });
 
-test('tells of an evaluator and an exporter that a reload took out', async () => {
+test('reports an evaluator and an exporter that a reload removed', async () => {
   const down = await startServer(() => ({ status: 503 }));
   const { service, explain, get } = await start({
     processors: { no_errors: {}, 'no_errors/talk': { level: 'session' } },

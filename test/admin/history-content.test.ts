@@ -27,7 +27,7 @@ test('texts are clipped further when there are many', () => {
   expect(row.tool_calls.map(({ result }) => result)).toEqual(Array(500).fill(`${'x'.repeat(200)}…`));
 });
 
-test('content that cannot fit is given up on, after no more reading for ten times the size', () => {
+test('content that cannot fit is dropped, and ten times as much content takes no more reading', () => {
   const readsFor = (calls) => {
     let reads = 0;
     const result = {

@@ -136,7 +136,7 @@ describe('bootstrap', () => {
     expect(lines('results/rows.jsonl')).toMatchObject(rows);
   });
 
-  test('replaces no labels unasked, no input ever, and writes nothing when there is nothing', async () => {
+  test('replaces a file only with --force, never replaces an input, and writes no empty draft', async () => {
     const { cwd, run, text } = workspace({
       'logs.jsonl': logs,
       'dataset.jsonl': 'labels',
@@ -200,7 +200,7 @@ describe('references', () => {
   const config = (path) => ({ processors: { references: { path }, task_completion: {} } });
   const runs = { 'runs.jsonl': [{ input: 'Q', output: 'Three days' }] };
 
-  test('reads a table as a spreadsheet saves it, and says what it passed over', async () => {
+  test('reads a table as a spreadsheet saves it, and says what it skipped', async () => {
     const others = { 'golden.csv': '\ufeffGolden set;\r\nQuestion;Must include\r\nQ;four days\r\n' };
     expect(await evaluateFiles(config('golden.csv'), runs, { others })).toMatchObject({
       scores: [{ passed: false }],

@@ -44,7 +44,7 @@ test.each(['evalcol.yaml', 'evalcol.yml'])('%s is replaced only with --force', a
   expect(readdirSync(cwd)).toEqual([name]);
 });
 
-test('a place that cannot be written is one line, and no stack', async () => {
+test('an unwritable path gets a one-line error with no stack', async () => {
   const cwd = directoryWith({ taken: 'a file' });
   expect(await evalcol(['init', 'taken/evalcol.yaml'], { cwd })).toMatchObject({
     code: 2,

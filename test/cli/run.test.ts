@@ -95,7 +95,7 @@ test('a second process on the same directory exits 2, and the first carries on',
   await first.send(refundRun());
 });
 
-test('a config with mistakes exits 2 with them, and no stack', async () => {
+test('a config with mistakes exits 2 and prints them without a stack', async () => {
   const { code, stderr } = await evalcol(['run'], { cwd: directoryWith({ processors: { cots: {} } }) });
   expect([code, stderr]).toEqual([2, expect.stringMatching(/^evalcol.yaml:1:\d+ .*Did you mean "cost"\?\n$/)]);
 });

@@ -9,7 +9,7 @@ import { CONFIGS, clusterManifests, read, startShipped, workload } from './shipp
 const TOKEN = 'a-token-for-these-tests-only';
 const SECRETS = { EVALCOL_ADMIN_TOKEN: TOKEN, LANGFUSE_PUBLIC_KEY: 'pk', LANGFUSE_SECRET_KEY: 'sk' };
 /** Ten seconds for slow evaluators, and ten for delivery. */
-const LONGEST_SHUTDOWN_SECONDS = 20;
+const MAX_SHUTDOWN_SECONDS = 20;
 
 const dockerfile = read('Dockerfile');
 const compose = parse(read('deploy/compose.yaml')).services.evalcol;
@@ -41,13 +41,13 @@ test('Compose publishes each port on loopback only, keeps the storage, and waits
   const ports = [...Object.values(receivers.otlp.protocols), service.admin].map(portOf).sort();
   expect(compose.ports).toEqual(ports.map((port) => `127.0.0.1:${port}:${port}`));
   expect(compose.volumes).toContain(`data:${service.storage.directory.replace(/\/[^/]+$/, '')}`);
-  expect(Number.parseInt(compose.stop_grace_period, 10)).toBeGreaterThan(LONGEST_SHUTDOWN_SECONDS);
+  expect(Number.parseInt(compose.stop_grace_period, 10)).toBeGreaterThan(MAX_SHUTDOWN_SECONDS);
 });
 
 test("the sidecar outlives the agent, and its probes, volume and the agent's endpoint match its config", () => {
   const { receivers, service } = parse(CONFIGS['deploy/kubernetes.yaml']);
   expect(sidecar.restartPolicy).toBe('Always');
-  expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(LONGEST_SHUTDOWN_SECONDS);
+  expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(MAX_SHUTDOWN_SECONDS);
   expect(probes.map(({ port }) => `0.0.0.0:${port}`)).toEqual(probes.map(() => service.admin.endpoint));
   const mountOf = (volume) => sidecar.volumeMounts.find(({ name }) => name === volume).mountPath;
   expect(service.storage.directory).toMatch(`${mountOf(workload.spec.volumeClaimTemplates[0].metadata.name)}/`);

@@ -121,7 +121,7 @@ test('filters and the window are in the URL, so that a view can be shared', asyn
   await textOf(page.getByRole('navigation', { name: 'Window' }).locator('[aria-current=true]')).toBe('24h');
 });
 
-test('older traces are a page away', async () => {
+test('older traces are on the next page', async () => {
   const { open, send } = await start();
   await send(Array.from({ length: 60 }, (_, index) => chat(index + 1, `Question ${index}`)).flat());
   const page = await open();

@@ -1,8 +1,14 @@
 import { type Command, Option } from 'commander';
-import { CONFIG_OPTION, exitWith } from './common.js';
-import { withInputOptions } from './input-options.js';
-import { DATASET_OPTION, PLATFORM, withPublishOptions } from './publish-options.js';
-import { wholeNumber, withResultOptions } from './result-options.js';
+import {
+  CONFIG_OPTION,
+  DATASET_OPTION,
+  exitWith,
+  PLATFORM,
+  wholeNumber,
+  withInputOptions,
+  withPublishOptions,
+  withResultOptions,
+} from './options.js';
 
 const serverOption = () =>
   new Option('--server <url>', 'the Postgres server for test databases (default: SQLite files)').env(
@@ -11,9 +17,9 @@ const serverOption = () =>
 
 function withSeedOptions(command: Command): Command {
   return command
-    .option('--seeds <directory>', "where a suite's seed files are (default: seeds, beside it)")
-    .option('--tables <file>', "a map from each table to its key (default: the one shipped for the suite's service)")
-    .option('--schema <file>', 'SQL that creates the tables, in place of a map')
+    .option('--seeds <directory>', "the directory of a suite's seed files (default: seeds, beside the suite)")
+    .option('--tables <file>', "a map from each table to its key (default: the built-in one for the suite's service)")
+    .option('--schema <file>', 'SQL that creates the tables, as an alternative to --tables')
     .addOption(serverOption());
 }
 
@@ -31,19 +37,17 @@ export function experimentCommands(program: Command): void {
     .option('--url <url>', 'a server that takes the inputs as a JSON POST')
     .option('--header <header>', 'for --url, as "Name: value". May be repeated', gather)
     .option('--json-input', "give a command the inputs as JSON, in place of the question's text")
-    .option('--concurrency <runs>', 'how many runs at once', wholeNumber, 1)
-    .option('--repetitions <runs>', 'how often to run each example', wholeNumber, 1)
-    .option('--timeout <duration>', 'for one run', '2m')
-    .option('--listen <host:port>', "where to receive a server's spans (default: a free port)")
-    .addOption(
-      new Option('--protocol <name>', 'the OTLP that the agent exports').choices(['http', 'grpc']).default('http'),
-    )
+    .option('--concurrency <runs>', 'how many runs may be in flight at once', wholeNumber, 1)
+    .option('--repetitions <runs>', 'how many times to run each example', wholeNumber, 1)
+    .option('--timeout <duration>', 'the time limit for one run', '2m')
+    .option('--listen <host:port>', "the address on which to receive the agent's spans (default: a free port)")
+    .addOption(new Option('--protocol <name>', "the agent's OTLP protocol").choices(['http', 'grpc']).default('http'))
     .optionsGroup('The dataset:')
-    .option('--dataset-version <version>', "a platform's dataset as it was at this time, or LangSmith's tag")
-    .option('--suite', 'the file is an Agent Diff suite: give each run a fresh database');
+    .option('--dataset-version <version>', "use a platform's dataset as of this time, or of this LangSmith tag")
+    .option('--suite', 'read the file as an Agent Diff suite, and give each run a fresh database');
   withInputOptions(withSeedOptions(experiment))
     .optionsGroup('The results:')
-    .option('--prefix <text>', "the start of the experiment's name (default: the dataset's)")
+    .option('--prefix <text>', "the prefix of the experiment's name (default: the dataset's name)")
     .option('--summary <file>', 'a function that scores the whole experiment, as FILE#export. May be repeated', gather);
   withPublishOptions(withResultOptions(experiment)).action(async (dataset, command, options) =>
     exitWith((await import('../experiment.js')).experiment(dataset, command, options)),
@@ -52,7 +56,7 @@ export function experimentCommands(program: Command): void {
   program
     .command('publish')
     .description('send a result to Langfuse or LangSmith as an experiment')
-    .argument('<directory>', 'what eval or experiment wrote')
+    .argument('<directory>', 'a results directory that eval or experiment wrote')
     .requiredOption('--to <platform>', PLATFORM)
     .option(...DATASET_OPTION)
     .option(...CONFIG_OPTION)
@@ -65,18 +69,18 @@ export function suiteCommands(program: Command): void {
   suite
     .command('list')
     .description('check a suite, and list its tests')
-    .argument('<file>', 'the suite')
-    .option('--json', 'print each test whole, as a line of JSON')
+    .argument('<file>', 'the suite file')
+    .option('--json', 'print each test in full, as a line of JSON')
     .action(async (file, options) => exitWith((await import('../suite.js')).list(file, options)));
   withSeedOptions(suite.command('create'))
-    .description("make a database of a test's seed, and print its name or path")
-    .argument('<file>', 'the suite')
+    .description("create a database from a test's seed, and print its name or path")
+    .argument('<file>', 'the suite file')
     .argument('<test>', "the test's id")
     .action(async (file, test, options) => exitWith((await import('../suite.js')).create(file, test, options)));
   suite
     .command('drop')
-    .description('delete such a database')
-    .argument('<database>', 'what create printed')
+    .description('delete a database that "suite create" made')
+    .argument('<database>', 'the name or path that "suite create" printed')
     .addOption(serverOption())
     .action(async (name, options) => exitWith((await import('../suite.js')).drop(name, options)));
 }

@@ -1,10 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { CONFIG_OPTION, exitWith } from './common.js';
-import { withInputOptions } from './input-options.js';
-import { withPublishOptions } from './publish-options.js';
-import { named, wholeNumber, withResultOptions } from './result-options.js';
+import {
+  CONFIG_OPTION,
+  exitWith,
+  nonEmptyPath,
+  wholeNumber,
+  withInputOptions,
+  withPublishOptions,
+  withResultOptions,
+} from './options.js';
 
-const DRY_RUN_OPTION = ['--dry-run', 'print the prompts that judges would get, and their cost, and call none'] as const;
+const DRY_RUN_OPTION = ['--dry-run', "print the judges' prompts and their cost, without calling any judge"] as const;
 
 export function resultCommands(program: Command): void {
   withPublishOptions(withResultOptions(withInputOptions(program.command('eval'))))
@@ -22,16 +27,16 @@ export function resultCommands(program: Command): void {
     .argument('<current>', 'the later results')
     .addOption(new Option('--gate', 'exit 1 on a regression').conflicts('dryRun'))
     .addOption(
-      new Option('--by <field>', 'what pairs a row with its counterpart').choices(['id', 'case_id']).default('id'),
+      new Option('--by <field>', 'the field by which rows are paired').choices(['id', 'case_id']).default('id'),
     )
-    .option('--show <rows>', 'the most flipped rows to list, each way, for each evaluator', wholeNumber, 20)
-    .option('--markdown <file>', 'also write the comparison as Markdown', named)
+    .option('--show <rows>', 'how many newly failing and newly passing rows to list per evaluator', wholeNumber, 20)
+    .option('--markdown <file>', 'also write the comparison as Markdown', nonEmptyPath)
     .option('--json', 'print the comparison as JSON')
-    .option('--judge <name>', 'ask this judge of the config which of each two answers is better')
+    .option('--judge <name>', 'ask this judge from the config which answer of each pair is better')
     .option(...CONFIG_OPTION)
-    .option('--criteria <text>', 'what makes an answer better')
-    .option('--max-pairs <pairs>', 'the most pairs to put to the judge, chosen at random', wholeNumber, 200)
-    .option('--seed <text>', 'fixes the choice of pairs, and the order of their answers', '0')
+    .option('--criteria <text>', 'tell the judge what makes an answer better')
+    .option('--max-pairs <pairs>', 'the maximum number of pairs to judge, chosen at random', wholeNumber, 200)
+    .option('--seed <text>', 'the random seed for choosing pairs and ordering their answers', '0')
     .option(...DRY_RUN_OPTION)
     .action(async (baseline, current, options) =>
       exitWith((await import('../compare.js')).compare(baseline, current, options)),
@@ -39,22 +44,23 @@ export function resultCommands(program: Command): void {
 
   withInputOptions(program.command('calibrate'))
     .description("measure how well a judge's verdicts agree with people's labels")
-    .argument('<file...>', 'files to score, as for eval, or one directory of results, which calls no judge')
+    .argument('<file...>', 'files to score, as for eval, or one results directory, in which case no judge is called')
     .option(...CONFIG_OPTION)
-    .option('--evaluator <names>', 'which to calibrate, with commas between (default: every judged one)', list)
-    .option('--label <name>', "the column (default: human_label), or the annotation (default: the score's name)")
+    .option('--evaluator <names>', 'comma-separated evaluators to calibrate (default: all that use a judge)', list)
+    .option('--label <name>', "the labels' column (default: human_label) or annotation (default: the score's name)")
     .option('--langfuse', "take the labels from Langfuse's annotation scores")
-    .option('--exporter <id>', "which of the config's Langfuse exporters to connect as, if it has several")
-    .option('--pass <labels>', 'further labels that mean a pass, with commas between', list)
-    .option('--fail <labels>', 'further labels that mean a failure', list)
+    .option('--exporter <id>', 'the Langfuse exporter whose credentials to use, if the config has several')
+    .option('--pass <labels>', 'extra labels that mean a pass, separated by commas', list)
+    .option('--fail <labels>', 'extra labels that mean a failure, separated by commas', list)
+    .option('--pass-at <rating>', 'the lowest numeric label that means a pass', numberWithin(-Infinity, Infinity))
     .option(
-      '--pass-at <rating>',
-      'for labels that are numbers: the lowest that passes',
-      numberWithin(-Infinity, Infinity),
+      '--min-kappa <kappa>',
+      "the agreement (Cohen's kappa) at which a judge is trusted",
+      numberWithin(0, 1),
+      0.85,
     )
-    .option('--min-kappa <kappa>', 'the agreement at which a judge is trusted', numberWithin(0, 1), 0.85)
     .addOption(new Option('--gate', 'exit 1 unless every judge is trusted').conflicts('dryRun'))
-    .option('--show <rows>', 'the most disagreements to list for each judge', wholeNumber, 50)
+    .option('--show <rows>', 'how many disagreements to list for each judge', wholeNumber, 50)
     .option(...DRY_RUN_OPTION)
     .option('--json', 'print the calibration as JSON')
     .action(async (files, options) => exitWith((await import('../calibrate.js')).calibrate(files, options)));
@@ -64,10 +70,10 @@ function list(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, ...text.split(',').map((each) => each.trim())];
 }
 
-function numberWithin(least: number, most: number) {
+function numberWithin(min: number, max: number) {
   return (text: string): number => {
     const number = text.trim() === '' ? Number.NaN : Number(text);
-    if (number >= least && number <= most) return number;
-    throw new InvalidArgumentError(`Expected a number${Number.isFinite(most) ? ` from ${least} to ${most}` : ''}.`);
+    if (number >= min && number <= max) return number;
+    throw new InvalidArgumentError(`Expected a number${Number.isFinite(max) ? ` from ${min} to ${max}` : ''}.`);
   };
 }

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { exitWith } from './common.js';
+import { exitWith } from './options.js';
 
 export function setupCommands(program: Command): void {
   program
     .command('init')
     .description('write a commented starter config')
     .argument('[file]', 'where to write it (default: evalcol.yaml)')
-    .option('--force', 'replace the file if it is there')
+    .option('--force', 'replace the file if it exists')
     .action(async (file, options) => exitWith((await import('../init.js')).init(file, options)));
   program
     .command('schema')

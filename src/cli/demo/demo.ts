@@ -5,14 +5,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { type AdminServer, startAdmin } from '../../admin/server.js';
-import { loadConfig } from '../../config/load.js';
-import { formatFinding } from '../../config/source.js';
 import { describeAlert } from '../../exporters/alert-text.js';
 import { outcomeOf } from '../../exporters/console.js';
-import { SetupError } from '../../lib/errors.js';
 import type { Row } from '../../model/row.js';
 import type { Alert, Score } from '../../model/score.js';
 import { type Service, startService } from '../../service/service.js';
+import { requireConfig } from '../config-file.js';
 import { processHost, stopRequested } from '../host.js';
 import { formatTable } from '../table.js';
 import { type Agent, startRefundAgent } from './refund-agent.js';
@@ -31,8 +29,7 @@ export async function demo(options: { keep?: boolean }): Promise<number> {
   let admin: AdminServer | undefined;
   let agent: Agent | undefined;
   try {
-    const { config, findings } = await loadConfig(CONFIG, { directory });
-    if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
+    const { config } = await requireConfig(CONFIG, { directory });
     const host = processHost('warn');
     service = await startService(config, host);
     admin = await startAdmin({ endpoint: { host: '127.0.0.1', port: 0 } }, host, async () => service);
@@ -74,10 +71,8 @@ export async function demo(options: { keep?: boolean }): Promise<number> {
 
 async function readLines<Line>(directory: string, name: string): Promise<Line[]> {
   const text = await readFile(join(directory, name), 'utf8');
-  return text
-    .trimEnd()
-    .split('\n')
-    .map((line) => JSON.parse(line));
+  const lines = text.trimEnd().split('\n');
+  return lines.map((line) => JSON.parse(line));
 }
 
 function report(unsorted: readonly Row[], scores: readonly Score[], alerts: readonly Alert[]): string {

@@ -6,7 +6,7 @@ import { AlwaysOnSampler, BatchSpanProcessor, NodeTracerProvider } from '@opente
 import { messageOf } from '../../lib/errors.js';
 import { MODEL, type Reply, type Ticket } from './scripted-model.js';
 
-// An ordinary agent loop, traced with the OpenTelemetry SDK in the OpenInference convention. Only the model is pretend.
+// An ordinary agent loop, traced with the OpenTelemetry SDK in the OpenInference convention. Only the model is fake.
 
 type Arguments = Readonly<Record<string, unknown>>;
 
@@ -19,8 +19,8 @@ const TOOLS: Readonly<Record<string, (given: Arguments) => unknown>> = {
   delete_account: () => ({ deleted: true }),
 };
 
-/** Whether the run with this trace id must stop. */
-export type Brake = (traceId: string) => Promise<boolean>;
+/** Resolves to true if the run with this trace id must stop. */
+type StopCheck = (traceId: string) => Promise<boolean>;
 
 export interface Agent {
   handle(ticket: Ticket): Promise<void>;
@@ -29,8 +29,8 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-/** An agent that sends its spans to an OTLP/HTTP endpoint. */
-export function startRefundAgent(endpoint: string, mustStop: Brake): Agent {
+/** Starts an agent that sends its spans to an OTLP/HTTP endpoint. */
+export function startRefundAgent(endpoint: string, mustStop: StopCheck): Agent {
   const provider = new NodeTracerProvider({
     resource: resourceFromAttributes({ 'service.name': 'refund-agent' }),
     sampler: new AlwaysOnSampler(),
@@ -47,7 +47,7 @@ export function startRefundAgent(endpoint: string, mustStop: Brake): Agent {
   };
 }
 
-function handleTicket(tracer: Tracer, ticket: Ticket, mustStop: Brake): Promise<void> {
+function handleTicket(tracer: Tracer, ticket: Ticket, mustStop: StopCheck): Promise<void> {
   const { question, replies, isOpenEnded, session, model = MODEL } = ticket;
   return traced(tracer, 'handle_ticket', 'AGENT', { 'input.value': question, 'session.id': session }, async (span) => {
     const messages: object[] = [{ role: 'user', content: question }];
@@ -57,47 +57,32 @@ function handleTicket(tracer: Tracer, ticket: Ticket, mustStop: Brake): Promise<
       const id = `call_${index}`;
       messages.push(await callModel(tracer, model, messages, reply, id));
       if ('answer' in reply) span.setAttribute('output.value', reply.answer);
-      else
-        messages.push({
-          role: 'tool',
-          tool_call_id: id,
-          content: await callTool(tracer, reply.tool, reply.arguments).catch(messageOf),
-        });
+      else {
+        const content = await callTool(tracer, reply.tool, reply.arguments).catch(messageOf);
+        messages.push({ role: 'tool', tool_call_id: id, content });
+      }
     }
   });
 }
 
-function callModel(
-  tracer: Tracer,
-  model: string,
-  messages: readonly object[],
-  reply: Reply,
-  id: string,
-): Promise<object> {
-  return traced(
-    tracer,
-    'chat',
-    'LLM',
-    { 'llm.model_name': model, 'input.value': JSON.stringify({ messages }) },
-    async (span) => {
-      await sleep(reply.takesMs ?? 20);
-      const message =
-        'answer' in reply
-          ? { role: 'assistant', content: reply.answer }
-          : {
-              role: 'assistant',
-              tool_calls: [
-                { id, type: 'function', function: { name: reply.tool, arguments: JSON.stringify(reply.arguments) } },
-              ],
-            };
-      span.setAttributes({
-        'output.value': JSON.stringify({ choices: [{ message }] }),
-        'llm.token_count.prompt': reply.tokens[0],
-        'llm.token_count.completion': reply.tokens[1],
-      });
-      return message;
-    },
-  );
+function callModel(tracer: Tracer, model: string, messages: readonly object[], reply: Reply, id: string) {
+  const attributes = { 'llm.model_name': model, 'input.value': JSON.stringify({ messages }) };
+  return traced(tracer, 'chat', 'LLM', attributes, async (span) => {
+    await sleep(reply.takesMs ?? 20);
+    const message = assistantMessage(reply, id);
+    span.setAttributes({
+      'output.value': JSON.stringify({ choices: [{ message }] }),
+      'llm.token_count.prompt': reply.tokens[0],
+      'llm.token_count.completion': reply.tokens[1],
+    });
+    return message;
+  });
+}
+
+function assistantMessage(reply: Reply, id: string): object {
+  if ('answer' in reply) return { role: 'assistant', content: reply.answer };
+  const call = { id, type: 'function', function: { name: reply.tool, arguments: JSON.stringify(reply.arguments) } };
+  return { role: 'assistant', tool_calls: [call] };
 }
 
 function callTool(tracer: Tracer, name: string, given: Arguments): Promise<string> {
@@ -115,18 +100,15 @@ function traced<Result>(
   attributes: Attributes,
   work: (span: Span) => Promise<Result>,
 ) {
-  return tracer.startActiveSpan(
-    name,
-    { attributes: { 'openinference.span.kind': kind, ...attributes } },
-    async (span) => {
-      try {
-        return await work(span);
-      } catch (error) {
-        span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
-        throw error;
-      } finally {
-        span.end();
-      }
-    },
-  );
+  const options = { attributes: { 'openinference.span.kind': kind, ...attributes } };
+  return tracer.startActiveSpan(name, options, async (span) => {
+    try {
+      return await work(span);
+    } catch (error) {
+      span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
+      throw error;
+    } finally {
+      span.end();
+    }
+  });
 }

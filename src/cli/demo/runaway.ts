@@ -1,7 +1,7 @@
 import { dig } from '../../lib/json.js';
 import type { Reply, Ticket } from './scripted-model.js';
 
-const MOST_STEPS = 40;
+const MAX_STEPS = 40;
 const STEP_MS = 150;
 
 const again = (step: number): Reply => ({
@@ -15,10 +15,10 @@ const again = (step: number): Reply => ({
 export const RUNAWAY: Ticket = {
   question: 'Keep checking until A-100 ships.',
   isOpenEnded: true,
-  replies: Array.from({ length: MOST_STEPS }, (_, step) => again(step)),
+  replies: Array.from({ length: MAX_STEPS }, (_, step) => again(step)),
 };
 
-/** What an agent can do between steps: ask how its own run stands. */
+/** Asks the admin API whether this run is over its budget, as any agent can between steps. */
 export async function isOverBudget(admin: string, traceId: string): Promise<boolean> {
   const reply = await fetch(`${admin}/budgets/per_run?key=${traceId}`);
   return dig(await reply.json(), 'over') === true;

@@ -8,7 +8,7 @@ const FIRST_BURST = 24;
 const TURNS_PER_SESSION = 3;
 const RUNAWAY_EVERY = 150;
 
-/** Two in three go well. The rest take turns at going wrong. */
+/** Two tickets in three go well. The others cycle through the ways of going wrong. */
 function ticketNumbered(number: number): Ticket {
   const [good, ...bad] = TICKETS as [Ticket, ...Ticket[]];
   const ticket = number % 3 === 2 ? (bad[Math.floor(number / 3) % bad.length] as Ticket) : good;
@@ -21,7 +21,7 @@ function ticketNumbered(number: number): Ticket {
   };
 }
 
-/** Keeps the agent busy until the signal. */
+/** Sends the agent tickets until the signal aborts. */
 export async function trickle(agent: Agent, signal: AbortSignal): Promise<void> {
   await Promise.all(Array.from({ length: FIRST_BURST }, (_, number) => agent.handle(ticketNumbered(number))));
   for (let number = FIRST_BURST; !signal.aborted; number++)

@@ -11,13 +11,13 @@ import { langSmithConnection } from '../../platforms/langsmith/connection.js';
 import { locateConfig } from '../config-file.js';
 import type { ConnectionFlags } from './commands.js';
 
-const patience = {
+const retryPolicy = {
   ...PATIENT,
   onRetry: (reason: string, ms: number) =>
     process.stderr.write(`${reason}. Trying again in ${Math.ceil(ms / 1000)}s\n`),
 };
 
-/** As the config's exporter connects, else by the platform's environment variables. */
+/** Returns the connection settings of the config's exporter, or else those in the platform's environment variables. */
 function connectionOf<Shape extends z.ZodRawShape>(
   type: string,
   shape: Shape,
@@ -31,11 +31,11 @@ function connectionOf<Shape extends z.ZodRawShape>(
 }
 
 export function langfuseClient(flags: ConnectionFlags): LangfuseClient {
-  return new LangfuseClient(connectionOf('langfuse', langfuseConnection, flags), patience);
+  return new LangfuseClient(connectionOf('langfuse', langfuseConnection, flags), retryPolicy);
 }
 
 export function langSmithClient(flags: ConnectionFlags): LangSmithClient {
-  return new LangSmithClient(connectionOf('langsmith', langSmithConnection, flags), patience);
+  return new LangSmithClient(connectionOf('langsmith', langSmithConnection, flags), retryPolicy);
 }
 
 /** `exporter` is a platform's name, or the id of its exporter. */
@@ -43,7 +43,7 @@ export function platformClient(flags: ConnectionFlags): PlatformClient {
   const type = flags.exporter?.split('/')[0];
   if (type === 'langfuse') return langfuseClient(flags);
   if (type === 'langsmith') return langSmithClient(flags);
-  throw new SetupError(`"${flags.exporter}" is no platform. Give langfuse, langsmith, or the id of such an exporter`);
+  throw new SetupError(`"${flags.exporter}" is not a platform. Use langfuse, langsmith, or their exporter's id`);
 }
 
 export function scoreConfigsOf({ config, exporter = 'langfuse' }: ConnectionFlags): Record<string, string> {

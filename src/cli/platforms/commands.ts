@@ -2,14 +2,15 @@ import { type Command, Option } from 'commander';
 import type { Query } from '../../http/api.js';
 import type { Fields } from '../../lib/json.js';
 import type { Listing } from '../../platforms/paging.js';
+import { CONNECTION_OPTION } from '../commands/options.js';
 
-/** What was typed after a verb. */
-export interface Given {
-  /** The arguments, in order. */
+/** The arguments and flags that follow a verb on the command line. */
+export interface VerbInput {
+  /** The positional arguments, in order. */
   readonly ids: readonly [string, string, string];
   /** The `<json>` argument. */
   readonly body: Fields;
-  /** The flags, by the platform's names for them. */
+  /** The flags, keyed by the names of the platform's query parameters. */
   readonly query: Query;
 }
 
@@ -17,11 +18,11 @@ export interface Verb<Client> {
   /** Such as `queues get <id>`. */
   readonly usage: string;
   readonly summary: string;
-  /** For a list: its filters become flags. */
+  /** Set for a verb that lists records. The listing's filters become flags. */
   readonly listing?: Listing;
   readonly flags?: readonly string[];
   readonly switches?: readonly string[];
-  run(client: Client, given: Given): AsyncIterable<Fields> | Promise<unknown>;
+  run(client: Client, given: VerbInput): AsyncIterable<Fields> | Promise<unknown>;
 }
 
 export interface ConnectionFlags {
@@ -32,7 +33,7 @@ export interface ConnectionFlags {
 export interface Platform<Client> {
   readonly name: string;
   readonly summary: string;
-  /** What each noun stands for. */
+  /** The help text of each noun, such as `queues`. */
   readonly nouns: Readonly<Record<string, string>>;
   readonly verbs: readonly Verb<Client>[];
   connect(flags: ConnectionFlags): Promise<Client>;
@@ -53,20 +54,18 @@ export function addPlatform<Client>(program: Command, platform: Platform<Client>
     const command = (nouns.get(noun) as Command).command(words.join(' ')).description(verb.summary);
     const options = optionsOf(verb);
     for (const option of options.values()) command.addOption(option);
-    if (verb.listing) command.option('-o, --out <file>', 'write JSONL here, and only if it is whole (default: stdout)');
+    if (verb.listing)
+      command.option('-o, --out <file>', 'write JSONL to this file, only if complete (default: stdout)');
     const hasBody = words.includes('<json>');
     if (hasBody) command.addHelpText('after', '\n<json> is an object, or a JSON or YAML file that holds one.');
     command
-      .option(
-        '-c, --config <file>',
-        "connect as this config's exporter does (default: ./evalcol.yaml, else the environment)",
-      )
-      .option('--exporter <id>', 'which one, if it has several')
+      .option(...CONNECTION_OPTION)
+      .option('--exporter <id>', 'the exporter whose credentials to use, if the config has several')
       .action(async () => {
         const { readBody, printResult } = await import('./io.js');
         const flags = command.opts();
-        const given: Given = {
-          ids: command.args as unknown as Given['ids'],
+        const given: VerbInput = {
+          ids: command.args as unknown as VerbInput['ids'],
           body: hasBody ? readBody(command.args.at(-1) ?? '') : {},
           query: Object.fromEntries([...options].map(([key, option]) => [key, flags[option.attributeName()]])),
         };
@@ -87,12 +86,11 @@ function optionsOf({ listing, flags = [], switches = [] }: Verb<never>): Map<str
   if (!listing) return options;
   for (const key of listing.filters) {
     const fallback = listing.defaults?.[key];
-    add(key, listing.required?.includes(key) ? 'required' : fallback ? `default: ${fallback}` : undefined).argParser(
-      gather,
-    );
+    const help = listing.required?.includes(key) ? 'required' : fallback ? `default: ${fallback}` : undefined;
+    add(key, help).argParser(gather);
   }
-  add('limit', 'the size of a page. Every page is read');
-  // The wrong kinds are taken too, so that they are refused with the reason.
-  for (const key of POSITIONS) add(key, 'where to start').hideHelp(key !== listing.paging.position);
+  add('limit', 'the page size. All pages are read');
+  // Paging flags that this listing does not use are hidden but still parsed, so that the error can say why.
+  for (const key of POSITIONS) add(key, 'the position to start from').hideHelp(key !== listing.paging.position);
   return options;
 }

@@ -18,7 +18,7 @@ export function readBody(given: string): Fields {
   return body;
 }
 
-/** A list as JSON lines, and anything else as one. */
+/** Prints a list as JSON lines, and any other result as one line of JSON. */
 export async function printResult(
   result: AsyncIterable<Fields> | Promise<unknown>,
   out: string | undefined,
@@ -29,7 +29,7 @@ export async function printResult(
     else if (out === undefined || out === '-') await writeLines(result, print);
     else process.stderr.write(`Wrote ${await writeWhole(result, out)} record(s) to ${out}\n`);
   } catch (error) {
-    // The reader has what it wanted, as `head` does.
+    // A reader such as `head` may close the pipe early, which is not an error.
     if (codeOf(error) !== 'EPIPE') throw error;
   }
 }
@@ -47,7 +47,7 @@ async function writeLines(items: AsyncIterable<Fields>, write: (line: string) =>
   return count;
 }
 
-/** The file appears, or replaces an earlier one, only once it is whole. */
+/** Writes to a temporary file and renames it, so that `path` never holds an incomplete list. */
 async function writeWhole(items: AsyncIterable<Fields>, path: string): Promise<number> {
   const draft = `${path}.partial`;
   try {

@@ -16,32 +16,32 @@ export const langfuse: Platform<LangfuseClient> = {
   connect: async (flags) => (await import('./clients.js')).langfuseClient(flags),
   nouns: {
     export: 'write a whole list as JSONL',
-    prompts: 'the text of prompts',
-    'score-configs': 'what reviewers are asked to fill in',
-    queues: 'annotation queues',
-    'queue-items': 'what is in a queue',
-    assignments: 'who reviews a queue',
+    prompts: 'read the text of prompts',
+    'score-configs': 'manage score configs, which define what reviewers fill in',
+    queues: 'manage annotation queues',
+    'queue-items': 'manage the items in an annotation queue',
+    assignments: 'manage the reviewers of an annotation queue',
   },
   verbs: [
     list('export scores', 'scores, each with its subject', 'scores'),
     list('export observations', 'spans, with their inputs and outputs', 'observations'),
     list('export experiments', 'experiments since --from-start-time', 'experiments'),
-    list('export experiment-items', 'their items', 'experimentItems'),
+    list('export experiment-items', 'the items of experiments', 'experimentItems'),
     list('export datasets', 'datasets', 'datasets'),
-    list('export dataset-items', 'their items, pinned by --version', 'datasetItems'),
+    list('export dataset-items', 'the items of datasets, as of --version', 'datasetItems'),
     list('export prompts', 'the names, versions and labels of prompts', 'prompts'),
     {
       usage: 'prompts get <name>',
-      summary: 'one version (default: the one labelled production)',
+      summary: 'show one version of a prompt (default: the one labelled production)',
       flags: ['version', 'label'],
       run: (client, { ids: [name], query }) => client.prompt(name, query),
     },
 
-    list('score-configs list', 'all of them, archived or not', 'scoreConfigs'),
+    list('score-configs list', 'list the score configs, including archived ones', 'scoreConfigs'),
     { usage: 'score-configs get <id>', summary: 'show one', run: (client, { ids: [id] }) => client.scoreConfig(id) },
     {
       usage: 'score-configs create <json>',
-      summary: 'add one, unless its name is taken',
+      summary: 'create a score config, unless its name is taken',
       run: (client, { body }) => client.createScoreConfig(body),
     },
     {
@@ -51,21 +51,21 @@ export const langfuse: Platform<LangfuseClient> = {
     },
     {
       usage: 'score-configs archive <id>',
-      summary: 'retire one. None can be deleted',
+      summary: 'archive a score config. Langfuse cannot delete them',
       run: (client, { ids: [id] }) => client.archiveScoreConfig(id),
     },
 
-    list('queues list', 'all of them', 'queues'),
+    list('queues list', 'list the queues', 'queues'),
     { usage: 'queues get <id>', summary: 'show one', run: (client, { ids: [id] }) => client.queue(id) },
     {
       usage: 'queues create <json>',
-      summary: 'add one, with its name and scoreConfigIds',
+      summary: 'create a queue from a name and scoreConfigIds',
       run: (client, { body }) => client.createQueue(body),
     },
 
     {
       usage: 'queue-items list <queue-id>',
-      summary: 'all of them',
+      summary: "list the queue's items",
       listing: LISTINGS.queueItems,
       run: (client, { ids: [queue], query }) => client.queueItems(queue, query),
     },
@@ -76,28 +76,28 @@ export const langfuse: Platform<LangfuseClient> = {
     },
     {
       usage: 'queue-items add <queue-id> <json>',
-      summary: 'add an objectId of an objectType. Each call adds an item',
+      summary: 'add an item, given as an objectId and an objectType. Repeating the call adds it again',
       run: (client, { ids: [queue], body }) => client.addQueueItem(queue, body),
     },
     {
       usage: 'queue-items update <queue-id> <item-id> <json>',
-      summary: 'set its status',
+      summary: "set an item's status",
       run: (client, { ids: [queue, item], body }) => client.updateQueueItem(queue, item, body),
     },
     {
       usage: 'queue-items remove <queue-id> <item-id>',
-      summary: 'take one out',
+      summary: 'remove an item from the queue',
       run: (client, { ids: [queue, item] }) => client.removeQueueItem(queue, item),
     },
 
     {
       usage: 'assignments add <queue-id> <user-id>',
-      summary: 'make a member of the project a reviewer',
+      summary: 'make a member of the project a reviewer of the queue',
       run: (client, { ids: [queue, user] }) => client.assign(queue, user),
     },
     {
       usage: 'assignments remove <queue-id> <user-id>',
-      summary: 'undo that',
+      summary: 'remove a reviewer from the queue',
       run: (client, { ids: [queue, user] }) => client.unassign(queue, user),
     },
   ],

@@ -2,29 +2,29 @@ import { SetupError } from '../../lib/errors.js';
 import { type Fields, isFields } from '../../lib/json.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from '../../platforms/langsmith/listings.js';
-import type { Given, Platform, Verb } from './commands.js';
+import type { Platform, Verb, VerbInput } from './commands.js';
 
 function list(name: 'datasets' | 'feedback' | 'queues'): Verb<LangSmithClient> {
   return {
     usage: `${name} list`,
-    summary: 'all that match, as JSONL',
+    summary: 'list all that match the filters, as JSONL',
     listing: LISTINGS[name],
     run: (client, { query }) => client[name](query),
   };
 }
 
-/** The route takes only an id, and people know the name. */
-async function* examples(client: LangSmithClient, { query }: Given): AsyncIterable<Fields> {
+/** Also accepts a dataset's name, although the API takes only its id. */
+async function* examples(client: LangSmithClient, { query }: VerbInput): AsyncIterable<Fields> {
   const { dataset } = query;
   if (typeof dataset !== 'string' || /^[\da-f-]{36}$/i.test(dataset)) return yield* client.examples(query);
-  // Made first only so that a wrong flag is refused before any request.
+  // This call sends nothing. It validates the flags before the dataset is looked up.
   client.examples(query);
   const found = await client.findDataset(dataset);
   if (!found) throw new SetupError(`LangSmith has no dataset named "${dataset}"`);
   yield* client.examples({ ...query, dataset: found.id });
 }
 
-/** A token's record may hold the token under any name, so text is shown only under names that are known to be harmless. */
+/** A token's record may hold the secret in any field, so text is shown only in fields that are known to be harmless. */
 function masked<Value>(value: Value, name = ''): Value {
   if (Array.isArray(value)) return value.map((each) => masked(each, name)) as Value;
   if (isFields(value))
@@ -33,7 +33,7 @@ function masked<Value>(value: Value, name = ''): Value {
   return typeof value === 'string' && value !== '' && !isHarmless ? ('[secret]' as Value) : value;
 }
 
-async function createFeedback(client: LangSmithClient, { body }: Given): Promise<Fields> {
+async function createFeedback(client: LangSmithClient, { body }: VerbInput): Promise<Fields> {
   const created = await client.createFeedback(body);
   if (body.id == null || created.id !== undefined) return created;
   throw new SetupError('LangSmith has feedback with this id already. To change it, use "feedback update"');
@@ -43,20 +43,20 @@ async function* allMasked(records: AsyncIterable<Fields>): AsyncIterable<Fields>
   for await (const record of records) yield masked(record);
 }
 
-const kindOf = ({ query }: Given) => ({ fleet: query.fleet === true });
+const kindOf = ({ query }: VerbInput) => ({ fleet: query.fleet === true });
 
 export const langsmith: Platform<LangSmithClient> = {
   name: 'langsmith',
   summary: "read and change LangSmith's datasets, feedback and review queues",
   connect: async (flags) => (await import('./clients.js')).langSmithClient(flags),
   nouns: {
-    datasets: 'datasets',
-    examples: 'what is in a dataset',
-    feedback: 'scores on runs and threads',
-    queues: 'annotation queues',
-    'queue-items': 'what is in a queue',
-    connections: "which OAuth tokens a hosted agent may use. Add --fleet for one of Fleet's",
-    tokens: "Fleet's OAuth tokens. Their values are never printed",
+    datasets: 'manage datasets',
+    examples: 'manage the examples in a dataset',
+    feedback: 'manage feedback: the scores on runs and threads',
+    queues: 'manage annotation queues',
+    'queue-items': 'manage the items in an annotation queue',
+    connections: 'manage which OAuth tokens a hosted agent may use. Add --fleet for a Fleet agent',
+    tokens: "manage Fleet's OAuth tokens. Their values are never printed",
   },
   verbs: [
     list('datasets'),
@@ -65,7 +65,7 @@ export const langsmith: Platform<LangSmithClient> = {
 
     {
       usage: 'examples list',
-      summary: 'those of a --dataset, by name or id, pinned by --as-of',
+      summary: 'list the examples of a --dataset (a name or an id), optionally --as-of a version',
       listing: LISTINGS.examples,
       run: examples,
     },
@@ -87,7 +87,7 @@ export const langsmith: Platform<LangSmithClient> = {
     { usage: 'feedback get <id>', summary: 'show one', run: (client, { ids: [id] }) => client.getFeedback(id) },
     {
       usage: 'feedback create <json>',
-      summary: "add one, with the project's id as session_id. Retention is extended only if it says so",
+      summary: "create feedback, with the project's id as session_id. Trace retention is extended only on request",
       run: createFeedback,
     },
     {
@@ -109,24 +109,24 @@ export const langsmith: Platform<LangSmithClient> = {
 
     {
       usage: 'queue-items list <queue-id>',
-      summary: 'all of them, or those of one --status',
+      summary: "list the queue's items, or those with one --status",
       listing: LISTINGS.queueItems,
       run: (client, { ids: [queue], query }) => client.queueItems.list(queue, query),
     },
     {
       usage: 'queue-items add <queue-id> <json>',
-      summary: 'add an item_type RUN with its run_id, or a THREAD with its thread_id, and its project_id',
+      summary: 'add an item: its item_type (RUN or THREAD), its run_id or thread_id, and its project_id',
       run: (client, { ids: [queue], body }) => client.queueItems.add(queue, [body]),
     },
     {
       usage: 'queue-items remove <queue-id> <item-id>',
-      summary: "take one out, by its own id and not its run's",
+      summary: "remove an item, by the item's id and not the run's",
       run: (client, { ids: [queue, item] }) => client.queueItems.remove(queue, item),
     },
 
     {
       usage: 'connections list <agent-id>',
-      summary: 'all of them',
+      summary: "list the agent's connections",
       switches: ['fleet'],
       run: ({ agents }, given) => allMasked(agents.connections(given.ids[0], kindOf(given))),
     },
@@ -138,14 +138,14 @@ export const langsmith: Platform<LangSmithClient> = {
     },
     {
       usage: 'connections delete <agent-id> <connection-id>',
-      summary: 'undo that',
+      summary: 'stop the agent from using a token',
       switches: ['fleet'],
       run: ({ agents }, given) => agents.disconnect(given.ids[0], given.ids[1], kindOf(given)).then(masked),
     },
 
     {
       usage: 'tokens list',
-      summary: 'all of them',
+      summary: 'list the tokens',
       listing: LISTINGS.tokens,
       run: ({ agents }, { query }) => allMasked(agents.tokens(query)),
     },
@@ -156,7 +156,7 @@ export const langsmith: Platform<LangSmithClient> = {
     },
     {
       usage: 'tokens delete <id>',
-      summary: 'revoke one',
+      summary: 'revoke a token',
       run: ({ agents }, { ids: [id] }) => agents.deleteToken(id).then(masked),
     },
   ],

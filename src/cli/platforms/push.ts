@@ -16,14 +16,15 @@ export async function push(
   const host = datasetsOf(platformClient({ config, exporter: to }));
 
   const reading = await prepareReading(options);
-  const dataset = readDataset({ path: file, name: file }, (fault) => `Cannot read ${file}: ${fault}`, reading);
+  const dataset = readDataset({ path: file, name: file }, (reason) => `Cannot read ${file}: ${reason}`, reading);
   const { rows } = dataset;
   const problems = [...dataset.problems];
   for (const note of dataset.notes) process.stderr.write(`warning: ${note}\n`);
   const ids = new Set<string>();
   for (const { place, row } of rows) {
     if (row.inputs === null) problems.push(`${place}: the row has no input`);
-    if (row.id && ids.size === ids.add(row.id).size) problems.push(`${place}: an earlier row has the same id`);
+    if (row.id && ids.has(row.id)) problems.push(`${place}: an earlier row has the same id`);
+    if (row.id) ids.add(row.id);
   }
   if (rows.length + problems.length === 0) problems.push(`${file} has no rows`);
   if (problems.length > 0) throw new SetupError([...abridged(problems), 'Nothing was pushed.'].join('\n'));
@@ -35,8 +36,8 @@ export async function push(
   const { created, updated, unchanged, refused } = report;
   for (const { place, reason } of refused) process.stderr.write(`${place}: ${reason}\n`);
   const counts = `${created} created, ${updated} updated, ${unchanged} unchanged${refused.length > 0 ? `, ${refused.length} refused` : ''}`;
-  process.stdout.write(
-    `${options.json ? JSON.stringify({ dataset: name, ...report }) : `${host.name} dataset "${name}": ${counts}.`}\n`,
+  console.log(
+    options.json ? JSON.stringify({ dataset: name, ...report }) : `${host.name} dataset "${name}": ${counts}.`,
   );
   return refused.length > 0 ? 2 : 0;
 }

@@ -1,10 +1,10 @@
 import type { BudgetOverview, JudgeOverview, Overview } from '../../src/admin/api.js';
-import { count, dollars, plural, roughly, sum, words } from '../format.js';
-import { Gradual } from '../parts/gradual.js';
-import { Badge, Bar, Nothing, Section } from '../parts/layout.js';
+import { coarseDuration, count, dollars, plural, sum, words } from '../format.js';
+import { ShowMoreList } from '../parts/expandable.js';
+import { Badge, Bar, EmptyState, Section } from '../parts/layout.js';
 import { traceLink } from '../route.js';
 
-/** The share of a limit from which its bar turns amber. */
+/** A bar turns amber once this fraction of its limit is spent. */
 const NEARLY_SPENT = 0.8;
 const TRACE_ID = /^[\da-f]{32}$/;
 
@@ -12,7 +12,7 @@ export function Spend({ spend }: Pick<Overview, 'spend'>) {
   const total = sum(spend.map((each) => each.cost_usd));
   return (
     <Section title="Spend by model">
-      {spend.length === 0 && <Nothing>No model calls in this window.</Nothing>}
+      {spend.length === 0 && <EmptyState>No model calls in this window.</EmptyState>}
       <ul class="card rows">
         {spend.map(({ model, calls, unpriced_calls, cost_usd }) => (
           <li key={model}>
@@ -29,7 +29,7 @@ export function Spend({ spend }: Pick<Overview, 'spend'>) {
   );
 }
 
-function Allowance({ label, spent, limit, isOver }: { label: string; spent: number; limit: number; isOver: boolean }) {
+function SpendBar({ label, spent, limit, isOver }: { label: string; spent: number; limit: number; isOver: boolean }) {
   const tone = isOver ? 'bad' : spent >= limit * NEARLY_SPENT ? 'unsure' : 'good';
   return (
     <div class="allowance">
@@ -50,11 +50,11 @@ function Budget({ name, limit_usd, window, keys }: BudgetOverview) {
         limit {dollars(limit_usd)}
         {window !== null && ` per ${window}`}
       </small>
-      <Gradual items={keys} step={3}>
+      <ShowMoreList items={keys} step={3}>
         {({ key, spent_usd, is_over }) => (
-          <Allowance key={key} label={key} spent={spent_usd} limit={limit_usd} isOver={is_over} />
+          <SpendBar key={key} label={key} spent={spent_usd} limit={limit_usd} isOver={is_over} />
         )}
-      </Gradual>
+      </ShowMoreList>
     </li>
   );
 }
@@ -68,8 +68,8 @@ function Judge({ judge: { name, model, calls, spent_usd, cap }, now }: { judge: 
       </span>
       <small>{cap ? `cap ${dollars(cap.limit_usd)}` : 'no cap'}</small>
       {cap && (
-        <Allowance
-          label={cap.resets_at === null ? 'never resets' : `resets in ${roughly(cap.resets_at - now)}`}
+        <SpendBar
+          label={cap.resets_at === null ? 'never resets' : `resets in ${coarseDuration(cap.resets_at - now)}`}
           spent={cap.spent_usd}
           limit={cap.limit_usd}
           isOver={cap.spent_usd > cap.limit_usd}
@@ -85,7 +85,7 @@ function Judge({ judge: { name, model, calls, spent_usd, cap }, now }: { judge: 
 export function Limits({ overview: { budgets, judges, now } }: { overview: Overview }) {
   return (
     <Section title="Budgets and judge caps">
-      {budgets.length + judges.length === 0 && <Nothing>No budget or judge is configured.</Nothing>}
+      {budgets.length + judges.length === 0 && <EmptyState>No budget or judge is configured.</EmptyState>}
       <ul class="card rows">
         {budgets.map((budget) => (
           <Budget {...budget} key={`budget ${budget.name}`} />

@@ -6,7 +6,7 @@ import { count, plural } from '../format.js';
 
 const CHARACTERS_AT_FIRST = 1500;
 
-/** Text from a trace. It is only ever a text node: no markup, Markdown or link is made of it. */
+/** Shows text from a trace. The text is untrusted, so it is never rendered as markup, Markdown or a link. */
 export function TraceText({ text, isCode = false }: { text: string; isCode?: boolean }) {
   const [isWhole, setWhole] = useState(false);
   return (
@@ -23,13 +23,13 @@ export function TraceText({ text, isCode = false }: { text: string; isCode?: boo
   );
 }
 
-interface GradualProps<Item> {
+interface ShowMoreListProps<Item> {
   readonly items: readonly Item[];
   readonly step: number;
   readonly children: (item: Item) => ComponentChildren;
 }
 
-export function Gradual<Item>({ items, step, children }: GradualProps<Item>) {
+export function ShowMoreList<Item>({ items, step, children }: ShowMoreListProps<Item>) {
   const [shown, setShown] = useState(step);
   return (
     <>
@@ -43,7 +43,7 @@ export function Gradual<Item>({ items, step, children }: GradualProps<Item>) {
   );
 }
 
-/** Its content is laid out once it is opened. */
+/** A collapsed section whose content is rendered only while it is open. */
 export function Disclosure({ summary, children }: { summary: ComponentChildren; children: ComponentChildren }) {
   const [isOpen, setOpen] = useState(false);
   return (
