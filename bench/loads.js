@@ -1,6 +1,6 @@
 export const SATURATED = { unit: 'MB', must: 512, aim: 256 };
 
-/** `traces` is a round, and `bar` is in yardsticks. */
+/** `traces` is the size of one round. `bar` is the throughput target, as a multiple of `yardstick()`. */
 export const LOADS = {
   protobuf: {
     label: 'Protobuf, 512 spans a request',

@@ -18,7 +18,7 @@ async function freePort() {
   return port;
 }
 
-/** So many servers with JetStream on loopback, as one cluster if there are several. */
+/** Starts `count` JetStream servers on loopback, as one cluster if there are several. */
 export async function startNats(count) {
   const routes = [];
   while (routes.length < count) routes.push(`nats://127.0.0.1:${await freePort()}`);

@@ -2,14 +2,14 @@ export const whole = (number) => (Number.isFinite(number) ? Math.round(number).t
 export const percentile = (numbers, share) => numbers.toSorted((a, b) => a - b)[Math.ceil(share * numbers.length) - 1];
 export const median = (numbers) => percentile(numbers, 0.5);
 
-/** Prints a figure beside its bar. A bar is a floor when its aim is higher, and otherwise a ceiling. A miss fails the run. */
+/** Prints a figure beside its target: a minimum if `aim` is above `must`, else a maximum. A miss fails the run. */
 export function report({ endpoint }, label, value, { unit, must, aim }, detail = '') {
   const reaches = (bar) => (aim > must ? value >= bar : value <= bar);
   const shown = Number.isFinite(value)
     ? `${value < 10 ? value.toPrecision(value < 1 ? 2 : 3) : whole(value)} ${unit}`
     : 'not measured';
   let verdict = '';
-  // The bars are evalcol's own.
+  // The targets apply only to evalcol, not to another server.
   if (!endpoint && Number.isFinite(value)) {
     verdict = `must ${must}, aim ${aim}: ${reaches(aim) ? 'aim met' : reaches(must) ? 'bar met' : 'MISSED'}`;
     if (!reaches(must)) process.exitCode = 1;

@@ -11,29 +11,29 @@ export const EVALUATORS = {
   tool_call: { allowed_tools: ['lookup_order', 'issue_refund'] },
 };
 const NAMES = Object.keys(EVALUATORS);
-const LOOK_EVERY_MS = 4;
-const PATIENCE_MS = 120_000;
+const POLL_MS = 4;
+const TIMEOUT_MS = 120_000;
 const NEWLINE = 10;
 
-/** Notes when each line of a file of scores appears. They are read only afterwards, so as not to compete with the service. */
+/** Records when each line of a score file appears. Lines are parsed only afterwards, so as not to slow the service. */
 export class ScoreFile {
   lines = 0;
-  /** Oldest first: how many lines there were, and when. */
+  /** The line count over time, oldest first. */
   growth = [];
   #descriptor;
   #buffer = Buffer.alloc(2 ** 20);
-  #looking = setInterval(() => this.#look(), LOOK_EVERY_MS);
+  #polling = setInterval(() => this.#poll(), POLL_MS);
 
   constructor(path) {
     this.path = path;
   }
 
   close() {
-    clearInterval(this.#looking);
+    clearInterval(this.#polling);
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
   }
 
-  #look() {
+  #poll() {
     if (this.#descriptor === undefined && !existsSync(this.path)) return;
     this.#descriptor ??= openSync(this.path, 'r');
     const next = () => this.#buffer.subarray(0, readSync(this.#descriptor, this.#buffer));
@@ -44,16 +44,16 @@ export class ScoreFile {
   }
 }
 
-/** Resolves once the files have, between them, as many scores as this many traces make. */
+/** Resolves once the files together hold the number of scores that this many traces should make. */
 export async function untilScored(files, traces) {
   const written = () => files.reduce((sum, { lines }) => sum + lines, 0);
   for (let seen = 0, since = performance.now(); written() < traces * NAMES.length; await sleep(20)) {
     if (written() > seen) [seen, since] = [written(), performance.now()];
-    if (performance.now() - since > PATIENCE_MS) throw new Error(`only ${seen} scores came for ${traces} traces`);
+    if (performance.now() - since > TIMEOUT_MS) throw new Error(`only ${seen} scores came for ${traces} traces`);
   }
 }
 
-/** Every trace must have each score once, and only the planted leaks may fail. Gives when each trace's last score appeared. */
+/** Each trace must have every score once, and only planted leaks may fail. Returns when each trace was fully scored. */
 export async function checkScores(files, traces) {
   await untilScored(files, traces);
   const seen = new Uint8Array(traces * NAMES.length);

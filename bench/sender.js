@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export class Sender {
   /** Traces sent so far. */
   sent = 0;
-  /** Replies of 429 or 503. Each request was sent again a second later, as a real sender's would be. */
+  /** The number of 429 and 503 replies. A refused request is retried a second later, as by a real sender. */
   refusals = 0;
   #urls;
   #headers;
@@ -24,7 +24,7 @@ export class Sender {
     this.#firstTrace = firstTrace();
   }
 
-  /** As fast as they are answered. Gives the spans taken a second, which may be more than get scored. */
+  /** Sends as fast as replies arrive. Returns the spans accepted per second, which may be more than are scored. */
   async saturate(traces, inFlight) {
     const start = performance.now();
     const ranges = this.#take(traces).values();
@@ -36,13 +36,13 @@ export class Sender {
   }
 
   /**
-   * On a timetable, whether or not earlier requests have been answered. A request's `wait` counts from when it was due,
-   * so a stall shows in every request that it holds up. `through` is the number of traces that it and those before complete.
+   * Sends on a fixed schedule, without waiting for replies. A request's `wait` counts from when it was due, so a stall
+   * shows in every request that it delays. `through` is the number of traces completed up to this request.
    */
   async pace(traces, spansPerSecond) {
     const { spansPerTrace, body } = this.#workload;
     const start = performance.now();
-    const [replies, faults] = [[], []];
+    const [replies, errors] = [[], []];
     for (const [index, [from, to]] of this.#take(traces).entries()) {
       const bytes = body(from, to);
       const due = start + (1000 * (index + 1) * this.#batch) / spansPerSecond;
@@ -51,10 +51,10 @@ export class Sender {
       const sentAt = Math.min(due, performance.now());
       const through = Math.floor(to / spansPerTrace) - this.#firstTrace;
       const answered = () => ({ sentAt, through, wait: performance.now() - sentAt });
-      replies.push(this.#post(bytes).then(answered, (fault) => faults.push(fault)));
+      replies.push(this.#post(bytes).then(answered, (error) => errors.push(error)));
     }
     const all = await Promise.all(replies);
-    if (faults.length > 0) throw faults[0];
+    if (errors.length > 0) throw errors[0];
     return all;
   }
 
@@ -75,7 +75,7 @@ export class Sender {
       if (!request.reusedSocket) throw error;
       return [];
     });
-    // The server had closed that connection as idle.
+    // The server had closed the reused connection as idle, so the request is sent again.
     if (!response) return this.#post(bytes);
     await once(response.resume(), 'end');
     if (response.statusCode < 300) return;

@@ -66,7 +66,7 @@ export async function startService({ quietMs, nodeOptions }, settings = {}) {
   };
 }
 
-/** Gives `use` the endpoint of the command line, or else a service that ends with it. */
+/** Calls `use` with the `--endpoint` server, or else with a new service that is stopped afterwards. */
 export async function withTarget(options, settings, use) {
   if (options.endpoint) return use(options.endpoint);
   const service = await startService(options, settings);

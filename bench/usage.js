@@ -5,7 +5,7 @@ const SAMPLE_EVERY_MS = 50;
 
 export const hasProc = existsSync('/proc/self/status');
 
-/** Empty for a process or thread that has just ended. */
+/** Returns an empty string if the process or thread has just ended. */
 function read(path) {
   try {
     return readFileSync(path, 'utf8');
@@ -14,7 +14,7 @@ function read(path) {
   }
 }
 
-/** The fields of `stat` from the third on, since the second is a name that may hold spaces. */
+/** Returns the fields of `stat` from the third on, because the second is a name that may hold spaces. */
 const statOf = (pid) =>
   read(`/proc/${pid}/stat`)
     .replace(/^.*\) /s, '')
@@ -29,7 +29,7 @@ function withDescendants(pid) {
   return tree;
 }
 
-/** Gives a function that reads what a process and its present descendants use: CPU-seconds so far, and megabytes. Linux only. */
+/** Returns a function that reads the CPU-seconds and megabytes of a process and its current descendants. Linux only. */
 export function usageReader(root) {
   if (!hasProc || !existsSync(`/proc/${root}`)) throw new Error(`/proc has no process ${root}`);
   const tree = withDescendants(root);
@@ -46,14 +46,14 @@ export function usageReader(root) {
   });
 }
 
-/** The sum over several targets. */
+/** Returns the total usage of several targets. */
 export async function usageOf(targets) {
   const all = await Promise.all(targets.map((target) => target.usage()));
   const sum = (field) => all.reduce((total, usage) => total + usage[field], 0);
   return { cpu: sum('cpu'), resident: sum('resident'), unmapped: sum('unmapped') };
 }
 
-/** Does `work`, and gives the CPU-seconds that the targets spent meanwhile, and their peak memory without mapped files. */
+/** Runs `work`. Returns the CPU-seconds that the targets spent on it, and their peak memory without mapped files. */
 export async function costOf(targets, work) {
   const before = await usageOf(targets);
   let peak = before.unmapped;

@@ -151,8 +151,8 @@ const FORMATS = {
 };
 
 /**
- * Numbers the spans of traces 0, 1, 2… in a row. `body` is the request for a range of them, so traces straddle requests,
- * as real ones do. `reshape` changes the spans of every trace.
+ * Numbers the spans of traces 0, 1, 2… consecutively. `body` builds the request for a range of span numbers, so traces
+ * straddle requests as real ones do. `reshape` changes the spans of every trace.
  */
 export function workload(format = 'protobuf', reshape = (spans) => spans) {
   const { type, id, span, request } = FORMATS[format];

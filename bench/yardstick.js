@@ -1,10 +1,10 @@
 import { workload } from './workload.js';
 
 const SPANS = 512;
-/** A shared machine's speed swings from one second to the next, so a shorter sample says little. */
+/** A shared machine's speed varies from second to second, so a shorter sample would be unreliable. */
 const REPEATS = 300;
 
-/** Spans per CPU-second of a bare JSON.parse of a request's body. Machines differ, and a shared one drifts, so take it beside each round. */
+/** Returns the spans per CPU-second of a bare `JSON.parse` of a request: a baseline that cancels out machine speed. */
 export function yardstick() {
   const body = workload('json').body(0, SPANS);
   JSON.parse(body.toString());

@@ -27,7 +27,7 @@ function defaultOf({ default: value }, isRequired, block) {
   return typeof value === 'object' && Object.keys(value ?? {}).length === 0 ? '' : code(value);
 }
 
-/** A row for each setting, with nested ones under dotted names. */
+/** Returns a table row for each setting. Nested settings get dotted names. */
 function rowsOf(schema, prefix = '') {
   return Object.entries(schema.properties).flatMap(([key, setting]) => {
     const name = prefix + key;
@@ -78,7 +78,7 @@ function entries(section, definitions, shared) {
 
 const page = (title, ...blocks) => `${[NOTICE, `# ${title}`, ...blocks].join('\n\n')}\n`;
 
-/** The pages of `docs/reference`, by file name. */
+/** Returns the pages of `docs/reference`, by file name. */
 export function referencePages() {
   const evaluators = builtIn.processors.filter(({ role }) => role === 'evaluator');
   const others = builtIn.processors.filter(({ role }) => role !== 'evaluator');

@@ -7,7 +7,7 @@ for (const [name, text] of Object.entries(referencePages())) {
 }
 writeFileSync(new URL('../config/evalcol.schema.json', import.meta.url), schemaText(configJsonSchema()));
 
-/** A line for each section and each component: short, and a diff still shows which one changed. */
+/** Writes one line per section and per component, which keeps the file short and its diffs readable. */
 function schemaText({ properties, definitions, ...heading }) {
   const lines = (entries) => Object.entries(entries).map(([key, value]) => `"${key}":${JSON.stringify(value)}`);
   const block = (key, entries) => `"${key}":{\n${lines(entries).join(',\n')}\n}`;

@@ -25,7 +25,7 @@ async function untilBalanced(replicas) {
   throw new Error('the replicas did not share out the partitions');
 }
 
-/** Microseconds of CPU a span, in evalcol and in NATS, with each request going to the next replica. */
+/** Measures the CPU microseconds per span in evalcol and in NATS. Requests go to the replicas round-robin. */
 async function measure(options, shape, { format, batch, inFlight, traces }) {
   const servers = await startNats(shape.servers);
   const cluster = { nats: { servers: servers.map(({ url }) => url) }, partitions: PARTITIONS };

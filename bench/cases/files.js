@@ -9,7 +9,7 @@ import { pipeline } from 'node:stream/promises';
 import { MAIN } from '../service.js';
 
 const ROWS = 1_000_000;
-const MOST_MEGABYTES = 400;
+const MAX_MEGABYTES = 400;
 const CONFIG = 'processors: { pii: {}, cost: { max_usd: 0.25 }, task_completion: {} }';
 const PEAK_PROBE = `process.on('exit', () => require('node:fs').writeFileSync('usage.json', JSON.stringify(process.resourceUsage())))`;
 
@@ -33,7 +33,7 @@ function* chunksOf({ head, line }) {
     yield Array.from({ length: 1000 }, (_, index) => line(record(from + index))).join('');
 }
 
-/** Runs `eval` on a file of a million rows, and says what that took. Throws if it loses a row or takes too much memory. */
+/** Runs `eval` on a million rows and prints its memory and CPU use. Throws on a lost row or too much memory. */
 export const rows = (syntax) => (options) => measure(FILES[syntax], options);
 
 async function measure(scenario, { nodeOptions }) {
@@ -58,7 +58,7 @@ async function measure(scenario, { nodeOptions }) {
 
     const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(await readFile(join(cwd, 'usage.json'), 'utf8'));
     const peak = Math.round((maxRSS * 1024) / 1e6);
-    if (peak >= MOST_MEGABYTES) throw new Error(`${scenario.file} took ${peak} MB, and the limit is ${MOST_MEGABYTES}`);
+    if (peak >= MAX_MEGABYTES) throw new Error(`${scenario.file} took ${peak} MB, and the limit is ${MAX_MEGABYTES}`);
     const size = Math.round((await stat(join(cwd, scenario.file))).size / 1e6);
     const seconds = Math.round((userCPUTime + systemCPUTime) / 1e6);
     console.log(

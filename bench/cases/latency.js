@@ -16,14 +16,14 @@ export async function latency(options) {
 }
 
 /**
- * The spans a second that get scored, not just taken. For a quiet period or two a saturated service can take half as much
- * again by putting the scoring off, so the clock runs over several, and on until the last score is written.
+ * Returns the spans per second that are scored, not just accepted. For a quiet period or two, a saturated service can
+ * accept 50% more by deferring the scoring, so the measurement covers several periods and lasts until the last score.
  */
 async function fullLoad(target, sender, { spansPerTrace, step, inFlight, quietMs }) {
   const saturateFor = async (ms) => {
     for (const start = performance.now(); performance.now() - start < ms; ) await sender.saturate(step, inFlight);
   };
-  // Traces begin to close one quiet period in.
+  // Traces do not start to close until one quiet period has passed.
   await saturateFor(quietMs);
   const [start, earlier] = [performance.now(), sender.sent];
   await saturateFor(FULL_LOAD_QUIET_PERIODS * quietMs);
@@ -37,8 +37,8 @@ async function measure(target, { label, format, batch, inFlight, traces: usual }
   const { quietMs, traces = usual } = options;
   const spans = workload(format);
   const sender = new Sender(target, spans, batch);
-  const terms = { spansPerTrace: spans.spansPerTrace, step: Math.ceil(traces / 8), inFlight, quietMs };
-  const { result: full, peak } = await costOf([target], () => fullLoad(target, sender, terms));
+  const load = { spansPerTrace: spans.spansPerTrace, step: Math.ceil(traces / 8), inFlight, quietMs };
+  const { result: full, peak } = await costOf([target], () => fullLoad(target, sender, load));
   report(
     options,
     `${label}: memory, saturated for long`,

@@ -8,18 +8,18 @@ import { costOf } from '../usage.js';
 import { workload } from '../workload.js';
 
 const TRACES = 100_000;
-const PATIENCE_SECONDS = 240;
-/** A run under way: its first model call and its first tool are in. */
+const TIMEOUT_SECONDS = 240;
+/** The spans of a run in progress: its first model call and its first tool call. */
 export const beginnings = workload('protobuf', (spans) => spans.slice(0, 2));
 export const endings = workload('protobuf', (spans) => spans.slice(-1));
 
-/** The peak includes the copying of the traces out of the intake log, which a long wait brings. */
+/** The peak includes spilling the open traces out of the write-ahead log, which happens after a long wait. */
 export const openTraces = (options) =>
   withTarget(options, {}, async (service) => {
     const { peak } = await costOf([service], async () => {
       await new Sender(service, beginnings, 512).saturate(TRACES, 4);
       for (let waited = 0; (await readdir(join(service.storage, 'intake'))).length > 0; waited++) {
-        if (waited > PATIENCE_SECONDS) throw new Error('the open traces never left the intake log');
+        if (waited > TIMEOUT_SECONDS) throw new Error('the open traces never left the write-ahead log');
         await sleep(1000);
       }
     });

@@ -5,7 +5,7 @@ import { costOf } from '../usage.js';
 import { keyValues, workload } from '../workload.js';
 import { beginnings, endings } from './open-traces.js';
 
-/** A cost that grew with the square would be 100. */
+/** The allowed cost ratio for ten times the size. A quadratic cost would give 100. */
 const TENFOLD = { unit: 'x', must: 20, aim: 12 };
 const QUIET_MS = 250;
 
@@ -14,7 +14,7 @@ const idOf = (index) => `e${index.toString(16).padStart(15, '0')}`;
 const nested = (depth) =>
   depth === 0 ? { intValue: 1 } : { kvlistValue: { values: [{ key: 'in', value: nested(depth - 1) }] } };
 
-/** Adds a model call and nine tools, again and again. `parentOf` may hang one under another. */
+/** Adds `count` spans, in groups of one model call and nine tool calls. `parentOf` can nest them. */
 const withSpans =
   (count, parentOf = () => undefined) =>
   (spans) => [
@@ -37,7 +37,7 @@ const numbered = (count) =>
   keyValues(Object.fromEntries(times(count, (index) => [`app.field.${index}`, `value ${index}`])));
 const deep = (depth) => times(20, (index) => ({ key: `app.tree.${index}`, value: nested(depth) }));
 
-/** Each gives, for a size, what one unit of that size is. A measurement is of `units` large ones, or ten times as many small. */
+/** `unit(size)` describes one unit of work. Each measurement sends `units` large ones, or ten times as many small. */
 const DIMENSIONS = {
   'spans a request': { size: 512, units: 12, unit: (size) => ({ traces: Math.round(size / 6), batch: size }) },
   'spans a trace': { size: 1000, units: 6, unit: (size) => ({ reshape: withSpans(size - 6) }) },
@@ -55,11 +55,11 @@ const DIMENSIONS = {
   'open traces': { size: 3000, units: 1, unit: (size) => ({ traces: size, phases: [beginnings, endings] }) },
 };
 
-/** The CPU-seconds that one unit costs, after a warm-up. */
+/** Returns the CPU-seconds that one unit costs, after a warm-up. */
 function costPerUnit(options, { traces = 1, batch = 512, reshape, phases }, units) {
   return withTarget({ ...options, quietMs: QUIET_MS }, {}, async (service) => {
     const senders = (phases ?? [workload('protobuf', reshape)]).map((spans) => new Sender(service, spans, batch));
-    // Phases take turns unit by unit. One request at a time keeps a trace's root last.
+    // The phases alternate for each unit. Sending one request at a time keeps each trace's root last.
     const turns = phases ? units : 1;
     const send = async () => {
       for (let turn = 0; turn < turns; turn++)

@@ -11,13 +11,13 @@ const FLAT = { unit: 'x', must: 1.15, aim: 1.05 };
 
 async function megabytesIn(directory) {
   let bytes = 0;
-  // A segment of the log may go between the listing and the look at it.
+  // A log segment may be deleted between the listing and the `stat`.
   for (const name of await readdir(directory))
     bytes += (await stat(join(directory, name)).catch(() => ({ size: 0 }))).size;
   return bytes / 1e6;
 }
 
-/** A steady `rate` of traces a second, with everything kept for one period. The fourth to sixth periods are compared with the last three. */
+/** Sends `rate` traces a second for ten periods, with one period of retention. Compares periods 4 to 6 with 8 to 10. */
 export function soak(options) {
   const seconds = (options.minutes * 60) / PERIODS;
   const settings = { assembly: { remember: `${seconds}s` }, history: { max_age: `${Math.ceil(seconds)}s` } };

@@ -8,7 +8,7 @@ import { yardstick } from '../yardstick.js';
 
 const ROUNDS = 3;
 
-/** Saturates a target for a warm-up and some rounds, each until its last score is written, and then checks the scores. */
+/** Saturates a target for a warm-up and some rounds, each until its last score is written, and checks the scores. */
 export async function measureRounds(target, { format, batch, inFlight, traces }, processes = [target]) {
   const spans = workload(format);
   const sender = new Sender(target, spans, batch);
@@ -17,7 +17,7 @@ export async function measureRounds(target, { format, batch, inFlight, traces },
     await target.settled(sender.sent);
     return perSecond;
   };
-  // What runs once for each request takes V8 this long to compile.
+  // V8 needs a whole round to optimize the code that runs once per request.
   await round(traces);
   const rounds = [];
   for (let before = yardstick(); rounds.length < ROUNDS; ) {
