@@ -3,7 +3,7 @@ import type { Prices } from '../model/prices.js';
 import type { Flag, Row } from '../model/row.js';
 
 /** What bears on a price besides the counts. A row has no fields for these, and keeps them among its attributes. */
-export interface PriceTerms {
+export interface PricingDetails {
   readonly serviceTier: string | undefined;
   readonly cacheWriteHour: number | undefined;
 }
@@ -11,7 +11,7 @@ export interface PriceTerms {
 const SERVICE_TIER = 'gen_ai.response.service_tier';
 const CACHE_WRITE_HOUR = 'evalcol.cache_write_1h_tokens';
 
-export function termsAsAttributes({ serviceTier, cacheWriteHour }: PriceTerms): Fields {
+export function pricingAttributes({ serviceTier, cacheWriteHour }: PricingDetails): Fields {
   return {
     ...(serviceTier ? { [SERVICE_TIER]: serviceTier } : {}),
     ...(cacheWriteHour ? { [CACHE_WRITE_HOUR]: cacheWriteHour } : {}),

@@ -5,7 +5,7 @@ import { LABELLINGS, lackOfLabel } from './labels.js';
 import { KEY_FIELDS } from './names.js';
 import { readRow } from './row.js';
 
-export interface DraftOptions {
+interface DraftOptions {
   readonly id: string;
   /** The one type of evaluator that is to score the row. */
   readonly dimension?: string | undefined;
@@ -18,25 +18,25 @@ export interface Draft {
   readonly isReference: boolean;
 }
 
-const DEFAULT_KEY = 'task_completion';
+const DEFAULT_DIMENSION = 'task_completion';
 const GAPS: readonly Flag[] = ['incomplete', 'truncated', 'no_content', 'missing_tool_calls'];
 const EMPTY: Fields = exportedRow(makeRow({}));
 
 /** A row as a record for a person to label: what is to be read and filled in comes first, and the evidence after. */
 export function draftOf(row: Row, { id, dimension = row.dimension ?? undefined, reference }: DraftOptions): Draft {
-  const doubt = reference ? doubtAbout(row) : undefined;
-  const isReference = Boolean(reference) && doubt === undefined;
+  const unfitReason = reference ? whyNotReference(row) : undefined;
+  const isReference = Boolean(reference) && unfitReason === undefined;
   const { messages, steps }: Fields = isReference ? ownAnswerKey(row) : {};
   const own = { ...(messages ? { messages } : {}), ...(steps ? { steps } : {}), ...row.expected };
 
-  const labelling = LABELLINGS.get(dimension ?? DEFAULT_KEY);
+  const requirement = LABELLINGS.get(dimension ?? DEFAULT_DIMENSION);
   const needsNoBlank = dimension === undefined && lackOfLabel({ ...row, expected: own }) === undefined;
-  const { expected: nested, ...blanks } = (needsNoBlank ? undefined : labelling?.blank) ?? {};
+  const { expected: nested, ...blanks } = (needsNoBlank ? undefined : requirement?.blank) ?? {};
   const expected = { ...asFields(nested), ...own };
   const hints = [
     isReference && "This run's own trajectory is the reference: make sure that it went right.",
-    doubt && `This run is no reference, since ${doubt}.`,
-    needsNoBlank ? !isReference && 'Make sure that the answer key is right.' : labelling?.hint,
+    unfitReason && `This run is no reference, since ${unfitReason}.`,
+    needsNoBlank ? !isReference && 'Make sure that the answer key is right.' : requirement?.hint,
   ];
   // A chat log has no retrieved documents, and what the answer should rest on is in its instructions.
   const instructions = isFromDataset(row) ? row.messages.findLast(({ role }) => role === 'system')?.content : undefined;
@@ -56,7 +56,7 @@ export function draftOf(row: Row, { id, dimension = row.dimension ?? undefined, 
   return { record: withEvidence(forReview, row), isReference };
 }
 
-function doubtAbout(row: Row): string | undefined {
+function whyNotReference(row: Row): string | undefined {
   if (row.error) return 'it failed';
   if (row.errors.some(({ recovered }) => !recovered) || row.tool_calls.some(({ error }) => error !== null))
     return 'a step of it failed';

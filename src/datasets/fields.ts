@@ -1,24 +1,13 @@
 import { z } from 'zod';
-import { messageOf } from '../lib/errors.js';
 import { asFields, asNumber, asText, isFields, structured, toText } from '../lib/json.js';
 import type { Flag, SpanRole, Usage } from '../model/row.js';
 import { readDocuments } from '../payloads/documents.js';
 import { readUsage, settleTokens } from '../payloads/usage.js';
-import type { PriceTerms } from './cost.js';
+import type { PricingDetails } from './cost.js';
+import { readWith } from './file-setting.js';
 import { readChatMessages, readSteps } from './messages.js';
 
 // What each field of a dataset's record may hold. No message repeats a value, which may be private.
-
-function readWith<Value>(read: (value: unknown) => Value) {
-  return z.unknown().transform((value, context) => {
-    try {
-      return read(value);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: messageOf(error) });
-      return z.NEVER;
-    }
-  });
-}
 
 const id = z
   .union([z.string(), z.number()], 'expected text')
@@ -55,7 +44,7 @@ function readContext(value: unknown): string[] {
 }
 
 /** `terms` are what else the usage says that bears on its price. */
-function readTokens(value: unknown): { readonly counts: Usage; readonly terms: PriceTerms } | null {
+function readTokens(value: unknown): { readonly counts: Usage; readonly pricing: PricingDetails } | null {
   const given = asFields(structured(value));
   if (!given) throw new Error('expected an object with input_tokens and output_tokens');
   // Counts of zero are no evidence on a span, but here somebody wrote them.
@@ -70,7 +59,7 @@ function readTokens(value: unknown): { readonly counts: Usage; readonly terms: P
     cache_write_tokens: tokens?.cacheWrite ?? 0,
     reasoning_tokens: tokens?.reasoning ?? 0,
   };
-  return { counts, terms: { serviceTier: asText(given.service_tier), cacheWriteHour: tokens?.cacheWriteHour } };
+  return { counts, pricing: { serviceTier: asText(given.service_tier), cacheWriteHour: tokens?.cacheWriteHour } };
 }
 
 export const recordFields = z

@@ -21,20 +21,25 @@ export const existingFile = z
     return settingPath(path);
   });
 
+/** A schema that parses with `read`, and reports what `read` throws as a validation error. */
+export function readWith<Value>(read: (value: unknown) => Value, input = z.unknown()) {
+  return input.transform((value, context) => {
+    try {
+      return read(value);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: messageOf(error) });
+      return z.NEVER;
+    }
+  });
+}
+
 /** A value written in place, or the path of a JSON or YAML file that holds it. `read` throws to refuse it. */
 export function valueOrFile<Value>(read: (value: unknown) => Value) {
-  return z
-    .unknown()
-    .meta({ title: 'value or file' })
-    .transform((given, context) => {
-      try {
-        if (given == null) throw new Error('is required: give the value, or the path of a JSON file');
-        return read(typeof given === 'string' ? readDocument(given) : given);
-      } catch (error) {
-        context.addIssue({ code: 'custom', message: messageOf(error) });
-        return z.NEVER;
-      }
-    });
+  const load = (given: unknown) => {
+    if (given == null) throw new Error('is required: give the value, or the path of a JSON file');
+    return read(typeof given === 'string' ? readDocument(given) : given);
+  };
+  return readWith(load, z.unknown().meta({ title: 'value or file' }));
 }
 
 export function readDocument(path: string, advice = '. Paths are relative to the config file'): unknown {

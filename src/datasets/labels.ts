@@ -2,7 +2,7 @@ import { asList, type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 
 /** What a row needs before one type of evaluator can judge it. */
-export interface Labelling {
+interface LabelRequirement {
   /** Any one of these in `expected` is an answer key. With none listed, no key is needed. */
   readonly keys: readonly string[];
   /** What a draft has in place of the key. */
@@ -12,7 +12,7 @@ export interface Labelling {
   readonly evidence?: 'output' | 'tool_calls';
 }
 
-const labellings = {
+const requirements: Record<string, LabelRequirement> = {
   task_completion: {
     keys: ['must_include'],
     blank: { must_include: [] },
@@ -79,10 +79,10 @@ const labellings = {
     blank: { expected: { steps: null } },
     hint: 'In expected.steps, list the nodes that a right run visits.',
   },
-} satisfies Record<string, Labelling>;
+};
 
 /** By evaluator type. */
-export const LABELLINGS: ReadonlyMap<string, Labelling> = new Map(Object.entries(labellings));
+export const LABELLINGS: ReadonlyMap<string, LabelRequirement> = new Map(Object.entries(requirements));
 
 /** These ride along in `expected`, and say nothing of what is right. */
 const NOT_KEYS = ['inputs', 'metadata', 'action_match'];

@@ -21,7 +21,7 @@ export const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
 };
 
 /** Words that may as well mean something else. One is the field only if it fits, and the record has no better source. */
-export const LOOSE_ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
+export const AMBIGUOUS_ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   input: ['request', 'user', 'text'],
   output: ['result', 'reply', 'prediction', 'generation'],
   context: ['ground_truth', 'reference', 'documents', 'sources', 'grounding', 'knowledge'],
@@ -89,26 +89,26 @@ export function withFieldNames(value: unknown): Fields {
   return Object.fromEntries(Object.entries(asFields(value) ?? {}).map(([key, each]) => [fieldName(key), each]));
 }
 
-const SURE_NAMES: ReadonlyMap<string, string> = new Map([
+const FIELDS_BY_NAME: ReadonlyMap<string, string> = new Map([
   ...FIELDS.flatMap((field) => [field, ...(ALIASES[field] ?? [])].map((name) => [name, field] as const)),
   ...TOKEN_COUNTS.map((name) => [name, name] as const),
   ...KEY_FIELDS,
 ]);
-const LOOSE_NAMES = new Set(Object.values(LOOSE_ALIASES).flat());
+const AMBIGUOUS_NAMES = new Set(Object.values(AMBIGUOUS_ALIASES).flat());
 
 /** The field or answer key that a name surely stands for. */
-export function fieldCalled(name: string): string | undefined {
-  return SURE_NAMES.get(name);
+export function fieldForName(name: string): string | undefined {
+  return FIELDS_BY_NAME.get(name);
 }
 
 export function isKnownName(name: string): boolean {
-  return SURE_NAMES.has(name) || LOOSE_NAMES.has(name);
+  return FIELDS_BY_NAME.has(name) || AMBIGUOUS_NAMES.has(name);
 }
 
-const OF_A_RUN = /^((in|out)puts?|messages|tool_calls|expected|usage|cost_usd)$/;
+const RUN_FIELDS = /^((in|out)puts?|messages|tool_calls|expected|usage|cost_usd)$/;
 
 /** Whether a record says itself what a run did, as a row does, and a span or a wrapper does not. */
-export function holdsRun(record: Fields): boolean {
-  for (const key in record) if (OF_A_RUN.test(fieldCalled(fieldName(key)) ?? '')) return true;
+export function hasRunFields(record: Fields): boolean {
+  for (const key in record) if (RUN_FIELDS.test(fieldForName(fieldName(key)) ?? '')) return true;
   return false;
 }

@@ -4,11 +4,11 @@ import { type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { ParsedRequest } from '../otlp/request.js';
 import { readMessage } from '../payloads/message.js';
-import { type FieldPaths, valueAt, withoutChosen } from './chosen-fields.js';
+import { type FieldPaths, valueAt, withoutOverridden } from './field-paths.js';
 import { syntaxOf } from './files/index.js';
-import type { FileRecord, Source } from './files/record.js';
+import type { FileRecord, SourceFile } from './files/syntax.js';
 import { readWhole } from './files/text.js';
-import type { Found } from './formats/format.js';
+import type { Format, FormatReader, FormatResult } from './formats/format.js';
 import { formats } from './formats/index.js';
 import type { Reading } from './reading.js';
 import { readRow } from './row.js';
@@ -24,7 +24,7 @@ export type Item = { readonly place: string } & (
 export class Reader {
   readonly #reading: Reading;
   readonly #paths: FieldPaths;
-  readonly #formats;
+  readonly #formats: readonly { format: Format; reader: FormatReader }[];
   readonly #defaultId: (number: number) => string;
   #rows = 0;
   /** By field, the rows in which the user's path led to nothing. */
@@ -38,12 +38,12 @@ export class Reader {
     this.#defaultId = defaultId;
     this.#formats = formats
       .filter(({ names }) => format === undefined || names.length === 0 || names.includes(format))
-      .map((each) => ({ ...each, reader: each.open() }));
+      .map((each) => ({ format: each, reader: each.createReader() }));
   }
 
-  *read(source: Source): Iterable<Item> {
+  *read(source: SourceFile): Iterable<Item> {
     const { name } = source;
-    const leftOut = new Map<string, number>();
+    const ignored = new Map<string, number>();
     let isEmpty = true;
     try {
       for (const record of this.#records(source)) {
@@ -51,7 +51,7 @@ export class Reader {
         if (!('value' in record)) yield record;
         else
           for (const item of this.#expand(record.value, record.place, this.#reading.adapter !== undefined)) {
-            if ('leftOut' in item) leftOut.set(item.leftOut, (leftOut.get(item.leftOut) ?? 0) + 1);
+            if ('ignored' in item) ignored.set(item.ignored, (ignored.get(item.ignored) ?? 0) + 1);
             else yield item;
           }
       }
@@ -61,14 +61,14 @@ export class Reader {
       const advice = '. Save a workbook as "CSV UTF-8", unpack what is compressed, and name OTLP protobuf *.pb';
       yield { place: name, problem: describeReadError(error) + (isBinary ? advice : ''), isUnreadable: true };
     }
-    for (const [what, count] of leftOut) yield { place: name, note: `${what} are left out: ${count}` };
+    for (const [what, count] of ignored) yield { place: name, note: `${what} are left out: ${count}` };
   }
 
   /** What formats have kept back until every file was read, and what there is to say of the whole. */
   *finish(): Iterable<Item> {
     for (const { reader } of this.#formats) {
-      for (const { place, make } of reader.finish?.() ?? [])
-        for (const item of this.#settle(() => [make()], {}, place)) if (!('leftOut' in item)) yield item;
+      for (const { place, build } of reader.finish?.() ?? [])
+        for (const item of this.#toItems(() => [build()], {}, place)) if (!('ignored' in item)) yield item;
     }
     for (const field of Object.keys(this.#paths)) {
       const [place, missing] = [`--${field}-field`, this.#missing.get(field) ?? 0];
@@ -78,7 +78,7 @@ export class Reader {
     }
   }
 
-  *#records(source: Source): Iterable<FileRecord> {
+  *#records(source: SourceFile): Iterable<FileRecord> {
     const { syntax = syntaxOf(source.path), adapter } = this.#reading;
     const stats = statSync(source.path);
     if (!stats.isFile() && !stats.isDirectory())
@@ -88,35 +88,35 @@ export class Reader {
     for (const value of adapter.parse(readWhole(source))) yield { place: `${source.name} (record ${++number})`, value };
   }
 
-  *#expand(value: unknown, place: string, isForAdapter: boolean): Iterable<Item | { leftOut: string }> {
+  *#expand(value: unknown, place: string, isForAdapter: boolean): Iterable<Item | { ignored: string }> {
     if (Array.isArray(value)) {
       const isConversation = value.length > 0 && readMessage(value[0]) !== undefined;
       if (isConversation && !isForAdapter) return yield* this.#expand({ messages: value }, place, false);
       for (const [index, item] of value.entries())
         yield* this.#expand(item, `${place} (item ${index + 1})`, isForAdapter);
     } else if (!isFields(value)) yield { place, problem: 'expected an object with named fields' };
-    else yield* this.#settle(() => (isForAdapter ? this.#adapt(value) : this.#recognise(value, place)), value, place);
+    else yield* this.#toItems(() => (isForAdapter ? this.#adapt(value) : this.#match(value, place)), value, place);
   }
 
-  #adapt(record: Fields): Found[] {
+  #adapt(record: Fields): FormatResult[] {
     const given = this.#reading.adapter?.read(record);
-    if (given instanceof Promise) throw new Error('the adapter must give its result at once, not as a promise');
+    if (given instanceof Promise) throw new Error('the adapter must return its result directly, not as a promise');
     const records = [given ?? []].flat();
-    return [records.length > 0 ? { records } : { leftOut: 'records for which the adapter gave nothing' }];
+    return [records.length > 0 ? { records } : { ignored: 'records for which the adapter gave nothing' }];
   }
 
-  #recognise(record: Fields, place: string): Iterable<Found> {
-    const { format } = this.#reading;
+  #match(record: Fields, place: string): Iterable<FormatResult> {
+    const requested = this.#reading.format;
     // A record that has the user's fields is the one that they mean, and no wrapper around others.
-    const isMeant = Object.values(this.#paths).some((path) => valueAt(record, path) !== undefined);
+    const hasNamedFields = Object.values(this.#paths).some((path) => valueAt(record, path) !== undefined);
     const found = this.#formats.find(
-      ({ names, recognises }) => !(isMeant && names.length === 0) && recognises(record, format !== undefined),
+      ({ format }) => !(hasNamedFields && format.names.length === 0) && format.matches(record, requested !== undefined),
     );
-    if (!found) throw new Error(`this is not a record of the format ${format}. Without --format, each is recognised`);
+    if (!found) throw new Error(`this is not a record of the format ${requested}. Omit --format to detect the format`);
     return found.reader.read(record, place);
   }
 
-  *#settle(find: () => Iterable<Found>, record: Fields, place: string): Iterable<Item | { leftOut: string }> {
+  *#toItems(find: () => Iterable<FormatResult>, record: Fields, place: string): Iterable<Item | { ignored: string }> {
     try {
       for (const found of find()) {
         if ('row' in found) yield { place, row: this.#row(found.row, found.source ?? record) };
@@ -133,9 +133,9 @@ export class Reader {
     const id = this.#defaultId(++this.#rows);
     const paths = Object.entries(this.#paths);
     if (paths.length === 0) return readRow(record, id);
-    const chosen = paths.map(([field, path]) => [field, valueAt(source, path)] as const);
-    for (const [field, value] of chosen)
+    const overrides = paths.map(([field, path]) => [field, valueAt(source, path)] as const);
+    for (const [field, value] of overrides)
       if (value == null) this.#missing.set(field, (this.#missing.get(field) ?? 0) + 1);
-    return readRow(withoutChosen(record, this.#paths), id, Object.fromEntries(chosen));
+    return readRow(withoutOverridden(record, this.#paths), id, Object.fromEntries(overrides));
   }
 }

@@ -1,9 +1,9 @@
 import { SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
 import { ADAPTER_FILE, type Adapter, loadAdapter } from './adapter.js';
-import type { FieldPaths } from './chosen-fields.js';
+import type { FieldPaths } from './field-paths.js';
 import { syntaxes } from './files/index.js';
-import type { Syntax } from './files/record.js';
+import type { Syntax } from './files/syntax.js';
 import { formats } from './formats/index.js';
 
 /** How files are to be read, as the command line gives it. */
@@ -37,6 +37,6 @@ export async function prepareReading(options: ReadOptions): Promise<Reading> {
   if (syntax || name === 'auto') return { fields, syntax };
   if (FORMAT_NAMES.includes(name)) return { fields, format: name };
   throw new SetupError(
-    `--format: "${format}" is no format, and no path of a .js or .ts adapter. ${suggest(name, FORMAT_NAMES, 'Formats')}`,
+    `--format: "${format}" is neither a format nor the path of a .js or .ts adapter. ${suggest(name, FORMAT_NAMES, 'Formats')}`,
   );
 }

@@ -5,19 +5,19 @@ import { finalAnswer, lastUserText, readConversation } from '../payloads/convers
 import { ANSWER_KEYS, QUESTION_KEYS } from '../payloads/envelope.js';
 import { readToolRequest } from '../payloads/tool-call.js';
 import { messagesIn, readExpected } from './answer-key.js';
-import type { ChosenValues } from './chosen-fields.js';
-import { termsAsAttributes } from './cost.js';
+import { classifyFields } from './classify-fields.js';
+import { pricingAttributes } from './cost.js';
+import type { FieldOverrides } from './field-paths.js';
 import type { RecordFields } from './fields.js';
 import { readChatMessages, readSteps } from './messages.js';
-import { sortFields } from './sort-fields.js';
 
 /** How a cell says that there was no error. A spreadsheet saves FALSE in its own language. */
 const NO_ERROR = /^(false|falsch|faux|falso|onwaar|no|none|null|nan|n\/a|0(\.0)?|-|)$/i;
 
 /** Makes a row of a dataset's record, in which every field is optional. Throws to say what is wrong with it. */
-export function readRow(record: unknown, defaultId = '', chosen: ChosenValues = {}): Row {
+export function readRow(record: unknown, defaultId = '', overrides: FieldOverrides = {}): Row {
   if (!isFields(record)) throw new Error('expected a JSON object');
-  const { fields, namedAs, keys, others } = sortFields(record, chosen);
+  const { fields, namedAs, keys, others } = classifyFields(record, overrides);
   const { agent_actions, latency_s, error, service_tier, usage, ...given } = fields;
   const { trace_id = null, dimension = null, turn_start = 0 } = given;
   // A recorded row says null of what it does not know, and that is not to be guessed from its other fields.
@@ -30,16 +30,10 @@ export function readRow(record: unknown, defaultId = '', chosen: ChosenValues = 
   const side = (name: 'input' | 'output', value: unknown, inMessages: () => string | null | undefined) => {
     const object = asFields(given[`${name}s`]) ?? asFields(value);
     const whole = value ?? given[`${name}s`];
+    if (isRecorded && value === undefined) return { text: null, object: object ?? null };
     // An object that is given as the output is a structured answer, all of which is to be checked.
     const isStructured = name === 'output' && value !== undefined && !readConversation(value);
-    const text =
-      isRecorded && value === undefined
-        ? undefined
-        : whole === undefined
-          ? inMessages()
-          : isStructured
-            ? toText(value)
-            : textOf(name, whole);
+    const text = whole === undefined ? inMessages() : isStructured ? toText(value) : textOf(name, whole);
     return { text: text ?? null, object: object ?? (text == null ? null : { [namedAs[name] ?? name]: whole ?? text }) };
   };
   const input = side('input', given.input, () => turn.findLast(({ role }) => role === 'user')?.content);
@@ -47,9 +41,9 @@ export function readRow(record: unknown, defaultId = '', chosen: ChosenValues = 
   const fallback = dimension !== null && !isFields(given.expected) ? given.expected : undefined;
   const output = side('output', given.output ?? fallback, () => finalAnswer(readConversation(turn) ?? []));
   const tool_calls = given.tool_calls?.map((call) => readCall(call, isRecorded)) ?? callsIn(turn);
-  const lacks: Flag[] = [];
-  if (!(given.tool_calls ?? listed ?? agent_actions)) lacks.push('missing_tool_calls');
-  if (!steps) lacks.push('missing_steps');
+  const missing: Flag[] = [];
+  if (!(given.tool_calls ?? listed ?? agent_actions)) missing.push('missing_tool_calls');
+  if (!steps) missing.push('missing_steps');
 
   const derived: Partial<Row> = {
     id: given.id ?? trace_id ?? defaultId,
@@ -61,15 +55,15 @@ export function readRow(record: unknown, defaultId = '', chosen: ChosenValues = 
     outputs: output.object,
     messages: isRecorded
       ? (listed ?? [])
-      : withCalls(listed ?? [...said('user', input.text), ...said('assistant', output.text)], tool_calls),
+      : withCalls(listed ?? [...asMessages('user', input.text), ...asMessages('assistant', output.text)], tool_calls),
     steps: steps ?? [],
     tool_calls,
     usage: usageOf(fields),
     attributes: {
-      ...(usage && termsAsAttributes({ ...usage.terms, serviceTier: service_tier ?? usage.terms.serviceTier })),
+      ...(usage && pricingAttributes({ ...usage.pricing, serviceTier: service_tier ?? usage.pricing.serviceTier })),
       ...given.attributes,
     },
-    flags: [...new Set([...(given.flags ?? []), ...lacks])],
+    flags: [...new Set([...(given.flags ?? []), ...missing])],
     metadata: { ...others, ...(agent_actions && { agent_actions }), ...given.metadata },
     expected: readExpected(given.expected, keys),
   };
@@ -102,7 +96,7 @@ function readCall(call: string | Fields, isRecorded: boolean): ToolCall {
   return { id, name: name.trim(), arguments: given ?? {}, result: structured(result), error: failure };
 }
 
-function said(role: ChatMessage['role'], content: string | null): ChatMessage[] {
+function asMessages(role: ChatMessage['role'], content: string | null): ChatMessage[] {
   return content === null ? [] : [{ role, content }];
 }
 

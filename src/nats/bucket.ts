@@ -3,12 +3,12 @@ import { Kvm } from '@nats-io/kv';
 import { headers, nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
 import { isSameValue } from '../store/state.js';
-import { followed, publishAfter } from './fence.js';
+import { predecessorOf, publishAfter } from './fence.js';
 import { asBuffer, type Client, isClustered, type Link } from './link.js';
 import { provisioned } from './provision.js';
 
 /** In a cluster a key keeps so many versions, that a swap's losers do not push out its winner. See `fence.ts`. */
-const VERSIONS = 64;
+const HISTORY_DEPTH = 64;
 
 const VERSION = 'Evalcol-Version';
 
@@ -32,16 +32,16 @@ export class Bucket implements SharedState {
   readonly #swaps = new Map<string, Promise<unknown>>();
 
   /** With `keepMs`, a key goes when it has not been written for that long, or for any longer time asked before. */
-  constructor(link: Link, name: string, keepMs = 0) {
+  constructor(link: Link, name: string, ttlMs = 0) {
     this.#name = name;
     this.#use = provisioned(link, {
       name: `KV_${name}`,
       create: (client, replicas) =>
         new Kvm(client.jetStream).create(name, {
-          ...{ replicas, ttl: keepMs, allow_direct: false },
-          history: isClustered(client) ? VERSIONS : 1,
+          ...{ replicas, ttl: ttlMs, allow_direct: false },
+          history: isClustered(client) ? HISTORY_DEPTH : 1,
         }),
-      revise: ({ max_age }) => (max_age > 0 && max_age < nanos(keepMs) ? { max_age: nanos(keepMs) } : undefined),
+      revise: ({ max_age }) => (max_age > 0 && max_age < nanos(ttlMs) ? { max_age: nanos(ttlMs) } : undefined),
     });
   }
 
@@ -62,8 +62,7 @@ export class Bucket implements SharedState {
     if (known && expected) return false;
     // A key that someone has deleted by hand is absent, but has a revision.
     const { revision, value: current } = await this.#read(client, key);
-    const unchanged = isSameValue(current, expected);
-    return unchanged && this.#write(client, key, revision, value);
+    return isSameValue(current, expected) && this.#write(client, key, revision, value);
   }
 
   async #write(client: Client, key: string, { after, version }: Revision, value: Buffer): Promise<boolean> {
@@ -79,17 +78,17 @@ export class Bucket implements SharedState {
   async #read(client: Client, key: string): Promise<{ revision: Revision; value?: Buffer }> {
     const last = await this.#message(client, { last_by_subj: this.#subjectOf(key) });
     if (!last) return { revision: ABSENT };
-    const winner = isClustered(client) ? await this.#winnerOver(client, key, last) : last;
+    const winner = isClustered(client) ? await this.#winnerOf(client, key, last) : last;
     const revision = { after: last.seq, version: versionOf(winner) };
-    if (followed(winner.header) === undefined) return { revision };
+    if (predecessorOf(winner.header) === undefined) return { revision };
     const value = asBuffer(winner.data);
     this.#revisions.set(value, revision);
     return { revision, value };
   }
 
   /** The first stored of the highest version. Sequence numbers cannot decide, since a restarted server may shift them. */
-  async #winnerOver(client: Client, key: string, last: StoredMsg): Promise<StoredMsg> {
-    const after = followed(last.header);
+  async #winnerOf(client: Client, key: string, last: StoredMsg): Promise<StoredMsg> {
+    const after = predecessorOf(last.header);
     if (after === undefined || last.seq === after + 1) return last;
     let winner: StoredMsg | undefined;
     for (let from = after + 1; from <= last.seq; ) {

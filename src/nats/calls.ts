@@ -7,23 +7,23 @@ import { type Client, inParts, type Link } from './link.js';
 // Request and reply between replicas, as JSON in as many messages as it takes. Nothing is stored: a call that is lost
 // in whole or in part ends as `Unavailable`.
 
-const PATIENCE_MS = 10_000;
-const MOST_UNFINISHED = 64;
+const CALL_TIMEOUT_MS = 10_000;
+const MAX_INCOMPLETE_REQUESTS = 64;
 const ID = 'Evalcol-Call';
 const BYTES = 'Evalcol-Bytes';
 
 type Reply = { readonly value?: unknown; readonly error?: string };
 
-export function call(link: Link, subject: string, question: unknown): Promise<unknown> {
+export function call(link: Link, subject: string, request: unknown): Promise<unknown> {
   return link.use(async (client) => {
-    const { parts, options } = pack(client, question);
+    const { parts, options } = pack(client, request);
     const last = parts.pop();
     for (const part of parts) client.connection.publish(subject, part, options);
     const received: Msg[] = [];
     const replies = await client.connection.requestMany(subject, last, {
       ...options,
       strategy: 'sentinel',
-      maxWait: PATIENCE_MS,
+      maxWait: CALL_TIMEOUT_MS,
     });
     try {
       for await (const reply of replies) received.push(reply);
@@ -38,23 +38,23 @@ export function call(link: Link, subject: string, question: unknown): Promise<un
 }
 
 /** Answers for as long as `isOurs`, and until the function that it gives is called. */
-export function answer<Question>(
+export function answer<Request>(
   link: Link,
   subject: string,
-  isOurs: () => boolean,
-  respond: (question: Question) => Promise<unknown>,
+  isOwner: () => boolean,
+  respond: (request: Request) => Promise<unknown>,
 ): Promise<() => void> {
   return link.use(async (client) => {
-    const unfinished = new Map<string | undefined, Msg[]>();
-    const hear = async (message: Msg) => {
+    const incomplete = new Map<string | undefined, Msg[]>();
+    const onMessage = async (message: Msg) => {
       const id = message.headers?.get(ID);
-      const received = [...(unfinished.get(id) ?? []), message];
-      if (unfinished.size >= MOST_UNFINISHED) unfinished.clear();
-      if (!message.reply) return void unfinished.set(id, received);
-      unfinished.delete(id);
-      const question = unpack<Question>(received);
-      if (question === undefined || !isOurs()) return;
-      const reply: Reply = await respond(question).then(
+      const received = [...(incomplete.get(id) ?? []), message];
+      if (incomplete.size >= MAX_INCOMPLETE_REQUESTS) incomplete.clear();
+      if (!message.reply) return void incomplete.set(id, received);
+      incomplete.delete(id);
+      const request = unpack<Request>(received);
+      if (request === undefined || !isOwner()) return;
+      const reply: Reply = await respond(request).then(
         (value) => ({ value }),
         (error) => ({ error: messageOf(error) }),
       );
@@ -62,7 +62,7 @@ export function answer<Question>(
       for (const part of [...parts, undefined]) message.respond(part, options);
     };
     const subscription = client.connection.subscribe(subject, {
-      callback: (error, message) => void (error ?? hear(message).catch(() => {})),
+      callback: (error, message) => void (error ?? onMessage(message).catch(() => {})),
     });
     return () => subscription.unsubscribe();
   });

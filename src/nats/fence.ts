@@ -8,7 +8,7 @@ import { apiCodeOf } from './provision.js';
 // one that it follows, and its writer has won only if it is the very next on its subject. Readers pass over the others.
 
 const FOLLOWS = 'Evalcol-Follows';
-const OVERTAKEN: readonly unknown[] = [
+const WRONG_SEQUENCE_CODES: readonly unknown[] = [
   JetStreamApiCodes.StreamWrongLastSequence,
   JetStreamApiCodes.StreamWrongLastSequenceUnknown,
 ];
@@ -29,13 +29,13 @@ export async function publishAfter(
     const options = { headers, expect: { lastSubjectSequence: after }, timeout: TIMEOUT_MS };
     return (await jetStream.publish(subject, data, options)).seq;
   } catch (error) {
-    if (OVERTAKEN.includes(apiCodeOf(error))) return undefined;
+    if (WRONG_SEQUENCE_CODES.includes(apiCodeOf(error))) return undefined;
     throw error;
   }
 }
 
 /** Undefined for a message that was published with no condition. */
-export function followed(headers: { get(name: string): string } | undefined): number | undefined {
+export function predecessorOf(headers: { get(name: string): string } | undefined): number | undefined {
   const text = headers?.get(FOLLOWS);
   return text ? Number(text) : undefined;
 }

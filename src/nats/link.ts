@@ -17,9 +17,9 @@ export const TIMEOUT_MS = 2000;
 const RECONNECT_AFTER_MS = 250;
 /** Room in a message for its headers. */
 const HEADER_BYTES = 1024;
-const LARGEST_PART = 512 * 1024;
+const MAX_PART_BYTES = 512 * 1024;
 
-export interface NatsSettings {
+interface NatsSettings {
   readonly servers: readonly string[];
   readonly user?: string | undefined;
   readonly password?: Secret | undefined;
@@ -56,7 +56,7 @@ export class Link {
   async check(): Promise<void> {
     await this.use(async () => {}).catch((error) => {
       if (error.cause instanceof SetupError) throw error.cause;
-      this.host.log.warn({}, `${messageOf(error)}. It will be tried until it answers`);
+      this.host.log.warn({}, `${messageOf(error)}. evalcol will retry until NATS answers`);
     });
   }
 
@@ -132,7 +132,7 @@ export class Link {
 
 /** The bytes in parts that the server takes. There is always one. */
 export function inParts({ connection }: Client, bytes: Buffer): Buffer[] {
-  const size = Math.min(LARGEST_PART, (connection.info?.max_payload ?? Infinity) - HEADER_BYTES);
+  const size = Math.min(MAX_PART_BYTES, (connection.info?.max_payload ?? Infinity) - HEADER_BYTES);
   const count = Math.max(1, Math.ceil(bytes.length / size));
   return Array.from({ length: count }, (_, index) => bytes.subarray(index * size, (index + 1) * size));
 }

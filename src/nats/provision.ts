@@ -5,7 +5,7 @@ const COPIES = 3;
 /** Too few servers: there is no cluster, too little room, or no suitable peer. */
 const TOO_MANY_COPIES = [10074, 10023, 10005];
 
-export interface Provision {
+interface StreamSpec {
   readonly name: string;
   create(client: Client, copies: number): Promise<unknown>;
   /** What to change in a stream that is there already. */
@@ -18,22 +18,22 @@ export function apiCodeOf(error: unknown): number | undefined {
 }
 
 /** `Link.use` for one stream, which is made when first needed, and again if it has gone. */
-export function provisioned(link: Link, provision: Provision): Link['use'] {
-  let isThere: Promise<void> | undefined;
+export function provisioned(link: Link, spec: StreamSpec): Link['use'] {
+  let ready: Promise<void> | undefined;
   return (work) =>
     link.use(async (client) => {
       try {
-        isThere ??= provide(link, client, provision);
-        await isThere;
+        ready ??= ensureStream(link, client, spec);
+        await ready;
         return await work(client);
       } catch (error) {
-        isThere = undefined;
+        ready = undefined;
         throw error;
       }
     });
 }
 
-async function provide(link: Link, client: Client, { name, create, revise }: Provision): Promise<void> {
+async function ensureStream(link: Link, client: Client, { name, create, revise }: StreamSpec): Promise<void> {
   const { streams } = client.manager;
   const found = await streams.info(name).catch((error) => {
     if (apiCodeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
@@ -41,9 +41,9 @@ async function provide(link: Link, client: Client, { name, create, revise }: Pro
   const revision = found && revise?.(found.config);
   if (revision) await streams.update(name, revision);
 
-  const least = found ? found.config.num_replicas + 1 : 1;
+  const minCopies = found ? found.config.num_replicas + 1 : 1;
   let copies = isClustered(client) ? COPIES : 1;
-  for (; copies >= least; copies--) {
+  for (; copies >= minCopies; copies--) {
     try {
       await (found ? streams.update(name, { num_replicas: copies }) : create(client, copies));
       break;
@@ -52,8 +52,5 @@ async function provide(link: Link, client: Client, { name, create, revise }: Pro
     }
   }
   if (isClustered(client) && copies < COPIES)
-    link.warn(
-      'copies',
-      `NATS has room for only ${copies} of the ${COPIES} copies of ${name}. The next start asks again`,
-    );
+    link.warn('copies', `NATS has room for only ${copies} of ${COPIES} copies of ${name}. The next start tries again`);
 }

@@ -7,15 +7,15 @@ import { type Message, Stream } from './stream.js';
 
 const PURGE_EVERY_MS = 1000;
 /** A record in parts counts as stored only if all of it took less than this. */
-const LONGEST_APPEND_MS = 60_000;
+const MAX_APPEND_MS = 60_000;
 /** So parts that have had no end for this long are of a record that its sender was told to send again. */
-const KEEP_PARTS_MS = 5 * LONGEST_APPEND_MS;
+const KEEP_PARTS_MS = 5 * MAX_APPEND_MS;
 
 /** A message is the end of a record, which names the sequences of any earlier parts, or one of those. */
-type Label = { readonly record?: Omit<WalRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
+type WalLabel = { readonly record?: Omit<WalRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
 
 /** A record in parts, which messages of other records may lie between. */
-interface Spread {
+interface SplitRecord {
   readonly first: number;
   readonly seenAt: number;
   last?: number;
@@ -24,11 +24,11 @@ interface Spread {
 /** The intake log as a stream that every replica appends to. A record's position is the sequence of its last message. */
 export class StreamLog implements WriteAheadLog {
   readonly isShared = true;
-  readonly #stream: Stream<Label>;
+  readonly #stream: Stream<WalLabel>;
   readonly #link: Link;
   readonly #clock: Clock;
   /** By id, oldest first. */
-  readonly #spread = new Map<string, Spread>();
+  readonly #splitRecords = new Map<string, SplitRecord>();
   /** The next message that has not been looked at, and the end of the last record among those that have. */
   #read = { next: 0, end: 0 };
   #caughtUpAt = -Infinity;
@@ -53,14 +53,15 @@ export class StreamLog implements WriteAheadLog {
     const id = earlier.length > 0 ? randomUUID() : undefined;
     const parts: number[] = [];
     for (const part of earlier) parts.push(await this.#stream.publish({ id }, part));
-    const position = await this.#stream.publish({ record, ...(id && { id, parts: inSteps(parts) }) }, last);
-    if (id && this.#clock.now() - began > LONGEST_APPEND_MS) throw new Unavailable('NATS took too long over it');
+    const position = await this.#stream.publish({ record, ...(id && { id, parts: deltaEncode(parts) }) }, last);
+    if (id && this.#clock.now() - began > MAX_APPEND_MS)
+      throw new Unavailable('NATS took too long to store the request');
     return { position, end: position + 1 };
   }
 
   async read({ position }: WalLocation): Promise<WalRecord | undefined> {
     const message = await this.#stream.at(position);
-    return message && this.#whole(message);
+    return message && this.#reassemble(message);
   }
 
   /** The first call reads from the stream's start, so as to know of every part that must be kept. */
@@ -70,7 +71,7 @@ export class StreamLog implements WriteAheadLog {
     for await (const message of this.#stream.read(start < this.#read.end ? start : this.#read.next)) {
       const { sequence: position, label, data } = message;
       if (label.id) this.#notePart(label.id, message);
-      const record = label.record && position >= start ? await this.#whole(message) : undefined;
+      const record = label.record && position >= start ? await this.#reassemble(message) : undefined;
       this.#read = { next: position + 1, end: label.record ? position + 1 : this.#read.end };
       if (record) {
         this.#isRewound = false;
@@ -95,7 +96,7 @@ export class StreamLog implements WriteAheadLog {
     return this.#stream.close();
   }
 
-  async #whole({ label: { record, parts = [] }, data }: Message<Label>): Promise<WalRecord | undefined> {
+  async #reassemble({ label: { record, parts = [] }, data }: Message<WalLabel>): Promise<WalRecord | undefined> {
     const bodies: Buffer[] = [];
     let sequence = 0;
     for (const step of parts) {
@@ -113,7 +114,7 @@ export class StreamLog implements WriteAheadLog {
     this.#isRewound = true;
     this.#read = { next: 0, end: 0 };
     this.#released = this.#purged.before = 0;
-    this.#spread.clear();
+    this.#splitRecords.clear();
     const { name } = this.#stream;
     this.#link.host.log.error(
       { stream: name },
@@ -121,10 +122,10 @@ export class StreamLog implements WriteAheadLog {
     );
   }
 
-  #notePart(id: string, { sequence, label }: Message<Label>): void {
-    const spread = this.#spread.get(id) ?? { first: sequence, seenAt: this.#clock.now() };
-    if (label.record) spread.last = sequence;
-    this.#spread.set(id, spread);
+  #notePart(id: string, { sequence, label }: Message<WalLabel>): void {
+    const split = this.#splitRecords.get(id) ?? { first: sequence, seenAt: this.#clock.now() };
+    if (label.record) split.last = sequence;
+    this.#splitRecords.set(id, split);
   }
 
   /** Each purge is a round among the copies, so not every release has one. One that fails is made up for by the next. */
@@ -133,19 +134,22 @@ export class StreamLog implements WriteAheadLog {
     if (now - this.#purged.at < PURGE_EVERY_MS) return;
     const { next, end } = this.#read;
     let before = this.#released >= end ? next : this.#released;
-    for (const [id, { first, last, seenAt }] of this.#spread) {
+    for (const [id, { first, last, seenAt }] of this.#splitRecords) {
       if (last === undefined ? this.#caughtUpAt - seenAt > KEEP_PARTS_MS : last < this.#released)
-        this.#spread.delete(id);
+        this.#splitRecords.delete(id);
       else before = Math.min(before, first);
     }
     if (before <= this.#purged.before) return;
     this.#purged.at = now;
-    await this.#stream.purgeBefore(before).then(
-      () => Object.assign(this.#purged, { before }),
-      () => {},
-    );
+    try {
+      await this.#stream.purgeBefore(before);
+      this.#purged.before = before;
+    } catch {
+      // The next purge removes these messages too.
+    }
   }
 }
 
 /** Each as its distance from the one before, which keeps a long list within a header. */
-const inSteps = (sequences: readonly number[]) => sequences.map((each, index) => each - (sequences[index - 1] ?? 0));
+const deltaEncode = (sequences: readonly number[]) =>
+  sequences.map((each, index) => each - (sequences[index - 1] ?? 0));

@@ -12,10 +12,10 @@ const RETRY_AFTER_MS = 250;
 /** The stream may hold twice the state, and this much more, before it is written afresh. */
 const SLACK_BYTES = 8 * 2 ** 20;
 const PAGE_BYTES = 256 * 1024;
-const LOADED_AT_ONCE = 5000;
+const LOAD_BATCH_SIZE = 5000;
 
 /** Part `index` of the `count` that make one commit. `id` is the message's own, and `parent` that of the last that counts. */
-interface Label {
+interface CommitLabel {
   readonly id: string;
   readonly parent: string | undefined;
   readonly index: number;
@@ -33,26 +33,26 @@ interface Label {
 export class StreamState implements State {
   /** Why a commit is waiting, while one is. */
   fault: string | undefined;
-  readonly #stream: Stream<Label>;
+  readonly #stream: Stream<CommitLabel>;
   readonly #link: Link;
-  readonly #copy: State;
+  readonly #local: State;
   readonly #ending = new AbortController();
-  readonly #inTurn = pLimit(1);
-  #last = 0;
+  readonly #serially = pLimit(1);
+  #lastSequence = 0;
   #lastId: string | undefined;
   #bytes = 0;
-  #rewriteAt = SLACK_BYTES;
-  #rewriting: Promise<void> | undefined;
+  #compactAt = SLACK_BYTES;
+  #compacting: Promise<void> | undefined;
 
-  private constructor(link: Link, subject: string, copy: State) {
+  private constructor(link: Link, subject: string, local: State) {
     this.#stream = new Stream(link, subject);
     this.#link = link;
-    this.#copy = copy;
+    this.#local = local;
   }
 
   /** `copy` is empty, and is closed with it. When the signal aborts, every commit that is waiting or is yet to come fails. */
-  static async open(link: Link, subject: string, copy: State, signal: AbortSignal): Promise<StreamState> {
-    const state = new StreamState(link, subject, copy);
+  static async open(link: Link, subject: string, local: State, signal: AbortSignal): Promise<StreamState> {
+    const state = new StreamState(link, subject, local);
     signal.addEventListener('abort', () => state.#end(messageOf(signal.reason)));
     try {
       signal.throwIfAborted();
@@ -71,20 +71,20 @@ export class StreamState implements State {
   }
 
   get(keys: readonly string[]): Promise<(Buffer | undefined)[]> {
-    return this.#copy.get(keys);
+    return this.#local.get(keys);
   }
 
   scan(prefix: string): AsyncIterable<KeyValue> {
-    return this.#copy.scan(prefix);
+    return this.#local.scan(prefix);
   }
 
   commit(writes: readonly Write[]): Promise<void> {
-    return this.#inTurn(() => this.#commit(writes));
+    return this.#serially(() => this.#commit(writes));
   }
 
   compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
-    return this.#inTurn(async () => {
-      const [current] = await this.#copy.get([key]);
+    return this.#serially(async () => {
+      const [current] = await this.#local.get([key]);
       const unchanged = isSameValue(current, expected);
       if (unchanged) await this.#commit([{ key, value }]);
       return unchanged;
@@ -93,8 +93,8 @@ export class StreamState implements State {
 
   async close(): Promise<void> {
     this.#end('it is closed');
-    await this.#rewriting;
-    await this.#inTurn(() => this.#copy.close());
+    await this.#compacting;
+    await this.#serially(() => this.#local.close());
   }
 
   #end(reason: string): void {
@@ -106,15 +106,16 @@ export class StreamState implements State {
     let writes: Write[][] = [];
     let held = 0;
     const flush = async () => {
-      await this.#copy.commit(writes.flat());
+      await this.#local.commit(writes.flat());
       [writes, held] = [[], 0];
     };
     try {
       for await (const { sequence, label, data } of this.#stream.read(0)) {
         this.ended.throwIfAborted();
         // The deletions in between would be missed.
-        if (this.#last > 0 && sequence !== this.#last + 1) throw new Error('its state was purged while it was read');
-        this.#last = sequence;
+        if (this.#lastSequence > 0 && sequence !== this.#lastSequence + 1)
+          throw new Error('its state was purged while it was read');
+        this.#lastSequence = sequence;
         this.#bytes += data.length;
         // By id, since a restarted server may shift sequence numbers.
         if (this.#lastId !== undefined && label.parent !== this.#lastId) continue;
@@ -124,27 +125,27 @@ export class StreamState implements State {
         const commit = decodeWrites(Buffer.concat(parts));
         writes.push(commit);
         held += commit.length + (parts.length * data.length) / 1024;
-        if (held >= LOADED_AT_ONCE) await flush();
+        if (held >= LOAD_BATCH_SIZE) await flush();
       }
       await flush();
     } finally {
       void this.#stream.close();
     }
-    for await (const { key, value } of this.#copy.scan('')) this.#rewriteAt += 2 * (key.length + value.length);
+    for await (const { key, value } of this.#local.scan('')) this.#compactAt += 2 * (key.length + value.length);
   }
 
   async #commit(writes: readonly Write[]): Promise<void> {
     await this.#publish(writes);
-    await this.#copy.commit(writes).catch((error) => {
+    await this.#local.commit(writes).catch((error) => {
       this.#end(`its local copy could not be written: ${messageOf(error)}`);
       throw error;
     });
-    if (this.#bytes < this.#rewriteAt) return;
-    this.#rewriting ??= this.#rewrite()
+    if (this.#bytes < this.#compactAt) return;
+    this.#compacting ??= this.#compact()
       // The next commit begins it again.
       .catch(() => {})
       .finally(() => {
-        this.#rewriting = undefined;
+        this.#compacting = undefined;
       });
   }
 
@@ -154,18 +155,19 @@ export class StreamState implements State {
     for (const [index, part] of parts.entries()) {
       const id = randomUUID();
       await this.#publishOnce({ id, parent: this.#lastId, index, count: parts.length }, part);
-      this.#last++;
+      this.#lastSequence++;
       this.#lastId = id;
     }
     this.#bytes += bytes.length;
     return bytes.length;
   }
 
-  async #publishOnce(label: Label, part: Buffer): Promise<void> {
+  async #publishOnce(label: CommitLabel, part: Buffer): Promise<void> {
     for (;;) {
       this.ended.throwIfAborted();
       try {
-        const isStored = (await this.#stream.publishAfter(label, part, this.#last)) || (await this.#isNext(label));
+        const isStored =
+          (await this.#stream.publishAfter(label, part, this.#lastSequence)) || (await this.#wasStored(label));
         this.fault = undefined;
         if (isStored) return;
       } catch (error) {
@@ -176,24 +178,24 @@ export class StreamState implements State {
   }
 
   /** An earlier try may have been stored without our hearing of it. */
-  async #isNext({ id }: Label): Promise<boolean> {
+  async #wasStored({ id }: CommitLabel): Promise<boolean> {
     const last = await this.#stream.last();
-    if (last?.label.id === id && !last.isOvertaken) return true;
-    if ((last?.sequence ?? 0) !== this.#last) this.#end('another process has written its state');
+    if (last?.label.id === id && !last.lostRace) return true;
+    if ((last?.sequence ?? 0) !== this.#lastSequence) this.#end('another process has written its state');
     return false;
   }
 
-  async #rewrite(): Promise<void> {
-    const start = await this.#inTurn(() => ({ sequence: this.#last + 1, bytes: this.#bytes }));
+  async #compact(): Promise<void> {
+    const start = await this.#serially(() => ({ sequence: this.#lastSequence + 1, bytes: this.#bytes }));
     let live = 0;
     // Values are read again in their turn, since a commit may have come after the scan.
     const rewrite = (keys: readonly string[]) =>
-      this.#inTurn(async () => {
-        const values = await this.#copy.get(keys);
+      this.#serially(async () => {
+        const values = await this.#local.get(keys);
         live += await this.#publish(keys.flatMap((key, index) => (values[index] ? { key, value: values[index] } : [])));
       });
     let page = { keys: [] as string[], bytes: 0 };
-    for await (const { key, value } of this.#copy.scan('')) {
+    for await (const { key, value } of this.#local.scan('')) {
       page.keys.push(key);
       page.bytes += key.length + value.length;
       if (page.bytes < PAGE_BYTES) continue;
@@ -203,6 +205,6 @@ export class StreamState implements State {
     await rewrite(page.keys);
     await retryWhileUnavailable(this.#link.host.clock, this.ended, () => this.#stream.purgeBefore(start.sequence));
     this.#bytes -= start.bytes;
-    this.#rewriteAt = 2 * live + SLACK_BYTES;
+    this.#compactAt = 2 * live + SLACK_BYTES;
   }
 }

@@ -10,14 +10,14 @@ import {
   type StreamState,
 } from '@nats-io/jetstream';
 import { headers, type MsgHdrs, nanos } from '@nats-io/transport-node';
-import { followed, publishAfter } from './fence.js';
+import { predecessorOf, publishAfter } from './fence.js';
 import { asBuffer, type Client, inParts, type Link, TIMEOUT_MS } from './link.js';
 import { provisioned } from './provision.js';
 
 const LABEL = 'Evalcol';
 const FETCH_BYTES = 4 * 2 ** 20;
 /** Of the largest parts, fewer than the 64 MB that a server lets wait for one client. */
-const MOST_FETCHED = 96;
+const MAX_FETCH_MESSAGES = 96;
 const CONSUMER_IDLE_MS = 5 * 60_000;
 
 /** A label is our own header, as JSON. */
@@ -26,7 +26,7 @@ export interface Message<Label> {
   readonly label: Label;
   readonly data: Buffer;
   /** Whether it was published to follow a message that another had followed first. */
-  readonly isOvertaken: boolean;
+  readonly lostRace: boolean;
 }
 
 /** Where reading has got to. It acknowledges nothing, so a delivery that goes astray shows only in the count. */
@@ -77,9 +77,8 @@ export class Stream<Label> {
 
   /** Whether the message is stored, as the very next after the one numbered `after`. */
   async publishAfter(label: Label, data: Buffer, after: number): Promise<boolean> {
-    return (
-      (await this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)))) === after + 1
-    );
+    const sequence = await this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)));
+    return sequence === after + 1;
   }
 
   at(sequence: number): Promise<Message<Label> | undefined> {
@@ -123,7 +122,7 @@ export class Stream<Label> {
     const cursor = this.#cursor ?? (await start().catch(start).catch(start));
     this.#cursor = cursor;
     const fitting = Math.ceil((FETCH_BYTES * messages) / bytes);
-    const max_messages = Math.min(last_seq - next + 1, fitting || 1, MOST_FETCHED);
+    const max_messages = Math.min(last_seq - next + 1, fitting || 1, MAX_FETCH_MESSAGES);
     const fetched: JsMsg[] = [];
     // Until it proves sound, it is replaced.
     cursor.next = -1;
@@ -137,7 +136,7 @@ export class Stream<Label> {
       fetched.push(message);
     }
     const last = fetched.at(-1);
-    if (!last) throw new Error(`the stream ${this.name} does not deliver`);
+    if (!last) throw new Error(`the stream ${this.name} delivered no messages`);
     if (fetched.length === max_messages) cursor.next = last.seq + 1;
     cursor.usedAt = now;
     return fetched;
@@ -173,5 +172,5 @@ function headersWith(label: unknown): MsgHdrs {
 /** Trusts the type: only evalcol writes its streams, and their format is checked on joining. */
 function toMessage<Label>(sequence: number, all: MsgHdrs | undefined, data: Uint8Array): Message<Label> {
   const label = JSON.parse(decodeURIComponent(all?.get(LABEL) || '{}'));
-  return { sequence, label, data: asBuffer(data), isOvertaken: (followed(all) ?? sequence - 1) !== sequence - 1 };
+  return { sequence, label, data: asBuffer(data), lostRace: (predecessorOf(all) ?? sequence - 1) !== sequence - 1 };
 }

@@ -1,5 +1,5 @@
 import { ownAnswerKey, readExpected } from '../datasets/answer-key.js';
-import { lone } from '../datasets/formats/platform-example.js';
+import { unwrapSingle } from '../datasets/formats/platform-example.js';
 import { type Fields, isFields, sameJson } from '../lib/json.js';
 import { isFromDataset, type Row } from '../model/row.js';
 import { stableId } from '../model/score.js';
@@ -46,7 +46,7 @@ export function exampleOf(row: Row, wentRight: boolean): Example {
   const { case_id, tags, context, dimension } = row;
   return {
     inputs: inputsOf(row),
-    outputs: withoutEchoes(row.expected ?? (wentRight ? ownAnswerKey(row) : {})),
+    outputs: withoutDuplicateAnswer(row.expected ?? (wentRight ? ownAnswerKey(row) : {})),
     metadata: {
       ...row.metadata,
       ...(case_id !== null && { case_id }),
@@ -62,15 +62,15 @@ export function inputsOf(row: Row): Fields {
   const { inputs, messages } = row;
   const history = messages.slice(0, messages.findLastIndex(({ role }) => role === 'user') + 1);
   const hasHistory = isFromDataset(row) ? history.length > 1 : history.some(({ role }) => role === 'assistant');
-  return hasHistory && (!inputs || lone(inputs, 'input') !== inputs)
+  return hasHistory && (!inputs || unwrapSingle(inputs, 'input') !== inputs)
     ? { ...inputs, messages: history }
     : (inputs ?? {});
 }
 
 /** A row's key gives one answer under two names, which a person editing it would have to keep alike. */
-function withoutEchoes({ outputs, ...rest }: Fields): Fields | null {
-  const isEcho = outputs == null || (isFields(outputs) && includes(rest, outputs));
-  const key = isEcho ? rest : { ...rest, outputs };
+function withoutDuplicateAnswer({ outputs, ...rest }: Fields): Fields | null {
+  const isDuplicate = outputs == null || (isFields(outputs) && includes(rest, outputs));
+  const key = isDuplicate ? rest : { ...rest, outputs };
   // An answer in the user's own fields is stored as it is, where the platform's evaluators look for it.
   const isAnswerAlone =
     isFields(outputs) &&

@@ -12,12 +12,13 @@ export class IncompleteExport extends SetupError {
   }
 }
 
-type Position = string | number | undefined;
+type PagePosition = string | number | undefined;
+type FoundItem = Fields & { id: string };
 
 export interface Page {
   readonly items: unknown;
   /** Undefined on the last page. */
-  readonly next: Position;
+  readonly next: PagePosition;
   /** How many items the server says there are. */
   readonly total?: number;
 }
@@ -30,7 +31,7 @@ interface Paging {
   /** With no total to go by, each page starts at the last item of the one before, which shows a shift. */
   readonly overlaps?: boolean;
   /** Text says what is wrong with the page. */
-  read(body: unknown, at: Position, size: number): Page | string;
+  read(body: unknown, at: PagePosition, size: number): Page | string;
 }
 
 const MALFORMED = 'a page is malformed. Check the endpoint';
@@ -96,24 +97,21 @@ export interface Listing {
   /** A filter that means nothing without another. */
   readonly needs?: Readonly<Record<string, string>>;
   /** A filter that makes the server ignore all others but these. */
-  readonly overriding?: { readonly filter: string; readonly spares: readonly string[] };
+  readonly overriding?: { readonly filter: string; readonly except: readonly string[] };
   readonly defaults?: Query;
   /** The largest page. 100 unless given. */
-  readonly most?: number;
+  readonly maxPageSize?: number;
 }
 
 /** Every item of a listing, a page at a time. Throws at once for a query that cannot be right. */
 export function paginate(api: Api, path: string, listing: Listing, given: Query = {}): AsyncIterable<Fields> {
-  return walk(api, path, listing.paging, queryFor(listing, given));
+  return fetchPages(api, path, listing.paging, queryFor(listing, given));
 }
 
-function queryFor(
-  { paging, filters, joined = [], required = [], needs = {}, overriding, defaults, most = 100 }: Listing,
-  given: Query,
-): Query {
-  const { limit = most, ...rest } = Object.fromEntries(
-    Object.entries(given).filter(([, value]) => value !== undefined),
-  );
+function queryFor(listing: Listing, given: Query): Query {
+  const { paging, filters, joined = [], required = [], needs = {}, overriding, defaults, maxPageSize = 100 } = listing;
+  const defined = Object.entries(given).filter(([, value]) => value !== undefined);
+  const { limit = maxPageSize, ...rest } = Object.fromEntries(defined);
   const query: Record<string, Query[string]> = { ...defaults, ...rest };
   for (const [key, value] of Object.entries(query)) {
     if (['cursor', 'page', 'offset'].includes(key)) {
@@ -123,34 +121,38 @@ function queryFor(
       throw new SetupError(`Unknown filter "${key}". ${suggest(key, filters, 'Filters')}`);
     if (String(value) === '') throw new SetupError(`"${key}" is empty, and the server would take it as no filter`);
     if (needs[key] && !(needs[key] in query)) throw new SetupError(`"${key}" needs "${needs[key]}"`);
-    if (
-      overriding &&
-      overriding.filter in query &&
-      ![overriding.filter, paging.position, ...overriding.spares].includes(key)
-    )
+    const isOverridden = overriding && overriding.filter in query && key !== overriding.filter;
+    if (isOverridden && key !== paging.position && !overriding.except.includes(key))
       throw new SetupError(`"${overriding.filter}" overrides "${key}". Put that condition in it`);
     if (joined.includes(key)) query[key] = String(value);
   }
   for (const key of required) if (!(key in query)) throw new SetupError(`"${key}" is required for this list`);
-  return { ...query, [paging.size]: wholeNumber('limit', limit, 1, most) };
+  return { ...query, [paging.size]: wholeNumber('limit', limit, 1, maxPageSize) };
 }
 
-function wholeNumber(key: string, given: unknown, least: number, most: number): number {
+function wholeNumber(key: string, given: unknown, min: number, max: number): number {
   const value = Number(given);
-  if (Number.isInteger(value) && value >= least && value <= most) return value;
-  throw new SetupError(`"${key}" must be a whole number from ${least}${most < Infinity ? ` to ${most}` : ''}`);
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  throw new SetupError(`"${key}" must be a whole number from ${min}${max < Infinity ? ` to ${max}` : ''}`);
 }
 
-async function* walk(api: Api, path: string, paging: Paging, query: Query): AsyncIterable<Fields> {
+async function* fetchPages(api: Api, path: string, paging: Paging, query: Query): AsyncIterable<Fields> {
   const size = Number(query[paging.size]);
-  const start = (query[paging.position] as Position) ?? paging.first;
-  const visited = new Set<Position>();
+  const start = (query[paging.position] as PagePosition) ?? paging.first;
+  const visited = new Set<PagePosition>();
   /** Numbered pages shift when an item is added meanwhile, and then show an item twice. */
-  const ids = paging.position === 'cursor' ? undefined : new Set<unknown>();
+  const seen = new Set<unknown>();
+  const isNew = (item: Fields) => {
+    const id = item.id ?? item.name ?? item;
+    if (seen.has(id)) return false;
+    seen.add(id);
+    return true;
+  };
   const totals: number[] = [];
   let count = 0;
   for (let at = start; ; ) {
-    if (visited.size === visited.add(at).size) throw new IncompleteExport('the server gave a cursor twice', count);
+    if (visited.has(at)) throw new IncompleteExport('the server gave a cursor twice', count);
+    visited.add(at);
     const page = paging.read(await api.get(path, { ...query, [paging.position]: at }), at, size);
     if (typeof page === 'string') throw new IncompleteExport(page, count);
     const items = asList(page.items);
@@ -160,7 +162,7 @@ async function* walk(api: Api, path: string, paging: Paging, query: Query): Asyn
       totals.push(page.total);
     }
 
-    const unseen = items.filter((item) => !ids || ids.size < ids.add(item.id ?? item.name ?? item).size);
+    const unseen = paging.position === 'cursor' ? items : items.filter(isNew);
     if (paging.overlaps && size > 1 && count > 0 && unseen[0] === items[0]) throw new IncompleteExport(SHIFTED, count);
     if (unseen.length === 0 && items.length >= size) throw new IncompleteExport('the server gave a page twice', count);
     yield* unseen;
@@ -168,15 +170,12 @@ async function* walk(api: Api, path: string, paging: Paging, query: Query): Asyn
     if (page.next === undefined) break;
     at = page.next;
   }
-  const [promised] = totals;
-  if (promised !== undefined && count < promised - (Number(start) - 1) * size)
-    throw new IncompleteExport(`the server said that there are ${promised}`, count);
+  const [expectedTotal] = totals;
+  if (expectedTotal !== undefined && count < expectedTotal - (Number(start) - 1) * size)
+    throw new IncompleteExport(`the server said that there are ${expectedTotal}`, count);
 }
 
-export async function findIn(
-  items: AsyncIterable<Fields>,
-  name: string,
-): Promise<(Fields & { id: string }) | undefined> {
+export async function findIn(items: AsyncIterable<Fields>, name: string): Promise<FoundItem | undefined> {
   for await (const item of items) if (item.name === name) return { ...item, id: String(item.id) };
   return undefined;
 }

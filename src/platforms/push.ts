@@ -24,10 +24,8 @@ export async function pushRows(host: DatasetHost, name: string, rows: readonly P
 
   const repeats = new Map<string, number>();
   const wanted = rows.map(({ place, row }) => {
-    const example = exampleOf(
-      { ...row, case_id: row.case_id ?? (existing.has(row.id) ? null : row.id || null) },
-      !row.error,
-    );
+    const case_id = row.case_id ?? (existing.has(row.id) ? null : row.id || null);
+    const example = exampleOf({ ...row, case_id }, !row.error);
     const key = keyOf(row);
     const earlier = repeats.get(key) ?? 0;
     repeats.set(key, earlier + 1);

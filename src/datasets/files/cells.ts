@@ -1,6 +1,6 @@
 import { parseJson } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
-import { fieldCalled, fieldName, TOKEN_COUNTS } from '../names.js';
+import { fieldForName, fieldName, TOKEN_COUNTS } from '../names.js';
 import { type DecimalMark, readNumeral } from './numerals.js';
 
 // A cell is text, so its column's name has to say what it holds.
@@ -16,7 +16,7 @@ const FIELDS_BY_KIND = {
     'inputs outputs reference_outputs messages steps context usage errors attributes metadata state_diff tool_schemas expected_tool_calls schema state',
 };
 
-export type CellKind = keyof typeof FIELDS_BY_KIND;
+type CellKind = keyof typeof FIELDS_BY_KIND;
 
 const KINDS = new Map(
   Object.entries(FIELDS_BY_KIND).flatMap(([kind, fields]) =>
@@ -27,7 +27,7 @@ const KINDS = new Map(
 /** Undefined for a column that is the user's own. */
 export function cellKind(column: string): CellKind | undefined {
   const name = fieldName(column).replace(/^(expected|usage)\./, '');
-  return KINDS.get(name) ?? KINDS.get(fieldCalled(name) ?? '');
+  return KINDS.get(name) ?? KINDS.get(fieldForName(name) ?? '');
 }
 
 /** What pandas, R and people write where they have no value. */
@@ -35,7 +35,7 @@ const NO_VALUE = /^(nan|n\/?a|#n\/a|null|none|-)$/i;
 const FORMULA = /^'*[=+\-@\t\r]/;
 
 /** Text as a cell that no spreadsheet will run. `readCell` takes the apostrophe off again. */
-export function asInertCell(text: string): string {
+export function escapeFormula(text: string): string {
   return FORMULA.test(text) ? `'${text}` : text;
 }
 

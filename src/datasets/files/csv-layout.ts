@@ -3,7 +3,7 @@ import { cellKind } from './cells.js';
 import { parseLines, type TableRow } from './csv-lines.js';
 import { type DecimalMark, decimalMarkOf } from './numerals.js';
 
-export interface Layout {
+export interface CsvLayout {
   readonly delimiter: string;
   readonly header: TableRow;
   readonly mark: DecimalMark | undefined;
@@ -11,15 +11,15 @@ export interface Layout {
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down a title and notes may push the header. */
-const MOST_ROWS_ABOVE = 30;
+const MAX_ROWS_ABOVE_HEADER = 30;
 
 /** Finds the table in a file's first lines: the delimiter and the row that give the most names that we know. */
-export function findLayout(lines: readonly string[], named: readonly string[] = []): Layout | undefined {
+export function findLayout(lines: readonly string[], named: readonly string[] = []): CsvLayout | undefined {
   const wanted = named.map(fieldName);
   const isKnown = (cell: string) => wanted.includes(fieldName(cell)) || isKnownName(fieldName(cell));
   const [best] = DELIMITERS.flatMap((delimiter) => {
     const { rows } = parseLines(lines, 1, delimiter);
-    return possibleHeaders(rows.slice(0, MOST_ROWS_ABOVE), isKnown).map((each) => ({ ...each, delimiter, rows }));
+    return possibleHeaders(rows.slice(0, MAX_ROWS_ABOVE_HEADER), isKnown).map((each) => ({ ...each, delimiter, rows }));
   }).sort((a, b) => b.known - a.known || b.fit - a.fit);
   if (!best) return undefined;
 

@@ -6,33 +6,33 @@ export interface TableRow {
   readonly cells: readonly string[];
 }
 
-export interface Parsed {
+interface ParsedLines {
   readonly rows: readonly TableRow[];
   /** How many lines those rows took. */
   readonly used: number;
   /** Why the row after them could not be read. One that is `unclosed` may end in lines still to come. */
-  readonly fault: 'unclosed' | 'stray_quote' | undefined;
+  readonly quoteError: 'unclosed' | 'stray_quote' | undefined;
 }
 
 /** The rows in some lines, as far as they can be read. */
-export function parseLines(lines: readonly string[], firstLine: number, delimiter: string): Parsed {
+export function parseLines(lines: readonly string[], firstLine: number, delimiter: string): ParsedLines {
   // A quote inside a bare cell, as in 5" disk, is only a character.
-  const { records, fault } = attempt(lines, { delimiter, relax_quotes: true });
+  const { records, quoteError } = attempt(lines, { delimiter, relax_quotes: true });
   const rows: TableRow[] = [];
   let used = 0;
   for (const record of records) {
     const length = record.reduce((sum, cell) => sum + (cell.includes('\n') ? cell.split('\n').length - 1 : 0), 1);
     // That leniency must not let a quote that was never closed swallow the rows after it.
-    const isSuspect = length > 1 && record.some((cell) => cell.startsWith('"'));
-    if (isSuspect && attempt(lines.slice(used, used + length), { delimiter }).fault)
-      return { rows, used, fault: 'stray_quote' };
+    const mayBeUnclosed = length > 1 && record.some((cell) => cell.startsWith('"'));
+    if (mayBeUnclosed && attempt(lines.slice(used, used + length), { delimiter }).quoteError)
+      return { rows, used, quoteError: 'stray_quote' };
     rows.push({ line: firstLine + used, cells: record.map((cell) => cell.trim()) });
     used += length;
   }
-  return { rows, used, fault };
+  return { rows, used, quoteError };
 }
 
-function attempt(lines: readonly string[], options: Options): { records: string[][]; fault: Parsed['fault'] } {
+function attempt(lines: readonly string[], options: Options) {
   let first: { readonly code: string; readonly before: number } | undefined;
   const records: string[][] = parse(`${lines.join('\n')}\n`, {
     ...options,
@@ -45,9 +45,7 @@ function attempt(lines: readonly string[], options: Options): { records: string[
       return undefined;
     },
   });
-  if (!first) return { records, fault: undefined };
-  return {
-    records: records.slice(0, first.before),
-    fault: first.code === 'CSV_QUOTE_NOT_CLOSED' ? 'unclosed' : 'stray_quote',
-  };
+  if (!first) return { records, quoteError: undefined };
+  const quoteError = first.code === 'CSV_QUOTE_NOT_CLOSED' ? 'unclosed' : 'stray_quote';
+  return { records: records.slice(0, first.before), quoteError } as const;
 }

@@ -2,9 +2,9 @@ import { messageOf } from '../../lib/errors.js';
 import { asText, parseJson } from '../../lib/json.js';
 import { fieldName } from '../names.js';
 import { cellKind, readCell } from './cells.js';
-import { findLayout, type Layout } from './csv-layout.js';
+import { type CsvLayout, findLayout } from './csv-layout.js';
 import { parseLines, type TableRow } from './csv-lines.js';
-import type { FileRecord, Source, Syntax } from './record.js';
+import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readLines } from './text.js';
 
 /** A table as a spreadsheet saves it. Each row below the header is a record, without its empty cells. */
@@ -12,13 +12,13 @@ export const csv: Syntax = { names: ['csv', 'tsv'], extensions: /\.(csv|tsv)$/i,
 
 const BLOCK_CHARACTERS = 2 ** 16;
 /** Past this, a quote that is still open is taken to be a mistake. */
-const LONGEST_ROW = 2 ** 25;
-const QUOTE_FAULTS = {
+const MAX_ROW_CHARACTERS = 2 ** 25;
+const QUOTE_ERRORS = {
   unclosed: 'a quote opens in this row and never closes',
   stray_quote: 'a quoted cell goes on after its closing quote. Close each quote, and write one inside a cell as ""',
 };
 
-function* read(source: Source): Iterable<FileRecord> {
+function* read(source: SourceFile): Iterable<FileRecord> {
   const { name, columns } = source;
   const lines = readLines(source)[Symbol.iterator]();
   let block: string[] = [];
@@ -28,7 +28,7 @@ function* read(source: Source): Iterable<FileRecord> {
     for (let size = BLOCK_CHARACTERS, isLast = false; !isLast; ) {
       isLast = fill(block, lines, size);
       const layout = table?.layout ?? findLayout(block, columns);
-      const { rows, used, fault } = parseLines(block, firstLine, layout?.delimiter ?? ',');
+      const { rows, used, quoteError } = parseLines(block, firstLine, layout?.delimiter ?? ',');
       if (layout) {
         table ??= new Table(name, layout);
         for (const row of rows) yield* table.read(row);
@@ -36,8 +36,8 @@ function* read(source: Source): Iterable<FileRecord> {
         firstLine += used;
       }
       size = layout && used > 0 ? BLOCK_CHARACTERS : 2 * size;
-      if (fault && (fault !== 'unclosed' || isLast || size > LONGEST_ROW))
-        return yield { place: `${name}:${firstLine}`, problem: QUOTE_FAULTS[fault] };
+      if (quoteError && (quoteError !== 'unclosed' || isLast || size > MAX_ROW_CHARACTERS))
+        return yield { place: `${name}:${firstLine}`, problem: QUOTE_ERRORS[quoteError] };
     }
   } finally {
     lines.return?.();
@@ -63,13 +63,13 @@ function withoutJsonQuotes(cells: readonly string[]): readonly string[] {
 }
 
 class Table {
-  readonly layout: Layout;
+  readonly layout: CsvLayout;
   readonly #name: string;
   readonly #columns;
   /** Up to the last column that has a name. */
   readonly #width: number;
 
-  constructor(name: string, layout: Layout) {
+  constructor(name: string, layout: CsvLayout) {
     const { cells } = layout.header;
     this.layout = layout;
     this.#name = name;

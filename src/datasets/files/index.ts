@@ -1,7 +1,7 @@
 import { csv } from './csv.js';
 import { json } from './json.js';
 import { protobuf } from './protobuf.js';
-import type { Syntax } from './record.js';
+import type { Syntax } from './syntax.js';
 import { yaml } from './yaml.js';
 
 export const syntaxes: readonly Syntax[] = [json, csv, yaml, protobuf];

@@ -1,5 +1,5 @@
 /** The text of one JSON value. `item` is its number, if it stands in a list. */
-export type Piece = { readonly line: number } & (
+type JsonSegment = { readonly line: number } & (
   | { readonly text: string; readonly item: number | undefined }
   | { readonly stray: string }
   | { readonly isUnclosed: true }
@@ -9,7 +9,7 @@ export type Piece = { readonly line: number } & (
  * Cuts JSON text into the items of its outermost list, or into values that follow one another as `jq` prints them, so
  * that a document need not fit in memory. It only counts brackets: `JSON.parse` checks each piece.
  */
-export function* splitValues(chunks: Iterable<string>): Iterable<Piece> {
+export function* splitValues(chunks: Iterable<string>): Iterable<JsonSegment> {
   let line = 1;
   let list: { readonly line: number; items: number } | undefined;
   let value = { line, text: '' };

@@ -1,7 +1,7 @@
 import { quoteLongIntegers } from '../../otlp/json.js';
 import { placeOfFault } from '../file-setting.js';
 import { splitValues } from './json-values.js';
-import type { FileRecord, Source, Syntax } from './record.js';
+import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readChunks, readLines } from './text.js';
 
 /** JSON lines, or JSON over several lines. */
@@ -12,7 +12,7 @@ export const json: Syntax = {
 };
 
 /** A document begins with a list, or with a line that leaves its object open. */
-function isDocument({ path, name }: Source): boolean {
+function isDocument({ path, name }: SourceFile): boolean {
   const isNamedAsLines = /\.(jsonl|ndjson)$/i.test(path);
   for (const chunk of readChunks({ path, name })) {
     const [first = '', next] = chunk.trimStart().split(/[\r\n]/, 2);
@@ -23,7 +23,7 @@ function isDocument({ path, name }: Source): boolean {
   return false;
 }
 
-function* readJsonLines(source: Source): Iterable<FileRecord> {
+function* readJsonLines(source: SourceFile): Iterable<FileRecord> {
   let number = 0;
   for (const line of readLines(source)) {
     number++;
@@ -33,11 +33,12 @@ function* readJsonLines(source: Source): Iterable<FileRecord> {
   }
 }
 
-function* readDocument(source: Source): Iterable<FileRecord> {
-  for (const piece of splitValues(readChunks(source))) {
-    const place = `${source.name}:${piece.line}`;
-    if ('text' in piece) yield parse(piece.text, piece.item ? `${place} (item ${piece.item})` : place, piece.line);
-    else if ('stray' in piece) yield { place, problem: `this is not valid JSON${likelyCause(piece.stray)}` };
+function* readDocument(source: SourceFile): Iterable<FileRecord> {
+  for (const segment of splitValues(readChunks(source))) {
+    const place = `${source.name}:${segment.line}`;
+    if ('text' in segment)
+      yield parse(segment.text, segment.item ? `${place} (item ${segment.item})` : place, segment.line);
+    else if ('stray' in segment) yield { place, problem: `this is not valid JSON${likelyCause(segment.stray)}` };
     else yield { place, problem: 'this is not valid JSON: what opens here never closes. Is the file cut off?' };
   }
 }

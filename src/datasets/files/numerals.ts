@@ -15,12 +15,10 @@ function valueWith(mark: DecimalMark, cell: string): number | undefined {
 
 /** The mark that the numbers agree on, where some can be read only one way. Null if they disagree. */
 export function decimalMarkOf(cells: readonly string[]): DecimalMark | null | undefined {
-  const [mark, other] = (['.', ','] as const).filter((each) =>
-    cells.some(
-      (cell) => valueWith(each, cell) !== undefined && valueWith(each === '.' ? ',' : '.', cell) === undefined,
-    ),
-  );
-  return other ? null : mark;
+  const hasPoint = cells.some((cell) => valueWith('.', cell) !== undefined && valueWith(',', cell) === undefined);
+  const hasComma = cells.some((cell) => valueWith(',', cell) !== undefined && valueWith('.', cell) === undefined);
+  if (hasPoint && hasComma) return null;
+  return hasPoint ? '.' : hasComma ? ',' : undefined;
 }
 
 /** Throws for what is no number, and for one such as 1,200 when the file's mark is not known. */

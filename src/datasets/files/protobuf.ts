@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Syntax } from './record.js';
+import type { Syntax } from './syntax.js';
 
 /** Each record is the bytes of one message. */
 export const protobuf: Syntax = {

@@ -1,10 +1,10 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import type { Source } from './record.js';
+import type { SourceFile } from './syntax.js';
 
 /** Small enough for a chunk's strings to die young, which is what keeps a long file's memory flat. */
 const CHUNK_BYTES = 2 ** 16;
 
-export function* readChunks({ path, onBytes }: Source): Iterable<string> {
+export function* readChunks({ path, onBytes }: SourceFile): Iterable<string> {
   const file = openSync(path, 'r');
   try {
     const decoder = new TextDecoder('utf-8', { fatal: true });
@@ -19,7 +19,7 @@ export function* readChunks({ path, onBytes }: Source): Iterable<string> {
   }
 }
 
-export function* readLines(source: Source): Iterable<string> {
+export function* readLines(source: SourceFile): Iterable<string> {
   let rest = '';
   let endedInReturn = false;
   for (const chunk of readChunks(source)) {
@@ -34,6 +34,6 @@ export function* readLines(source: Source): Iterable<string> {
   yield rest;
 }
 
-export function readWhole(source: Source): string {
+export function readWhole(source: SourceFile): string {
   return [...readChunks(source)].join('');
 }

@@ -1,24 +1,24 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type YAMLError } from 'yaml';
 import { cellKind } from './cells.js';
-import type { FileRecord, Source, Syntax } from './record.js';
+import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readWhole } from './text.js';
 
 /** A list of records, or a record to each document. Such files are typed, so they are small, and are read whole. */
 export const yaml: Syntax = { names: ['yaml'], extensions: /\.ya?ml$/i, read };
 
-function* read(source: Source): Iterable<FileRecord> {
+function* read(source: SourceFile): Iterable<FileRecord> {
   const lineCounter = new LineCounter();
   const placeOf = (offset = 0) => `${source.name}:${lineCounter.linePos(offset).line}`;
   const text = readWhole(source).replace(/\r\n?/g, '\n');
   for (const document of parseAllDocuments(text, { lineCounter, merge: true, logLevel: 'error' })) {
     const { contents } = document;
-    const [fault] = document.errors;
-    if (fault) {
-      const place = placeOf(fault.pos[0]);
-      yield { place, problem: `this is not valid YAML: ${causeOf(fault, text)}` };
+    const [error] = document.errors;
+    if (error) {
+      const place = placeOf(error.pos[0]);
+      yield { place, problem: `this is not valid YAML: ${causeOf(error, text)}` };
       continue;
     }
-    visit(document, { Map: (_, map) => keepSpelling(map) });
+    visit(document, { Map: (_, map) => keepNumbersAsWritten(map) });
     for (const node of isSeq(contents) ? contents.items : [contents]) {
       if (!isNode(node) || (isScalar(node) && node.value === null)) continue;
       const place = placeOf(node.range?.[0]);
@@ -42,7 +42,7 @@ function causeOf({ code, pos: [offset] }: YAMLError, text: string): string {
 }
 
 /** In a record, `id: 007` and `expected: 1.10` are text as it was typed, not the numbers 7 and 1.1. */
-function keepSpelling(map: unknown): void {
+function keepNumbersAsWritten(map: unknown): void {
   if (!isMap(map)) return;
   const pairs = map.items.map(({ key, value }) => ({ kind: cellKind(String(key)), value }));
   for (const { kind, value } of pairs) {

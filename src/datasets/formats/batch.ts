@@ -1,15 +1,15 @@
 import { asFields, asNumber, dig, type Fields } from '../../lib/json.js';
-import type { Format, Found } from './format.js';
+import type { Format, FormatResult } from './format.js';
 import { type LoggedCall, recordOfCall } from './model-call.js';
 
-interface Entry {
+interface BatchCall {
   readonly place: string;
   request?: Fields;
   result?: Omit<LoggedCall, 'request'>;
 }
 
 /** OpenAI's line has a `response` and an `error`, and Anthropic's a `result`. */
-function resultIn({ response, error, result }: Fields): Entry['result'] {
+function resultIn({ response, error, result }: Fields): BatchCall['result'] {
   const outcome = dig(result, 'type');
   if (outcome) return { response: dig(result, 'message'), error: outcome === 'succeeded' ? undefined : outcome };
   const status = asNumber(dig(response, 'status_code'));
@@ -22,10 +22,10 @@ const requestIn = ({ body, params }: Fields) => asFields(body ?? params);
 /** The files of OpenAI's Batch API and Anthropic's Message Batches. Requests and results are joined by `custom_id`. */
 export const batch: Format = {
   names: ['openai', 'anthropic'],
-  recognises: (record) =>
+  matches: (record) =>
     record.custom_id != null && !('request' in record) && (requestIn(record) ?? resultIn(record)) !== undefined,
-  open() {
-    const entries = new Map<unknown, Entry>();
+  createReader() {
+    const entries = new Map<unknown, BatchCall>();
     return {
       read(record, place) {
         const entry = entries.get(record.custom_id) ?? { place };
@@ -36,13 +36,13 @@ export const batch: Format = {
         return [];
       },
       *finish() {
-        for (const [id, entry] of entries) yield { place: entry.place, make: () => rowOf(id, entry) };
+        for (const [id, entry] of entries) yield { place: entry.place, build: () => rowOf(id, entry) };
       },
     };
   },
 };
 
-function rowOf(id: unknown, { request, result }: Entry): Found {
+function rowOf(id: unknown, { request, result }: BatchCall): FormatResult {
   const response = result?.response;
   const call = recordOfCall({ request, response, error: result?.error });
   return { row: { ...call, id, service_tier: 'batch' }, source: { request, response } };

@@ -1,6 +1,6 @@
 import { asFields, asList, dig, type Fields, isFields } from '../../lib/json.js';
 import { ALIASES } from '../names.js';
-import { eachAlone, type Format } from './format.js';
+import { type Format, statelessReader } from './format.js';
 
 const isSplit = ({ columns, data }: Fields) => Array.isArray(columns) && asList(data)?.every(Array.isArray) === true;
 
@@ -26,8 +26,8 @@ function isByList(record: Fields): boolean {
 /** pandas' `to_json`, in its default orient and in `split`. The orients `records` and `table` are lists already. */
 export const dataframe: Format = {
   names: [],
-  recognises: (record) => isSplit(record) || isByColumn(record) || isByList(record),
-  open: eachAlone((frame) => {
+  matches: (record) => isSplit(record) || isByColumn(record) || isByList(record),
+  createReader: statelessReader((frame) => {
     const zip = (columns: readonly unknown[], cell: (column: string, at: number) => unknown) =>
       Object.fromEntries(columns.map((column, at) => [column, cell(String(column), at)]));
     const records = isSplit(frame)

@@ -1,16 +1,13 @@
 import { asList, type Fields, isFields } from '../../lib/json.js';
-import { holdsRun } from '../names.js';
-import { eachAlone, type Format } from './format.js';
+import { hasRunFields } from '../names.js';
+import { type Format, statelessReader } from './format.js';
 
-const LISTS = new Set(
-  'data rows records items examples cases tests results requests logs traces spans observations runs history'.split(
-    ' ',
-  ),
-);
+const LIST_KEYS =
+  /^(data|rows|records|items|examples|cases|tests|results|requests|logs|traces|spans|observations|runs|history)$/;
 
 function listIn(record: Fields): readonly unknown[] | undefined {
   for (const key in record) {
-    const list = LISTS.has(key) ? asList(record[key]) : undefined;
+    const list = LIST_KEYS.test(key) ? asList(record[key]) : undefined;
     if (list?.every(isFields) && (list.length > 0 || key === 'data')) return list;
   }
   return undefined;
@@ -19,6 +16,6 @@ function listIn(record: Fields): readonly unknown[] | undefined {
 /** An object around a list of records, such as a page of an API's answer. */
 export const envelope: Format = {
   names: [],
-  recognises: (record) => listIn(record) !== undefined && !holdsRun(record),
-  open: eachAlone((record) => [{ records: listIn(record) ?? [] }]),
+  matches: (record) => listIn(record) !== undefined && !hasRunFields(record),
+  createReader: statelessReader((record) => [{ records: listIn(record) ?? [] }]),
 };

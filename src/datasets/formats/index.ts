@@ -1,7 +1,7 @@
 import { batch } from './batch.js';
 import { dataframe } from './dataframe.js';
 import { envelope } from './envelope.js';
-import type { Format } from './format.js';
+import { type Format, statelessReader } from './format.js';
 import { jaeger } from './jaeger.js';
 import { langfuse } from './langfuse.js';
 import { langGraph } from './langgraph.js';
@@ -10,8 +10,14 @@ import { otlp } from './otlp.js';
 import { phoenix } from './phoenix.js';
 import { platformExample } from './platform-example.js';
 import { requestLog } from './request-log.js';
-import { rows } from './rows.js';
 import { spanList } from './span-list.js';
+
+/** The fallback, which reads any record as a dataset row. */
+const rows: Format = {
+  names: ['rows', 'generic'],
+  matches: () => true,
+  createReader: statelessReader((row) => [{ row }]),
+};
 
 /** Most particular first. The first that recognises a record reads it. */
 export const formats: readonly Format[] = [

@@ -1,6 +1,6 @@
 import { asFields, asList, dig, type Fields, isFields } from '../../lib/json.js';
-import { eachAlone, type Format } from './format.js';
-import { foundSpans, type PlainSpan, toNanoseconds } from './plain-span.js';
+import { type Format, statelessReader } from './format.js';
+import { type PlainSpan, spansResult, toNanoseconds } from './plain-span.js';
 
 const MICROSECOND = 1000n;
 
@@ -9,9 +9,9 @@ const isSpan = (value: unknown) => isFields(value) && 'spanID' in value && 'trac
 /** A trace from Jaeger's query API or its "Download JSON", or one span with its `process`, as its storage has them. */
 export const jaeger: Format = {
   names: ['jaeger'],
-  recognises: (record) => isSpan(record) || isSpan(dig(record.spans, 0)),
-  open: eachAlone((record) => [
-    foundSpans((asList(record.spans) ?? [record]).map((span) => readSpan(asFields(span) ?? {}, record.processes))),
+  matches: (record) => isSpan(record) || isSpan(dig(record.spans, 0)),
+  createReader: statelessReader((record) => [
+    spansResult((asList(record.spans) ?? [record]).map((span) => readSpan(asFields(span) ?? {}, record.processes))),
   ]),
 };
 

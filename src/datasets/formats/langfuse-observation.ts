@@ -64,18 +64,18 @@ export function observationSpan(observation: Fields, traceId: unknown): PlainSpa
   const { type, level, latency, status_message } = observation;
   const { metadata, original, resource, scope } = splitMetadata(observation.metadata);
   // Where the instrumentation's own word survives, it stands: Langfuse's reading of it is a step further from the call.
-  const says = (pattern: RegExp) => Object.keys(original).some((key) => pattern.test(key));
-  const hasRole = says(/^(openinference\.span\.kind|gen_ai\.operation\.name|ai\.operationId)$/);
-  const hasUsage = says(/^(gen_ai\.usage\.(input|prompt)_tokens|llm\.token_count\.prompt)$/);
+  const hasOriginal = (pattern: RegExp) => Object.keys(original).some((key) => pattern.test(key));
+  const hasRole = hasOriginal(/^(openinference\.span\.kind|gen_ai\.operation\.name|ai\.operationId)$/);
+  const hasUsage = hasOriginal(/^(gen_ai\.usage\.(input|prompt)_tokens|llm\.token_count\.prompt)$/);
   const start = readTime(observation.start_time);
-  const lasted = type === 'EVENT' ? 0 : asNumber(latency);
+  const seconds = type === 'EVENT' ? 0 : asNumber(latency);
   return {
     traceId,
     spanId: observation.id,
     parentId: observation.is_root_observation === true ? undefined : asText(observation.parent_observation_id),
     name: observation.name,
     start,
-    end: readTime(observation.end_time) || (lasted === undefined ? 0n : start + toNanoseconds(lasted, 10n ** 9n)),
+    end: readTime(observation.end_time) || (seconds === undefined ? 0n : start + toNanoseconds(seconds, 10n ** 9n)),
     attributes: {
       ...original,
       ...withValues({

@@ -1,11 +1,11 @@
 import { asFields, asList, asNumber, asText, dig, type Fields, isFields } from '../../lib/json.js';
 import { withFieldNames } from '../names.js';
-import type { Format, Found } from './format.js';
+import type { Format, FormatResult } from './format.js';
 import { decoded, fieldsOf, observationSpan, traceAttributes } from './langfuse-observation.js';
-import { foundSpans, isoTime, madeUpId, type PlainSpan, readTime } from './plain-span.js';
+import { isoTime, type PlainSpan, readTime, spansResult, syntheticId } from './plain-span.js';
 
 const TYPE = /^(SPAN|GENERATION|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/;
-const KEYS_OF_A_TRACE = ['observations', 'htmlPath', 'html_path', 'bookmarked'];
+const TRACE_KEYS = ['observations', 'htmlPath', 'html_path', 'bookmarked'];
 
 function isObservation({ type, id, traceId, trace_id }: Fields): boolean {
   return TYPE.test(String(type)) && id != null && (type === 'GENERATION' || (traceId ?? trace_id) != null);
@@ -15,10 +15,10 @@ function isObservation({ type, id, traceId, trace_id }: Fields): boolean {
 function traceIn(record: Fields): Fields | undefined {
   const trace = asFields(record.trace) ?? record;
   const isTrace = trace.id != null && 'timestamp' in trace;
-  return isTrace && KEYS_OF_A_TRACE.some((key) => key in trace || key in record) ? trace : undefined;
+  return isTrace && TRACE_KEYS.some((key) => key in trace || key in record) ? trace : undefined;
 }
 
-interface Gathered {
+interface PendingTrace {
   readonly place: string;
   trace?: Fields;
   readonly spans: Map<unknown, PlainSpan>;
@@ -27,26 +27,26 @@ interface Gathered {
 /** Traces and observations, from Langfuse's API, its tables' exports, its blob storage export or a trace's page. */
 export const langfuse: Format = {
   names: ['langfuse'],
-  recognises: (record, isNamed) =>
-    isObservation(record) || traceIn(record) !== undefined || (isNamed && 'id' in record && 'input' in record),
-  open() {
-    const traces = new Map<string, Gathered>();
-    const gather = (id: unknown, place: string) => {
-      const gathered: Gathered = traces.get(String(id)) ?? { place, spans: new Map() };
-      traces.set(String(id), gathered);
-      return gathered;
+  matches: (record, isRequested) =>
+    isObservation(record) || traceIn(record) !== undefined || (isRequested && 'id' in record && 'input' in record),
+  createReader() {
+    const traces = new Map<string, PendingTrace>();
+    const pendingTrace = (id: unknown, place: string) => {
+      const pending: PendingTrace = traces.get(String(id)) ?? { place, spans: new Map() };
+      traces.set(String(id), pending);
+      return pending;
     };
     const add = (record: Fields, place: string, traceId?: unknown) => {
       const observation = withFieldNames(record);
       const id = observation.trace_id ?? traceId ?? observation.id;
-      gather(id, place).spans.set(observation.id, observationSpan(observation, id));
+      pendingTrace(id, place).spans.set(observation.id, observationSpan(observation, id));
     };
     return {
       read(record, place) {
         const trace = isObservation(record) ? undefined : (traceIn(record) ?? record);
         if (!trace) add(record, place);
         else {
-          gather(trace.id, place).trace = withFieldNames(trace);
+          pendingTrace(trace.id, place).trace = withFieldNames(trace);
           // The list beside the trace comes last, since the one inside it has no inputs or outputs.
           for (const holder of new Set([trace, record]))
             for (const each of asList(holder.observations) ?? []) if (isFields(each)) add(each, place, trace.id);
@@ -55,17 +55,15 @@ export const langfuse: Format = {
       },
       *finish() {
         for (const [id, { place, trace, spans }] of traces)
-          yield {
-            place,
-            make: () => (spans.size > 0 ? foundSpans(withRoot(id, trace, [...spans.values()])) : rowOf(trace)),
-          };
+          yield { place, build: () => (spans.size > 0 ? spansResult(withRoot(id, trace, spans)) : rowOf(trace)) };
       },
     };
   },
 };
 
 /** In Langfuse the trace itself may be the root: it can have an input and an output, and many observations at its top. */
-function withRoot(traceId: string, trace: Fields | undefined, spans: readonly PlainSpan[]): readonly PlainSpan[] {
+function withRoot(traceId: string, trace: Fields | undefined, byId: PendingTrace['spans']): PlainSpan[] {
+  const spans = [...byId.values()];
   const ids = new Set(spans.map(({ spanId }) => spanId));
   // Without the trace's record, a missing parent may mean that the export was filtered, and the row must show it.
   const tops = spans.filter(({ parentId }) => !parentId || (trace && !ids.has(parentId)));
@@ -82,7 +80,7 @@ function withRoot(traceId: string, trace: Fields | undefined, spans: readonly Pl
   const last = tops.reduce((latest, span) => (span.end > latest.end ? span : latest));
   const root: PlainSpan = {
     traceId,
-    spanId: madeUpId(traceId, 16),
+    spanId: syntheticId(traceId, 16),
     parentId: undefined,
     name: trace?.name ?? top.name,
     start: tops.reduce((first, span) => (span.start < first.start ? span : first)).start,
@@ -97,7 +95,7 @@ function withRoot(traceId: string, trace: Fields | undefined, spans: readonly Pl
 }
 
 /** A trace without its observations says nothing of its calls, which a dataset's row can leave unknown. */
-function rowOf(trace: Fields = {}): Found {
+function rowOf(trace: Fields = {}): FormatResult {
   const { id, name, user_id, session_id, environment, tags, timestamp } = trace;
   const [input, output] = [trace.input, trace.output].map((value) => decoded(value, true));
   return {

@@ -2,7 +2,7 @@ import { asFields, asList, asText, dig, type Fields, isFields } from '../../lib/
 import { readRole } from '../../payloads/message.js';
 import { readResponseFacts } from '../../payloads/response.js';
 import { settleTokens } from '../../payloads/usage.js';
-import { holdsRun, withFieldNames } from '../names.js';
+import { hasRunFields, withFieldNames } from '../names.js';
 import type { Format } from './format.js';
 import { isoTime, readTime } from './plain-span.js';
 
@@ -30,7 +30,7 @@ const isState = (value: unknown) =>
 /** What `stream` gives by default: the change that one node made, under its name. */
 const isUpdate = (record: Fields) =>
   Object.keys(record).length === 1 &&
-  !holdsRun(record) &&
+  !hasRunFields(record) &&
   isState(Object.values(record)[0]) &&
   !STATE_KEYS.some((key) => key in record);
 const isSnapshot = (record: Fields) => isFields(record.values) && ('next' in record || 'thread_id' in record);
@@ -38,13 +38,13 @@ const isSnapshot = (record: Fields) => isFields(record.values) && ('next' in rec
 /** What `invoke` returns, or the snapshots of `get_state` and `get_state_history`, which make a row of each turn. */
 export const langGraph: Format = {
   names: ['langgraph'],
-  recognises: (record, isNamed) =>
-    isNamed ||
+  matches: (record, isRequested) =>
+    isRequested ||
     isSnapshot(record) ||
     isState(record) ||
     isUpdate(record) ||
     STATE_KEYS.some((key) => messagesOf(record[key]).some((message) => roleOf(message) === 'assistant')),
-  open() {
+  createReader() {
     const threads = new Map<string, { session: string | undefined; snapshots: Map<unknown, Snapshot> }>();
     return {
       read(record, place) {
@@ -58,7 +58,7 @@ export const langGraph: Format = {
           ...asFields(record.checkpoint),
           ...asFields(dig(record, 'config', 'configurable')),
         };
-        if (checkpoint_ns) return [{ leftOut: "snapshots of a subgraph, whose result is in its parent's" }];
+        if (checkpoint_ns) return [{ ignored: "snapshots of a subgraph, whose result is in its parent's" }];
         const session = thread_id == null ? undefined : String(thread_id);
         const thread = threads.get(session ?? place) ?? { session, snapshots: new Map() };
         threads.set(session ?? place, thread);
@@ -71,7 +71,7 @@ export const langGraph: Format = {
           for (const [index, turn] of turns.entries()) {
             const last = turn.at(-1) as Snapshot;
             const row = () => ({ ...recordOfTurn(turn, last, turns[index - 1]?.at(-1)), session_id: session });
-            yield { place: last.place, make: () => ({ row: row(), source: last.values }) };
+            yield { place: last.place, build: () => ({ row: row(), source: last.values }) };
           }
         }
       },
@@ -115,14 +115,14 @@ function recordOfTurn(turn: readonly Snapshot[], last: Snapshot, before: Snapsho
   const steps = first.isInput ? stepsOf(turn, isPaused) : undefined;
   // The time that a person took to answer an interrupt is not the agent's.
   const isTimed = first.isInput && first.time > 0n && steps?.length === 1;
-  const spend = spendOf(messages.slice(turn_start));
+  const usage = usageOf(messages.slice(turn_start));
   return {
     ...(messages.length > 0
-      ? { messages, turn_start, ...spend }
+      ? { messages, turn_start, ...usage }
       : { inputs: first.isInput ? given?.values : undefined, outputs: last.values }),
     steps,
     error,
-    flags: [...spend.flags, ...(isPaused ? ['interrupted'] : [])],
+    flags: [...usage.flags, ...(isPaused ? ['interrupted'] : [])],
     start_time: isoTime(first.time),
     latency_ms: isTimed ? Number((last.time - first.time) / 1000n) / 1000 : undefined,
   };
@@ -147,32 +147,30 @@ function recordOfState(record: Fields): Fields {
   const state = key === 'messages' ? record : record[key];
   const messages = messagesOf(state);
   if (messages.length === 0) return record;
-  const spend = spendOf(messages);
-  const flags = [...spend.flags, ...(dig(state, INTERRUPT) ? ['interrupted'] : [])];
-  return { ...spend, flags, ...others, messages };
+  const usage = usageOf(messages);
+  const flags = [...usage.flags, ...(dig(state, INTERRUPT) ? ['interrupted'] : [])];
+  return { ...usage, flags, ...others, messages };
 }
 
 /** Each of the model's messages carries its own usage. */
-function spendOf(messages: readonly unknown[]) {
+function usageOf(messages: readonly unknown[]) {
   const calls = messages.filter((each) => roleOf(each) === 'assistant').map((each) => readResponseFacts(bodyOf(each)));
   const tokens = calls.flatMap(({ usage }) => (usage ? [settleTokens(usage)] : []));
   const sum = (count: keyof (typeof tokens)[number]) => tokens.reduce((total, each) => total + (each[count] ?? 0), 0);
   const lacksUsage = tokens.length < calls.length || tokens.some(({ input, output }) => !input || output === undefined);
+  const usage = {
+    input_tokens: sum('input'),
+    output_tokens: sum('output'),
+    cache_read_tokens: sum('cacheRead'),
+    cache_write_tokens: sum('cacheWrite'),
+    cache_write_1h_tokens: sum('cacheWriteHour'),
+    reasoning_tokens: sum('reasoning'),
+  };
   return {
     llm_calls: calls.length,
     models: [...new Set(calls.flatMap(({ model }) => model ?? []))],
     service_tier: calls[0]?.serviceTier,
-    usage:
-      tokens.length === 0
-        ? undefined
-        : {
-            input_tokens: sum('input'),
-            output_tokens: sum('output'),
-            cache_read_tokens: sum('cacheRead'),
-            cache_write_tokens: sum('cacheWrite'),
-            cache_write_1h_tokens: sum('cacheWriteHour'),
-            reasoning_tokens: sum('reasoning'),
-          },
+    usage: tokens.length > 0 ? usage : undefined,
     flags: lacksUsage ? ['missing_usage'] : [],
   };
 }

@@ -1,12 +1,12 @@
 import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../../lib/json.js';
-import { eachAlone, type Format } from './format.js';
-import { foundSpans, type PlainSpan, readTime } from './plain-span.js';
+import { type Format, statelessReader } from './format.js';
+import { type PlainSpan, readTime, spansResult } from './plain-span.js';
 
 /** LangSmith's runs, listed or nested, as the spans that its SDK sends in OpenTelemetry mode. */
 export const langSmith: Format = {
   names: ['langsmith', 'langgraph'],
-  recognises: ({ run_type, id }) => typeof run_type === 'string' && id != null,
-  open: eachAlone((run) => [foundSpans(spansOf(run))]),
+  matches: ({ run_type, id }) => typeof run_type === 'string' && id != null,
+  createReader: statelessReader((run) => [spansResult(spansOf(run))]),
 };
 
 function spansOf(run: Fields, parent?: PlainSpan): PlainSpan[] {

@@ -1,5 +1,4 @@
 import { asFields, asText, dig, type Fields, isFields, toText } from '../../lib/json.js';
-import type { Flag } from '../../model/row.js';
 import { toChatMessage } from '../../payloads/chat-message.js';
 import { finalAnswer, lastUserText, readConversation } from '../../payloads/conversation.js';
 import { type Message, textMessage } from '../../payloads/message.js';
@@ -31,19 +30,14 @@ export function recordOfCall({ request, response, error }: LoggedCall): Fields {
   const body = asFields(response) ?? {};
   const failure = error ?? body.error;
   const messages = [...prompt, ...replyIn(response, Boolean(failure))];
-  const turn_start = Math.max(
-    messages.findLastIndex(({ role, text }) => role === 'user' && text !== ''),
-    0,
-  );
+  const lastQuestion = messages.findLastIndex(({ role, text }) => role === 'user' && text !== '');
   const hasReply = response != null || messages.at(-1)?.role === 'assistant';
   const usage = body.usage ?? request?.usage;
-  const flags: Flag[] = [];
-  if (!hasReply && !failure) flags.push('incomplete');
   return {
     input: lastUserText(messages),
     output: finalAnswer(messages),
     messages: messages.map(toChatMessage),
-    turn_start,
+    turn_start: Math.max(lastQuestion, 0),
     context: prompt.findLast(({ role }) => role === 'system')?.text,
     model: body.model ?? model,
     llm_calls: hasReply || failure ? 1 : 0,
@@ -51,7 +45,7 @@ export function recordOfCall({ request, response, error }: LoggedCall): Fields {
     service_tier: asText(body.service_tier),
     start_time: isoTime(readTime(body.created ?? body.created_at)),
     error: failure ? toText(failure) : undefined,
-    flags,
+    flags: hasReply || failure ? [] : ['incomplete'],
   };
 }
 

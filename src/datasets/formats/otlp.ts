@@ -2,8 +2,8 @@ import { asFields, asText, type Fields, isFields } from '../../lib/json.js';
 import { readJsonRequest } from '../../otlp/json.js';
 import { parseProtobuf } from '../../otlp/protobuf.js';
 import type { ParsedRequest } from '../../otlp/request.js';
-import { eachAlone, type Format, type Found } from './format.js';
-import { madeUpId } from './plain-span.js';
+import { type Format, type FormatResult, statelessReader } from './format.js';
+import { syntheticId } from './plain-span.js';
 
 /** Tempo and OTLP before 1.0 have other names for the same lists. */
 const OLD_NAMES: ReadonlyMap<string, string> = new Map([
@@ -12,10 +12,7 @@ const OLD_NAMES: ReadonlyMap<string, string> = new Map([
   ['instrumentationLibraryLogs', 'scopeLogs'],
   ['instrumentationLibrary', 'scope'],
 ]);
-const LISTS = ['Spans', 'Logs', 'Metrics'].flatMap((signal) => [
-  `resource${signal}`,
-  `resource_${signal.toLowerCase()}`,
-]);
+const LISTS = 'resourceSpans resource_spans resourceLogs resource_logs resourceMetrics resource_metrics'.split(' ');
 
 /** The APIs of Tempo (v2) and Jaeger (v3) put the request under a key. */
 function requestIn(record: Fields): Fields | undefined {
@@ -28,8 +25,8 @@ function requestIn(record: Fields): Fields | undefined {
 /** OTLP/JSON, as SDKs, the Collector's file exporter, Tempo and generic protobuf libraries write it. */
 export const otlp: Format = {
   names: ['otlp', 'otel', 'tempo'],
-  recognises: (record) => record instanceof Buffer || requestIn(record) !== undefined,
-  open: eachAlone(function* (record, place): Iterable<Found> {
+  matches: (record) => record instanceof Buffer || requestIn(record) !== undefined,
+  createReader: statelessReader(function* (record, place): Iterable<FormatResult> {
     if (record instanceof Buffer) return yield { telemetry: readProtobuf(record) };
     let unnamed = 0;
     const request = asFields(toStandard(requestIn(record), () => `${place} ${unnamed++}`)) ?? {};
@@ -38,7 +35,7 @@ export const otlp: Format = {
     for (const group of [resourceSpans ?? []].flat())
       yield { telemetry: readJsonRequest({ resourceSpans: [group] }, 'traces') };
     if (resourceLogs) yield { telemetry: readJsonRequest({ resourceLogs }, 'logs') };
-    if (resourceMetrics) yield { leftOut: 'batches of metrics' };
+    if (resourceMetrics) yield { ignored: 'batches of metrics' };
   }),
 };
 
@@ -54,7 +51,7 @@ function toStandard(value: unknown, nextSeed: () => string, parent = ''): unknow
   if (parent !== 'spans') return fields;
   // A span that was typed without ids belongs with no other.
   if (fields.traceId === undefined && fields.spanId === undefined)
-    return { ...fields, traceId: madeUpId(nextSeed(), 32), spanId: madeUpId(nextSeed(), 16) };
+    return { ...fields, traceId: syntheticId(nextSeed(), 32), spanId: syntheticId(nextSeed(), 16) };
   // Tempo drops a trace id's leading zeros.
   const traceId = asText(fields.traceId) ?? '';
   return /^([\da-f]{16}|[\da-f]{25,31})$/i.test(traceId) ? { ...fields, traceId: traceId.padStart(32, '0') } : fields;

@@ -1,7 +1,7 @@
 import { asFields, asList, asNumber, type Fields, structured } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
-import { eachAlone, type Format } from './format.js';
-import { foundSpans, madeUpId, readTime } from './plain-span.js';
+import { type Format, statelessReader } from './format.js';
+import { type PlainSpan, readTime, spansResult, syntheticId } from './plain-span.js';
 import { withOpenInferenceKind } from './span-list.js';
 
 const PREFIX = 'attributes.';
@@ -9,31 +9,28 @@ const PREFIX = 'attributes.';
 /** A record of `get_spans_dataframe()`, from `to_json` or `to_csv`: a span, with a column for each attribute. */
 export const phoenix: Format = {
   names: ['phoenix', 'otel'],
-  recognises: (record) => 'context.trace_id' in record || `${PREFIX}input.value` in record,
-  open: eachAlone((record, place) => {
+  matches: (record) => 'context.trace_id' in record || `${PREFIX}input.value` in record,
+  createReader: statelessReader((record, place) => {
     const attributes = Object.entries(record)
       .filter(([column]) => column.startsWith(PREFIX))
       .map(([column, value]) => [column.slice(PREFIX.length), readValue(column, value)]);
     const parentId = record.parent_id;
-    return [
-      foundSpans([
-        {
-          traceId: record['context.trace_id'] ?? (parentId == null ? madeUpId(place, 32) : undefined),
-          spanId: record['context.span_id'] ?? record.span_id ?? madeUpId(place, 16),
-          parentId,
-          name: record.name,
-          start: readTime(record.start_time),
-          end: readTime(record.end_time),
-          attributes: withOpenInferenceKind(Object.fromEntries(attributes), record.span_kind),
-          events: (asList(fromCell(record.events)) ?? []).map((event) => {
-            const { name, timestamp, attributes }: Fields = asFields(event) ?? {};
-            return { name, time: timestamp, attributes };
-          }),
-          status: record.status_code,
-          statusMessage: record.status_message,
-        },
-      ]),
-    ];
+    const span: PlainSpan = {
+      traceId: record['context.trace_id'] ?? (parentId == null ? syntheticId(place, 32) : undefined),
+      spanId: record['context.span_id'] ?? record.span_id ?? syntheticId(place, 16),
+      parentId,
+      name: record.name,
+      start: readTime(record.start_time),
+      end: readTime(record.end_time),
+      attributes: withOpenInferenceKind(Object.fromEntries(attributes), record.span_kind),
+      events: (asList(fromCell(record.events)) ?? []).map((event) => {
+        const { name, timestamp, attributes }: Fields = asFields(event) ?? {};
+        return { name, time: timestamp, attributes };
+      }),
+      status: record.status_code,
+      statusMessage: record.status_message,
+    };
+    return [spansResult([span])];
   }),
 };
 

@@ -4,15 +4,9 @@ import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { type Span, STATUS_ERROR } from '../../model/span.js';
 import { readKeyValues } from '../../otlp/json.js';
 import { parseIsoTime } from '../fields.js';
-import type { Found } from './format.js';
+import type { FormatResult } from './format.js';
 
 // What the formats that hold spans share: ids, times and attributes as each tool spells them.
-
-export interface PlainEvent {
-  readonly name: unknown;
-  readonly time: unknown;
-  readonly attributes: unknown;
-}
 
 export interface PlainSpan {
   readonly traceId: unknown;
@@ -24,7 +18,7 @@ export interface PlainSpan {
   readonly end: bigint;
   readonly attributes: unknown;
   readonly droppedAttributes?: unknown;
-  readonly events?: readonly PlainEvent[];
+  readonly events?: readonly { readonly name: unknown; readonly time: unknown; readonly attributes: unknown }[];
   readonly status?: unknown;
   readonly statusMessage?: unknown;
   readonly resource?: unknown;
@@ -67,12 +61,12 @@ export function toSpan(plain: PlainSpan): Span {
   };
 }
 
-export function foundSpans(spans: readonly PlainSpan[]): Found {
+export function spansResult(spans: readonly PlainSpan[]): FormatResult {
   return { telemetry: { spans: spans.map(toSpan), logs: [], rejected: 0, message: undefined } };
 }
 
 /** Hex as OTLP has it. An id of another kind is kept as it is, so that a score can still be sent to its trace. */
-export function readId(value: unknown, digits: 16 | 32): string {
+function readId(value: unknown, digits: 16 | 32): string {
   const text = typeof value === 'number' ? `0x${value.toString(16)}` : (asText(value)?.trim() ?? '');
   if (/^(0x)?0*$|^(none|null|nan)$/i.test(text)) return '';
   // Jaeger leaves out leading zeros.
@@ -81,7 +75,7 @@ export function readId(value: unknown, digits: 16 | 32): string {
 }
 
 /** An id for what was recorded without one. The same file gives the same id again. */
-export function madeUpId(seed: string, digits: 16 | 32): string {
+export function syntheticId(seed: string, digits: 16 | 32): string {
   return hash('sha256', seed).slice(0, digits);
 }
 
@@ -114,7 +108,7 @@ export function isoTime(nanoseconds: bigint): string | undefined {
 }
 
 /** Keys whose object is one value, where others stand for a group of dotted keys. */
-const WHOLE =
+const SINGLE_VALUE_KEYS =
   /(metadata|\.(value|messages|result|variables|expected)|parameters|arguments|args|schema|instructions|definitions|state_diff)$/;
 
 /** OTLP's list of pairs, or an object. Phoenix and others nest what was sent as dotted keys, which is undone here. */
@@ -124,7 +118,7 @@ function readAttributes(given: unknown): Attributes {
   const flat = new Map<string, AttributeValue>();
   const add = (key: string, value: unknown, mayBeGroup: boolean) => {
     const isNested = isFields(value) || asList(value)?.some(isFields);
-    if (isNested && mayBeGroup && !WHOLE.test(key))
+    if (isNested && mayBeGroup && !SINGLE_VALUE_KEYS.test(key))
       for (const [name, inner] of Object.entries(value as Fields)) add(`${key}.${name}`, inner, true);
     else if (value != null) flat.set(key, value as AttributeValue);
   };

@@ -1,25 +1,17 @@
 import { asFields, type Fields, isFields } from '../../lib/json.js';
-import { eachAlone, type Format } from './format.js';
+import { type Format, statelessReader } from './format.js';
+
+type PlatformExample = { id: unknown; inputs: Fields | null; outputs: unknown; metadata: Fields };
 
 /** The value under `name`, if that is all there is and it is no object. */
-export function lone(fields: Fields | null, name: 'input' | 'output'): unknown {
+export function unwrapSingle(fields: Fields | null, name: 'input' | 'output'): unknown {
   const value = fields?.[name];
   return fields && Object.keys(fields).length === 1 && value != null && !isFields(value) ? value : fields;
 }
 
 /** An example of a platform's dataset as a record of ours. The platform keeps some fields of a row in its metadata. */
-export function recordOf({
-  id,
-  inputs,
-  outputs,
-  metadata,
-}: {
-  id: unknown;
-  inputs: Fields | null;
-  outputs: unknown;
-  metadata: Fields;
-}): Fields {
-  const input = lone(inputs, 'input');
+export function recordOf({ id, inputs, outputs, metadata }: PlatformExample): Fields {
+  const input = unwrapSingle(inputs, 'input');
   const { case_id, tags, context, dimension } = metadata;
   const texts = (value: unknown) =>
     Array.isArray(value) && value.every((each) => typeof each === 'string') ? value : undefined;
@@ -38,12 +30,12 @@ export function recordOf({
 /** Langfuse's dataset items and LangSmith's examples, as their APIs list them. What they call outputs is the answer key. */
 export const platformExample: Format = {
   names: ['examples'],
-  recognises: (record) =>
+  matches: (record) =>
     'datasetId' in record || 'datasetName' in record
       ? 'status' in record && 'input' in record
       : 'dataset_id' in record && 'inputs' in record && !('run_type' in record),
-  open: eachAlone(({ id, input, inputs, expectedOutput, outputs, metadata, status }) => {
-    if (status === 'ARCHIVED') return [{ leftOut: 'archived items' }];
+  createReader: statelessReader(({ id, input, inputs, expectedOutput, outputs, metadata, status }) => {
+    if (status === 'ARCHIVED') return [{ ignored: 'archived items' }];
     const given = asFields(inputs ?? input) ?? (input == null ? null : { input });
     return [
       { row: recordOf({ id, inputs: given, outputs: outputs ?? expectedOutput, metadata: asFields(metadata) ?? {} }) },

@@ -1,11 +1,11 @@
 import { asFields, asList, asNumber, dig, type Fields, structured } from '../../lib/json.js';
-import { eachAlone, type Format } from './format.js';
+import { type Format, statelessReader } from './format.js';
 import { isRequest, isResponse, recordOfCall } from './model-call.js';
 
 const REQUEST_KEYS = ['request', 'request_body', 'body', 'params', 'kwargs'];
 const RESPONSE_KEYS = ['response', 'response_body', 'completion'];
 /** Fields of a request or response that the row has in its own form. */
-const READ =
+const CONSUMED_KEYS =
   /^(messages|system|instructions|input|prompt|output|choices|content|role|model|usage|error|created(_at)?)$/;
 /** A log's other fields go into the row's metadata, but these must not. */
 const SECRET = /headers|authorization|api[_-]?key/i;
@@ -21,19 +21,20 @@ function bodyUnder(record: Fields, keys: readonly string[], isBody: (value: unkn
   return undefined;
 }
 
+/** Whether a request was logged together with the model's reply. That tells it from a row that has `messages`. */
+function hasReply(record: Fields): boolean {
+  if (dig(record.response, 'role') === 'assistant') return true;
+  return 'system' in record && dig(asList(record.messages)?.at(-1), 'role') === 'assistant' && !('output' in record);
+}
+
 /** Calls to OpenAI (Chat Completions, Responses) or Anthropic: a request and its response, apart or in one object. */
 export const requestLog: Format = {
   names: ['openai', 'anthropic'],
-  recognises: (record, isNamed) =>
+  matches: (record, isRequested) =>
     isResponse(record) ||
-    (isRequest(record) && dig(record.response, 'role') === 'assistant') ||
-    (isRequest(record) &&
-      (isNamed ||
-        ('system' in record &&
-          dig(asList(record.messages)?.at(-1), 'role') === 'assistant' &&
-          !('output' in record)))) ||
+    (isRequest(record) && (isRequested || hasReply(record))) ||
     (bodyUnder(record, REQUEST_KEYS, isRequest) ?? bodyUnder(record, RESPONSE_KEYS, isResponse)) !== undefined,
-  open: eachAlone((record) => {
+  createReader: statelessReader((record) => {
     const request = bodyUnder(record, REQUEST_KEYS, isRequest);
     const response = bodyUnder(record, RESPONSE_KEYS, isResponse);
     const given = structured(record.response);
@@ -44,7 +45,8 @@ export const requestLog: Format = {
       error: record.error || (status >= 400 ? `HTTP ${status}` : undefined),
     });
     const others = Object.entries(record).filter(
-      ([key]) => ![request?.key, response?.key, 'response'].includes(key) && !READ.test(key) && !SECRET.test(key),
+      ([key]) =>
+        ![request?.key, response?.key, 'response'].includes(key) && !CONSUMED_KEYS.test(key) && !SECRET.test(key),
     );
     const { usage = record.usage, model = record.model, context, ...rest } = call;
     const known = Object.entries({ ...rest, usage, model }).filter(([, value]) => value !== undefined);

@@ -1,9 +1,9 @@
 import { asFields, asList, asNumber, dig, type Fields, isFields, structured } from '../../lib/json.js';
-import { holdsRun, withFieldNames } from '../names.js';
-import { eachAlone, type Format } from './format.js';
-import { foundSpans, madeUpId, type PlainSpan, readTime, toNanoseconds, unitOf } from './plain-span.js';
+import { hasRunFields, withFieldNames } from '../names.js';
+import { type Format, statelessReader } from './format.js';
+import { type PlainSpan, readTime, spansResult, syntheticId, toNanoseconds, unitOf } from './plain-span.js';
 
-const KEYS_OF_A_SPAN = ['attributes', 'span_attributes', 'tags', 'end_time', 'parent_id', 'parent_span_id'];
+const SPAN_KEYS = ['attributes', 'span_attributes', 'tags', 'end_time', 'parent_id', 'parent_span_id'];
 const CONTENT = /^((in|out)put\.value$|gen_ai\.|llm\.)/;
 
 function idsOf(span: Fields) {
@@ -16,11 +16,11 @@ function idsOf(span: Fields) {
   };
 }
 
-function isSpan(record: unknown, isNamed: boolean): boolean {
-  if (!isFields(record) || (!isNamed && holdsRun(record))) return false;
+function isSpan(record: unknown, isRequested: boolean): boolean {
+  if (!isFields(record) || (!isRequested && hasRunFields(record))) return false;
   const span = withFieldNames(record);
   const { traceId, spanId } = idsOf(span);
-  if (traceId != null && spanId != null) return KEYS_OF_A_SPAN.some((key) => key in span);
+  if (traceId != null && spanId != null) return SPAN_KEYS.some((key) => key in span);
   const keys = asList(span.attributes)?.map((pair) => dig(pair, 'key')) ?? Object.keys(asFields(span.attributes) ?? {});
   return keys.some((key) => CONTENT.test(String(key)));
 }
@@ -31,13 +31,13 @@ function isSpan(record: unknown, isNamed: boolean): boolean {
  */
 export const spanList: Format = {
   names: ['spans', 'otel', 'phoenix'],
-  recognises(record, isNamed) {
+  matches(record, isRequested) {
     const first = dig(record.spans, 0);
-    return first === undefined ? isSpan(record, isNamed) : isSpan(withTraceId(first, record), isNamed);
+    return first === undefined ? isSpan(record, isRequested) : isSpan(withTraceId(first, record), isRequested);
   },
-  open: eachAlone((record, place) => {
+  createReader: statelessReader((record, place) => {
     const spans = asList(record.spans)?.map((span) => withTraceId(span, record)) ?? [record];
-    return [foundSpans(spans.map((span, index) => readSpan(withFieldNames(span), `${place} ${index}`)))];
+    return [spansResult(spans.map((span, index) => readSpan(withFieldNames(span), `${place} ${index}`)))];
   }),
 };
 
@@ -56,8 +56,8 @@ function readSpan(span: Fields, seed: string): PlainSpan {
   const attributes = span.attributes ?? span.span_attributes ?? span.tags;
   return {
     // A span with a parent needs its trace's id. One without is a trace by itself.
-    traceId: traceId ?? (parentId == null ? madeUpId(seed, 32) : undefined),
-    spanId: spanId ?? madeUpId(seed, 16),
+    traceId: traceId ?? (parentId == null ? syntheticId(seed, 32) : undefined),
+    spanId: spanId ?? syntheticId(seed, 16),
     parentId,
     name: span.name ?? span.span_name,
     // The JavaScript SDK counts kinds from 0, where OTLP counts from 1.
@@ -94,6 +94,8 @@ function endOf({ duration, duration_ms }: Fields, began: unknown, start: bigint)
 
 /** Phoenix takes this attribute out, and gives it in place of the span's kind. */
 export function withOpenInferenceKind(attributes: unknown, kind: unknown): unknown {
-  const isItsOwn = /^(LLM|CHAIN|TOOL|AGENT|RETRIEVER|RERANKER|EMBEDDING|GUARDRAIL|EVALUATOR)$/.test(String(kind));
-  return isItsOwn ? { 'openinference.span.kind': kind, ...asFields(structured(attributes)) } : attributes;
+  const isOpenInference = /^(LLM|CHAIN|TOOL|AGENT|RETRIEVER|RERANKER|EMBEDDING|GUARDRAIL|EVALUATOR)$/.test(
+    String(kind),
+  );
+  return isOpenInference ? { 'openinference.span.kind': kind, ...asFields(structured(attributes)) } : attributes;
 }

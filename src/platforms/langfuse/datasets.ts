@@ -1,4 +1,4 @@
-import { lone } from '../../datasets/formats/platform-example.js';
+import { unwrapSingle } from '../../datasets/formats/platform-example.js';
 import { ignoring } from '../../http/api.js';
 import { asFields, asText, type Fields } from '../../lib/json.js';
 import type { DatasetHost, RemoteDataset } from '../example.js';
@@ -12,8 +12,8 @@ export function langfuseDatasets(client: LangfuseClient): DatasetHost {
       client.putDatasetItem({
         id: itemId,
         datasetName,
-        input: lone(inputs, 'input'),
-        expectedOutput: lone(outputs, 'output') ?? undefined,
+        input: unwrapSingle(inputs, 'input'),
+        expectedOutput: unwrapSingle(outputs, 'output') ?? undefined,
         metadata,
         status: isArchived ? 'ARCHIVED' : undefined,
         ...source,
@@ -24,9 +24,9 @@ export function langfuseDatasets(client: LangfuseClient): DatasetHost {
         for await (const item of client.datasetItems({ datasetName, version })) {
           yield {
             id: String(item.id),
-            inputs: boxed(item.input, 'input') ?? {},
-            outputs: boxed(item.expectedOutput, 'output'),
-            metadata: boxed(item.metadata, 'value') ?? {},
+            inputs: asObject(item.input, 'input') ?? {},
+            outputs: asObject(item.expectedOutput, 'output'),
+            metadata: asObject(item.metadata, 'value') ?? {},
             isArchived: item.status === 'ARCHIVED',
           };
         }
@@ -46,6 +46,6 @@ export function langfuseDatasets(client: LangfuseClient): DatasetHost {
 }
 
 /** Langfuse holds any JSON value where LangSmith holds an object. */
-function boxed(value: unknown, name: string): Fields | null {
+function asObject(value: unknown, name: string): Fields | null {
   return value == null ? null : (asFields(value) ?? { [name]: value });
 }

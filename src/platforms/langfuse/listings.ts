@@ -50,8 +50,8 @@ export const LANGFUSE_LISTINGS = {
     ],
     joined: ['fields', 'expandMetadata'],
     defaults: { fields: 'core,basic,time,io,metadata,model,usage,prompt,metrics,trace_context' },
-    overriding: { filter: 'filter', spares: ['fields', 'expandMetadata'] },
-    most: 1000,
+    overriding: { filter: 'filter', except: ['fields', 'expandMetadata'] },
+    maxPageSize: 1000,
   },
   experiments: {
     paging: cursor,

@@ -30,7 +30,7 @@ export class QueueItems {
   /** Each is `{item_type: "RUN", run_id, project_id, start_time}` or `{item_type: "THREAD", thread_id, project_id}`. */
   async add(queueId: string, items: readonly Fields[], extend_trace_retention = false): Promise<unknown> {
     const query = { extend_trace_retention };
-    if (await this.#isCurrent(queueId)) return this.#api.json('POST', itemsOf(queueId), { items }, { query });
+    if (await this.#supportsItems(queueId)) return this.#api.json('POST', itemsOf(queueId), { items }, { query });
     if (items.some(({ run_id }) => run_id == null))
       throw new ApiError('this LangSmith server takes only runs in a queue, not threads', 'rejected');
     const runs = items.map(({ run_id, project_id, start_time }) => ({ run_id, session_id: project_id, start_time }));
@@ -40,19 +40,19 @@ export class QueueItems {
   /** By the item's own id, not its run's. */
   async remove(queueId: string, itemId: string): Promise<unknown> {
     const older = runsOf(queueId) + route`/${itemId}`;
-    if (!(await this.#isCurrent(queueId))) return this.#api.json('DELETE', older);
+    if (!(await this.#supportsItems(queueId))) return this.#api.json('DELETE', older);
     return this.#api.json('POST', `${itemsOf(queueId)}/delete`, { item_ids: [itemId] }, { isRepeatable: true });
   }
 
   async *#listEither(queueId: string, lists: readonly AsyncIterable<Fields>[], older: Query): AsyncIterable<Fields> {
-    if (await this.#isCurrent(queueId)) for (const list of lists) yield* list;
+    if (await this.#supportsItems(queueId)) for (const list of lists) yield* list;
     else
       for await (const run of paginate(this.#api, runsOf(queueId), LISTINGS.queueRuns, older))
         yield { ...run, id: run.queue_run_id, item_type: 'RUN', run_id: run.id };
   }
 
   /** Asked with a read, since a write's 404 may be about its run. A no is not remembered: servers get upgraded. */
-  async #isCurrent(queueId: string): Promise<boolean> {
+  async #supportsItems(queueId: string): Promise<boolean> {
     const query = { status: 'archived', page_size: 1 };
     this.#hasItemsRoute ||= Boolean(await this.#api.get(itemsOf(queueId), query).catch(ignoring(404, 405)));
     return this.#hasItemsRoute;

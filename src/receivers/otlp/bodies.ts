@@ -1,35 +1,35 @@
 import type { IncomingMessage } from 'node:http';
 
-export type BodyFault = 'too_large' | 'no_room' | 'cut_off';
+type BodyError = 'too_large' | 'no_room' | 'cut_off';
 
 /** Reads request bodies, counting bytes as they come: most exporters send no length. All uploads share one budget. */
 export class BodyReader {
   readonly #limit: number;
-  #room: number;
+  #availableBytes: number;
 
   constructor(limit: number) {
     this.#limit = limit;
-    this.#room = Math.max(2 * limit, 32 * 2 ** 20);
+    this.#availableBytes = Math.max(2 * limit, 32 * 2 ** 20);
   }
 
   /** After a fault the rest of the body is discarded, not cut off, so that the sender gets to read the reply. */
-  read(request: IncomingMessage): Promise<Buffer | BodyFault> {
+  read(request: IncomingMessage): Promise<Buffer | BodyError> {
     if (Number(request.headers['content-length']) > this.#limit) return Promise.resolve('too_large');
     return new Promise((resolve) => {
       let chunks: Buffer[] = [];
       let length = 0;
-      const settle = (result: Buffer | BodyFault) => {
+      const settle = (result: Buffer | BodyError) => {
         request.off('data', take).off('end', finish).off('close', abort).resume();
-        this.#room += length;
+        this.#availableBytes += length;
         chunks = [];
         resolve(result);
       };
       const take = (chunk: Buffer) => {
         chunks.push(chunk);
         length += chunk.length;
-        this.#room -= chunk.length;
+        this.#availableBytes -= chunk.length;
         if (length > this.#limit) settle('too_large');
-        else if (this.#room < 0) settle('no_room');
+        else if (this.#availableBytes < 0) settle('no_room');
       };
       const finish = () => settle(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length));
       const abort = () => settle('cut_off');

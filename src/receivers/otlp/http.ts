@@ -7,7 +7,7 @@ import { dig } from '../../lib/json.js';
 import { tooLarge } from '../../otlp/inflate.js';
 import { exportResponse, RpcCode, rpcStatus } from '../../otlp/replies.js';
 import { BodyReader } from './bodies.js';
-import { type Fault, type Gate, type Outcome, RETRY_AFTER_SECONDS } from './gate.js';
+import { type ExportHandler, type ExportOutcome, RETRY_AFTER_SECONDS, type RefusalReason } from './handler.js';
 import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transport.js';
 
 type Signal = Payload['signal'] | 'metrics';
@@ -33,7 +33,7 @@ const COMPRESSIONS = new Map<string, Payload['compression']>([
 ]);
 
 /** Senders retry a 503. Not all of them retry a 429, and a 500 makes them drop the data. */
-const STATUSES: Readonly<Record<Fault, readonly [http: number, rpc: number]>> = {
+const STATUSES: Readonly<Record<RefusalReason, readonly [http: number, rpc: number]>> = {
   malformed: [400, RpcCode.invalidArgument],
   unauthorized: [401, RpcCode.unauthenticated],
   wrong_path: [404, RpcCode.notFound],
@@ -42,7 +42,7 @@ const STATUSES: Readonly<Record<Fault, readonly [http: number, rpc: number]>> = 
   wrong_type: [415, RpcCode.invalidArgument],
   busy: [503, RpcCode.unavailable],
 };
-const FAULT_HEADERS: Partial<Record<Fault, Record<string, string>>> = {
+const REFUSAL_HEADERS: Partial<Record<RefusalReason, Record<string, string>>> = {
   unauthorized: { 'www-authenticate': 'Bearer' },
   wrong_method: { allow: 'POST' },
   busy: { 'retry-after': String(RETRY_AFTER_SECONDS) },
@@ -51,9 +51,9 @@ const FAULT_HEADERS: Partial<Record<Fault, Record<string, string>>> = {
 const WRONG_TYPE = 'Content-Type must be application/x-protobuf or application/json';
 const UPLOAD_TIMEOUT_MS = 60_000;
 
-export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions): Promise<Transport> {
+export async function serveHttp(handler: ExportHandler, { endpoint, tls }: TransportOptions): Promise<Transport> {
   const wrongPath = (request: FastifyRequest, reply: FastifyReply) =>
-    answer(reply, 'unknown', refusePath(gate, request.url));
+    answer(reply, 'unknown', refusePath(handler, request.url));
   const app = fastify({
     ...NO_SCHEMAS,
     https: tls ?? null,
@@ -63,7 +63,7 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
     frameworkErrors: (_error, request, reply) => void wrongPath(request, reply),
   });
-  const bodies = new BodyReader(gate.maxRequestSize);
+  const bodies = new BodyReader(handler.maxRequestSize);
   // Bodies are read here. For a POST, Fastify need not even look for a parser; for other methods, it finds an idle one.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.removeAllContentTypeParsers();
@@ -72,24 +72,13 @@ export async function serveHttp(gate: Gate, { endpoint, tls }: TransportOptions)
   for (const signal of SIGNALS) {
     for (const prefix of PATH_PREFIXES) {
       app.all(`${prefix}/${signal}`, async (request, reply) =>
-        answer(reply, signal, await receive(request, signal, gate, bodies)),
+        answer(reply, signal, await receive(request, signal, handler, bodies)),
       );
     }
   }
   app.setNotFoundHandler(wrongPath);
-  app.setErrorHandler((error, _request, reply) => {
-    const status = Number(dig(error, 'statusCode'));
-    const outcome =
-      status >= 400 && status < 500
-        ? gate.refuse(
-            'unknown',
-            status === 415 ? 'wrong_type' : 'malformed',
-            status === 415 ? WRONG_TYPE : `bad HTTP request (${codeOf(error)})`,
-          )
-        : gate.refuse('unknown', 'busy', `an internal fault (${dig(error, 'name')})`);
-    return answer(reply, 'unknown', outcome);
-  });
-  app.server.prependListener('clientError', (error) => hintAtProtocol(gate, error));
+  app.setErrorHandler((error, _request, reply) => answer(reply, 'unknown', refuseError(handler, error)));
+  app.server.prependListener('clientError', (error) => warnOfWrongProtocol(handler, error));
 
   await app.listen(endpoint);
   const { port } = app.server.address() as AddressInfo;
@@ -107,57 +96,70 @@ function formatOf({ headers }: FastifyRequest): Payload['format'] | undefined {
   return FORMATS.get(type) ?? FORMATS.get(type.split(';')[0]?.trim().toLowerCase() ?? '');
 }
 
-async function receive(request: FastifyRequest, signal: Signal, gate: Gate, bodies: BodyReader): Promise<Outcome> {
-  if (request.method !== 'POST') return gate.refuse(signal, 'wrong_method', 'OTLP is sent with POST');
-  const refusal = gate.admit(signal, request.headers.authorization);
+async function receive(
+  request: FastifyRequest,
+  signal: Signal,
+  handler: ExportHandler,
+  bodies: BodyReader,
+): Promise<ExportOutcome> {
+  if (request.method !== 'POST') return handler.refuse(signal, 'wrong_method', 'OTLP is sent with POST');
+  const refusal = handler.admit(signal, request.headers.authorization);
   if (refusal) return refusal;
   const format = formatOf(request);
-  if (!format) return gate.refuse(signal, 'wrong_type', WRONG_TYPE);
-  if (signal === 'metrics') return gate.discardMetrics();
+  if (!format) return handler.refuse(signal, 'wrong_type', WRONG_TYPE);
+  if (signal === 'metrics') return handler.discardMetrics();
   const compression = COMPRESSIONS.get(request.headers['content-encoding']?.trim().toLowerCase() ?? '');
   if (!compression)
-    return gate.refuse(signal, 'wrong_type', 'Content-Encoding must be gzip, deflate or zstd, or absent');
+    return handler.refuse(signal, 'wrong_type', 'Content-Encoding must be gzip, deflate or zstd, or absent');
 
   const body = await bodies.read(request.raw);
-  if (body === 'too_large') return gate.refuse(signal, 'too_large', tooLarge(gate.maxRequestSize).message);
-  if (body === 'no_room') return gate.refuse(signal, 'busy', 'too many large uploads are under way at once');
-  if (body === 'cut_off') return gate.refuse(signal, 'malformed', 'the connection closed before the body ended');
-  return gate.export({ signal, format, compression, body });
+  if (body === 'too_large') return handler.refuse(signal, 'too_large', tooLarge(handler.maxRequestSize).message);
+  if (body === 'no_room') return handler.refuse(signal, 'busy', 'too many large uploads are under way at once');
+  if (body === 'cut_off') return handler.refuse(signal, 'malformed', 'the connection closed before the body ended');
+  return handler.export({ signal, format, compression, body });
 }
 
 /** Replies in the request's own format, errors included. */
-function answer(reply: FastifyReply, signal: string, outcome: Outcome): FastifyReply {
+function answer(reply: FastifyReply, signal: string, outcome: ExportOutcome): FastifyReply {
   const format = formatOf(reply.request) ?? 'json';
   reply.header('content-type', format === 'json' ? 'application/json' : 'application/x-protobuf');
-  if (!outcome.fault) return reply.send(exportResponse(format, signal, outcome.rejected, outcome.message));
-  const [status, code] = STATUSES[outcome.fault];
+  if (!outcome.reason) return reply.send(exportResponse(format, signal, outcome.rejected, outcome.message));
+  const [status, code] = STATUSES[outcome.reason];
   return reply
     .code(status)
-    .headers(FAULT_HEADERS[outcome.fault] ?? {})
+    .headers(REFUSAL_HEADERS[outcome.reason] ?? {})
     .send(rpcStatus(format, code, outcome.message));
 }
 
-function refusePath(gate: Gate, url: string): Outcome {
+function refuseError(handler: ExportHandler, error: unknown): ExportOutcome {
+  const status = Number(dig(error, 'statusCode'));
+  if (status === 415) return handler.refuse('unknown', 'wrong_type', WRONG_TYPE);
+  if (status >= 400 && status < 500)
+    return handler.refuse('unknown', 'malformed', `bad HTTP request (${codeOf(error)})`);
+  return handler.refuse('unknown', 'busy', `an internal error (${dig(error, 'name')})`);
+}
+
+function refusePath(handler: ExportHandler, url: string): ExportOutcome {
   const path = JSON.stringify(url.split('?')[0]?.slice(0, 100));
   const fix = /\/v1\/\w+\/v1\//.test(path)
     ? 'OTEL_EXPORTER_OTLP_ENDPOINT must not end in /v1/traces: the SDK adds that'
     : "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, or an exporter's url, must end in /v1/traces. OTEL_EXPORTER_OTLP_ENDPOINT takes no path";
-  return gate.refuse('unknown', 'wrong_path', `nothing is served at ${path}. ${fix}`);
+  return handler.refuse('unknown', 'wrong_path', `nothing is served at ${path}. ${fix}`);
 }
 
 const TLS_HANDSHAKE = 0x16;
 
 /** Another protocol on this port never becomes a request, so its sender can be told only through the log. */
-function hintAtProtocol(gate: Gate, error: Error): void {
+function warnOfWrongProtocol(handler: ExportHandler, error: Error): void {
   const packet = dig(error, 'rawPacket');
   if (!Buffer.isBuffer(packet)) return;
   if (packet.toString('latin1', 0, 14) === 'PRI * HTTP/2.0') {
-    gate.hint(
+    handler.warn(
       'grpc',
       'gRPC was sent to the HTTP port. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf in the agent, or point OTEL_EXPORTER_OTLP_ENDPOINT at protocols.grpc (port 4317)',
     );
   } else if (packet[0] === TLS_HANDSHAKE) {
-    gate.hint(
+    handler.warn(
       'tls',
       'TLS was sent to a plain HTTP port. Start OTEL_EXPORTER_OTLP_ENDPOINT with http://, or set protocols.http.tls',
     );

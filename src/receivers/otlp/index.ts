@@ -5,7 +5,7 @@ import { defineReceiver } from '../../component/receiver.js';
 import { endpoint, formatEndpoint, formatSize, secret, section, size } from '../../component/settings.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { LARGEST_REQUEST } from '../../otlp/decode.js';
-import { Gate } from './gate.js';
+import { ExportHandler } from './handler.js';
 import type { Transport } from './transport.js';
 
 const protocol = (address: string) =>
@@ -24,7 +24,7 @@ const config = z.strictObject({
     .refine(({ http, grpc }) => http ?? grpc, 'name at least one protocol: http or grpc')
     .prefault({ http: {} })
     .describe('Only the protocols named are opened.'),
-  auth: z.strictObject({ bearer_token: secret.describe('The token that every request must bring.') }).optional(),
+  auth: z.strictObject({ bearer_token: secret.describe('The token that every request must send.') }).optional(),
   max_request_size: size
     .pipe(
       z
@@ -33,7 +33,7 @@ const config = z.strictObject({
         .max(LARGEST_REQUEST, `expected at most ${formatSize(LARGEST_REQUEST)}`),
     )
     .prefault('64MiB')
-    .describe('The largest body, counted after inflating.'),
+    .describe('The largest body, counted after decompression.'),
 });
 
 /** Each is loaded only if it is named. */
@@ -42,7 +42,7 @@ const TRANSPORTS = {
   grpc: async () => (await import('./grpc.js')).serveGrpc,
 };
 
-function named({ protocols }: z.output<typeof config>) {
+function enabledProtocols({ protocols }: z.output<typeof config>) {
   return (['http', 'grpc'] as const).flatMap((name) => (protocols[name] ? [{ name, ...protocols[name] }] : []));
 }
 
@@ -54,7 +54,7 @@ export const otlp = defineReceiver({
     { protocols: { http: { endpoint: '0.0.0.0:4318' }, grpc: {} }, auth: { bearer_token: '${env:OTLP_TOKEN}' } },
   ],
   resources: (settings) =>
-    named(settings).flatMap(({ name, endpoint: listens, tls }): Resource[] => [
+    enabledProtocols(settings).flatMap(({ name, endpoint: listens, tls }): Resource[] => [
       { setting: ['protocols', name, 'endpoint'], listens },
       ...Object.entries(tls ?? {}).map(([key, reads]) => ({ setting: ['protocols', name, 'tls', key], reads })),
     ]),
@@ -62,13 +62,13 @@ export const otlp = defineReceiver({
     const open: Transport[] = [];
     const read = (path: string) => readFile(context.resolvePath(path));
     return {
-      async start(intake) {
-        const gate = new Gate(intake, context, settings.max_request_size, settings.auth?.bearer_token);
+      async start(consumer) {
+        const handler = new ExportHandler(consumer, context, settings.max_request_size, settings.auth?.bearer_token);
         const urls: Record<string, string> = {};
-        for (const { name, endpoint: address, tls: files } of named(settings)) {
+        for (const { name, endpoint: address, tls: files } of enabledProtocols(settings)) {
           try {
             const tls = files && { cert: await read(files.cert_file), key: await read(files.key_file) };
-            const transport = await (await TRANSPORTS[name]())(gate, { endpoint: address, tls });
+            const transport = await (await TRANSPORTS[name]())(handler, { endpoint: address, tls });
             open.push(transport);
             urls[name] = `${tls ? 'https' : 'http'}://${formatEndpoint({ ...address, port: transport.port })}`;
           } catch (error) {

@@ -5,31 +5,32 @@ import type { Secret } from '../../lib/secret.js';
 import { decode } from '../../otlp/decode.js';
 import { BadRequest } from '../../otlp/request.js';
 
-export type Fault = 'malformed' | 'too_large' | 'busy' | 'unauthorized' | 'wrong_path' | 'wrong_method' | 'wrong_type';
+export type RefusalReason =
+  'malformed' | 'too_large' | 'busy' | 'unauthorized' | 'wrong_path' | 'wrong_method' | 'wrong_type';
 
 export interface Refusal {
-  readonly fault: Fault;
+  readonly reason: RefusalReason;
   readonly message: string;
 }
 
-export type Outcome =
-  Refusal | { readonly fault?: undefined; readonly rejected: number; readonly message: string | undefined };
+export type ExportOutcome =
+  Refusal | { readonly reason?: undefined; readonly rejected: number; readonly message: string | undefined };
 
 /** Senders give up after ten seconds in all, and drop a batch at once if told to wait longer than they have left. */
 export const RETRY_AFTER_SECONDS = 1;
 
 /** What OTLP over HTTP and over gRPC have in common: who may send, what is accepted, and what the log says of it. */
-export class Gate {
+export class ExportHandler {
   readonly maxRequestSize: number;
-  readonly hint: (topic: string, message: string) => void;
-  readonly #intake: Consumer;
+  readonly warn: (topic: string, message: string) => void;
+  readonly #consumer: Consumer;
   readonly #host: Host;
   readonly #tokenDigest: Buffer | undefined;
 
-  constructor(intake: Consumer, host: Host, maxRequestSize: number, token: Secret | undefined) {
+  constructor(consumer: Consumer, host: Host, maxRequestSize: number, token: Secret | undefined) {
     this.maxRequestSize = maxRequestSize;
-    this.hint = occasionalWarnings(host);
-    this.#intake = intake;
+    this.warn = occasionalWarnings(host);
+    this.#consumer = consumer;
     this.#host = host;
     this.#tokenDigest = token && digest(token.reveal());
   }
@@ -37,17 +38,14 @@ export class Gate {
   /** Decided before the body is read. */
   admit(signal: string, authorization: string | undefined): Refusal | undefined {
     if (this.#tokenDigest && !timingSafeEqual(this.#tokenDigest, digest(presentedToken(authorization)))) {
-      return this.refuse(
-        signal,
-        'unauthorized',
-        'the bearer token is missing or wrong. Set OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20<token>"',
-      );
+      const fix = 'Set OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20<token>"';
+      return this.refuse(signal, 'unauthorized', `the bearer token is missing or wrong. ${fix}`);
     }
-    const reason = signal === 'metrics' ? undefined : this.#intake.refusal();
-    return reason === undefined ? undefined : this.refuse(signal, 'busy', reason);
+    const message = signal === 'metrics' ? undefined : this.#consumer.refusal();
+    return message === undefined ? undefined : this.refuse(signal, 'busy', message);
   }
 
-  async export(payload: Payload): Promise<Outcome> {
+  async export(payload: Payload): Promise<ExportOutcome> {
     const { signal } = payload;
     let request: Awaited<ReturnType<typeof decode>>;
     try {
@@ -65,39 +63,34 @@ export class Gate {
     const isEmpty = request.spans.length + request.logs.length === 0;
     if (invalid && isEmpty) {
       this.#host.counters.add('dropped', { item, reason: 'invalid' }, request.rejected);
-      return this.refuse(
-        signal,
-        'malformed',
-        `${invalid}. Nothing in the request is valid: is it meant for another path?`,
-      );
+      const message = `${invalid}. Nothing in the request is valid: is it meant for another path?`;
+      return this.refuse(signal, 'malformed', message);
     }
 
-    const receipt = isEmpty
+    const result = isEmpty
       ? ({ status: 'accepted', rejected: 0 } as const)
-      : await this.#intake.accept(payload, request);
-    if (receipt.status === 'busy') return this.refuse(signal, 'busy', receipt.reason);
+      : await this.#consumer.accept(payload, request);
+    if (result.status === 'busy') return this.refuse(signal, 'busy', result.reason);
     if (invalid) this.#host.counters.add('dropped', { item, reason: 'invalid' }, request.rejected);
     const message =
-      [invalid ?? request.message, 'reason' in receipt && receipt.reason].filter(Boolean).join('. ') || undefined;
-    if (message) this.hint('partial', `Part of a request was not accepted: ${message}`);
+      [invalid ?? request.message, 'reason' in result && result.reason].filter(Boolean).join('. ') || undefined;
+    if (message) this.warn('partial', `Part of a request was not accepted: ${message}`);
     this.#host.counters.add('requests', { signal, outcome: message ? 'partial' : 'accepted' });
-    return { rejected: request.rejected + receipt.rejected, message };
+    return { rejected: request.rejected + result.rejected, message };
   }
 
   /** SDKs send metrics to the same endpoint by default. Refusing them would fill the agent's log with errors. */
-  discardMetrics(): Outcome {
+  discardMetrics(): ExportOutcome {
     this.#host.counters.add('requests', { signal: 'metrics', outcome: 'discarded' });
-    this.hint(
-      'metrics',
-      'Metrics are accepted and discarded. To stop sending them, set OTEL_METRICS_EXPORTER=none in the agent',
-    );
+    const fix = 'To stop sending them, set OTEL_METRICS_EXPORTER=none in the agent';
+    this.warn('metrics', `Metrics are accepted and discarded. ${fix}`);
     return { rejected: 0, message: undefined };
   }
 
-  refuse(signal: string, fault: Fault, message: string): Refusal {
-    this.#host.counters.add('requests', { signal, outcome: fault });
-    this.hint(fault, `Refused a request: ${message}`);
-    return { fault, message };
+  refuse(signal: string, reason: RefusalReason, message: string): Refusal {
+    this.#host.counters.add('requests', { signal, outcome: reason });
+    this.warn(reason, `Refused a request: ${message}`);
+    return { reason, message };
   }
 }
 

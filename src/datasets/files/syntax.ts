@@ -5,7 +5,7 @@ export type FileRecord = { readonly place: string } & (
   | { readonly note: string }
 );
 
-export interface Source {
+export interface SourceFile {
   readonly path: string;
   /** What messages call the file. */
   readonly name: string;
@@ -19,5 +19,5 @@ export interface Syntax {
   /** For `--format`. */
   readonly names: readonly string[];
   readonly extensions: RegExp;
-  read(source: Source): Iterable<FileRecord>;
+  read(source: SourceFile): Iterable<FileRecord>;
 }

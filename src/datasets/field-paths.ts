@@ -7,7 +7,7 @@ type Choosable = 'input' | 'output' | 'context';
 export type FieldPaths = Readonly<Partial<Record<Choosable, string>>>;
 
 /** A field that is present here is not looked for under its usual names, even when it has no value. */
-export type ChosenValues = Readonly<Partial<Record<Choosable, unknown>>>;
+export type FieldOverrides = Readonly<Partial<Record<Choosable, unknown>>>;
 
 /** Undefined only when there is no such field. A name may have dots of its own, and a cell may hold JSON. */
 export function valueAt(holder: unknown, path: string): unknown {
@@ -25,7 +25,7 @@ export function valueAt(holder: unknown, path: string): unknown {
 }
 
 /** The record without the fields that were chosen whole, which would otherwise be read a second time. */
-export function withoutChosen(record: Fields, paths: FieldPaths): Fields {
-  const chosen = Object.values(paths).map(fieldName);
-  return Object.fromEntries(Object.entries(record).filter(([key]) => !chosen.includes(fieldName(key))));
+export function withoutOverridden(record: Fields, paths: FieldPaths): Fields {
+  const overrides = Object.values(paths).map(fieldName);
+  return Object.fromEntries(Object.entries(record).filter(([key]) => !overrides.includes(fieldName(key))));
 }

@@ -1,26 +1,26 @@
 import { asFields, type Fields, structured } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
-import type { ChosenValues } from './chosen-fields.js';
+import type { FieldOverrides } from './field-paths.js';
 import { recordFields } from './fields.js';
 import {
   ALIASES,
+  AMBIGUOUS_ALIASES,
   FIELDS,
   type Field,
   fieldName,
   KEY_FIELDS,
-  LOOSE_ALIASES,
   TOKEN_COUNTS,
   TRUTH_NAMES,
 } from './names.js';
 
-type Entry = readonly [written: string, value: unknown];
+type WrittenField = readonly [written: string, value: unknown];
 
 /** A flattened table has a column for each key of these. */
 const DOTTED = /^(inputs|outputs|expected|usage|metadata|attributes)\.(.+)$/i;
-const SURE_NAMES = FIELDS.map((field) => [field, [field, ...(ALIASES[field] ?? [])]] as const);
+const NAMES_BY_FIELD = FIELDS.map((field) => [field, [field, ...(ALIASES[field] ?? [])]] as const);
 
 /** Sorts a record's entries into the row's fields, checked, its answer keys, and others. Throws to say what is wrong. */
-export function sortFields(record: Fields, chosen: ChosenValues) {
+export function classifyFields(record: Fields, overrides: FieldOverrides) {
   const byName = entriesByName(record);
   const peek = (name: string) => byName.get(name)?.[1];
   const take = (name: string) => {
@@ -36,9 +36,9 @@ export function sortFields(record: Fields, chosen: ChosenValues) {
     given[field] = value;
     namedAs[field] = name === 'agent_output' ? field : name;
   };
-  for (const [field, value] of Object.entries(chosen)) if (value != null) assign(field as Field, field, value);
-  for (const [field, names] of SURE_NAMES) {
-    if (field in chosen) continue;
+  for (const [field, value] of Object.entries(overrides)) if (value != null) assign(field as Field, field, value);
+  for (const [field, names] of NAMES_BY_FIELD) {
+    if (field in overrides) continue;
     const name = names.find((each) => (peek(each) ?? '') !== '') ?? names.find((each) => byName.has(each));
     if (name !== undefined) assign(field, name, take(name));
   }
@@ -46,22 +46,19 @@ export function sortFields(record: Fields, chosen: ChosenValues) {
     throw new Error(
       'the output may be "answer" or "prediction". Name it with --output-field, and call the right answer "expected"',
     );
-  if (given.usage === undefined && TOKEN_COUNTS.some((name) => byName.has(name)))
-    assign(
-      'usage',
-      'usage',
-      Object.fromEntries(TOKEN_COUNTS.filter((name) => byName.has(name)).map((name) => [name, take(name)])),
-    );
-  for (const [field, names] of byName.size > 0 ? (Object.entries(LOOSE_ALIASES) as [Field, string[]][]) : []) {
+  const counts = given.usage === undefined ? TOKEN_COUNTS.filter((name) => byName.has(name)) : [];
+  if (counts.length > 0) assign('usage', 'usage', Object.fromEntries(counts.map((name) => [name, take(name)])));
+  for (const [field, names] of byName.size > 0 ? (Object.entries(AMBIGUOUS_ALIASES) as [Field, string[]][]) : []) {
     const isSide = field === 'input' || field === 'output';
-    if (field in given || field in chosen || (isSide && (given.messages ?? given[`${field}s`]) !== undefined)) continue;
+    if (field in given || field in overrides || (isSide && (given.messages ?? given[`${field}s`]) !== undefined))
+      continue;
     const name = names.find((each) => peek(each) && recordFields.shape[field].safeParse(peek(each)).success);
     if (name !== undefined) assign(field, name, take(name));
   }
 
   const keys: Record<string, unknown> = truth === undefined ? {} : { output: truth };
   for (const [name, key] of KEY_FIELDS) if (byName.has(name)) keys[key] = take(name);
-  if (Object.keys(given).length + Object.keys(keys).length + Object.keys(chosen).length === 0 && byName.size > 0)
+  if (Object.keys(given).length + Object.keys(keys).length + Object.keys(overrides).length === 0 && byName.size > 0)
     throw new Error(unknownRecord([...byName.values()].map(([written]) => written)));
 
   const { data: fields, error } = recordFields.safeParse(given);
@@ -74,8 +71,8 @@ export function sortFields(record: Fields, chosen: ChosenValues) {
   return { fields, namedAs, keys, others: Object.fromEntries(byName.values()) };
 }
 
-function entriesByName(record: Fields): Map<string, Entry> {
-  const byName = new Map<string, Entry>();
+function entriesByName(record: Fields): Map<string, WrittenField> {
+  const byName = new Map<string, WrittenField>();
   const dotted: [parent: string, key: string, value: unknown][] = [];
   for (const [written, value] of Object.entries(record)) {
     if (value == null) continue;
