@@ -3,11 +3,11 @@ import { resolve } from 'node:path';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { asFields, type Fields } from '../lib/json.js';
 
-/** The user's own format. What it gives is recognised like any record: a row, a span, or whatever else can be read. */
+/** Converts the user's own records into a format that evalcol reads, such as rows or spans. */
 export interface Adapter {
-  /** For files that are not JSON, CSV or YAML: the records in a file's text. */
+  /** Splits a file's text into records. This is needed only for files that are not JSON, CSV or YAML. */
   parse?(text: string): Iterable<unknown>;
-  /** One record, several, or none to leave it out. It is called more than once for each, and must always give the same. */
+  /** Returns one record, several, or none. A file may be read twice, so the result must be deterministic. */
   read(record: Fields): Fields | readonly Fields[] | null | undefined;
 }
 
@@ -17,7 +17,7 @@ export function defineAdapter(adapter: Adapter): Adapter {
 
 export const ADAPTER_FILE = /\.[cm]?[jt]s$/;
 
-/** A module's default export is an adapter, or its `read` alone. */
+/** The module's default export is either an adapter or just its `read` function. */
 export async function loadAdapter(path: string): Promise<Adapter> {
   if (!existsSync(path)) throw new SetupError(`--format: there is no file ${path}`);
   const { createJiti } = await import('jiti');

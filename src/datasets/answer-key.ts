@@ -16,13 +16,13 @@ const KNOWN = new Set([
   ...KEY_FIELDS.values(),
 ]);
 
-/** The list of messages that a function's result is, or holds. */
+/** Returns the chat messages in a function's result, which is either a list or `{messages}`. */
 export function messagesIn(outputs: unknown): readonly unknown[] | undefined {
   const list = asList(asFields(outputs)?.messages ?? outputs);
   return list && readConversation(list) ? list : undefined;
 }
 
-/** A row's `expected`, from what was written as that and the keys that stood beside it. */
+/** Builds a row's `expected` from the record's own `expected` and the answer keys at its top level (`beside`). */
 export function readExpected(given: unknown, beside: Fields = {}): Fields | null {
   const entries = Object.entries(asFields(structured(given)) ?? {}).map(([written, value]) => {
     const name = KEY_FIELDS.get(fieldName(written)) ?? fieldName(written);
@@ -31,7 +31,7 @@ export function readExpected(given: unknown, beside: Fields = {}): Fields | null
   const own = Object.fromEntries(entries);
   const others = entries.filter(([name]) => !KNOWN.has(name));
   const isObject = asFields(given) !== undefined;
-  // An object of the user's own fields is the answer itself, as a LangSmith example's outputs are.
+  // An object with the user's own field names is the expected answer itself, like a LangSmith example's outputs.
   const isAnswer =
     others.length > 0 && (others.length === entries.length || others.some(([name]) => ANSWER_KEYS.test(name)));
   const key: Record<string, unknown> =
@@ -43,7 +43,7 @@ export function readExpected(given: unknown, beside: Fields = {}): Fields | null
   return Object.keys(whole).length > 0 ? whole : null;
 }
 
-/** For a run that went right, what it did is the key. */
+/** Makes an answer key of what the run did. Use this only for a run that is known to be correct. */
 export function ownAnswerKey({ output, outputs, messages, turn_start, steps, flags }: Row): Fields {
   return {
     ...(output !== null && { output, outputs }),

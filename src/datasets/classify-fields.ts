@@ -15,11 +15,11 @@ import {
 
 type WrittenField = readonly [written: string, value: unknown];
 
-/** A flattened table has a column for each key of these. */
+/** A flattened table has a column for each key of these objects, such as `inputs.question`. */
 const DOTTED = /^(inputs|outputs|expected|usage|metadata|attributes)\.(.+)$/i;
 const NAMES_BY_FIELD = FIELDS.map((field) => [field, [field, ...(ALIASES[field] ?? [])]] as const);
 
-/** Sorts a record's entries into the row's fields, checked, its answer keys, and others. Throws to say what is wrong. */
+/** Splits a record into validated row fields, answer keys and other fields. Throws if the record is invalid. */
 export function classifyFields(record: Fields, overrides: FieldOverrides) {
   const byName = entriesByName(record);
   const peek = (name: string) => byName.get(name)?.[1];
@@ -88,10 +88,10 @@ function entriesByName(record: Fields): Map<string, WrittenField> {
   return byName;
 }
 
-/** In a table with no header, the names are somebody's text, so only one that looks like a name is repeated. */
+/** In a table without a header the names are private text, so one is quoted only if it looks like a field name. */
 function unknownRecord([first = '']: readonly string[]): string {
   const advice = 'Name its fields with --input-field and --output-field';
   if (!/^[\w.]{1,24}$/.test(first))
-    return `this is in no known format, and has no field of a row. A table needs a header. ${advice}`;
+    return `this is in no known format, and has none of the fields of a row. A table needs a header. ${advice}`;
   return `this is in no known format: "${first}" is no field of a row. ${suggest(first, ['input', 'output', 'messages', 'expected', 'tool_calls'], 'The usual ones')} ${advice}`;
 }

@@ -2,7 +2,7 @@ import { asNumber, asText, type Fields } from '../lib/json.js';
 import type { Prices } from '../model/prices.js';
 import type { Flag, Row } from '../model/row.js';
 
-/** What bears on a price besides the counts. A row has no fields for these, and keeps them among its attributes. */
+/** What affects a price besides token counts. A row has no fields for these, so its attributes hold them. */
 export interface PricingDetails {
   readonly serviceTier: string | undefined;
   readonly cacheWriteHour: number | undefined;
@@ -18,7 +18,7 @@ export function pricingAttributes({ serviceTier, cacheWriteHour }: PricingDetail
   };
 }
 
-/** Prices a row that has usage and no cost. Rates depend on a call's size, which a total over several calls hides. */
+/** Prices a row that has usage but no cost. Rates can depend on the size of each call, which a row's totals hide. */
 export function withCost(row: Row, prices: Prices, aliases: ReadonlyMap<string, string> = new Map()): Row {
   const { usage, models, start_time } = row;
   if (row.cost_usd !== null || usage === null) return row;

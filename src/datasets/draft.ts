@@ -7,9 +7,9 @@ import { readRow } from './row.js';
 
 interface DraftOptions {
   readonly id: string;
-  /** The one type of evaluator that is to score the row. */
+  /** The only evaluator type that should score the row. */
   readonly dimension?: string | undefined;
-  /** Whether what the run did is to be its answer key. */
+  /** Whether to use what the run did as the row's answer key. */
   readonly reference?: boolean | undefined;
 }
 
@@ -22,7 +22,7 @@ const DEFAULT_DIMENSION = 'task_completion';
 const GAPS: readonly Flag[] = ['incomplete', 'truncated', 'no_content', 'missing_tool_calls'];
 const EMPTY: Fields = exportedRow(makeRow({}));
 
-/** A row as a record for a person to label: what is to be read and filled in comes first, and the evidence after. */
+/** Turns a row into a record for a person to label. The fields to read and fill in come before the evidence. */
 export function draftOf(row: Row, { id, dimension = row.dimension ?? undefined, reference }: DraftOptions): Draft {
   const unfitReason = reference ? whyNotReference(row) : undefined;
   const isReference = Boolean(reference) && unfitReason === undefined;
@@ -35,10 +35,10 @@ export function draftOf(row: Row, { id, dimension = row.dimension ?? undefined, 
   const expected = { ...asFields(nested), ...own };
   const hints = [
     isReference && "This run's own trajectory is the reference: make sure that it went right.",
-    unfitReason && `This run is no reference, since ${unfitReason}.`,
+    unfitReason && `This run cannot be the reference, since ${unfitReason}.`,
     needsNoBlank ? !isReference && 'Make sure that the answer key is right.' : requirement?.hint,
   ];
-  // A chat log has no retrieved documents, and what the answer should rest on is in its instructions.
+  // A chat log has no retrieved documents, so its system prompt serves as the context.
   const instructions = isFromDataset(row) ? row.messages.findLast(({ role }) => role === 'system')?.content : undefined;
   const context = row.context.length > 0 || !instructions ? row.context : [instructions];
 
@@ -61,15 +61,15 @@ function whyNotReference(row: Row): string | undefined {
   if (row.errors.some(({ recovered }) => !recovered) || row.tool_calls.some(({ error }) => error !== null))
     return 'a step of it failed';
   const gap = GAPS.find((flag) => row.flags.includes(flag));
-  // A graph's steps are a trajectory even where its calls are not known.
+  // A graph's steps are a usable trajectory even if its tool calls are unknown.
   return gap && !(gap === 'missing_tool_calls' && row.steps.length > 0) ? `it is flagged ${gap}` : undefined;
 }
 
-/** Adds what the draft needs to score as its run did, and nothing that reading it would make again. */
+/** Adds the fields that the draft needs to score like the original run, except those that `readRow` derives. */
 function withEvidence(draft: Fields, row: Row): Fields {
   const { id: _, expected: __, metadata: all, attributes, messages, inputs, outputs, ...rest } = exportedRow(row);
   const { _review, ...metadata } = all;
-  // No calls and no flags are both statements, where other empty fields only say that nothing is known.
+  // Empty `tool_calls` or `flags` mean "none", so they are kept. Other empty fields only mean "unknown".
   const isStated = (name: string) =>
     (name === 'tool_calls' && !row.flags.includes('missing_tool_calls')) || (name === 'flags' && row.trace_id !== null);
   const known = Object.entries({ ...rest, metadata, inputs, outputs, messages, attributes }).filter(

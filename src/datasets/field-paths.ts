@@ -3,13 +3,13 @@ import { fieldName } from './names.js';
 
 type Choosable = 'input' | 'output' | 'context';
 
-/** Where the user says that each is: a field's name, or a path such as `data.turns.0.text`. */
+/** The values of `--input-field` and similar flags. Each is a field name or a path such as `data.turns.0.text`. */
 export type FieldPaths = Readonly<Partial<Record<Choosable, string>>>;
 
-/** A field that is present here is not looked for under its usual names, even when it has no value. */
+/** The values found at those paths. A key here disables the field's usual names, even if its value is undefined. */
 export type FieldOverrides = Readonly<Partial<Record<Choosable, unknown>>>;
 
-/** Undefined only when there is no such field. A name may have dots of its own, and a cell may hold JSON. */
+/** Returns undefined only if the field is absent. A field name may contain dots, and a step may be JSON text. */
 export function valueAt(holder: unknown, path: string): unknown {
   const fields = structured(holder);
   if (typeof fields !== 'object' || fields === null) return undefined;
@@ -24,7 +24,7 @@ export function valueAt(holder: unknown, path: string): unknown {
   return undefined;
 }
 
-/** The record without the fields that were chosen whole, which would otherwise be read a second time. */
+/** Removes the top-level fields that a path names, which would otherwise be read a second time. */
 export function withoutOverridden(record: Fields, paths: FieldPaths): Fields {
   const overrides = Object.values(paths).map(fieldName);
   return Object.fromEntries(Object.entries(record).filter(([key]) => !overrides.includes(fieldName(key))));

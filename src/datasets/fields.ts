@@ -7,7 +7,7 @@ import type { PricingDetails } from './cost.js';
 import { readWith } from './file-setting.js';
 import { readChatMessages, readSteps } from './messages.js';
 
-// What each field of a dataset's record may hold. No message repeats a value, which may be private.
+// The schema of a dataset record. Error messages never quote a value, because it may be private.
 
 const id = z
   .union([z.string(), z.number()], 'expected text')
@@ -21,7 +21,7 @@ const amount = z.preprocess(
 );
 const count = amount.pipe(z.int('expected a whole number'));
 
-/** A time with no zone is UTC. */
+/** Returns undefined if the text is not ISO 8601. A time without a zone is read as UTC. */
 export function parseIsoTime(text: string): Date | undefined {
   const [, date, time = '00:00', zone = 'Z'] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/.exec(text.trim()) ?? [];
@@ -35,7 +35,7 @@ function readTime(value: unknown): string {
   return parsed.toISOString();
 }
 
-/** Each item is a document. One that is in no shape of a retriever's is kept as its JSON. */
+/** Each item is one document. An item in no known retriever format is kept as its JSON text. */
 function readContext(value: unknown): string[] {
   return [value].flat().flatMap((item) => {
     const found = typeof item === 'string' ? [] : readDocuments(item);
@@ -43,11 +43,10 @@ function readContext(value: unknown): string[] {
   });
 }
 
-/** `terms` are what else the usage says that bears on its price. */
 function readTokens(value: unknown): { readonly counts: Usage; readonly pricing: PricingDetails } | null {
   const given = asFields(structured(value));
   if (!given) throw new Error('expected an object with input_tokens and output_tokens');
-  // Counts of zero are no evidence on a span, but here somebody wrote them.
+  // `readUsage` treats zero counts as missing, which suits spans. In a dataset, someone wrote them on purpose.
   const isZero = given.input_tokens === 0 && given.output_tokens === 0;
   const reported = readUsage(given);
   if (!reported && !isZero) return null;

@@ -4,13 +4,13 @@ import { z } from 'zod';
 import { settingPath } from '../component/parse-context.js';
 import { describeReadError, messageOf } from '../lib/errors.js';
 
-// Files that settings name are read with the config, so that `validate` reports their mistakes too.
+// Files named in the config are read while it is parsed, so that `validate` reports their errors too.
 
 export function readText(path: string): string {
   return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
 }
 
-/** The path of a file that must be there, made absolute. */
+/** A setting that names a file which must exist. The parsed value is the absolute path. */
 export const existingFile = z
   .string()
   .min(1)
@@ -33,7 +33,7 @@ export function readWith<Value>(read: (value: unknown) => Value, input = z.unkno
   });
 }
 
-/** A value written in place, or the path of a JSON or YAML file that holds it. `read` throws to refuse it. */
+/** A setting given inline or as the path of a JSON or YAML file. `read` throws to reject the value. */
 export function valueOrFile<Value>(read: (value: unknown) => Value) {
   const load = (given: unknown) => {
     if (given == null) throw new Error('is required: give the value, or the path of a JSON file');
@@ -56,7 +56,7 @@ export function readDocument(path: string, advice = '. Paths are relative to the
   }
 }
 
-/** Where a parser stopped. Its own message may quote the text. */
+/** Returns text such as " at line 3, column 7". The parser's own message is not used, as it may quote the file. */
 export function placeOfFault(error: unknown, text: string, firstLine = 1): string {
   const [, position] = /at position (\d+)/.exec(messageOf(error)) ?? [];
   if (position === undefined) return /at line \d+, column \d+/.exec(messageOf(error))?.[0].replace(/^/, ' ') ?? '';

@@ -3,12 +3,12 @@ import type { Row } from '../model/row.js';
 
 /** What a row needs before one type of evaluator can judge it. */
 interface LabelRequirement {
-  /** Any one of these in `expected` is an answer key. With none listed, no key is needed. */
+  /** The row needs at least one of these in `expected`. An empty list means that no answer key is needed. */
   readonly keys: readonly string[];
-  /** What a draft has in place of the key. */
+  /** The empty fields that a draft offers for a person to fill in. */
   readonly blank: Fields;
   readonly hint: string;
-  /** What the run itself must have left. */
+  /** The field that the run must have recorded. */
   readonly evidence?: 'output' | 'tool_calls';
 }
 
@@ -81,10 +81,10 @@ const requirements: Record<string, LabelRequirement> = {
   },
 };
 
-/** By evaluator type. */
+/** The keys are evaluator types. */
 export const LABELLINGS: ReadonlyMap<string, LabelRequirement> = new Map(Object.entries(requirements));
 
-/** These ride along in `expected`, and say nothing of what is right. */
+/** These keys may appear in `expected`, but do not say what the right answer is. */
 const NOT_KEYS = ['inputs', 'metadata', 'action_match'];
 
 function isBlank(value: unknown): boolean {
@@ -92,13 +92,13 @@ function isBlank(value: unknown): boolean {
   return value == null || ((Array.isArray(value) || isFields(value)) && Object.values(value).every(isBlank));
 }
 
-/** Why the row has no answer key that a person has vouched for. Undefined if it has one, or needs none. */
+/** Explains why the row has no confirmed answer key. Returns undefined if it has one or needs none. */
 export function lackOfLabel({ dimension, expected, context, metadata }: Row): string | undefined {
   const wanted = LABELLINGS.get(dimension ?? '')?.keys;
   if (wanted?.length === 0) return undefined;
   const candidates: Fields = { ...expected, ...(wanted && { context }) };
   const filled = (wanted ?? Object.keys(candidates)).filter(
-    // An empty list of messages is a key: it says that nothing is to be called.
+    // An empty list of messages is a valid answer key: it means that no tool should be called.
     (key) => !NOT_KEYS.includes(key) && (!isBlank(candidates[key]) || (key === 'messages' && asList(candidates[key]))),
   );
   if (filled.length === 0) return wanted ? `it has no ${wanted.join(' or ')}` : 'it has no answer key';
@@ -106,7 +106,7 @@ export function lackOfLabel({ dimension, expected, context, metadata }: Row): st
   return filled.every((key) => suggested.includes(key)) ? 'its answer key is only suggested (_suggested)' : undefined;
 }
 
-/** Why a row that names its dimension could never be scored in it, if so. */
+/** Explains which recorded field the row lacks for its `dimension`. Returns undefined if it lacks none. */
 export function lackOfEvidence({ dimension, output, flags }: Row): string | undefined {
   const needed = LABELLINGS.get(dimension ?? '')?.evidence;
   const lacks = needed === 'output' ? isBlank(output) : needed && flags.includes('missing_tool_calls');

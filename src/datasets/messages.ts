@@ -3,7 +3,7 @@ import type { ChatMessage } from '../model/row.js';
 import { toChatMessage } from '../payloads/chat-message.js';
 import { readMessage } from '../payloads/message.js';
 
-/** A list of messages in any provider's shape, or `{messages}`. One that cannot be read is refused, not skipped. */
+/** Reads a list of messages in any provider's format, or `{messages}`. Throws if any message is unreadable. */
 export function readChatMessages(value: unknown): ChatMessage[] {
   const parsed = structured(value);
   const list = asList(asFields(parsed)?.messages ?? parsed);
@@ -16,7 +16,7 @@ export function readChatMessages(value: unknown): ChatMessage[] {
   });
 }
 
-/** A message that is in the row's form already is kept exactly, so that recorded rows score as they did live. */
+/** A message that already has the row's form is kept as it is, so that recorded rows score as they did live. */
 function isChatMessage(item: unknown): item is ChatMessage {
   if (!isFields(item) || !['system', 'user', 'assistant', 'tool'].includes(item.role as string)) return false;
   const { role: _, content, tool_calls = [], tool_call_id: __, is_error: ___, ...others } = item;
@@ -28,7 +28,7 @@ function isChatMessage(item: unknown): item is ChatMessage {
   );
 }
 
-/** Graph steps, or `{steps}`. A flat list of nodes is one turn. */
+/** Reads graph steps, given as a list or as `{steps}`. A flat list of nodes counts as one turn. */
 export function readSteps(value: unknown): string[][] {
   const list = asList(asFields(value)?.steps ?? value);
   const isTurn = (turn: unknown): turn is string[] => asList(turn)?.every((node) => typeof node === 'string') ?? false;

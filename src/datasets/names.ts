@@ -2,13 +2,13 @@ import { asFields, type Fields } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import { type RecordFields, recordFields } from './fields.js';
 
-// The names under which a record may hold each field.
+// The names that a record may use for each field of a row.
 
 export type Field = keyof RecordFields;
 
 export const FIELDS = Object.keys(recordFields.shape) as Field[];
 
-/** Other names for a field, best first. */
+/** Other names for a field, in order of preference. */
 export const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   input: ['question', 'prompt', 'query', 'user_input'],
   output: ['agent_output', 'actual_output', 'answer', 'response', 'completion'],
@@ -20,7 +20,7 @@ export const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   models: ['model'],
 };
 
-/** Words that may as well mean something else. One is the field only if it fits, and the record has no better source. */
+/** Names with other meanings too. One is used only if its value is valid and no better name gives the field. */
 export const AMBIGUOUS_ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   input: ['request', 'user', 'text'],
   output: ['result', 'reply', 'prediction', 'generation'],
@@ -30,10 +30,10 @@ export const AMBIGUOUS_ALIASES: Readonly<Partial<Record<Field, readonly string[]
   start_time: ['timestamp'],
 };
 
-/** The right answer to some tools and the context to Assevra, so these serve as both where the record has no other. */
+/** Some tools use these names for the right answer and Assevra for the context, so they are a fallback for both. */
 export const TRUTH_NAMES = ['ground_truth', 'reference'];
 
-/** Counts that may stand in columns of their own, in place of `usage`. */
+/** Token counts that a record may have as top-level fields instead of in `usage`. */
 export const TOKEN_COUNTS = [
   'input_tokens',
   'output_tokens',
@@ -48,7 +48,7 @@ export const TOKEN_COUNTS = [
   'reasoning_tokens',
 ];
 
-/** Answer keys that stand beside the other fields, as Assevra's do, each with its name inside `expected`. */
+/** Maps answer keys at a record's top level, where Assevra puts them, to their names inside `expected`. */
 export const KEY_FIELDS: ReadonlyMap<string, string> = new Map([
   ...[
     'must_include',
@@ -74,7 +74,7 @@ export const KEY_FIELDS: ReadonlyMap<string, string> = new Map([
   ['reference_outputs', 'outputs'],
 ]);
 
-/** A name as people type it, in any letter case, in camel case or as "Cost (USD)", as a row has it. */
+/** Converts a name as people type it, such as "costUsd" or "Cost (USD)", to snake case. */
 export const fieldName = memoize((written) =>
   written
     .replace(/(?<=[a-z])[A-Z]/g, '_$&')
@@ -84,7 +84,7 @@ export const fieldName = memoize((written) =>
     .replace(/[\s-]+/g, '_'),
 );
 
-/** An object with its own keys so spelt. Empty for any other value. */
+/** Converts an object's top-level keys to snake case. Returns an empty object for any other value. */
 export function withFieldNames(value: unknown): Fields {
   return Object.fromEntries(Object.entries(asFields(value) ?? {}).map(([key, each]) => [fieldName(key), each]));
 }
@@ -96,7 +96,7 @@ const FIELDS_BY_NAME: ReadonlyMap<string, string> = new Map([
 ]);
 const AMBIGUOUS_NAMES = new Set(Object.values(AMBIGUOUS_ALIASES).flat());
 
-/** The field or answer key that a name surely stands for. */
+/** Returns the field or answer key for a snake-case name, or undefined if the name is unknown or ambiguous. */
 export function fieldForName(name: string): string | undefined {
   return FIELDS_BY_NAME.get(name);
 }
@@ -107,7 +107,7 @@ export function isKnownName(name: string): boolean {
 
 const RUN_FIELDS = /^((in|out)puts?|messages|tool_calls|expected|usage|cost_usd)$/;
 
-/** Whether a record says itself what a run did, as a row does, and a span or a wrapper does not. */
+/** Whether the record has a row's top-level fields, such as `input`. Spans and containers of records do not. */
 export function hasRunFields(record: Fields): boolean {
   for (const key in record) if (RUN_FIELDS.test(fieldForName(fieldName(key)) ?? '')) return true;
   return false;

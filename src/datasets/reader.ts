@@ -20,17 +20,17 @@ export type Item = { readonly place: string } & (
   | { readonly note: string }
 );
 
-/** One pass over some files: from their records, by way of the formats, to rows and spans. */
+/** Makes one pass over some files, turning each record into rows or spans with the first format that matches. */
 export class Reader {
   readonly #reading: Reading;
   readonly #paths: FieldPaths;
   readonly #formats: readonly { format: Format; reader: FormatReader }[];
   readonly #defaultId: (number: number) => string;
   #rows = 0;
-  /** By field, the rows in which the user's path led to nothing. */
+  /** For each field, the number of rows that had no value at the user's path. */
   readonly #missing = new Map<string, number>();
 
-  /** A row with no id is known by its number among all the rows. */
+  /** `defaultId` names a row that has no id, given its number among the rows of all files. */
   constructor(reading: Reading = {}, defaultId = (number: number) => `row-${number}`) {
     const { format, fields = {} } = reading;
     this.#reading = reading;
@@ -64,7 +64,7 @@ export class Reader {
     for (const [what, count] of ignored) yield { place: name, note: `${what} are left out: ${count}` };
   }
 
-  /** What formats have kept back until every file was read, and what there is to say of the whole. */
+  /** Call this after the last file. Yields what formats joined from several records, then reports unused paths. */
   *finish(): Iterable<Item> {
     for (const { reader } of this.#formats) {
       for (const { place, build } of reader.finish?.() ?? [])
@@ -107,7 +107,7 @@ export class Reader {
 
   #match(record: Fields, place: string): Iterable<FormatResult> {
     const requested = this.#reading.format;
-    // A record that has the user's fields is the one that they mean, and no wrapper around others.
+    // A record with a field that the user named is never unpacked as a container of other records.
     const hasNamedFields = Object.values(this.#paths).some((path) => valueAt(record, path) !== undefined);
     const found = this.#formats.find(
       ({ format }) => !(hasNamedFields && format.names.length === 0) && format.matches(record, requested !== undefined),

@@ -6,18 +6,18 @@ import { syntaxes } from './files/index.js';
 import type { Syntax } from './files/syntax.js';
 import { formats } from './formats/index.js';
 
-/** How files are to be read, as the command line gives it. */
+/** How to read files, as given on the command line. */
 export interface ReadOptions {
-  /** A format's name, an adapter, or the path of a module that exports one. If unset, each record is recognised. */
+  /** A format's name, an adapter, or the path of an adapter module. If unset, each record's format is detected. */
   readonly format?: string | Adapter;
   readonly inputField?: string;
   readonly outputField?: string;
   readonly contextField?: string;
 }
 
-/** The same, checked and loaded. */
+/** `ReadOptions` after validation, with the adapter loaded. */
 export interface Reading {
-  /** If unset, by each file's name. */
+  /** If unset, each file's extension decides. */
   readonly syntax?: Syntax;
   readonly format?: string;
   readonly adapter?: Adapter;

@@ -11,16 +11,16 @@ import type { FieldOverrides } from './field-paths.js';
 import type { RecordFields } from './fields.js';
 import { readChatMessages, readSteps } from './messages.js';
 
-/** How a cell says that there was no error. A spreadsheet saves FALSE in its own language. */
+/** The ways in which a cell says "no error". A spreadsheet saves FALSE in the user's language. */
 const NO_ERROR = /^(false|falsch|faux|falso|onwaar|no|none|null|nan|n\/a|0(\.0)?|-|)$/i;
 
-/** Makes a row of a dataset's record, in which every field is optional. Throws to say what is wrong with it. */
+/** Converts a dataset record, in which every field is optional, to a row. Throws if the record is invalid. */
 export function readRow(record: unknown, defaultId = '', overrides: FieldOverrides = {}): Row {
   if (!isFields(record)) throw new Error('expected a JSON object');
   const { fields, namedAs, keys, others } = classifyFields(record, overrides);
   const { agent_actions, latency_s, error, service_tier, usage, ...given } = fields;
   const { trace_id = null, dimension = null, turn_start = 0 } = given;
-  // A recorded row says null of what it does not know, and that is not to be guessed from its other fields.
+  // In a row that evalcol recorded, null means unknown, so a missing field is not derived from the others.
   const isRecorded = given.flags !== undefined && trace_id !== null;
   const listed = isRecorded ? given.messages : listedMessages(given);
   const turn = listed?.slice(turn_start) ?? [];
@@ -31,7 +31,7 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
     const object = asFields(given[`${name}s`]) ?? asFields(value);
     const whole = value ?? given[`${name}s`];
     if (isRecorded && value === undefined) return { text: null, object: object ?? null };
-    // An object that is given as the output is a structured answer, all of which is to be checked.
+    // An object given as the output is a structured answer, so its text is the whole object.
     const isStructured = name === 'output' && value !== undefined && !readConversation(value);
     const text = whole === undefined ? inMessages() : isStructured ? toText(value) : textOf(name, whole);
     return { text: text ?? null, object: object ?? (text == null ? null : { [namedAs[name] ?? name]: whole ?? text }) };
@@ -67,11 +67,11 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
     metadata: { ...others, ...(agent_actions && { agent_actions }), ...given.metadata },
     expected: readExpected(given.expected, keys),
   };
-  // Spreading `given` and then adding fields to it takes V8 several times as long.
+  // In V8, spreading `given` and then adding fields is several times slower than `Object.assign`.
   return Object.assign(makeRow(given as Partial<Row>), derived);
 }
 
-/** The question or the answer in a value: its last such message, its field of such a name, or its only text. */
+/** Finds the question or answer in a value: the last such message, a field named like one, or the only text. */
 export function textOf(side: 'input' | 'output', value: unknown): string {
   if (typeof value !== 'object') return toText(value);
   const conversation = readConversation(value);
@@ -100,7 +100,7 @@ function asMessages(role: ChatMessage['role'], content: string | null): ChatMess
   return content === null ? [] : [{ role, content }];
 }
 
-/** Calls that the messages do not show go before the answer: one at a time, each with its result. */
+/** If the messages show no tool calls, inserts each call and its result before the final answer. */
 function withCalls(messages: ChatMessage[], calls: readonly ToolCall[]): ChatMessage[] {
   if (messages.some(({ tool_calls }) => tool_calls?.length)) return messages;
   const steps = calls.flatMap((call): ChatMessage[] => [
@@ -111,7 +111,7 @@ function withCalls(messages: ChatMessage[], calls: readonly ToolCall[]): ChatMes
   return [...messages.slice(0, at), ...steps, ...messages.slice(at)];
 }
 
-/** In Assevra's format a count that is left out is zero. */
+/** In Assevra's format, whose rows have a `dimension`, a missing token count means zero. */
 function usageOf({ usage, dimension }: RecordFields): Row['usage'] {
   const counts = usage?.counts ?? null;
   if (!counts || dimension === undefined) return counts;

@@ -22,8 +22,8 @@ export interface Dataset {
 }
 
 /**
- * The rows of a whole file, and every mistake in it. A row with no id of its own has an empty one. `unreadable` words
- * a file that cannot be read at all.
+ * Reads all of a file's rows and problems into memory. A row without an id gets an empty one. `describeUnreadable`
+ * words the problem when the file cannot be read at all.
  */
 export function readDataset(
   source: SourceFile,
@@ -34,12 +34,12 @@ export function readDataset(
   const items = [...reader.read(source), ...reader.finish()];
   const dataset = collect(items, describeUnreadable);
   if (!items.some((item) => 'telemetry' in item)) return dataset;
-  // Rows from spans depend on a config's `normalize`, and must pass its `redact` before they are kept anywhere.
+  // Making rows from spans needs a config: `normalize` shapes them, and `redact` must run before they are stored.
   const advice = `${source.name} holds spans. Make a dataset of them first: evalcol bootstrap FILE --reference`;
   return { ...dataset, problems: [advice, ...dataset.problems] };
 }
 
-/** The same for records that came from a platform. */
+/** Like `readDataset`, for records fetched from a platform. */
 export function readRows(records: readonly PlacedRecord[]): Dataset {
   const items = records.map(({ place, value }) => {
     try {

@@ -7,12 +7,12 @@ import { predecessorOf, publishAfter } from './fence.js';
 import { asBuffer, type Client, isClustered, type Link } from './link.js';
 import { provisioned } from './provision.js';
 
-/** In a cluster a key keeps so many versions, that a swap's losers do not push out its winner. See `fence.ts`. */
+/** In a cluster, each key keeps this many messages so that losing writes do not evict the winner. See `fence.ts`. */
 const HISTORY_DEPTH = 64;
 
 const VERSION = 'Evalcol-Version';
 
-/** What a swap builds on: the sequence of the key's last message, and the version of its value. */
+/** What a compare-and-swap expects: the sequence of the key's last message, and the version of its value. */
 interface Revision {
   readonly after: number;
   readonly version: number;
@@ -21,17 +21,17 @@ interface Revision {
 const ABSENT: Revision = { after: 0, version: 0 };
 const versionOf = ({ header }: StoredMsg) => Number(header.get(VERSION));
 
-/** Shared keys in JetStream's key-value store. Every read is answered by the leader, so none is stale. */
+/** The shared key-value store, on a JetStream bucket. The leader answers every read, so no read is stale. */
 export class Bucket implements SharedState {
   readonly isShared = true;
   readonly #name: string;
   readonly #use: Link['use'];
-  /** For each value that `get` gave, which spares a swap its read. */
+  /** The revision of each value that `get` returned, which saves a compare-and-swap from reading it again. */
   readonly #revisions = new WeakMap<Buffer, Revision>();
-  /** By key. They go one at a time, so that a process is at most one of the rivals. */
+  /** The latest swap of each key. Swaps of a key run one at a time, so a process never races with itself. */
   readonly #swaps = new Map<string, Promise<unknown>>();
 
-  /** With `keepMs`, a key goes when it has not been written for that long, or for any longer time asked before. */
+  /** Keys expire `ttlMs` after their last write, or never if it is 0. An existing bucket's TTL is never shortened. */
   constructor(link: Link, name: string, ttlMs = 0) {
     this.#name = name;
     this.#use = provisioned(link, {
@@ -60,7 +60,7 @@ export class Bucket implements SharedState {
     const known = expected ? this.#revisions.get(expected) : ABSENT;
     if (known !== undefined && (await this.#write(client, key, known, value))) return true;
     if (known && expected) return false;
-    // A key that someone has deleted by hand is absent, but has a revision.
+    // A key that was deleted by hand has no value, but still has a revision.
     const { revision, value: current } = await this.#read(client, key);
     return isSameValue(current, expected) && this.#write(client, key, revision, value);
   }
@@ -86,7 +86,7 @@ export class Bucket implements SharedState {
     return { revision, value };
   }
 
-  /** The first stored of the highest version. Sequence numbers cannot decide, since a restarted server may shift them. */
+  /** The first message with the highest version wins. Sequences cannot decide, as a server restart may shift them. */
   async #winnerOf(client: Client, key: string, last: StoredMsg): Promise<StoredMsg> {
     const after = predecessorOf(last.header);
     if (after === undefined || last.seq === after + 1) return last;
@@ -108,7 +108,7 @@ export class Bucket implements SharedState {
     return manager.streams.getMessage(`KV_${this.#name}`, request);
   }
 
-  /** A key may hold few kinds of character, and `=` is one. */
+  /** NATS allows few characters in a key, so the others are escaped as hex between `=` signs. */
   #subjectOf(key: string): string {
     return `$KV.${this.#name}.${key.replace(/[^\w/-]/gu, (character) => `=${Buffer.from(character).toString('hex')}=`)}`;
   }

@@ -4,8 +4,8 @@ import { messageOf } from '../lib/errors.js';
 import { Unavailable } from '../store/shared.js';
 import { type Client, inParts, type Link } from './link.js';
 
-// Request and reply between replicas, as JSON in as many messages as it takes. Nothing is stored: a call that is lost
-// in whole or in part ends as `Unavailable`.
+// Request and reply between replicas. The JSON is split over as many messages as needed. Nothing is stored, so a call
+// that loses any message fails with `Unavailable`.
 
 const CALL_TIMEOUT_MS = 10_000;
 const MAX_INCOMPLETE_REQUESTS = 64;
@@ -28,7 +28,7 @@ export function call(link: Link, subject: string, request: unknown): Promise<unk
     try {
       for await (const reply of replies) received.push(reply);
     } catch {
-      // Nobody is listening, and nothing has been received.
+      // The subject has no responder. The missing reply is reported below.
     }
     const reply = unpack<Reply>(received);
     if (!reply) throw new Unavailable('the partition is moving to another replica. Try again in a few seconds');
@@ -37,7 +37,7 @@ export function call(link: Link, subject: string, request: unknown): Promise<unk
   });
 }
 
-/** Answers for as long as `isOurs`, and until the function that it gives is called. */
+/** Answers requests while `isOwner` returns true. Resolves to a function that unsubscribes. */
 export function answer<Request>(
   link: Link,
   subject: string,

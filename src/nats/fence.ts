@@ -3,9 +3,9 @@ import type { MsgHdrs } from '@nats-io/transport-node';
 import { type Client, TIMEOUT_MS } from './link.js';
 import { apiCodeOf } from './provision.js';
 
-// JetStream can refuse a message unless the subject's last is a given one. But before 2.9.20 a cluster checks that only
-// on receipt, so rivals that arrive together are all stored (nats-server issue 4320). Each message therefore names the
-// one that it follows, and its writer has won only if it is the very next on its subject. Readers pass over the others.
+// JetStream can reject a message unless the subject's last sequence is the expected one. Before 2.9.20, a cluster
+// checks that only on receipt, so concurrent messages can all be stored (nats-server issue 4320). Each message
+// therefore names its predecessor, and wins only if it directly follows it on the subject. Readers skip the losers.
 
 const FOLLOWS = 'Evalcol-Follows';
 const WRONG_SEQUENCE_CODES: readonly unknown[] = [
@@ -14,8 +14,8 @@ const WRONG_SEQUENCE_CODES: readonly unknown[] = [
 ];
 
 /**
- * Gives the message's sequence number, or undefined if the subject's last was not `after` (0 for none). What came first
- * may be an earlier try of the same message.
+ * Returns the message's sequence number, or undefined if the subject's last sequence was not `after` (0 for an empty
+ * subject). The conflicting message may be an earlier attempt to publish this same one.
  */
 export async function publishAfter(
   { jetStream }: Client,
@@ -34,7 +34,7 @@ export async function publishAfter(
   }
 }
 
-/** Undefined for a message that was published with no condition. */
+/** Returns the `after` that a message was published with, or undefined if it was published unconditionally. */
 export function predecessorOf(headers: { get(name: string): string } | undefined): number | undefined {
   const text = headers?.get(FOLLOWS);
   return text ? Number(text) : undefined;

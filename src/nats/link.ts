@@ -12,10 +12,10 @@ import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import type { Secret } from '../lib/secret.js';
 import { Unavailable } from '../store/shared.js';
 
-/** Short, since a sender that waits on us is not sending the rest of its trace. */
+/** This is short, because an OTLP sender that waits for our reply is not sending the rest of its trace. */
 export const TIMEOUT_MS = 2000;
 const RECONNECT_AFTER_MS = 250;
-/** Room in a message for its headers. */
+/** The space reserved in each message for its headers. */
 const HEADER_BYTES = 1024;
 const MAX_PART_BYTES = 512 * 1024;
 
@@ -34,7 +34,7 @@ export interface Client {
   readonly manager: JetStreamManager;
 }
 
-/** The one connection to NATS. It is made when first used, and again whenever it is lost. */
+/** The process's connection to NATS. It is opened on first use, and reopened whenever it is lost. */
 export class Link {
   readonly host: Host;
   readonly warn: ReturnType<typeof occasionalWarnings>;
@@ -52,7 +52,7 @@ export class Link {
     this.warn = occasionalWarnings(host);
   }
 
-  /** Throws for a fault that waiting would not mend. A server that is away gets a warning. */
+  /** Throws on a permanent error, such as bad credentials. If the server is unreachable, this only logs a warning. */
   async check(): Promise<void> {
     await this.use(async () => {}).catch((error) => {
       if (error.cause instanceof SetupError) throw error.cause;
@@ -60,12 +60,12 @@ export class Link {
     });
   }
 
-  /** Whatever goes wrong is thrown as `Unavailable`, with its cause. */
+  /** Runs `work` with the connected client. Every failure is thrown as `Unavailable`, with its cause. */
   async use<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
     try {
       if (this.#isClosed) throw new Error('evalcol is stopping');
       const client = await this.#connected();
-      // The client would hold what it is given until it is back, without limit.
+      // While disconnected, the NATS client would buffer messages without limit.
       if (this.#isDown) throw new Error('the connection is lost');
       return await work(client);
     } catch (error) {
@@ -130,7 +130,7 @@ export class Link {
   }
 }
 
-/** The bytes in parts that the server takes. There is always one. */
+/** Splits bytes into parts that fit the server's message size limit. Returns at least one part. */
 export function inParts({ connection }: Client, bytes: Buffer): Buffer[] {
   const size = Math.min(MAX_PART_BYTES, (connection.info?.max_payload ?? Infinity) - HEADER_BYTES);
   const count = Math.max(1, Math.ceil(bytes.length / size));
@@ -142,7 +142,7 @@ export const isClustered = ({ connection }: Client) => Boolean(connection.info?.
 export const asBuffer = ({ buffer, byteOffset, length }: Uint8Array) => Buffer.from(buffer, byteOffset, length);
 
 async function readCredentials(file: string): Promise<Authenticator> {
-  // The client's parser wants each line to end in a bare line feed, the last too.
+  // The client's parser requires every line, including the last, to end in a bare line feed.
   const authenticator = credsAuthenticator(Buffer.from(`${await readFile(file, 'utf8')}\n`.replaceAll('\r', '')));
   try {
     authenticator();
@@ -155,7 +155,9 @@ async function readCredentials(file: string): Promise<Authenticator> {
 function asSetupError(error: unknown): SetupError | undefined {
   const cause = error instanceof Error && error.cause ? error.cause : error;
   if (error instanceof AuthorizationError)
-    return new SetupError('NATS refused the credentials of service.cluster.nats, or wants some');
+    return new SetupError(
+      'NATS refused the credentials of service.cluster.nats, or requires credentials that are not set',
+    );
   if (/CERT|SSL|TLS|VERIFY/.test(String(codeOf(cause))) || /\btls\b/i.test(messageOf(error)))
     return new SetupError(`Cannot use TLS with NATS (service.cluster.nats.tls): ${messageOf(error)}`);
   return undefined;
@@ -165,6 +167,6 @@ function describe(error: unknown): string {
   const message = messageOf(error);
   if (/insufficient|resource limits/.test(message))
     return `${message}. Give JetStream more room (max_file_store), or lower service.storage.max_size, which it reserves`;
-  // The client says "not enabled" of any stream that is without a leader.
+  // The client reports "not enabled" for any stream that has no leader.
   return /^timeout$|not enabled$|no responders/.test(message) ? 'JetStream does not answer' : message;
 }

@@ -2,13 +2,13 @@ import { JetStreamApiCodes, JetStreamApiError, type StreamConfig } from '@nats-i
 import { type Client, isClustered, type Link } from './link.js';
 
 const COPIES = 3;
-/** Too few servers: there is no cluster, too little room, or no suitable peer. */
+/** JetStream's error codes for "not clustered", "insufficient resources" and "no suitable peers". */
 const TOO_MANY_COPIES = [10074, 10023, 10005];
 
 interface StreamSpec {
   readonly name: string;
   create(client: Client, copies: number): Promise<unknown>;
-  /** What to change in a stream that is there already. */
+  /** Returns the changes that an existing stream needs, if any. */
   revise?(config: StreamConfig): Partial<StreamConfig> | undefined;
 }
 
@@ -17,7 +17,7 @@ export function apiCodeOf(error: unknown): number | undefined {
   return error instanceof Error && error.cause ? apiCodeOf(error.cause) : undefined;
 }
 
-/** `Link.use` for one stream, which is made when first needed, and again if it has gone. */
+/** Wraps `Link.use` so that the stream is created on first use, and checked again after any failure. */
 export function provisioned(link: Link, spec: StreamSpec): Link['use'] {
   let ready: Promise<void> | undefined;
   return (work) =>

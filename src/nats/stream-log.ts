@@ -6,30 +6,30 @@ import type { Link } from './link.js';
 import { type Message, Stream } from './stream.js';
 
 const PURGE_EVERY_MS = 1000;
-/** A record in parts counts as stored only if all of it took less than this. */
+/** A record that is split into parts is acknowledged only if all parts were stored within this time. */
 const MAX_APPEND_MS = 60_000;
-/** So parts that have had no end for this long are of a record that its sender was told to send again. */
+/** Parts with no final message after this long were never acknowledged, so they are safe to purge. */
 const KEEP_PARTS_MS = 5 * MAX_APPEND_MS;
 
-/** A message is the end of a record, which names the sequences of any earlier parts, or one of those. */
+/** A record's final message has `record`, and lists any earlier `parts`. All messages of a split record share `id`. */
 type WalLabel = { readonly record?: Omit<WalRecord, 'body'>; readonly parts?: readonly number[]; readonly id?: string };
 
-/** A record in parts, which messages of other records may lie between. */
+/** A record that is split over several messages. Other records' messages may lie between `first` and `last`. */
 interface SplitRecord {
   readonly first: number;
   readonly seenAt: number;
   last?: number;
 }
 
-/** The intake log as a stream that every replica appends to. A record's position is the sequence of its last message. */
+/** The write-ahead log as a stream that all replicas append to. A record's position is its last message's sequence. */
 export class StreamLog implements WriteAheadLog {
   readonly isShared = true;
   readonly #stream: Stream<WalLabel>;
   readonly #link: Link;
   readonly #clock: Clock;
-  /** By id, oldest first. */
+  /** The split records that a purge must not cut through, by id and oldest first. */
   readonly #splitRecords = new Map<string, SplitRecord>();
-  /** The next message that has not been looked at, and the end of the last record among those that have. */
+  /** `next` is the first unread sequence, and `end` is the sequence after the last complete record that was read. */
   #read = { next: 0, end: 0 };
   #caughtUpAt = -Infinity;
   #isRewound = false;
@@ -64,7 +64,7 @@ export class StreamLog implements WriteAheadLog {
     return message && this.#reassemble(message);
   }
 
-  /** The first call reads from the stream's start, so as to know of every part that must be kept. */
+  /** The first call reads from the start of the stream, to find every part that must not be purged. */
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation> {
     const began = this.#clock.now();
     const start = this.#isRewound ? 0 : from;
@@ -87,7 +87,7 @@ export class StreamLog implements WriteAheadLog {
   }
 
   async release(position: number): Promise<void> {
-    // One beyond the end is from before a rewind.
+    // A position past the end of the stream dates from before a rewind, so it is ignored.
     if (position <= this.#stream.end) this.#released = position;
     await this.#purge();
   }
@@ -105,11 +105,11 @@ export class StreamLog implements WriteAheadLog {
       if (!part) return undefined;
       bodies.push(part.data);
     }
-    // A copy even of one part, which may be a view of much more than itself.
+    // Even a single part is copied, because it may be a view that keeps a much larger buffer alive.
     return record && { ...record, body: Buffer.concat([...bodies, data]) };
   }
 
-  /** Its next records would otherwise be taken for ones that had been read. Assembly drops those that really were. */
+  /** A stream that lost its tail reuses sequences, so reading restarts. Trace assembly drops the duplicate spans. */
   #rewind(): void {
     this.#isRewound = true;
     this.#read = { next: 0, end: 0 };
@@ -128,7 +128,7 @@ export class StreamLog implements WriteAheadLog {
     this.#splitRecords.set(id, split);
   }
 
-  /** Each purge is a round among the copies, so not every release has one. One that fails is made up for by the next. */
+  /** Purges are rate-limited, because each needs a consensus round among the stream's servers. */
   async #purge(): Promise<void> {
     const now = this.#clock.now();
     if (now - this.#purged.at < PURGE_EVERY_MS) return;
@@ -150,6 +150,6 @@ export class StreamLog implements WriteAheadLog {
   }
 }
 
-/** Each as its distance from the one before, which keeps a long list within a header. */
+/** Encodes each sequence as the difference from the previous one, so that a long list fits in a header. */
 const deltaEncode = (sequences: readonly number[]) =>
   sequences.map((each, index) => each - (sequences[index - 1] ?? 0));

@@ -9,12 +9,12 @@ import { Stream } from './stream.js';
 import { decodeWrites, encodeWrites } from './writes.js';
 
 const RETRY_AFTER_MS = 250;
-/** The stream may hold twice the state, and this much more, before it is written afresh. */
+/** The stream is compacted when it reaches twice the size of the live state plus this much. */
 const SLACK_BYTES = 8 * 2 ** 20;
 const PAGE_BYTES = 256 * 1024;
 const LOAD_BATCH_SIZE = 5000;
 
-/** Part `index` of the `count` that make one commit. `id` is the message's own, and `parent` that of the last that counts. */
+/** Labels part `index` of a commit's `count` parts. `parent` is the `id` of the previous valid message. */
 interface CommitLabel {
   readonly id: string;
   readonly parent: string | undefined;
@@ -23,15 +23,15 @@ interface CommitLabel {
 }
 
 /**
- * State as a stream of its commits, read from a local copy.
+ * Key-value state stored as a stream of commits. Reads come from a local copy.
  *
- * - Each message is published only if the last in the stream is our own, and opening publishes one. So once another
- *   process has opened the stream, no commit of this one can succeed, however long it has been stalled.
- * - A commit is tried until its fate is known. It counts only when its last part is in.
- * - To free space, every key is committed again, a page at a time, and all that came before is purged.
+ * - Fencing: a message is stored only if the stream's last message is ours, and `open` publishes one. So once another
+ *   process has opened the stream, no commit of this process can succeed, however long it was stalled.
+ * - A commit is retried until its result is known. It takes effect only when its last part is stored.
+ * - Compaction commits every key again, a page at a time, and then purges all earlier messages.
  */
 export class StreamState implements State {
-  /** Why a commit is waiting, while one is. */
+  /** The error that the current commit is retrying after, if any. */
   fault: string | undefined;
   readonly #stream: Stream<CommitLabel>;
   readonly #link: Link;
@@ -50,7 +50,7 @@ export class StreamState implements State {
     this.#local = local;
   }
 
-  /** `copy` is empty, and is closed with it. When the signal aborts, every commit that is waiting or is yet to come fails. */
+  /** `local` must be empty, and is closed with this state. Once `signal` aborts, pending and future commits fail. */
   static async open(link: Link, subject: string, local: State, signal: AbortSignal): Promise<StreamState> {
     const state = new StreamState(link, subject, local);
     signal.addEventListener('abort', () => state.#end(messageOf(signal.reason)));
@@ -112,12 +112,12 @@ export class StreamState implements State {
     try {
       for await (const { sequence, label, data } of this.#stream.read(0)) {
         this.ended.throwIfAborted();
-        // The deletions in between would be missed.
+        // A gap means that another process compacted the stream, so deletions in the gap would be missed.
         if (this.#lastSequence > 0 && sequence !== this.#lastSequence + 1)
           throw new Error('its state was purged while it was read');
         this.#lastSequence = sequence;
         this.#bytes += data.length;
-        // By id, since a restarted server may shift sequence numbers.
+        // Messages that lost a race are skipped. They are found by id, since a server restart may shift sequences.
         if (this.#lastId !== undefined && label.parent !== this.#lastId) continue;
         this.#lastId = label.id;
         if (label.index === 0) parts = [];
@@ -142,7 +142,7 @@ export class StreamState implements State {
     });
     if (this.#bytes < this.#compactAt) return;
     this.#compacting ??= this.#compact()
-      // The next commit begins it again.
+      // The next commit starts a failed compaction again.
       .catch(() => {})
       .finally(() => {
         this.#compacting = undefined;
@@ -177,7 +177,7 @@ export class StreamState implements State {
     }
   }
 
-  /** An earlier try may have been stored without our hearing of it. */
+  /** An earlier attempt may have been stored although its acknowledgement was lost. */
   async #wasStored({ id }: CommitLabel): Promise<boolean> {
     const last = await this.#stream.last();
     if (last?.label.id === id && !last.lostRace) return true;
@@ -188,7 +188,7 @@ export class StreamState implements State {
   async #compact(): Promise<void> {
     const start = await this.#serially(() => ({ sequence: this.#lastSequence + 1, bytes: this.#bytes }));
     let live = 0;
-    // Values are read again in their turn, since a commit may have come after the scan.
+    // Values are read again between commits, because a commit may have changed them since the scan.
     const rewrite = (keys: readonly string[]) =>
       this.#serially(async () => {
         const values = await this.#local.get(keys);

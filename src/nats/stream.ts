@@ -16,20 +16,20 @@ import { provisioned } from './provision.js';
 
 const LABEL = 'Evalcol';
 const FETCH_BYTES = 4 * 2 ** 20;
-/** Of the largest parts, fewer than the 64 MB that a server lets wait for one client. */
+/** This many parts of the largest size stay under the 64 MB that a server buffers for one client. */
 const MAX_FETCH_MESSAGES = 96;
 const CONSUMER_IDLE_MS = 5 * 60_000;
 
-/** A label is our own header, as JSON. */
+/** A stored message. Its label is evalcol's own metadata, which travels as JSON in a header. */
 export interface Message<Label> {
   readonly sequence: number;
   readonly label: Label;
   readonly data: Buffer;
-  /** Whether it was published to follow a message that another had followed first. */
+  /** Whether another message was stored between this one and the predecessor that it names. See `fence.ts`. */
   readonly lostRace: boolean;
 }
 
-/** Where reading has got to. It acknowledges nothing, so a delivery that goes astray shows only in the count. */
+/** The read position. Messages are not acknowledged, so a lost delivery shows only as a gap in `delivered`. */
 interface Cursor {
   readonly consumer: Consumer;
   next: number;
@@ -40,7 +40,7 @@ interface Cursor {
 /** A JetStream stream of one subject, with one reader at a time. Every method may throw `Unavailable`. */
 export class Stream<Label> {
   readonly name: string;
-  /** As of the last `read`: what it holds, and the sequence that the next message gets. */
+  /** The stream's size, and the sequence of its next message, as of the last `read`. */
   bytes = 0;
   end = 1;
   readonly #subject: string;
@@ -48,7 +48,7 @@ export class Stream<Label> {
   readonly #use: Link['use'];
   #cursor: Cursor | undefined;
 
-  /** At `maxBytes` it refuses what is new, and never drops what is old. */
+  /** A stream that reaches `maxBytes` rejects new messages, and never drops old ones. */
   constructor(link: Link, subject: string, maxBytes = -1) {
     const name = subject.replaceAll('.', '_');
     this.name = name;
@@ -69,13 +69,13 @@ export class Stream<Label> {
     return this.#use(async (client) => inParts(client, bytes));
   }
 
-  /** Resolves with its sequence number once a majority of the copies has it. */
+  /** Resolves to the message's sequence number once a majority of the stream's servers has stored it. */
   publish(label: Label, data: Buffer): Promise<number> {
     const options = { headers: headersWith(label), timeout: TIMEOUT_MS };
     return this.#use(async ({ jetStream }) => (await jetStream.publish(this.#subject, data, options)).seq);
   }
 
-  /** Whether the message is stored, as the very next after the one numbered `after`. */
+  /** Resolves to true only if the message was stored directly after the sequence `after`. */
   async publishAfter(label: Label, data: Buffer, after: number): Promise<boolean> {
     const sequence = await this.#use((client) => publishAfter(client, this.#subject, after, data, headersWith(label)));
     return sequence === after + 1;
@@ -90,11 +90,11 @@ export class Stream<Label> {
   }
 
   async purgeBefore(sequence: number): Promise<void> {
-    // To the server, a sequence of 1 means everything.
+    // The server treats a sequence of 1 as a request to purge everything.
     if (sequence > 1) await this.#use(({ manager }) => manager.streams.purge(this.name, { seq: sequence }));
   }
 
-  /** The messages from `from` to at least the last that the stream's leader had at the call. */
+  /** Yields the messages from `from` to at least the last one that the stream's leader had when this was called. */
   async *read(from: number): AsyncIterable<Message<Label>> {
     const { state } = await this.#use(({ manager }) => manager.streams.info(this.name));
     this.bytes = state.bytes;
@@ -110,7 +110,7 @@ export class Stream<Label> {
   async close(): Promise<void> {
     const consumer = this.#cursor?.consumer;
     this.#cursor = undefined;
-    // One that is left ends by itself.
+    // If the deletion fails, the server removes the consumer once it is idle.
     await this.#link.use(async () => consumer?.delete()).catch(() => {});
   }
 
@@ -118,16 +118,16 @@ export class Stream<Label> {
     const now = this.#link.host.clock.now();
     if (this.#cursor?.next !== next || now - this.#cursor.usedAt > CONSUMER_IDLE_MS / 2) void this.close();
     const start = () => this.#startAt(client, next);
-    // A consumer may be placed on a server that is down.
+    // A consumer may be placed on a server that is down, so creating one is tried three times.
     const cursor = this.#cursor ?? (await start().catch(start).catch(start));
     this.#cursor = cursor;
     const fitting = Math.ceil((FETCH_BYTES * messages) / bytes);
     const max_messages = Math.min(last_seq - next + 1, fitting || 1, MAX_FETCH_MESSAGES);
     const fetched: JsMsg[] = [];
-    // Until it proves sound, it is replaced.
+    // Unless this fetch completes, the next one replaces the consumer.
     cursor.next = -1;
     const delivery = await cursor.consumer.fetch({ max_messages, expires: TIMEOUT_MS });
-    // It is the server that ends a fetch, so one that has died would leave it open.
+    // Only the server ends a fetch, so without this timeout a dead server would leave it open forever.
     const cancel = this.#link.host.clock.after(2 * TIMEOUT_MS, () => delivery.stop());
     void delivery.closed().then(cancel, cancel);
     for await (const message of delivery) {
@@ -169,7 +169,7 @@ function headersWith(label: unknown): MsgHdrs {
   return all;
 }
 
-/** Trusts the type: only evalcol writes its streams, and their format is checked on joining. */
+/** The label is not validated: only evalcol writes these streams, and a replica checks their format on joining. */
 function toMessage<Label>(sequence: number, all: MsgHdrs | undefined, data: Uint8Array): Message<Label> {
   const label = JSON.parse(decodeURIComponent(all?.get(LABEL) || '{}'));
   return { sequence, label, data: asBuffer(data), lostRace: (predecessorOf(all) ?? sequence - 1) !== sequence - 1 };

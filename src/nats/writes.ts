@@ -1,7 +1,7 @@
 import type { Write } from '../store/state.js';
 
-// The writes of a commit, one after another. Each is the length of its key, and that of its value or -1 for a
-// deletion, as little-endian 32-bit integers, and then the two.
+// A commit is encoded as its writes in order. Each write is the key's length and the value's length (-1 for a deletion)
+// as little-endian 32-bit integers, followed by the key and the value.
 
 const HEADER_BYTES = 8;
 

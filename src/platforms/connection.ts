@@ -5,10 +5,10 @@ import { systemClock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
 import { asFields, isFields } from '../lib/json.js';
 
-/** For a caller that has nothing to do but wait. Six waits outlast a rate limit's minute. */
+/** The retry policy of commands and library clients. Six retries outlast a rate limit's one-minute window. */
 export const PATIENT: Patience = { clock: systemClock, timeout: 60_000, retries: 6 };
 
-/** What a program gives to make a client. Whatever is left out comes from the platform's environment variables. */
+/** Options for creating a client. Omitted connection settings come from the platform's environment variables. */
 export type ClientOptions<Shape> = { readonly [Key in Exclude<keyof Shape, 'headers'>]?: string | undefined } & {
   readonly headers?: Readonly<Record<string, string>>;
 } & Partial<Omit<Patience, 'onRetry'>>;
@@ -21,8 +21,8 @@ export function readClientOptions<Shape extends z.ZodRawShape>(shape: Shape, opt
 }
 
 /**
- * A block that reads from a platform. It connects as the file's first exporter of that type does, unless it names
- * another endpoint: one host must never get the keys of another.
+ * The schema of a config block that reads from a platform. The block inherits the connection settings of the first
+ * exporter of that type, unless it names another endpoint: one host must never receive the keys of another.
  */
 export function sharingConnection<Connection extends z.ZodRawShape, Own extends z.ZodRawShape>(
   type: string,

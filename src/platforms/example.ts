@@ -4,7 +4,7 @@ import { type Fields, isFields, sameJson } from '../lib/json.js';
 import { isFromDataset, type Row } from '../model/row.js';
 import { stableId } from '../model/score.js';
 
-/** One case in a platform's dataset. A lone text is `{input: text}` or `{output: text}`. */
+/** One case in a platform's dataset. Plain text is wrapped as `{input: text}` or `{output: text}`. */
 export interface Example {
   readonly inputs: Fields;
   /** The answer key. */
@@ -17,31 +17,31 @@ export interface StoredExample extends Example {
   readonly isArchived?: boolean;
 }
 
-/** The run that an example was made of, in the platform's own fields. */
+/** Identifies the run that an example came from, using the platform's own field names. */
 export type Source = Fields;
 
 export interface RemoteDataset {
   readonly id: string;
-  /** As they were at `pin`, if one is given. */
+  /** Lists the examples. `pin` selects an earlier version of the dataset. */
   examples(pin?: string): AsyncIterable<StoredExample>;
-  /** Safe to repeat. */
+  /** Adding is idempotent, so it is safe to retry. */
   add(example: StoredExample, source?: Source): Promise<unknown>;
   update(example: StoredExample): Promise<unknown>;
 }
 
-/** What evalcol needs of a platform's datasets. */
+/** The dataset operations that evalcol needs from a platform. */
 export interface DatasetHost {
   readonly name: string;
   find(name: string): Promise<RemoteDataset | undefined>;
   create(name: string): Promise<RemoteDataset>;
 }
 
-/** Langfuse's item ids are unique in a whole project, and LangSmith's in a workspace. This must never change. */
+/** Ids must be unique across datasets on both platforms. They are stored there, so never change this formula. */
 export function exampleId(datasetId: string, key: string): string {
   return stableId(`example\n${datasetId}\n${key}`);
 }
 
-/** `wentRight` is for a row whose own answer can stand as the key when it has none. A failure's never can. */
+/** If `wentRight` is true and the row has no answer key, the run's own answer becomes the key. */
 export function exampleOf(row: Row, wentRight: boolean): Example {
   const { case_id, tags, context, dimension } = row;
   return {
@@ -57,7 +57,7 @@ export function exampleOf(row: Row, wentRight: boolean): Example {
   };
 }
 
-/** The last question alone would not be the same case, if more came before it. A trace's system prompt is the agent's own. */
+/** Includes earlier turns, since they are part of the case. A trace's system prompt alone does not count as one. */
 export function inputsOf(row: Row): Fields {
   const { inputs, messages } = row;
   const history = messages.slice(0, messages.findLastIndex(({ role }) => role === 'user') + 1);
@@ -67,11 +67,11 @@ export function inputsOf(row: Row): Fields {
     : (inputs ?? {});
 }
 
-/** A row's key gives one answer under two names, which a person editing it would have to keep alike. */
+/** An answer key can hold one answer as `output` and `outputs`. Keeping one spares editors from updating both. */
 function withoutDuplicateAnswer({ outputs, ...rest }: Fields): Fields | null {
   const isDuplicate = outputs == null || (isFields(outputs) && includes(rest, outputs));
   const key = isDuplicate ? rest : { ...rest, outputs };
-  // An answer in the user's own fields is stored as it is, where the platform's evaluators look for it.
+  // An answer with the user's own field names is stored unwrapped, where the platform's evaluators expect it.
   const isAnswerAlone =
     isFields(outputs) &&
     Object.keys(rest).every((name) => name === 'output' && Object.values(outputs).includes(rest.output));

@@ -3,7 +3,7 @@ import { SetupError } from '../lib/errors.js';
 import { asList, dig, type Fields, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 
-/** The server's pages do not add up to one whole list. */
+/** The server's pages do not form one complete list. */
 export class IncompleteExport extends SetupError {
   override readonly name = 'IncompleteExport';
 
@@ -17,27 +17,27 @@ type FoundItem = Fields & { id: string };
 
 export interface Page {
   readonly items: unknown;
-  /** Undefined on the last page. */
+  /** The position of the next page, or undefined on the last page. */
   readonly next: PagePosition;
   /** How many items the server says there are. */
   readonly total?: number;
 }
 
 interface Paging {
-  /** The query keys of a page's place and of its size. */
+  /** The query parameters for a page's position and size. */
   readonly position: 'cursor' | 'page' | 'offset';
   readonly size: 'limit' | 'page_size';
   readonly first?: number;
-  /** With no total to go by, each page starts at the last item of the one before, which shows a shift. */
+  /** Whether each page starts at the previous page's last item. Without a total, only that reveals deletions. */
   readonly overlaps?: boolean;
-  /** Text says what is wrong with the page. */
+  /** Returns the page, or a string that says what is wrong with it. */
   read(body: unknown, at: PagePosition, size: number): Page | string;
 }
 
 const MALFORMED = 'a page is malformed. Check the endpoint';
 const SHIFTED = 'items were deleted meanwhile, which shifts the pages. Run it again';
 
-/** A short or empty page is not the end: only the lack of a cursor is. */
+/** A short or empty page is not the last. Only a missing cursor ends the list. */
 function cursorPage(items: unknown, cursor: unknown): Page | string {
   return cursor == null || typeof cursor === 'string' ? { items, next: cursor || undefined } : MALFORMED;
 }
@@ -67,7 +67,7 @@ export const PAGINGS = {
       return { items, next: page < pages ? page + 1 : undefined, total };
     },
   },
-  /** LangSmith's v1 routes, which give a bare list. */
+  /** LangSmith's v1 routes, which return a bare list. */
   offset: {
     position: 'offset',
     size: 'limit',
@@ -86,24 +86,24 @@ export const PAGINGS = {
   },
 } as const satisfies Record<string, Paging>;
 
-/** What one route lists, and how it may be asked. */
+/** How one list route is paged, and which filters it accepts. */
 export interface Listing {
   readonly paging: Paging;
-  /** Both platforms ignore a filter that they do not know, and would give everything. */
+  /** Filters are checked here, because both platforms ignore an unknown filter and return everything. */
   readonly filters: readonly string[];
-  /** Those of the filters that take a list as one text with commas. Any other repeats its key. */
+  /** The filters that take a comma-separated list. For the others, a list repeats the query parameter. */
   readonly joined?: readonly string[];
   readonly required?: readonly string[];
-  /** A filter that means nothing without another. */
+  /** Maps a filter to another filter that it requires. */
   readonly needs?: Readonly<Record<string, string>>;
-  /** A filter that makes the server ignore all others but these. */
+  /** When `filter` is present, the server ignores every other filter that is not in `except`. */
   readonly overriding?: { readonly filter: string; readonly except: readonly string[] };
   readonly defaults?: Query;
-  /** The largest page. 100 unless given. */
+  /** The default is 100. */
   readonly maxPageSize?: number;
 }
 
-/** Every item of a listing, a page at a time. Throws at once for a query that cannot be right. */
+/** Yields every item, fetching one page at a time. An invalid query throws before any request is sent. */
 export function paginate(api: Api, path: string, listing: Listing, given: Query = {}): AsyncIterable<Fields> {
   return fetchPages(api, path, listing.paging, queryFor(listing, given));
 }
@@ -140,7 +140,7 @@ async function* fetchPages(api: Api, path: string, paging: Paging, query: Query)
   const size = Number(query[paging.size]);
   const start = (query[paging.position] as PagePosition) ?? paging.first;
   const visited = new Set<PagePosition>();
-  /** Numbered pages shift when an item is added meanwhile, and then show an item twice. */
+  /** Numbered pages shift when an item is added during the export, and then repeat an item. */
   const seen = new Set<unknown>();
   const isNew = (item: Fields) => {
     const id = item.id ?? item.name ?? item;

@@ -9,13 +9,13 @@ export interface PushReport {
   created: number;
   updated: number;
   unchanged: number;
-  /** The rows that the platform refused. The others went all the same. */
+  /** The rows that the platform rejected. A rejection does not stop the other rows. */
   readonly refused: { readonly place: string; readonly reason: string }[];
 }
 
 /**
- * Makes a platform's dataset hold these rows. A row is known by its id, else its case, else its input. Nothing is
- * deleted, and an answer key or metadata that only the platform has is kept.
+ * Creates or updates an example for each row. A row is identified by its id, else its `case_id`, else its input.
+ * Nothing is deleted, and an answer key or metadata that only the platform has is kept.
  */
 export async function pushRows(host: DatasetHost, name: string, rows: readonly PlacedRow[]): Promise<PushReport> {
   const dataset = (await host.find(name)) ?? (await host.create(name));

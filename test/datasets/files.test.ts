@@ -86,7 +86,7 @@ test.each([
   expect(problems[0]).not.toContain('secret');
 });
 
-test('what stands above a header is said to be left out', async () => {
+test('rows above the header are left out with a warning', async () => {
   const { notes, places } = await read('a.csv', 'Cases\n\nquestion,answer\nQ,A\n');
   expect([notes, places]).toEqual([['a.csv:1: this is above the header on line 3, and is left out'], ['a.csv:4']]);
 });
@@ -127,7 +127,7 @@ test("a cell is read as its column's kind of value", async () => {
   ]);
 });
 
-test('any text survives a table or a JSON list that is longer than what is read at once, and keeps its line', async () => {
+test('text and line numbers survive a table or a JSON list that spans several read chunks', async () => {
   const piece = fc.constantFrom('a', 'é', '😀', ',', ';', '"', '\\', '\n', '[', '}', ' ', 'x'.repeat(9000));
   const text = fc.array(piece, { maxLength: 12 }).map((pieces) => `<${pieces.join('')}>`);
   const records = fc.array(fc.record({ input: text, output: text }), { minLength: 20, maxLength: 60 });
@@ -175,7 +175,7 @@ describe('field names', () => {
     expect((await read('a.jsonl', [record])).rows).toMatchObject([row]);
   });
 
-  test("the user's own replace the usual ones, even where a record lacks them", async () => {
+  test('field paths replace the usual names, even where a record lacks them', async () => {
     const options = { inputField: 'data.0.Q', outputField: 'New Answer', contextField: 'docs' };
     const records = [
       { data: [{ q: 'Q' }], new_answer: 'new', answer: 'old', docs: ['D'] },
@@ -187,7 +187,7 @@ describe('field names', () => {
     });
   });
 
-  test("the user's own find a header under a title, and one that no record has is a mistake", async () => {
+  test('field paths find a header under a title, and a path that no record has is an error', async () => {
     const text = 'Cases\nq;a\nQ;A\n';
     expect((await read('a.txt', text, { format: 'csv', inputField: 'q', outputField: 'a' })).rows).toMatchObject([
       { input: 'Q', output: 'A' },

@@ -22,7 +22,7 @@ const response = {
 };
 
 describe('a log of model calls', () => {
-  test('gives the same row however it holds request and response, and none of its keys', async () => {
+  test('produces the same row however request and response are nested, without API keys', async () => {
     const headers = { authorization: 'Bearer hunter2' };
     const { rows } = await run({
       'calls.jsonl': [
@@ -119,7 +119,7 @@ describe('LangGraph', () => {
     cost_usd: 0.006,
   };
 
-  test("a thread's history gives a row for each turn, with only that turn's calls and cost", async () => {
+  test("a thread's history produces a row for each turn, with only that turn's calls and cost", async () => {
     const paused = ['__start__', 'agent', 'tools', '__interrupt__'];
     expect((await run(dump('langgraph-history.jsonl'))).rows).toMatchObject([
       { ...turn, session_id: 't1', steps: [['__start__', 'agent', 'tools', 'agent']], flags: [] },
@@ -136,7 +136,7 @@ describe('LangGraph', () => {
     ]);
   });
 
-  test('a final state is one run, and a message with no usage leaves its cost in doubt', async () => {
+  test('a final state is one run, and a message with no usage flags its cost as incomplete', async () => {
     const state = JSON.parse(dump('langgraph-state.json')['langgraph-state.json']);
     const bare = { type: 'ai', content: 'More', response_metadata: {} };
     const { rows } = await run({ 'a.jsonl': [state, { id: 'b', state: { messages: [...state.messages, bare] } }] });
@@ -171,7 +171,7 @@ describe('--format', () => {
     });
   });
 
-  test("takes an adapter that parses a file's text itself, and reports its faults at their record", async () => {
+  test("takes an adapter that parses a file's text itself, and reports its errors at their record", async () => {
     const others = {
       'mine.mjs': `export default {
         parse: (text) => text.trim().split('\\n').map((line) => ({ line })),

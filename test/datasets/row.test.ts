@@ -119,7 +119,7 @@ test.each([
   ['no last line end, and lone carriage returns', '{"a":"é\u2028"}\r{"a":2}'],
   ['a list over several lines', '[\n  {"a":"é\u2028"},\n  {"a":2}\n]\n'],
   ['a character across two chunks', `${' '.repeat(2 ** 20 - 7)}{"a":"é\u2028"}\n{"a":2}`],
-])('a file with %s gives its records', (_, text) => {
+])('a file with %s yields its records', (_, text) => {
   const records = [...json.read({ path: join(directoryWith({ 'a.jsonl': text }), 'a.jsonl'), name: 'a.jsonl' })];
   expect(records.map(({ value }) => value)).toEqual([{ a: 'é\u2028' }, { a: 2 }]);
 });

@@ -66,7 +66,7 @@ const asJaeger = (span) => ({
   },
 });
 
-describe('the captures give their expected rows when they are saved as', () => {
+describe('the captures produce their expected rows when they are saved as', () => {
   const spans = [];
   const expected = [];
   const logs = {};
@@ -223,7 +223,7 @@ describe('Langfuse', () => {
     ]);
   });
 
-  test('an export that lacks observations gives rows that say so', async () => {
+  test('an export that lacks observations produces rows that say so', async () => {
     const orphans = calls.map((call) => ({ ...call, parentObservationId: 'filtered-out' }));
     const alone = { ...trace, id: 'alone', observations: ['x'], totalCost: 0, latency: 1.5 };
     expect(await rowsOf({ 'a.jsonl': [...orphans, alone] })).toMatchObject([

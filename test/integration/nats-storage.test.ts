@@ -18,7 +18,7 @@ import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
 const put = (key, text) => ({ key, value: Buffer.from(text) });
 const textOf = async (state, ...keys) => (await state.get(keys)).map((value) => value?.toString());
 
-/** A server with a small message limit, so that much goes in parts. `skip` moves the link's clock on. */
+/** A server with a small message limit, so that large records are split. `skip` advances the link's clock. */
 async function connected() {
   const server = await startNats({ max_payload: 200_000 });
   let skipped = 0;
@@ -43,7 +43,7 @@ async function connected() {
 
 const over = (part) => async () => (await connected())[part];
 
-/** Changes what the next publishes do. `publish` is the real thing. */
+/** Replaces a method of `Stream` with `instead`, whose first argument calls the original. */
 function tamper(instead, method = 'publish') {
   const real = Stream.prototype[method];
   const spy = vi.spyOn(Stream.prototype, method);
@@ -58,7 +58,7 @@ describe('a bucket', () => sharedStateContract(over('bucket')));
 describe('state in a stream', () => {
   stateContract(over('state'));
 
-  test('takes no commit from a former owner, once another has opened it', async () => {
+  test('rejects commits from a former owner, once another has opened it', async () => {
     const { state: open } = await connected();
     const former = await open();
     await former.commit([put('a', 'first')]);
@@ -147,10 +147,10 @@ describe('state in a stream', () => {
   });
 });
 
-describe('an intake log in a stream', () => {
+describe('a write-ahead log in a stream', () => {
   intakeLogContract(over('log'));
 
-  test('gives its reader what others have appended since', async () => {
+  test('replays what other writers have appended since', async () => {
     const { log } = await connected();
     const [reader, writer] = [log(), log()];
     const { end } = await writer.append(record('one'));
@@ -218,7 +218,7 @@ describe('an intake log in a stream', () => {
     expect((await replayed(log)).bodies).toHaveLength(6);
   });
 
-  test('that has lost its end says so, and gives what comes next', async () => {
+  test('that has lost its tail logs an error, and replays later records', async () => {
     const { log, link } = await connected();
     const reader = log();
     await replayed(reader, 50);
@@ -238,16 +238,16 @@ describe('on three servers', () => {
       return link;
     });
 
-  test('no swap is lost among rivals, though the leader dies, and then all three', async () => {
+  test('no swap is lost among concurrent writers, though the leader dies, and then all three', async () => {
     const servers = await startNatsCluster();
     const buckets = linksTo(servers).map((link) => new Bucket(link, 'test'));
-    const patient = (use) => retryWhileUnavailable(systemClock, new AbortController().signal, use);
+    const retrying = (use) => retryWhileUnavailable(systemClock, new AbortController().signal, use);
     const addAll = (from, to) =>
       Promise.all(
-        [...buckets, ...buckets].map(async (bucket, rival) => {
+        [...buckets, ...buckets].map(async (bucket, writer) => {
           for (let turn = from; turn < to; turn++)
-            await patient(() =>
-              update(bucket, 'key', (marks) => ({ value: { ...marks, [`${rival} ${turn}`]: true } })),
+            await retrying(() =>
+              update(bucket, 'key', (marks) => ({ value: { ...marks, [`${writer} ${turn}`]: true } })),
             );
         }),
       );
@@ -258,11 +258,11 @@ describe('on three servers', () => {
     await leader.start();
     for (const from of [40, 60]) {
       const adding = addAll(from, from + 20);
-      await vi.waitUntil(async () => `0 ${from}` in (await patient(() => readJson(buckets[0], 'key'))), 120_000);
+      await vi.waitUntil(async () => `0 ${from}` in (await retrying(() => readJson(buckets[0], 'key'))), 120_000);
       await Promise.all(servers.map(({ kill }) => kill()));
       await Promise.all([adding, ...servers.map(({ start }) => start())]);
     }
-    expect(Object.keys(await patient(() => readJson(buckets[0], 'key')))).toHaveLength(480);
+    expect(Object.keys(await retrying(() => readJson(buckets[0], 'key')))).toHaveLength(480);
   });
 
   test('a loser that is stored long after its winner undoes nothing', async () => {
@@ -281,21 +281,23 @@ describe('on three servers', () => {
     expect(await readJson(bucket, 'key')).toBe(6);
   });
 
-  test('of owners that commit at once, only one is heard', async () => {
+  test('of owners that commit at once, only one succeeds', async () => {
     const links = linksTo(await startNatsCluster());
     const open = (link) => StreamState.open(link, 'test.state', new MemoryState(), new AbortController().signal);
     await open(links[0]);
     const streams = links.map((link) => new Stream(link, 'test.state'));
     for (let round = 0; round < 20; round++) {
       const [{ sequence, label }] = await Promise.all(streams.map((stream) => stream.last()));
-      const commit = (stream, rival) =>
+      const commit = (stream, writer) =>
         stream.publishAfter(
-          { id: `${round} ${rival}`, parent: label.id, index: 0, count: 1 },
-          encodeWrites([put('winner', `${rival}`)]),
+          { id: `${round} ${writer}`, parent: label.id, index: 0, count: 1 },
+          encodeWrites([put('winner', `${writer}`)]),
           sequence,
         );
-      const heard = (await Promise.all(streams.map(commit))).flatMap((isHeard, rival) => (isHeard ? `${rival}` : []));
-      expect(heard).toEqual(await textOf(await open(links[0]), 'winner'));
+      const winners = (await Promise.all(streams.map(commit))).flatMap((isStored, writer) =>
+        isStored ? `${writer}` : [],
+      );
+      expect(winners).toEqual(await textOf(await open(links[0]), 'winner'));
     }
   });
 });

@@ -67,13 +67,13 @@ test('spans and log records become a row, gzipped or not, and metrics are answer
   expect(Object.keys(service.urls.otlp)).toEqual(['grpc']);
 });
 
-test("a 10 MB span, over the library's default limit, is taken", async () => {
+test("a 10 MB span, over the library's default limit, is accepted", async () => {
   const service = await startGrpc();
   expect(await service.call(bodyOf([agent(1, { input: 'Hi', attributes: { image: 'A'.repeat(1e7) } })]))).toEqual({});
   expect(service.count('received')).toBe(1);
 });
 
-test('bad data is final, and one bad span is a partial success', async () => {
+test('bad data is a permanent error, and one bad span is a partial success', async () => {
   const { call } = await startGrpc({ receiver: { max_request_size: '8KiB' } });
   expect(await call(bodyOf(refundRun()).subarray(0, 99))).toMatchObject({
     code: 3,
@@ -122,7 +122,7 @@ test('32 calls are read at once over all connections, and the next waits for one
   expect(await second.status).toBe(0);
   expect(await next.status).toBe(0);
 
-  // `last` has the turn that those two had, so this one waits until `first` gives up its own.
+  // `last` has the slot that those two had, so this one waits until `first` gives up its own.
   const waiting = service.call(bodyOf([span(1, { trace: 3 })]));
   const [behind] = await beginUploads(service, 1);
   behind.abandon();

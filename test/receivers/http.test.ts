@@ -91,7 +91,7 @@ describe.each(['protobuf', 'json'])('a %s request', (format) => {
     expect(await read(response)).toMatchObject({ status: 503, code: 14, message: expect.stringContaining('max_size') });
   });
 
-  test("is taken at Langfuse's path", async () => {
+  test("is accepted at Langfuse's path", async () => {
     const service = await startTestService();
     expect(await read(await service.post(sent, {}, '/api/public/otel/v1/traces'))).toEqual({ status: 200 });
     await service.wait(6 * SECOND);
@@ -160,7 +160,7 @@ describe('a chunked upload', () => {
   });
 });
 
-test('with a bearer token, only requests that bring it are taken, and it is never logged', async () => {
+test('with a bearer token, only requests that send it are accepted, and it is never logged', async () => {
   const service = await withReceiver({ auth: { bearer_token: 's3cret' } });
   const statusWith = async (authorization) =>
     (await service.post(payload(request(refundRun())), authorization ? { authorization } : {})).status;
@@ -182,7 +182,7 @@ test('TLS is served from the files named', async () => {
   expect([response.resume().statusCode, service.count('received')]).toEqual([200, 4]);
 });
 
-test('a port that is taken is named, and the storage is let go', async () => {
+test('a port that is taken is named, and the storage is released', async () => {
   const { url } = await startTestService();
   const directory = temporaryDirectory();
   const taken = { protocols: { http: { endpoint: new URL(url).host } } };

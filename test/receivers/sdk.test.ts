@@ -38,7 +38,7 @@ describe.each([
     return service;
   }
 
-  test.each(['none', 'gzip'])('gives a row, with compression %s', async (compression) => {
+  test.each(['none', 'gzip'])('produces a row, with compression %s', async (compression) => {
     const service = await start();
     vi.stubEnv('OTEL_EXPORTER_OTLP_COMPRESSION', compression);
     await runAgent(Exporter);
@@ -56,7 +56,7 @@ describe.each([
   });
 });
 
-test('an exporter that is turned away tries again, and loses nothing', async () => {
+test('an exporter that is refused retries, and loses nothing', async () => {
   const service = await startTestService({ service: { limits: { max_open_traces: 1 } } });
   vi.stubEnv('OTEL_EXPORTER_OTLP_ENDPOINT', service.url);
   await runAgent(ProtobufExporter);

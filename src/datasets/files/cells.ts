@@ -3,7 +3,7 @@ import { parsePython } from '../../payloads/python-literal.js';
 import { fieldForName, fieldName, TOKEN_COUNTS } from '../names.js';
 import { type DecimalMark, readNumeral } from './numerals.js';
 
-// A cell is text, so its column's name has to say what it holds.
+// Every CSV cell is text, so the column's name decides how the cell is parsed.
 
 const FIELDS_BY_KIND = {
   text: 'id case_id session_id user_id input output expected expected_output',
@@ -24,22 +24,22 @@ const KINDS = new Map(
   ),
 );
 
-/** Undefined for a column that is the user's own. */
+/** Returns undefined for a column that needs no parsing, or whose name evalcol does not know. */
 export function cellKind(column: string): CellKind | undefined {
   const name = fieldName(column).replace(/^(expected|usage)\./, '');
   return KINDS.get(name) ?? KINDS.get(fieldForName(name) ?? '');
 }
 
-/** What pandas, R and people write where they have no value. */
+/** What pandas, R and people write for a missing value. */
 const NO_VALUE = /^(nan|n\/?a|#n\/a|null|none|-)$/i;
 const FORMULA = /^'*[=+\-@\t\r]/;
 
-/** Text as a cell that no spreadsheet will run. `readCell` takes the apostrophe off again. */
+/** Adds an apostrophe so that a spreadsheet does not run the text as a formula. `readCell` removes it again. */
 export function escapeFormula(text: string): string {
   return FORMULA.test(text) ? `'${text}` : text;
 }
 
-/** Undefined for a cell with no value. Throws to say why it is not of its kind. */
+/** Returns undefined for a cell with no value. Throws if the cell is not valid for its kind. */
 export function readCell(written: string, kind: CellKind | undefined, mark: DecimalMark | undefined): unknown {
   const cell = written.startsWith("'") && FORMULA.test(written) ? written.slice(1) : written;
   if (cell === '') return undefined;
@@ -52,7 +52,7 @@ export function readCell(written: string, kind: CellKind | undefined, mark: Deci
   if (parsed !== undefined || kind === 'structure') return parsed ?? cell;
   if (/^[[{]\s*["'“‘{]/.test(cell) || (kind === 'names' && /^[[{]/.test(cell)))
     throw new Error('this begins as a list, but is not valid JSON. Put each item in straight double quotes');
-  // A phrase may hold a comma, and a name cannot.
+  // A phrase may contain commas, so phrases are split only at line breaks.
   return cell
     .split(kind === 'names' ? /[,;\n]/ : '\n')
     .map((item) => item.trim())

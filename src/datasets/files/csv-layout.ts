@@ -10,10 +10,9 @@ export interface CsvLayout {
 }
 
 const DELIMITERS = [',', ';', '\t', '|'];
-/** How far down a title and notes may push the header. */
 const MAX_ROWS_ABOVE_HEADER = 30;
 
-/** Finds the table in a file's first lines: the delimiter and the row that give the most names that we know. */
+/** Picks the delimiter and header row that yield the most known column names in a file's first lines. */
 export function findLayout(lines: readonly string[], named: readonly string[] = []): CsvLayout | undefined {
   const wanted = named.map(fieldName);
   const isKnown = (cell: string) => wanted.includes(fieldName(cell)) || isKnownName(fieldName(cell));
@@ -28,12 +27,12 @@ export function findLayout(lines: readonly string[], named: readonly string[] = 
     cellKind(column) === 'number' ? rows.map(({ cells }) => cells[index] ?? '') : [],
   );
   const shown = decimalMarkOf(numbers);
-  // Semicolons are the choice of locales with a decimal comma, but not of those alone.
+  // Semicolons suggest a decimal comma but do not prove it, so such a file gets no default decimal mark.
   const isPlain = delimiter !== ';' && !numbers.some((cell) => cell.includes(','));
   return { delimiter, header, mark: shown === undefined && isPlain ? '.' : (shown ?? undefined) };
 }
 
-/** Whatever stands above a header is narrower than it. `fit` is the number of rows below that are just as long. */
+/** Titles and notes above a header are narrower than the header. `fit` counts the rows of the same length. */
 function possibleHeaders(rows: readonly TableRow[], isKnown: (cell: string) => boolean) {
   let widest = 0;
   return rows.flatMap((header, index) => {

@@ -8,21 +8,21 @@ export interface TableRow {
 
 interface ParsedLines {
   readonly rows: readonly TableRow[];
-  /** How many lines those rows took. */
+  /** The number of lines that `rows` cover. */
   readonly used: number;
-  /** Why the row after them could not be read. One that is `unclosed` may end in lines still to come. */
+  /** Why the next row could not be read. An `unclosed` quote may still close in lines that are not yet read. */
   readonly quoteError: 'unclosed' | 'stray_quote' | undefined;
 }
 
-/** The rows in some lines, as far as they can be read. */
+/** Parses lines into rows, stopping at the first quoting error. */
 export function parseLines(lines: readonly string[], firstLine: number, delimiter: string): ParsedLines {
-  // A quote inside a bare cell, as in 5" disk, is only a character.
+  // A quote inside an unquoted cell, as in 5" disk, is an ordinary character.
   const { records, quoteError } = attempt(lines, { delimiter, relax_quotes: true });
   const rows: TableRow[] = [];
   let used = 0;
   for (const record of records) {
     const length = record.reduce((sum, cell) => sum + (cell.includes('\n') ? cell.split('\n').length - 1 : 0), 1);
-    // That leniency must not let a quote that was never closed swallow the rows after it.
+    // With `relax_quotes`, an unclosed quote could swallow the next rows, so such a row is parsed again strictly.
     const mayBeUnclosed = length > 1 && record.some((cell) => cell.startsWith('"'));
     if (mayBeUnclosed && attempt(lines.slice(used, used + length), { delimiter }).quoteError)
       return { rows, used, quoteError: 'stray_quote' };

@@ -7,11 +7,11 @@ import { parseLines, type TableRow } from './csv-lines.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readLines } from './text.js';
 
-/** A table as a spreadsheet saves it. Each row below the header is a record, without its empty cells. */
+/** A table as a spreadsheet saves it. Each row below the header becomes a record, with empty cells omitted. */
 export const csv: Syntax = { names: ['csv', 'tsv'], extensions: /\.(csv|tsv)$/i, read };
 
 const BLOCK_CHARACTERS = 2 ** 16;
-/** Past this, a quote that is still open is taken to be a mistake. */
+/** A quote that is still open after this many characters is reported as an error. */
 const MAX_ROW_CHARACTERS = 2 ** 25;
 const QUOTE_ERRORS = {
   unclosed: 'a quote opens in this row and never closes',
@@ -44,7 +44,7 @@ function* read(source: SourceFile): Iterable<FileRecord> {
   }
 }
 
-/** Adds about `size` characters' worth of lines, and says whether those were the last. */
+/** Appends about `size` characters of lines to the block. Returns true at the end of the file. */
 function fill(block: string[], lines: Iterator<string>, size: number): boolean {
   for (let added = 0; added < size; ) {
     const { done, value } = lines.next();
@@ -55,7 +55,7 @@ function fill(block: string[], lines: Iterator<string>, size: number): boolean {
   return false;
 }
 
-/** Older versions of Langfuse write every cell as JSON, so that text has quotes of its own inside the table's. */
+/** Older Langfuse exports encode every cell as JSON, so text cells have a second pair of quotes. */
 function withoutJsonQuotes(cells: readonly string[]): readonly string[] {
   const isQuoted = (cell: string) => cell.startsWith('"');
   if (cells.filter(isQuoted).length < 3 || cells.some((cell) => cell && parseJson(cell) === undefined)) return cells;
@@ -66,7 +66,7 @@ class Table {
   readonly layout: CsvLayout;
   readonly #name: string;
   readonly #columns;
-  /** Up to the last column that has a name. */
+  /** The number of columns up to the last named one. */
   readonly #width: number;
 
   constructor(name: string, layout: CsvLayout) {
@@ -110,7 +110,7 @@ class Table {
     const record: Record<string, unknown> = {};
     for (const [index, { title, kind, firstOfName }] of this.#columns.entries()) {
       try {
-        // pandas writes its index under the name of the column that it was made of.
+        // pandas can write its index under the name of an existing column, so identical duplicates are allowed.
         if (cells[firstOfName] !== cells[index])
           throw new Error(`columns ${firstOfName + 1} and ${index + 1} have this name, and differ. Rename one`);
         const value = readCell(cells[index] ?? '', kind, this.layout.mark);
@@ -122,7 +122,7 @@ class Table {
     return record;
   }
 
-  /** Files that were joined together repeat their header. */
+  /** Concatenated files repeat their header. */
   #isHeader(cells: readonly string[]): boolean {
     return this.#width > 1 && this.layout.header.cells.every((title, index) => title === cells[index]);
   }

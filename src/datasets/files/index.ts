@@ -6,7 +6,7 @@ import { yaml } from './yaml.js';
 
 export const syntaxes: readonly Syntax[] = [json, csv, yaml, protobuf];
 
-/** By the file's name. With a name that says nothing, it is JSON. */
+/** Chooses by the file's extension, and defaults to JSON. */
 export function syntaxOf(path: string): Syntax {
   return syntaxes.find(({ extensions }) => extensions.test(path)) ?? json;
 }

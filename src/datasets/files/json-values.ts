@@ -1,4 +1,4 @@
-/** The text of one JSON value. `item` is its number, if it stands in a list. */
+/** The text of one JSON value, or a syntax error. `item` is the value's number if it is in a list. */
 type JsonSegment = { readonly line: number } & (
   | { readonly text: string; readonly item: number | undefined }
   | { readonly stray: string }
@@ -6,8 +6,8 @@ type JsonSegment = { readonly line: number } & (
 );
 
 /**
- * Cuts JSON text into the items of its outermost list, or into values that follow one another as `jq` prints them, so
- * that a document need not fit in memory. It only counts brackets: `JSON.parse` checks each piece.
+ * Splits JSON text into the items of its outermost list, or into consecutive values as `jq` prints them, so that a
+ * document need not fit in memory. This only counts brackets: `JSON.parse` validates each segment later.
  */
 export function* splitValues(chunks: Iterable<string>): Iterable<JsonSegment> {
   let line = 1;

@@ -4,14 +4,14 @@ import { splitValues } from './json-values.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readChunks, readLines } from './text.js';
 
-/** JSON lines, or JSON over several lines. */
+/** JSON Lines, or JSON documents that span several lines. */
 export const json: Syntax = {
   names: ['json', 'jsonl'],
   extensions: /\.(json|jsonl|ndjson)$/i,
   read: (source) => (isDocument(source) ? readDocument(source) : readJsonLines(source)),
 };
 
-/** A document begins with a list, or with a line that leaves its object open. */
+/** Tells a document from JSON Lines: a document starts with a list, or its first line leaves an object open. */
 function isDocument({ path, name }: SourceFile): boolean {
   const isNamedAsLines = /\.(jsonl|ndjson)$/i.test(path);
   for (const chunk of readChunks({ path, name })) {
@@ -27,7 +27,7 @@ function* readJsonLines(source: SourceFile): Iterable<FileRecord> {
   let number = 0;
   for (const line of readLines(source)) {
     number++;
-    // Files that were joined together bring their byte-order marks along, and `trim` takes those too.
+    // Concatenated files can have byte-order marks in the middle, which `trim` also removes.
     const text = line.trim();
     if (text !== '') yield parse(text, `${source.name}:${number}`, number);
   }
@@ -43,9 +43,9 @@ function* readDocument(source: SourceFile): Iterable<FileRecord> {
   }
 }
 
-/** Python's SDK holds ids as integers, and a double would round them. */
+/** The Python SDK holds ids as integers, which `JSON.parse` would round. */
 const INTEGER_ID = /("(?:trace|span|parent|parent_span)_id"\s*:\s*)(\d{16,})(?=\s*[,}])/g;
-/** Python writes a missing number as a bare NaN. Strings are matched only to be passed over. */
+/** Python writes a missing number as a bare NaN. The pattern matches strings only to skip over them. */
 const NOT_A_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b/g;
 
 function parse(text: string, place: string, line: number): FileRecord {

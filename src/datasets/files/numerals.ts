@@ -1,4 +1,4 @@
-// A spreadsheet saves numbers as its locale shows them, and nothing in the file names the locale.
+// A spreadsheet saves numbers in its locale's format, and nothing in the file names the locale.
 
 export type DecimalMark = '.' | ',';
 
@@ -13,7 +13,7 @@ function valueWith(mark: DecimalMark, cell: string): number | undefined {
   return Number(text.replace(mark === '.' ? /[,'’\s]/g : /[.'’\s]/g, '').replace(',', '.'));
 }
 
-/** The mark that the numbers agree on, where some can be read only one way. Null if they disagree. */
+/** Infers the decimal mark from unambiguous numbers. Returns undefined if there are none, and null if they differ. */
 export function decimalMarkOf(cells: readonly string[]): DecimalMark | null | undefined {
   const hasPoint = cells.some((cell) => valueWith('.', cell) !== undefined && valueWith(',', cell) === undefined);
   const hasComma = cells.some((cell) => valueWith(',', cell) !== undefined && valueWith('.', cell) === undefined);
@@ -21,7 +21,7 @@ export function decimalMarkOf(cells: readonly string[]): DecimalMark | null | un
   return hasPoint ? '.' : hasComma ? ',' : undefined;
 }
 
-/** Throws for what is no number, and for one such as 1,200 when the file's mark is not known. */
+/** Throws if the cell is not a number, or if it is ambiguous, such as 1,200, and the decimal mark is unknown. */
 export function readNumeral(cell: string, mark: DecimalMark | undefined): number {
   const [withPoint, withComma] = [valueWith('.', cell), valueWith(',', cell)];
   const value = withPoint ?? withComma;

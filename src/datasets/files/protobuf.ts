@@ -15,7 +15,7 @@ export const protobuf: Syntax = {
   },
 };
 
-/** The Collector's file exporter puts each message after its length, in four bytes. */
+/** The Collector's file exporter prefixes each message with a 4-byte length. Returns undefined for other files. */
 function framesOf(bytes: Buffer): Buffer[] | undefined {
   const frames: Buffer[] = [];
   let at = 0;

@@ -1,4 +1,4 @@
-/** A value in a file, why there is none at that place, or a remark on what was passed over there. */
+/** A value parsed from a file, a parse error, or a warning about something that was skipped. */
 export type FileRecord = { readonly place: string } & (
   | { readonly value: unknown }
   | { readonly problem: string }
@@ -7,16 +7,16 @@ export type FileRecord = { readonly place: string } & (
 
 export interface SourceFile {
   readonly path: string;
-  /** What messages call the file. */
+  /** The file's name in messages. */
   readonly name: string;
-  /** Columns that the user has named, which help to find a table's header. */
+  /** Columns named by `--input-field` and similar flags, which help to find a table's header. */
   readonly columns?: readonly string[];
   onBytes?(count: number): void;
 }
 
-/** One way of writing values into a file. What the values mean is a `Format`'s business. */
+/** Parses a type of file, such as JSON or CSV, into values. A `Format` then decides what the values mean. */
 export interface Syntax {
-  /** For `--format`. */
+  /** The values of `--format` that select this syntax. */
   readonly names: readonly string[];
   readonly extensions: RegExp;
   read(source: SourceFile): Iterable<FileRecord>;

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import type { SourceFile } from './syntax.js';
 
-/** Small enough for a chunk's strings to die young, which is what keeps a long file's memory flat. */
+/** Strings of this size are collected in V8's young generation, which keeps memory flat on long files. */
 const CHUNK_BYTES = 2 ** 16;
 
 export function* readChunks({ path, onBytes }: SourceFile): Iterable<string> {

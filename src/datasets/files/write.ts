@@ -2,14 +2,14 @@ import { stringify } from 'csv-stringify/sync';
 import { type Fields, toText } from '../../lib/json.js';
 import { escapeFormula } from './cells.js';
 
-/** Records as the text of a file. */
+/** Serializes records into the chunks of a file. */
 export type Writer = (records: AsyncIterable<Fields>) => AsyncIterable<string>;
 
 export async function* jsonLines(records: AsyncIterable<Fields>): AsyncIterable<string> {
   for await (const record of records) yield `${JSON.stringify(record)}\n`;
 }
 
-/** The header needs every record's fields, so a table is held in memory. The byte-order mark tells Excel the encoding. */
+/** Writes CSV. The header needs all records, so they are held in memory. The byte-order mark is for Excel. */
 export async function* table(records: AsyncIterable<Fields>): AsyncIterable<string> {
   const all: Fields[] = [];
   for await (const record of records) all.push(record);
@@ -17,6 +17,6 @@ export async function* table(records: AsyncIterable<Fields>): AsyncIterable<stri
   const cells = all.map((record) =>
     columns.map((column) => (record[column] == null ? '' : escapeFormula(toText(record[column])))),
   );
-  // A spreadsheet in another locale splits at semicolons, and only quotes keep a formula after one inside its cell.
+  // Some locales split cells at semicolons. Quoting stops the text after one from becoming a formula cell.
   yield stringify([columns, ...cells], { bom: true, quoted_match: /[;\t\r]/ });
 }

@@ -3,7 +3,7 @@ import { cellKind } from './cells.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readWhole } from './text.js';
 
-/** A list of records, or a record to each document. Such files are typed, so they are small, and are read whole. */
+/** A list of records, or one record per document. YAML files are hand-written and small, so they are read whole. */
 export const yaml: Syntax = { names: ['yaml'], extensions: /\.ya?ml$/i, read };
 
 function* read(source: SourceFile): Iterable<FileRecord> {
@@ -31,7 +31,7 @@ function* read(source: SourceFile): Iterable<FileRecord> {
   }
 }
 
-/** The parser's own message quotes the text, and seldom names what a person did. */
+/** The parser's own message quotes the file's text, and seldom names the actual mistake. */
 function causeOf({ code, pos: [offset] }: YAMLError, text: string): string {
   const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
   if (line.startsWith('```')) return 'remove the Markdown fence';
@@ -41,7 +41,7 @@ function causeOf({ code, pos: [offset] }: YAMLError, text: string): string {
   return code.toLowerCase().replaceAll('_', ' ');
 }
 
-/** In a record, `id: 007` and `expected: 1.10` are text as it was typed, not the numbers 7 and 1.1. */
+/** Keeps `id: 007` and `expected: 1.10` as the text that was typed, instead of the numbers 7 and 1.1. */
 function keepNumbersAsWritten(map: unknown): void {
   if (!isMap(map)) return;
   const pairs = map.items.map(({ key, value }) => ({ kind: cellKind(String(key)), value }));

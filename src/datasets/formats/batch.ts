@@ -8,7 +8,7 @@ interface BatchCall {
   result?: Omit<LoggedCall, 'request'>;
 }
 
-/** OpenAI's line has a `response` and an `error`, and Anthropic's a `result`. */
+/** A result line has `response` and `error` at OpenAI, and `result` at Anthropic. */
 function resultIn({ response, error, result }: Fields): BatchCall['result'] {
   const outcome = dig(result, 'type');
   if (outcome) return { response: dig(result, 'message'), error: outcome === 'succeeded' ? undefined : outcome };

@@ -4,14 +4,14 @@ import { type Format, statelessReader } from './format.js';
 
 const isSplit = ({ columns, data }: Fields) => Array.isArray(columns) && asList(data)?.every(Array.isArray) === true;
 
-/** Each column is an object by index. That is a number, except in Phoenix's frames, which go by span id. */
+/** Each column maps index labels to values. The labels are numbers, except that Phoenix uses span ids. */
 function isByColumn(record: Fields): boolean {
   for (const column in record) if (!isFields(record[column])) return false;
   const index = Object.keys(asFields(Object.values(record)[0]) ?? {});
   return index.length > 0 && ('context.span_id' in record || index.every((label) => /^\d+$/.test(label)));
 }
 
-/** Each column is a list, as Ragas and Hugging Face write them. One question that is a list of messages is not that. */
+/** Each column is a list, as Ragas and Hugging Face write it. A row whose input is a message list must not match. */
 function isByList(record: Fields): boolean {
   for (const column in record) if (!Array.isArray(record[column])) return false;
   const columns = Object.values(record) as unknown[][];
@@ -23,7 +23,7 @@ function isByList(record: Fields): boolean {
   );
 }
 
-/** pandas' `to_json`, in its default orient and in `split`. The orients `records` and `table` are lists already. */
+/** The output of pandas' `to_json` with the default or `split` orient. `records` and `table` are lists already. */
 export const dataframe: Format = {
   names: [],
   matches: (record) => isSplit(record) || isByColumn(record) || isByList(record),

@@ -13,7 +13,7 @@ function listIn(record: Fields): readonly unknown[] | undefined {
   return undefined;
 }
 
-/** An object around a list of records, such as a page of an API's answer. */
+/** An object that wraps a list of records, such as one page of an API response. */
 export const envelope: Format = {
   names: [],
   matches: (record) => listIn(record) !== undefined && !hasRunFields(record),

@@ -19,7 +19,7 @@ const rows: Format = {
   createReader: statelessReader((row) => [{ row }]),
 };
 
-/** Most particular first. The first that recognises a record reads it. */
+/** The first format that matches a record reads it, so the most specific formats come first. */
 export const formats: readonly Format[] = [
   otlp,
   jaeger,

@@ -6,7 +6,7 @@ const MICROSECOND = 1000n;
 
 const isSpan = (value: unknown) => isFields(value) && 'spanID' in value && 'traceID' in value;
 
-/** A trace from Jaeger's query API or its "Download JSON", or one span with its `process`, as its storage has them. */
+/** A trace from Jaeger's query API or "Download JSON", or one span with its `process`, as Jaeger stores it. */
 export const jaeger: Format = {
   names: ['jaeger'],
   matches: (record) => isSpan(record) || isSpan(dig(record.spans, 0)),
@@ -19,7 +19,7 @@ function byKey(pairs: unknown): Fields {
   return Object.fromEntries((asList(pairs) ?? []).map((pair) => [dig(pair, 'key'), dig(pair, 'value')]));
 }
 
-/** What OTLP has fields for, Jaeger keeps among the tags. */
+/** Jaeger stores a span's kind, status and scope as tags. */
 function readSpan(span: Fields, processes: unknown): PlainSpan {
   const {
     'span.kind': kind,

@@ -1,9 +1,9 @@
 import { asFields, asNumber, asText, dig, type Fields, parseJson, structured, toText } from '../../lib/json.js';
 import { type PlainSpan, readTime, toNanoseconds } from './plain-span.js';
 
-// Turns what Langfuse stored back into the attributes that its SDK sends, so that the normalizer reads both alike.
+// Converts stored Langfuse records back into the attributes that its SDK sends, so both are normalized alike.
 
-/** Exports hold JSON as text, and a trace's page encodes that text once more. */
+/** Exports hold JSON as text, and a download from a trace's page encodes that text a second time. */
 export function decoded(value: unknown, parse = false): unknown {
   const inner = typeof value === 'string' && /^"|^null$/.test(value) ? parseJson(value) : undefined;
   if (inner !== undefined) return decoded(inner, parse);
@@ -15,10 +15,10 @@ export function fieldsOf(value: unknown): Fields {
   return asFields(decoded(value, true)) ?? {};
 }
 
-/** The observations API cuts each value of the metadata to this many characters. */
+/** The observations API truncates each metadata value to this many characters. */
 const CUT_LENGTH = 200;
 
-/** Of a span that came by OTLP, the metadata keeps the original: as objects, or under dotted keys. */
+/** For a span sent over OTLP, the metadata holds the original attributes, as objects or under dotted keys. */
 function splitMetadata(given: unknown) {
   const groups: Record<string, Record<string, unknown>> = { attributes: {}, resourceAttributes: {}, scope: {} };
   const own: Record<string, unknown> = {};
@@ -59,11 +59,11 @@ export function traceAttributes(trace: Fields): Fields {
   });
 }
 
-/** `observation` has its keys in snake case. */
+/** The keys of `observation` must be in snake case. */
 export function observationSpan(observation: Fields, traceId: unknown): PlainSpan {
   const { type, level, latency, status_message } = observation;
   const { metadata, original, resource, scope } = splitMetadata(observation.metadata);
-  // Where the instrumentation's own word survives, it stands: Langfuse's reading of it is a step further from the call.
+  // The instrumentation's original attributes take priority over the values that Langfuse derived from them.
   const hasOriginal = (pattern: RegExp) => Object.keys(original).some((key) => pattern.test(key));
   const hasRole = hasOriginal(/^(openinference\.span\.kind|gen_ai\.operation\.name|ai\.operationId)$/);
   const hasUsage = hasOriginal(/^(gen_ai\.usage\.(input|prompt)_tokens|llm\.token_count\.prompt)$/);
@@ -99,7 +99,7 @@ export function observationSpan(observation: Fields, traceId: unknown): PlainSpa
 function usageOf(observation: Fields): string | undefined {
   const { input_usage, output_usage, prompt_tokens, completion_tokens } = observation;
   const { unit = observation.unit, ...usage } = fieldsOf(observation.usage);
-  // Characters, seconds and images are no tokens.
+  // Langfuse can also count characters, seconds or images, which must not be read as tokens.
   if (unit != null && unit !== 'TOKENS') return undefined;
   const counts = [
     fieldsOf(observation.usage_details),

@@ -47,7 +47,7 @@ export const langfuse: Format = {
         if (!trace) add(record, place);
         else {
           pendingTrace(trace.id, place).trace = withFieldNames(trace);
-          // The list beside the trace comes last, since the one inside it has no inputs or outputs.
+          // The list beside the trace is read last and wins, because the list inside it lacks inputs and outputs.
           for (const holder of new Set([trace, record]))
             for (const each of asList(holder.observations) ?? []) if (isFields(each)) add(each, place, trace.id);
         }
@@ -61,11 +61,11 @@ export const langfuse: Format = {
   },
 };
 
-/** In Langfuse the trace itself may be the root: it can have an input and an output, and many observations at its top. */
+/** A Langfuse trace can have its own input and output and many top observations. It then gets a synthetic root. */
 function withRoot(traceId: string, trace: Fields | undefined, byId: PendingTrace['spans']): PlainSpan[] {
   const spans = [...byId.values()];
   const ids = new Set(spans.map(({ spanId }) => spanId));
-  // Without the trace's record, a missing parent may mean that the export was filtered, and the row must show it.
+  // Without the trace's record, a missing parent may mean a filtered export, so the gap stays for the row to flag.
   const tops = spans.filter(({ parentId }) => !parentId || (trace && !ids.has(parentId)));
   const [top] = tops;
   if (!top) return spans;
@@ -94,7 +94,7 @@ function withRoot(traceId: string, trace: Fields | undefined, byId: PendingTrace
   return [root, ...spans.map((span) => (isTop.has(span) ? { ...span, parentId: root.spanId } : span))];
 }
 
-/** A trace without its observations says nothing of its calls, which a dataset's row can leave unknown. */
+/** A trace without observations becomes a dataset row, because such a row can leave its calls unknown. */
 function rowOf(trace: Fields = {}): FormatResult {
   const { id, name, user_id, session_id, environment, tags, timestamp } = trace;
   const [input, output] = [trace.input, trace.output].map((value) => decoded(value, true));
@@ -107,7 +107,7 @@ function rowOf(trace: Fields = {}): FormatResult {
       session_id: asText(session_id),
       metadata: fieldsOf(trace.metadata),
       start_time: isoTime(readTime(timestamp)),
-      // Langfuse writes 0 or -1 for what it does not know.
+      // Langfuse writes 0 or -1 for an unknown value.
       latency_s: Math.max(asNumber(trace.latency) ?? 0, 0) || undefined,
       cost_usd: Math.max(asNumber(trace.total_cost) ?? 0, 0) || undefined,
     },

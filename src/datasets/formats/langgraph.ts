@@ -15,7 +15,7 @@ interface Snapshot {
   readonly next: readonly string[];
   readonly time: bigint;
   readonly step: number;
-  /** Whether the graph was given new input here. */
+  /** Whether the graph received new input at this snapshot. */
   readonly isInput: boolean;
   readonly tasks: readonly unknown[];
 }
@@ -27,7 +27,7 @@ const roleOf = (message: unknown) =>
   readRole(dig(message, 'role')) ?? readRole(dig(message, 'type')) ?? readRole(asList(dig(message, 'id'))?.at(-1));
 const isState = (value: unknown) =>
   messagesOf(value).some((message) => (bodyOf(message).response_metadata ?? bodyOf(message).usage_metadata) != null);
-/** What `stream` gives by default: the change that one node made, under its name. */
+/** By default, `stream` yields updates: one node's change to the state, under the node's name. */
 const isUpdate = (record: Fields) =>
   Object.keys(record).length === 1 &&
   !hasRunFields(record) &&
@@ -35,7 +35,7 @@ const isUpdate = (record: Fields) =>
   !STATE_KEYS.some((key) => key in record);
 const isSnapshot = (record: Fields) => isFields(record.values) && ('next' in record || 'thread_id' in record);
 
-/** What `invoke` returns, or the snapshots of `get_state` and `get_state_history`, which make a row of each turn. */
+/** The state that `invoke` returns, or snapshots from `get_state` and `get_state_history`, one row per turn. */
 export const langGraph: Format = {
   names: ['langgraph'],
   matches: (record, isRequested) =>
@@ -91,7 +91,7 @@ function readSnapshot({ values, next, created_at, metadata, tasks }: Fields, pla
   };
 }
 
-/** A history comes newest first. A turn ends where nothing is left to run, or where new input follows. */
+/** A history lists the newest snapshot first. A turn ends when no node is left to run, or new input follows. */
 function turnsOf(snapshots: Snapshot[]): Snapshot[][] {
   const turns: Snapshot[][] = [];
   for (const snapshot of snapshots.sort((a, b) => Number(a.time - b.time) || a.step - b.step)) {
@@ -105,7 +105,7 @@ function turnsOf(snapshots: Snapshot[]): Snapshot[][] {
 function recordOfTurn(turn: readonly Snapshot[], last: Snapshot, before: Snapshot | undefined): Fields {
   const [first = last, given] = turn;
   const messages = messagesOf(last.values);
-  // A graph may trim its history, so where there are ids, they say which messages are new.
+  // A graph may trim its history, so message ids decide which messages are new whenever they are present.
   const earlier = messagesOf(first.isInput ? first.values : before?.values).map((message) => bodyOf(message).id);
   const turn_start = earlier.every(asText)
     ? messages.findLastIndex((message) => earlier.includes(bodyOf(message).id)) + 1
@@ -113,7 +113,7 @@ function recordOfTurn(turn: readonly Snapshot[], last: Snapshot, before: Snapsho
   const error = last.tasks.some((task) => dig(task, 'error'));
   const isPaused = last.next.length > 0 && !error;
   const steps = first.isInput ? stepsOf(turn, isPaused) : undefined;
-  // The time that a person took to answer an interrupt is not the agent's.
+  // An interrupted turn gets no latency, because that would include the time that a person took to answer.
   const isTimed = first.isInput && first.time > 0n && steps?.length === 1;
   const usage = usageOf(messages.slice(turn_start));
   return {
@@ -128,7 +128,7 @@ function recordOfTurn(turn: readonly Snapshot[], last: Snapshot, before: Snapsho
   };
 }
 
-/** Each snapshot names the nodes that run next. An interrupted node runs again, in a list of its own, when resumed. */
+/** Each snapshot names the nodes that run next. A resumed node runs again, and starts a new list of steps. */
 function stepsOf(turn: readonly Snapshot[], isPaused: boolean): string[][] {
   const lists: string[][] = [[]];
   for (const [index, { next, tasks }] of turn.entries()) {
@@ -140,7 +140,7 @@ function stepsOf(turn: readonly Snapshot[], isPaused: boolean): string[][] {
   return lists;
 }
 
-/** With no earlier state to compare it to, all of its messages are one run. */
+/** There is no earlier state to compare with, so all of the state's messages count as one run. */
 function recordOfState(record: Fields): Fields {
   const key = STATE_KEYS.find((each) => messagesOf(record[each]).length > 0) ?? 'messages';
   const { [key]: _, ...others } = record;
@@ -152,7 +152,7 @@ function recordOfState(record: Fields): Fields {
   return { ...usage, flags, ...others, messages };
 }
 
-/** Each of the model's messages carries its own usage. */
+/** Sums the usage that each assistant message carries. */
 function usageOf(messages: readonly unknown[]) {
   const calls = messages.filter((each) => roleOf(each) === 'assistant').map((each) => readResponseFacts(bodyOf(each)));
   const tokens = calls.flatMap(({ usage }) => (usage ? [settleTokens(usage)] : []));

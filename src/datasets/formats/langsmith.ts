@@ -2,7 +2,7 @@ import { asFields, asList, asText, dig, type Fields, isFields, structured, toTex
 import { type Format, statelessReader } from './format.js';
 import { type PlainSpan, readTime, spansResult } from './plain-span.js';
 
-/** LangSmith's runs, listed or nested, as the spans that its SDK sends in OpenTelemetry mode. */
+/** LangSmith runs, flat or nested. They become the spans that its SDK sends in OpenTelemetry mode. */
 export const langSmith: Format = {
   names: ['langsmith', 'langgraph'],
   matches: ({ run_type, id }) => typeof run_type === 'string' && id != null,
@@ -13,7 +13,7 @@ function spansOf(run: Fields, parent?: PlainSpan): PlainSpan[] {
   const { id, run_type, inputs, outputs, prompt_tokens, completion_tokens } = run;
   const metadata = asFields(dig(structured(run.extra), 'metadata')) ?? {};
   const parentId = run.parent_run_id ?? parent?.spanId;
-  // Every run above a model's repeats its counts.
+  // Parent runs repeat the token counts of their children, so only model runs are counted.
   const usage = run_type === 'llm' && {
     prompt_tokens,
     completion_tokens,

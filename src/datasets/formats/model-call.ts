@@ -22,9 +22,9 @@ export function isResponse(value: unknown): boolean {
   return isMessage || value.object === 'response' || (dig(choice, 'message') ?? dig(choice, 'finish_reason')) != null;
 }
 
-/** One call to a model as a dataset's record. Its turn begins at the user's last message. */
+/** Converts one model call to a dataset record. The turn begins at the user's last message. */
 export function recordOfCall({ request, response, error }: LoggedCall): Fields {
-  // Where one object is both, its response would be taken for the conversation.
+  // One object may be both request and response, so only the request's fields are read as the prompt.
   const { messages: sent, system, instructions, input, prompt: text, model } = request ?? {};
   const prompt = readConversation({ messages: sent, system, instructions, input, prompt: text, model }) ?? [];
   const body = asFields(response) ?? {};
@@ -57,5 +57,5 @@ function replyIn(response: unknown, hasFailed: boolean): Message[] {
     ? undefined
     : (readConversation(response) ?? readConversation(response, 'content' in response ? 'assistant' : undefined));
   if (reply || hasFailed) return reply ?? [];
-  throw new Error('the response is not a whole reply of a model. Of a stream, log the final message');
+  throw new Error('the response is not a whole reply of a model. For a stream, log the final message');
 }

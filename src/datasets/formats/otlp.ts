@@ -5,7 +5,7 @@ import type { ParsedRequest } from '../../otlp/request.js';
 import { type Format, type FormatResult, statelessReader } from './format.js';
 import { syntheticId } from './plain-span.js';
 
-/** Tempo and OTLP before 1.0 have other names for the same lists. */
+/** Tempo and OTLP before 1.0 use other names for the same fields. */
 const OLD_NAMES: ReadonlyMap<string, string> = new Map([
   ['batches', 'resourceSpans'],
   ['instrumentationLibrarySpans', 'scopeSpans'],
@@ -31,7 +31,7 @@ export const otlp: Format = {
     let unnamed = 0;
     const request = asFields(toStandard(requestIn(record), () => `${place} ${unnamed++}`)) ?? {};
     const { scopeSpans, resourceSpans = scopeSpans && [request], resourceLogs, resourceMetrics } = request;
-    // The decoder's limits are for one request, and a file may hold any number of them in one list.
+    // The decoder's limits apply per request, and a file can be much larger, so each resource is decoded alone.
     for (const group of [resourceSpans ?? []].flat())
       yield { telemetry: readJsonRequest({ resourceSpans: [group] }, 'traces') };
     if (resourceLogs) yield { telemetry: readJsonRequest({ resourceLogs }, 'logs') };
@@ -39,7 +39,7 @@ export const otlp: Format = {
   }),
 };
 
-/** Attributes' names are values in OTLP, so every key is the protocol's own. */
+/** Converts keys to current OTLP/JSON names. Attribute names are values in OTLP, so they are not affected. */
 function toStandard(value: unknown, nextSeed: () => string, parent = ''): unknown {
   if (Array.isArray(value)) return value.map((item) => toStandard(item, nextSeed, parent));
   if (!isFields(value)) return value;
@@ -49,7 +49,7 @@ function toStandard(value: unknown, nextSeed: () => string, parent = ''): unknow
     fields[OLD_NAMES.get(name) ?? name] = toStandard(value[written], nextSeed, name);
   }
   if (parent !== 'spans') return fields;
-  // A span that was typed without ids belongs with no other.
+  // A hand-written span without ids becomes a trace of its own.
   if (fields.traceId === undefined && fields.spanId === undefined)
     return { ...fields, traceId: syntheticId(nextSeed(), 32), spanId: syntheticId(nextSeed(), 16) };
   // Tempo drops a trace id's leading zeros.
@@ -57,7 +57,7 @@ function toStandard(value: unknown, nextSeed: () => string, parent = ''): unknow
   return /^([\da-f]{16}|[\da-f]{25,31})$/i.test(traceId) ? { ...fields, traceId: traceId.padStart(32, '0') } : fields;
 }
 
-/** Nothing in the bytes says which signal they hold, but neither reads as the other. */
+/** The bytes do not say whether they hold traces or logs, but neither is valid when decoded as the other. */
 function readProtobuf(bytes: Buffer): ParsedRequest {
   const asTraces = parseProtobuf(bytes, 'traces');
   if (asTraces.spans.length > 0 || asTraces.rejected === 0) return asTraces;

@@ -34,13 +34,13 @@ export const phoenix: Format = {
   }),
 };
 
-/** In a CSV, a list or a dict is as Python prints it. */
+/** In a CSV file, a list or dict is written as a Python literal. */
 function fromCell(value: unknown): unknown {
   return typeof value === 'string' && /^\[?\{'|^\['/.test(value) ? (parsePython(value) ?? value) : structured(value);
 }
 
 function readValue(column: string, value: unknown): unknown {
   if (column.includes('.token_count.')) return asNumber(value);
-  // These were text when they were sent, whatever they look like.
+  // These attributes were sent as text, so they stay text even if they look like JSON.
   return /\.(value|\w*parameters)$/.test(column) ? value : fromCell(value);
 }

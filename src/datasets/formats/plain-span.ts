@@ -6,7 +6,7 @@ import { readKeyValues } from '../../otlp/json.js';
 import { parseIsoTime } from '../fields.js';
 import type { FormatResult } from './format.js';
 
-// What the formats that hold spans share: ids, times and attributes as each tool spells them.
+// Helpers for the formats that hold spans. They accept ids, times and attributes as each tool writes them.
 
 export interface PlainSpan {
   readonly traceId: unknown;
@@ -65,7 +65,7 @@ export function spansResult(spans: readonly PlainSpan[]): FormatResult {
   return { telemetry: { spans: spans.map(toSpan), logs: [], rejected: 0, message: undefined } };
 }
 
-/** Hex as OTLP has it. An id of another kind is kept as it is, so that a score can still be sent to its trace. */
+/** Normalizes a hex id to OTLP's form. Any other id is kept unchanged, so that scores can still refer to it. */
 function readId(value: unknown, digits: 16 | 32): string {
   const text = typeof value === 'number' ? `0x${value.toString(16)}` : (asText(value)?.trim() ?? '');
   if (/^(0x)?0*$|^(none|null|nan)$/i.test(text)) return '';
@@ -74,12 +74,12 @@ function readId(value: unknown, digits: 16 | 32): string {
   return isHex ? text.replace(/^0x/i, '').toLowerCase().padStart(digits, '0') : text;
 }
 
-/** An id for what was recorded without one. The same file gives the same id again. */
+/** Makes an id for something recorded without one. The id is deterministic, so a rerun gets the same. */
 export function syntheticId(seed: string, digits: 16 | 32): string {
   return hash('sha256', seed).slice(0, digits);
 }
 
-/** Nanoseconds in one unit of a time since 1970. For any date from 1973 on, the size tells the unit. */
+/** Returns the nanoseconds per unit of a Unix timestamp. From 1973 on, its magnitude determines the unit. */
 export function unitOf(time: number): bigint {
   return time < 1e11 ? 1_000_000_000n : time < 1e14 ? 1_000_000n : time < 1e17 ? 1000n : 1n;
 }
@@ -91,7 +91,7 @@ export function toNanoseconds(amount: unknown, unit: bigint): bigint {
   return BigInt(Math.trunc(number)) * unit + BigInt(Math.round((number % 1) * Number(unit)));
 }
 
-/** ISO 8601, a count since 1970, or JavaScript's `[seconds, nanoseconds]`. Zero when there is none. */
+/** Reads ISO 8601, a Unix timestamp or `[seconds, nanoseconds]` as nanoseconds. Returns 0 for a missing time. */
 export function readTime(value: unknown): bigint {
   if (value == null || value === '' || value === 'NaT') return 0n;
   if (Array.isArray(value)) return toNanoseconds(value[0], 1_000_000_000n) + toNanoseconds(value[1], 1n);
@@ -107,11 +107,11 @@ export function isoTime(nanoseconds: bigint): string | undefined {
   return nanoseconds === 0n ? undefined : new Date(Number(nanoseconds / 1_000_000n)).toISOString();
 }
 
-/** Keys whose object is one value, where others stand for a group of dotted keys. */
+/** An object under one of these keys is a single value, and is not flattened into dotted keys. */
 const SINGLE_VALUE_KEYS =
   /(metadata|\.(value|messages|result|variables|expected)|parameters|arguments|args|schema|instructions|definitions|state_diff)$/;
 
-/** OTLP's list of pairs, or an object. Phoenix and others nest what was sent as dotted keys, which is undone here. */
+/** Reads OTLP's list of pairs, or an object. Phoenix and others nest dotted keys, so objects are flattened. */
 function readAttributes(given: unknown): Attributes {
   const parsed = structured(given);
   if (Array.isArray(parsed)) return readKeyValues(parsed);

@@ -3,13 +3,13 @@ import { type Format, statelessReader } from './format.js';
 
 type PlatformExample = { id: unknown; inputs: Fields | null; outputs: unknown; metadata: Fields };
 
-/** The value under `name`, if that is all there is and it is no object. */
+/** Unwraps `{input: x}` or `{output: x}` to `x`, unless `x` is an object. Returns anything else unchanged. */
 export function unwrapSingle(fields: Fields | null, name: 'input' | 'output'): unknown {
   const value = fields?.[name];
   return fields && Object.keys(fields).length === 1 && value != null && !isFields(value) ? value : fields;
 }
 
-/** An example of a platform's dataset as a record of ours. The platform keeps some fields of a row in its metadata. */
+/** Converts a platform's example to a dataset record. Some row fields are stored in the example's metadata. */
 export function recordOf({ id, inputs, outputs, metadata }: PlatformExample): Fields {
   const input = unwrapSingle(inputs, 'input');
   const { case_id, tags, context, dimension } = metadata;
@@ -27,7 +27,7 @@ export function recordOf({ id, inputs, outputs, metadata }: PlatformExample): Fi
   };
 }
 
-/** Langfuse's dataset items and LangSmith's examples, as their APIs list them. What they call outputs is the answer key. */
+/** Langfuse dataset items and LangSmith examples, as their APIs list them. Their outputs are the answer key. */
 export const platformExample: Format = {
   names: ['examples'],
   matches: (record) =>

@@ -4,13 +4,13 @@ import { isRequest, isResponse, recordOfCall } from './model-call.js';
 
 const REQUEST_KEYS = ['request', 'request_body', 'body', 'params', 'kwargs'];
 const RESPONSE_KEYS = ['response', 'response_body', 'completion'];
-/** Fields of a request or response that the row has in its own form. */
+/** Request and response fields that `recordOfCall` converts, so they are not copied as they are. */
 const CONSUMED_KEYS =
   /^(messages|system|instructions|input|prompt|output|choices|content|role|model|usage|error|created(_at)?)$/;
-/** A log's other fields go into the row's metadata, but these must not. */
+/** A log's other fields are copied into the row's metadata, except these, which may hold credentials. */
 const SECRET = /headers|authorization|api[_-]?key/i;
 
-/** The value under the first of the keys, or that value's HTTP body. */
+/** Finds the first key whose value passes `isBody`, either itself or through its `body` or `json` field. */
 function bodyUnder(record: Fields, keys: readonly string[], isBody: (value: unknown) => boolean) {
   for (const key of keys) {
     const held = structured(record[key]);
@@ -27,7 +27,7 @@ function hasReply(record: Fields): boolean {
   return 'system' in record && dig(asList(record.messages)?.at(-1), 'role') === 'assistant' && !('output' in record);
 }
 
-/** Calls to OpenAI (Chat Completions, Responses) or Anthropic: a request and its response, apart or in one object. */
+/** Logged calls to OpenAI (Chat Completions, Responses) or Anthropic. Request and response may be one object. */
 export const requestLog: Format = {
   names: ['openai', 'anthropic'],
   matches: (record, isRequested) =>
@@ -50,7 +50,7 @@ export const requestLog: Format = {
     );
     const { usage = record.usage, model = record.model, context, ...rest } = call;
     const known = Object.entries({ ...rest, usage, model }).filter(([, value]) => value !== undefined);
-    // What the log says beside the call, such as its own time or documents, is the better word.
+    // The log's own fields, such as its time or documents, take priority over those derived from the call.
     return [{ row: { context, ...Object.fromEntries(known), ...Object.fromEntries(others) } }];
   }),
 };

@@ -26,8 +26,8 @@ function isSpan(record: unknown, isRequested: boolean): boolean {
 }
 
 /**
- * Spans one by one, as the SDKs' console and in-memory exporters, Zipkin, Phoenix's API and SQL stores give them.
- * An object around a trace's `spans` may hold their trace id.
+ * Individual spans, as written by the SDKs' console and in-memory exporters, Zipkin, Phoenix's API and SQL stores. An
+ * object that wraps a trace's `spans` may hold their trace id.
  */
 export const spanList: Format = {
   names: ['spans', 'otel', 'phoenix'],
@@ -55,7 +55,7 @@ function readSpan(span: Fields, seed: string): PlainSpan {
   const zipkinService = dig(span.local_endpoint, 'serviceName');
   const attributes = span.attributes ?? span.span_attributes ?? span.tags;
   return {
-    // A span with a parent needs its trace's id. One without is a trace by itself.
+    // A span with neither a parent nor a trace id becomes a trace of its own.
     traceId: traceId ?? (parentId == null ? syntheticId(seed, 32) : undefined),
     spanId: spanId ?? syntheticId(seed, 16),
     parentId,
@@ -85,14 +85,14 @@ function readSpan(span: Fields, seed: string): PlainSpan {
   };
 }
 
-/** A bare `duration` is in the unit of the start, so beside a date it says nothing, and the end stays unknown. */
+/** `duration` has the unit of a numeric start time. If the start is a date, the end stays unknown. */
 function endOf({ duration, duration_ms }: Fields, began: unknown, start: bigint): bigint {
   if (duration_ms != null) return start + toNanoseconds(duration_ms, 1_000_000n);
   const count = asNumber(began);
   return duration == null || count === undefined ? 0n : start + toNanoseconds(duration, unitOf(count));
 }
 
-/** Phoenix takes this attribute out, and gives it in place of the span's kind. */
+/** Phoenix moves the `openinference.span.kind` attribute into the span's kind, so this restores the attribute. */
 export function withOpenInferenceKind(attributes: unknown, kind: unknown): unknown {
   const isOpenInference = /^(LLM|CHAIN|TOOL|AGENT|RETRIEVER|RERANKER|EMBEDDING|GUARDRAIL|EVALUATOR)$/.test(
     String(kind),

@@ -13,7 +13,7 @@ export function createLangfuseClient(options: ClientOptions<LangfuseConnection> 
 
 /** Langfuse's public API. Filters, bodies and replies have Langfuse's own field names, and pass through unchanged. */
 export class LangfuseClient {
-  /** For any other route. Paths are relative to `/api/public`. */
+  /** Use this for routes that have no method here. Paths are relative to `/api/public`. */
   readonly api: Api;
 
   constructor({ endpoint, public_key, secret_key, headers }: LangfuseConnection, patience: Patience) {
@@ -64,17 +64,17 @@ export class LangfuseClient {
     return paginate(this.api, '/dataset-items', LISTINGS.datasetItems, filters);
   }
 
-  /** With an `id`, it replaces the item that has it. */
+  /** Creates an item, or replaces the existing item with the same `id`. */
   putDatasetItem(item: Fields) {
     return this.api.json('POST', '/dataset-items', item, { isRepeatable: item.id != null });
   }
 
-  /** Names, versions and labels. `prompt` gives a version's text. */
+  /** Lists prompts' names, versions and labels. Use `prompt` to get a version's text. */
   prompts(filters?: Query) {
     return paginate(this.api, '/v2/prompts', LISTINGS.prompts, filters);
   }
 
-  /** With neither, Langfuse gives the version labelled `production`. */
+  /** Without `version` or `label`, Langfuse returns the version labelled `production`. */
   async prompt(name: string, { version, label }: Query = {}) {
     return this.api.get(route`/v2/prompts/${name}`, { version, label });
   }
@@ -87,7 +87,7 @@ export class LangfuseClient {
     return this.api.get(route`/score-configs/${id}`);
   }
 
-  /** Langfuse would make a second config of the same name, and none can be deleted. */
+  /** Throws if the name is taken, because Langfuse would create a duplicate and configs cannot be deleted. */
   async createScoreConfig(config: Fields) {
     for await (const { id, name, isArchived } of this.scoreConfigs()) {
       if (name === config.name && !isArchived)
@@ -128,12 +128,12 @@ export class LangfuseClient {
     return this.api.get(route`/annotation-queues/${queueId}/items/${itemId}`);
   }
 
-  /** Every call adds an item, so one whose reply was lost is not repeated. */
+  /** Every call adds another item, so a request whose reply was lost is not retried. */
   async addQueueItem(queueId: string, item: Fields) {
     return this.api.json('POST', route`/annotation-queues/${queueId}/items`, item);
   }
 
-  /** The only way to complete an item. Nothing in evalcol calls it unasked. */
+  /** This is the only way to complete an item. evalcol calls it only when the user asks. */
   async updateQueueItem(queueId: string, itemId: string, changes: Fields) {
     return this.api.json('PATCH', route`/annotation-queues/${queueId}/items/${itemId}`, changes);
   }

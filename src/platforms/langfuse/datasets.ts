@@ -45,7 +45,7 @@ export function langfuseDatasets(client: LangfuseClient): DatasetHost {
   };
 }
 
-/** Langfuse holds any JSON value where LangSmith holds an object. */
+/** Langfuse allows any JSON value where an `Example` needs an object, so other values are wrapped. */
 function asObject(value: unknown, name: string): Fields | null {
   return value == null ? null : (asFields(value) ?? { [name]: value });
 }

@@ -20,7 +20,7 @@ const SCORE_LISTS = [
 ];
 const EXPERIMENT_FILTERS = ['fields', 'fromStartTime', 'toStartTime', 'datasetId', 'scoreLimit', 'filter'];
 
-/** Each asks for every group of fields: left to itself, Langfuse omits even the trace that a score is about. */
+/** The defaults request every group of fields. Without them, Langfuse omits even a score's trace id. */
 export const LANGFUSE_LISTINGS = {
   scores: {
     paging: cursor,

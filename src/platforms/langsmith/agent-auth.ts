@@ -4,7 +4,7 @@ import { paginate } from '../paging.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from './listings.js';
 
 export interface AgentKind {
-  /** Whether the agent is one of Fleet's, and not a deployment. */
+  /** True for a Fleet agent, and false for a deployment. */
   readonly fleet?: boolean | undefined;
 }
 

@@ -16,7 +16,7 @@ const API_SUFFIX = /\/api(\/v1)?$/;
 
 /** LangSmith's API. Filters, bodies and replies have LangSmith's own field names, and pass through unchanged. */
 export class LangSmithClient {
-  /** For any other route. A path that starts with `/api/` is from the host's root, and any other from the endpoint. */
+  /** For routes with no method here. A path is relative to the endpoint, or to the host if it starts with `/api/`. */
   readonly api: Api;
   readonly queueItems: QueueItems;
   readonly agents: AgentAuth;
@@ -51,7 +51,7 @@ export class LangSmithClient {
     );
   }
 
-  /** The UUID of a tracing project, from whichever route the server has. Undefined until the project exists. */
+  /** Returns a tracing project's UUID, or undefined if it does not exist yet. Tries the v1 route, then v2. */
   async projectId(name: string): Promise<string | undefined> {
     const found = await findIn(paginate(this.api, '/sessions', LISTINGS.projects, { name }), name).catch((error) => {
       ignoring(404, 405, 410)(error);
@@ -60,13 +60,13 @@ export class LangSmithClient {
     return found?.id;
   }
 
-  /** The same for an agent's environment, in a workspace that has agents instead of projects. */
+  /** Like `projectId`, for a workspace that has agents and environments instead of projects. */
   async agentProjectId(id: string, environment: string): Promise<string | undefined> {
     const query = { kind: 'AGENT', id, environment: environment.toUpperCase() };
     return asText((await this.api.get('/api/v1/sessions/resolutions', query).catch(ignoring(404)))?.session_id);
   }
 
-  /** An experiment is a project with a `reference_dataset_id`. Gives its UUID. */
+  /** Creates an experiment, which is a project with a `reference_dataset_id`, and returns its UUID. */
   async createExperiment(experiment: Fields): Promise<string> {
     const created = await this.#create('/sessions', experiment).catch((error) => {
       ignoring(404, 405, 410)(error);
@@ -121,7 +121,7 @@ export class LangSmithClient {
     return this.api.get(route`/feedback/${id}`);
   }
 
-  /** LangSmith's own default would move the trace to the longer retention, at ten times the price. */
+  /** By default, LangSmith moves a trace with feedback to extended retention, at ten times the price. */
   createFeedback(feedback: Fields) {
     return this.#create('/feedback', { ...feedback, extend_trace_retention: feedback.extend_trace_retention ?? false });
   }
@@ -158,7 +158,7 @@ export class LangSmithClient {
     return this.api.json('DELETE', route`/annotation-queues/${id}`);
   }
 
-  /** With an `id` of the caller's it is safe to repeat, and gives `{}` if that id exists already. */
+  /** If the body has an `id`, the request is safe to retry, and returns `{}` when that id already exists. */
   #create(path: string, body: Fields) {
     return this.api.json('POST', path, body, body.id == null ? {} : { isRepeatable: true, accepts: 409 });
   }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { orVariable } from '../../component/parse-context.js';
 import { extraHeaders, headerSecret, httpUrl } from '../../http/settings.js';
 
-/** Every variable also goes by its older name. */
+/** Falls back to the variable `LANGSMITH_<name>`, then to its older name `LANGCHAIN_<name>`. */
 export function orLangSmithVariable<Schema extends z.ZodType>(schema: Schema, name: string) {
   return orVariable(schema, `LANGSMITH_${name}`, `LANGCHAIN_${name}`);
 }

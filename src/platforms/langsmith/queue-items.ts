@@ -3,13 +3,13 @@ import type { Fields } from '../../lib/json.js';
 import { paginate } from '../paging.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from './listings.js';
 
-/** The newer route lists one of these at a time. */
+/** The items route lists only one status per request. */
 const STATUSES = ['needs_my_review', 'needs_others_review', 'archived'];
 
 const itemsOf = (queueId: string) => route`/api/v1/platform/annotation-queues/${queueId}/items`;
 const runsOf = (queueId: string) => route`/annotation-queues/${queueId}/runs`;
 
-/** What is in LangSmith's annotation queues, by the items route, or on a server without it by the older runs route. */
+/** The items in LangSmith's annotation queues. On a server without the items route, the older runs route is used. */
 export class QueueItems {
   readonly #api: Api;
   #hasItemsRoute = false;
@@ -18,7 +18,7 @@ export class QueueItems {
     this.#api = api;
   }
 
-  /** With no `status`, all of them. Each has its own `id`, and a `run_id` or a `thread_id`. */
+  /** Lists items of every status unless one is given. Each has its own `id`, and a `run_id` or a `thread_id`. */
   list(queueId: string, filters: Query = {}): AsyncIterable<Fields> {
     const { status } = filters;
     const lists = [status ?? STATUSES]
@@ -27,7 +27,7 @@ export class QueueItems {
     return this.#listEither(queueId, lists, { ...filters, status: status === 'archived' ? 'completed' : status });
   }
 
-  /** Each is `{item_type: "RUN", run_id, project_id, start_time}` or `{item_type: "THREAD", thread_id, project_id}`. */
+  /** Takes `{item_type: "RUN", run_id, project_id, start_time}` or `{item_type: "THREAD", thread_id, project_id}`. */
   async add(queueId: string, items: readonly Fields[], extend_trace_retention = false): Promise<unknown> {
     const query = { extend_trace_retention };
     if (await this.#supportsItems(queueId)) return this.#api.json('POST', itemsOf(queueId), { items }, { query });
@@ -37,7 +37,7 @@ export class QueueItems {
     return this.#api.json('POST', runsOf(queueId), runs, { query });
   }
 
-  /** By the item's own id, not its run's. */
+  /** `itemId` is the id of the queue item, not of its run. */
   async remove(queueId: string, itemId: string): Promise<unknown> {
     const older = runsOf(queueId) + route`/${itemId}`;
     if (!(await this.#supportsItems(queueId))) return this.#api.json('DELETE', older);
@@ -51,7 +51,7 @@ export class QueueItems {
         yield { ...run, id: run.queue_run_id, item_type: 'RUN', run_id: run.id };
   }
 
-  /** Asked with a read, since a write's 404 may be about its run. A no is not remembered: servers get upgraded. */
+  /** Probes with a GET, since a write's 404 may be about the run. Only success is cached: servers get upgraded. */
   async #supportsItems(queueId: string): Promise<boolean> {
     const query = { status: 'archived', page_size: 1 };
     this.#hasItemsRoute ||= Boolean(await this.#api.get(itemsOf(queueId), query).catch(ignoring(404, 405)));

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 
 type BodyError = 'too_large' | 'no_room' | 'cut_off';
 
-/** Reads request bodies, counting bytes as they come: most exporters send no length. All uploads share one budget. */
+/** Reads request bodies under one shared memory limit. Bytes are counted on arrival: most SDKs send no length. */
 export class BodyReader {
   readonly #limit: number;
   #availableBytes: number;
@@ -12,7 +12,7 @@ export class BodyReader {
     this.#availableBytes = Math.max(2 * limit, 32 * 2 ** 20);
   }
 
-  /** After a fault the rest of the body is discarded, not cut off, so that the sender gets to read the reply. */
+  /** After an error, the rest of the body is drained and the socket stays open, so the sender can read the reply. */
   read(request: IncomingMessage): Promise<Buffer | BodyError> {
     if (Number(request.headers['content-length']) > this.#limit) return Promise.resolve('too_large');
     return new Promise((resolve) => {

@@ -27,26 +27,26 @@ const SIGNALS = new Map<string, 'traces' | 'logs' | 'metrics'>([
   ['/opentelemetry.proto.collector.metrics.v1.MetricsService/Export', 'metrics'],
 ]);
 
-/** Without `RetryInfo`, RESOURCE_EXHAUSTED means "too large" and is final. Anything not listed is bad data. */
+/** Without `RetryInfo`, RESOURCE_EXHAUSTED is permanent. Reasons that are not listed map to INVALID_ARGUMENT. */
 const CODES: Partial<Record<RefusalReason, number>> = {
   busy: RpcCode.unavailable,
   too_large: RpcCode.resourceExhausted,
   unauthorized: RpcCode.unauthenticated,
 };
 
-/** The library shows us no part of a message before the whole, so it is the number of calls that bounds memory. */
+/** grpc-js delivers only complete messages, so memory can be bounded only by limiting concurrent calls. */
 const MAX_CONCURRENT_CALLS = 32;
-/** Flow control holds each of these at its first 64 KiB. */
+/** HTTP/2 flow control stops each waiting call after its first 64 KiB. */
 const MAX_WAITING_CALLS = 1000;
-/** So that one connection cannot take every turn. */
+/** This keeps one connection from taking all of the concurrent calls. */
 const STREAMS_PER_CONNECTION = 16;
-/** The library has no timeout for an upload. Senders move to a new connection after this, and calls get as long again. */
+/** grpc-js has no upload timeout. Senders reconnect after this long, and calls in flight get as long again. */
 const CONNECTION_AGE_MS = 60_000;
 
 const asBytes = (bytes: Buffer) => bytes;
 
 export async function serveGrpc(handler: ExportHandler, { endpoint, tls }: TransportOptions): Promise<Transport> {
-  // Its own log would repeat our errors outside the JSON format.
+  // The grpc-js log would repeat our errors, and not as JSON.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({
     interceptors: [admission(handler)],
@@ -87,7 +87,7 @@ export async function serveGrpc(handler: ExportHandler, { endpoint, tls }: Trans
   };
 }
 
-/** Has calls take turns, and refuses a call before its message is read. */
+/** Limits the number of concurrent calls, and can refuse a call before its message is read. */
 function admission(handler: ExportHandler): ServerInterceptor {
   const limit = pLimit(MAX_CONCURRENT_CALLS);
   return ({ path }, call) => {
@@ -110,7 +110,7 @@ function admission(handler: ExportHandler): ServerInterceptor {
             if (limit.pendingCount < MAX_WAITING_CALLS) void limit(serve, metadata, proceed);
             else call.sendStatus(failure(handler.refuse(signal, 'busy', 'too many gRPC calls are waiting')));
           },
-          // The library says this at the end of every call.
+          // grpc-js calls this at the end of every call, not only on cancellation.
           onCancel() {
             isOver = true;
             releaseSlot();
@@ -126,7 +126,7 @@ function failure({ reason, message: details }: Refusal) {
   if (reason === 'busy') {
     const retry = retryInfo(RETRY_AFTER_SECONDS);
     metadata.set('grpc-status-details-bin', rpcStatus('protobuf', code, details, retry));
-    // Where the Python SDK looks for it.
+    // The Python SDK reads the retry delay from this key.
     metadata.set('google.rpc.retryinfo-bin', retry);
   }
   return { code, details, metadata };

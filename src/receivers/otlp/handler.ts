@@ -16,10 +16,10 @@ export interface Refusal {
 export type ExportOutcome =
   Refusal | { readonly reason?: undefined; readonly rejected: number; readonly message: string | undefined };
 
-/** Senders give up after ten seconds in all, and drop a batch at once if told to wait longer than they have left. */
+/** SDKs give up after ten seconds in total, and drop a batch at once if told to wait longer than they have left. */
 export const RETRY_AFTER_SECONDS = 1;
 
-/** What OTLP over HTTP and over gRPC have in common: who may send, what is accepted, and what the log says of it. */
+/** The logic that OTLP/HTTP and OTLP/gRPC share: authentication, decoding, counters and warnings. */
 export class ExportHandler {
   readonly maxRequestSize: number;
   readonly warn: (topic: string, message: string) => void;
@@ -35,7 +35,7 @@ export class ExportHandler {
     this.#tokenDigest = token && digest(token.reveal());
   }
 
-  /** Decided before the body is read. */
+  /** Checks the token and backpressure before the body is read. Returns undefined if the request may proceed. */
   admit(signal: string, authorization: string | undefined): Refusal | undefined {
     if (this.#tokenDigest && !timingSafeEqual(this.#tokenDigest, digest(presentedToken(authorization)))) {
       const fix = 'Set OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20<token>"';

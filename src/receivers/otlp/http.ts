@@ -12,7 +12,7 @@ import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transpo
 
 type Signal = Payload['signal'] | 'metrics';
 
-/** The second is where Langfuse's SDKs post. */
+/** Langfuse's SDKs post to the second prefix. */
 const PATH_PREFIXES = ['/v1', '/api/public/otel/v1'];
 const SIGNALS: readonly Signal[] = ['traces', 'logs', 'metrics'];
 
@@ -58,13 +58,13 @@ export async function serveHttp(handler: ExportHandler, { endpoint, tls }: Trans
     ...NO_SCHEMAS,
     https: tls ?? null,
     requestTimeout: UPLOAD_TIMEOUT_MS,
-    // Fastify's own reply while closing is not in OTLP's format. The intake's is.
+    // Fastify's own 503 is not in OTLP's format, so the consumer refuses requests during shutdown instead.
     return503OnClosing: false,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
     frameworkErrors: (_error, request, reply) => void wrongPath(request, reply),
   });
   const bodies = new BodyReader(handler.maxRequestSize);
-  // Bodies are read here. For a POST, Fastify need not even look for a parser; for other methods, it finds an idle one.
+  // `BodyReader` reads the bodies. Fastify skips parsing for POST, and has a no-op parser for other methods.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _body, done) => done(null));
@@ -149,7 +149,7 @@ function refusePath(handler: ExportHandler, url: string): ExportOutcome {
 
 const TLS_HANDSHAKE = 0x16;
 
-/** Another protocol on this port never becomes a request, so its sender can be told only through the log. */
+/** Another protocol on this port never produces a request to reply to, so the mistake can only be logged. */
 function warnOfWrongProtocol(handler: ExportHandler, error: Error): void {
   const packet = dig(error, 'rawPacket');
   if (!Buffer.isBuffer(packet)) return;

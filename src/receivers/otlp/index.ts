@@ -10,11 +10,13 @@ import type { Transport } from './transport.js';
 
 const protocol = (address: string) =>
   section({
-    endpoint: endpoint.prefault(address).describe('Where to listen. `0.0.0.0` opens it to other machines.'),
+    endpoint: endpoint
+      .prefault(address)
+      .describe('The address to listen on. Use `0.0.0.0` to accept connections from other machines.'),
     tls: z
       .strictObject({
         cert_file: z.string().describe('The certificate chain, in PEM.'),
-        key_file: z.string().describe('Its private key, in PEM.'),
+        key_file: z.string().describe("The certificate's private key, in PEM."),
       })
       .optional(),
   }).optional();
@@ -23,7 +25,7 @@ const config = z.strictObject({
   protocols: section({ http: protocol('localhost:4318'), grpc: protocol('localhost:4317') })
     .refine(({ http, grpc }) => http ?? grpc, 'name at least one protocol: http or grpc')
     .prefault({ http: {} })
-    .describe('Only the protocols named are opened.'),
+    .describe('The receiver listens only for the protocols that are listed.'),
   auth: z.strictObject({ bearer_token: secret.describe('The token that every request must send.') }).optional(),
   max_request_size: size
     .pipe(
@@ -36,7 +38,7 @@ const config = z.strictObject({
     .describe('The largest body, counted after decompression.'),
 });
 
-/** Each is loaded only if it is named. */
+/** A transport's library is loaded only if the config enables its protocol. */
 const TRANSPORTS = {
   http: async () => (await import('./http.js')).serveHttp,
   grpc: async () => (await import('./grpc.js')).serveGrpc,
@@ -48,7 +50,8 @@ function enabledProtocols({ protocols }: z.output<typeof config>) {
 
 export const otlp = defineReceiver({
   type: 'otlp',
-  summary: 'Takes traces and logs over OTLP/HTTP (protobuf or JSON) and OTLP/gRPC, and answers once they are on disk.',
+  summary:
+    'Receives traces and logs over OTLP/HTTP (protobuf or JSON) and OTLP/gRPC, and answers once they are on disk.',
   config,
   examples: [
     { protocols: { http: { endpoint: '0.0.0.0:4318' }, grpc: {} }, auth: { bearer_token: '${env:OTLP_TOKEN}' } },

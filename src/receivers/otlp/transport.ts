@@ -10,5 +10,5 @@ export interface Transport {
   close(): Promise<void>;
 }
 
-/** How long requests under way may take to finish at shutdown. Their senders retry whatever is cut off. */
+/** How long requests in flight may take to finish at shutdown. Senders retry any request that is cut off. */
 export const CLOSE_GRACE_MS = 3000;
