@@ -16,7 +16,7 @@ export class LangfuseClient {
   /** Use this for routes that have no method here. Paths are relative to `/api/public`. */
   readonly api: Api;
 
-  constructor({ endpoint, public_key, secret_key, headers }: LangfuseConnection, patience: Patience) {
+  constructor({ endpoint, public_key, secret_key, headers }: LangfuseConnection, retryPolicy: Patience) {
     const basic = Buffer.from(`${public_key.reveal()}:${secret_key.reveal()}`).toString('base64');
     this.api = new Api({
       name: 'Langfuse',
@@ -28,7 +28,7 @@ export class LangfuseClient {
         403: "The keys may not do this, or the plan's usage is spent",
         404: 'Check the endpoint, and any name or id',
       },
-      ...patience,
+      ...retryPolicy,
     });
   }
 

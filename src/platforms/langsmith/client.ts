@@ -21,7 +21,10 @@ export class LangSmithClient {
   readonly queueItems: QueueItems;
   readonly agents: AgentAuth;
 
-  constructor({ endpoint, api_key, workspace_id, agents_endpoint, headers }: LangSmithConnection, patience: Patience) {
+  constructor(
+    { endpoint, api_key, workspace_id, agents_endpoint, headers }: LangSmithConnection,
+    retryPolicy: Patience,
+  ) {
     const at = (urlOf: (path: string) => URL) =>
       new Api({
         name: 'LangSmith',
@@ -37,7 +40,7 @@ export class LangSmithClient {
           403: "Check api_key, and that endpoint is its workspace's region. A key that spans workspaces needs workspace_id",
           404: 'Check the endpoint, and any name or id',
         },
-        ...patience,
+        ...retryPolicy,
       });
     const base = endpoint.reveal();
     const controlPlane =
