@@ -1,6 +1,6 @@
 """Runs a Python evaluator for evalcol: python3 evalcol_runner.py FILE FUNCTION
 
-Reads one JSON request a line and writes one reply a line. Needs only the standard library of Python 3.8 or later.
+Reads one JSON request per line and writes one reply per line. Needs only the standard library of Python 3.8 or later.
 """
 
 import asyncio
@@ -36,8 +36,8 @@ def as_run(fields):
     return run
 
 
-def offered(request):
-    """Everything that an evaluator can ask for by the name of a parameter."""
+def arguments_by_name(request):
+    """Returns the values that an evaluator can ask for, by parameter name."""
     run, example, result = as_run(request["run"]), Record(request["example"]), request["result"]
     return {
         "row": Record(request["row"]),
@@ -53,7 +53,8 @@ def offered(request):
 
 
 def call(evaluator, request):
-    values = offered(request)
+    """Passes arguments by name if every parameter's name is known, and otherwise by position."""
+    values = arguments_by_name(request)
     signature = inspect.signature(evaluator).parameters.values()
     parameters = [
         each
@@ -71,8 +72,8 @@ def call(evaluator, request):
     return evaluator(*[values[name] for name in order[: 1 if takes_one else 2]])
 
 
-def plain(value):
-    """Pydantic models, dataclasses, enums, decimals and NumPy numbers, as JSON."""
+def to_json(value):
+    """Converts Pydantic models, dataclasses, enums, decimals and NumPy numbers to values that JSON can encode."""
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, (decimal.Decimal, numbers.Rational)):
@@ -98,8 +99,8 @@ def load(path, name):
     return getattr(found, "evaluate_run", found)
 
 
-def end_with_parent():
-    """Code that hangs never sees its input close, and would outlive an evalcol that was killed."""
+def exit_with_parent():
+    """Exits once evalcol has gone. Code that hangs never sees stdin close, and would otherwise keep running."""
     parent = os.getppid()
     while os.getppid() == parent:
         time.sleep(1)
@@ -107,19 +108,19 @@ def end_with_parent():
 
 
 def main(path, name):
-    # The protocol keeps the real streams. What the code prints goes to stderr, and it has nothing to read.
+    # Only the protocol uses the real stdin and stdout. The user's code prints to stderr, and reads an empty stdin.
     requests = os.fdopen(os.dup(0), encoding="utf-8")
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.stdout = sys.stderr
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    # That thread cannot run while native code holds the interpreter. Linux can be asked to send SIGKILL instead.
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    # That thread cannot run while native code holds the GIL, so on Linux also call prctl(PR_SET_PDEATHSIG, SIGKILL).
     with contextlib.suppress(Exception):
         importlib.import_module("ctypes").CDLL(None).prctl(1, 9)
 
     def reply(**fields):
-        print(json.dumps(fields, default=plain, allow_nan=False), file=replies, flush=True)
+        print(json.dumps(fields, default=to_json, allow_nan=False), file=replies, flush=True)
 
     try:
         evaluator = load(path, name)

@@ -5,6 +5,7 @@ import type { Fields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import type { Inputs } from './inputs.js';
 import { scoreInputs } from './score-inputs.js';
+import { usedProcessors } from './used-processors.js';
 
 export interface BootstrapSettings {
   readonly dimension?: string;
@@ -17,20 +18,18 @@ export interface BootstrapSettings {
 export interface Tally {
   drafted: number;
   references: number;
-  /** By reason. */
+  /** The number of rows left out, by reason. */
   readonly left_out: Record<string, number>;
 }
 
 /** The ids of the `redact` processors that the config's pipelines use. */
-export function redactorsOf({ processors, pipelines }: Config): string[] {
-  return processors
-    .filter(
-      ({ id, definition }) => definition.type === 'redact' && pipelines.some((each) => each.processors.includes(id)),
-    )
+export function redactorsOf(config: Config): string[] {
+  return usedProcessors(config)
+    .filter(({ definition }) => definition.type === 'redact')
     .map(({ id }) => id);
 }
 
-/** Drafts a record of each run, counting in `tally`. Rows are made and masked as the config says, and nothing is scored. */
+/** Drafts a dataset record from each run, and counts in `tally`. Rows are normalized and masked, but not scored. */
 export async function* draftRecords(
   inputs: Inputs,
   config: Config,
@@ -43,7 +42,7 @@ export async function* draftRecords(
   const pipelines = config.pipelines.slice(0, 1).map((pipeline) => ({ ...pipeline, processors }));
   for await (const updates of scoreInputs(inputs, { ...config, pipelines, judges: new Map() }, host)) {
     for (const { row } of updates) {
-      const reason = unfitness(row) ?? (tally.drafted >= limit ? 'past --limit' : undefined);
+      const reason = reasonToLeaveOut(row) ?? (tally.drafted >= limit ? 'past --limit' : undefined);
       if (reason) {
         tally.left_out[reason] = (tally.left_out[reason] ?? 0) + 1;
         continue;
@@ -56,7 +55,7 @@ export async function* draftRecords(
   }
 }
 
-function unfitness({ flags, input, output }: Row): string | undefined {
+function reasonToLeaveOut({ flags, input, output }: Row): string | undefined {
   if (flags.includes('judge_call')) return "a judge's own call";
   if (flags.includes('not_llm')) return 'no GenAI span';
   return input?.trim() || output?.trim() ? undefined : 'no input and no output';

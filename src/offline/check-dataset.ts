@@ -7,10 +7,10 @@ import { suggest } from '../lib/suggest.js';
 import type { Row } from '../model/row.js';
 import { processors } from '../processors/index.js';
 import type { InputOptions } from './inputs.js';
-import { unwatched } from './progress.js';
-import { survey } from './survey.js';
+import { noProgress } from './progress.js';
+import { scanFiles } from './scan.js';
 
-export interface RowFinding {
+interface RowFinding {
   readonly place: string;
   readonly status: 'invalid' | 'unlabelled';
   readonly message: string;
@@ -20,24 +20,24 @@ export interface DatasetReport {
   readonly labelled: number;
   readonly unlabelled: number;
   readonly invalid: number;
-  /** These are no rows yet, and are not checked for an answer key. */
+  /** The number of traces. Traces are not normalized into rows here, so they are not checked for an answer key. */
   readonly traces: number;
-  /** The first `MOST_FINDINGS` of each status. */
+  /** The first `MAX_FINDINGS` of each status. */
   readonly findings: readonly RowFinding[];
   readonly warnings: readonly string[];
 }
 
-const MOST_FINDINGS = 1000;
+const MAX_FINDINGS = 1000;
 
 const evaluators = processors.filter(({ role }) => role === 'evaluator');
-const TYPES = evaluators.map(({ type }) => type);
+const EVALUATOR_TYPES = evaluators.map(({ type }) => type);
 
-/** Each evaluator knows the form of its own answer key. These are the ones that can run with no settings. */
+/** The evaluators that need no settings. They are run to check answer keys, since each throws on a malformed one. */
 const keyReaders = evaluators.filter(
   (each): each is Evaluator => each.config.safeParse({}).success && typeof each === 'function',
 );
 
-/** Sorts the rows of some files into labelled, unlabelled and invalid. Throws if a file cannot be read at all. */
+/** Classifies the files' rows as labelled, unlabelled or invalid. Throws if a file cannot be read at all. */
 export async function checkDataset(
   files: readonly string[],
   settings: ServiceSettings,
@@ -46,13 +46,14 @@ export async function checkDataset(
   const counts = { labelled: 0, unlabelled: 0, invalid: 0 };
   const findings: RowFinding[] = [];
   const unreadable: string[] = [];
-  const report = (place: string, status: RowFinding['status'], message: string) =>
-    void (++counts[status] <= MOST_FINDINGS && findings.push({ place, status, message }));
-  const surveyor = {
+  const report = (place: string, status: RowFinding['status'], message: string) => {
+    if (++counts[status] <= MAX_FINDINGS) findings.push({ place, status, message });
+  };
+  const listener = {
     onRow(row: Row, place: string) {
-      const [fault, lack] = [faultOf(row), lackOfLabel(row)];
-      if (fault) report(place, 'invalid', fault);
-      else if (lack) report(place, 'unlabelled', lack);
+      const [invalid, missingLabel] = [problemWith(row), lackOfLabel(row)];
+      if (invalid) report(place, 'invalid', invalid);
+      else if (missingLabel) report(place, 'unlabelled', missingLabel);
       else counts.labelled++;
     },
     onProblem(place: string, problem: string, isUnreadable: boolean) {
@@ -61,14 +62,14 @@ export async function checkDataset(
     },
   };
   const reading = await prepareReading(options);
-  const { traces, warnings } = survey(files, settings, reading, surveyor, options.startTask ?? unwatched);
+  const { traces, warnings } = scanFiles(files, settings, reading, listener, options.startTask ?? noProgress);
   if (unreadable.length > 0) throw new SetupError(unreadable.join('\n'));
   return { ...counts, traces: traces.length, findings, warnings };
 }
 
-function faultOf(row: Row): string | undefined {
+function problemWith(row: Row): string | undefined {
   const { dimension, expected } = row;
-  if (dimension !== null && !TYPES.includes(dimension))
+  if (dimension !== null && !EVALUATOR_TYPES.includes(dimension))
     return `dimension: no evaluator is of this type. ${suggest(dimension, [...LABELLINGS.keys()], 'The usual ones')}`;
   try {
     if (expected) for (const { evaluate } of keyReaders) evaluate(row);

@@ -1,7 +1,7 @@
 import { dollars } from '../component/settings.js';
 import type { Interval } from './statistics/rates.js';
 
-// Numbers as a report shows them. Only here are they rounded.
+// Formats numbers for reports. Stored results keep their full precision.
 
 export const UNKNOWN = '–';
 
@@ -25,7 +25,7 @@ export function figure(value: number | boolean | string | null): string {
   return typeof value === 'number' ? brief.format(value) : String(value ?? UNKNOWN);
 }
 
-/** Takes more digits where fewer would make it look like none, all, or the `mark` that it is set against. */
+/** Adds decimals where rounding would make the value look equal to 0%, 100% or `mark`, such as its threshold. */
 export function percent(share: number | null, mark = 0): string {
   if (share === null) return UNKNOWN;
   const at = (digits: number, value: number) => Number((value * 100).toFixed(digits));
@@ -44,7 +44,7 @@ export function probability(p: number | null): string {
   return p < 0.0001 ? '<0.0001' : String(Number(p.toPrecision(3)));
 }
 
-/** Cents for a dollar or more, and four significant digits below. */
+/** Shows cents for a dollar or more, and four significant digits for less. */
 export function money(amount: number | null): string {
   if (amount === null) return UNKNOWN;
   return amount >= 1 ? inCents.format(amount) : dollars(Number(amount.toPrecision(4)));
@@ -55,7 +55,7 @@ export function elapsed(ms: number | null): string {
   return ms < 1000 ? `${figure(ms)} ms` : `${figure(Number((ms / 1000).toFixed(2)))} s`;
 }
 
-/** A copy, since a slice would keep the whole of a long text in memory. */
+/** Cuts text to `length`. The result is a copy, because a slice would keep the whole original in memory. */
 export function excerpt(text: string, length: number): string {
   const kept = Buffer.from(text.slice(0, length)).toString();
   return text.length > length ? `${kept.replace(/\ufffd$/, '')}… [${count(text.length - length)} more]` : kept;

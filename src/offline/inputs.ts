@@ -6,41 +6,47 @@ import { abridged, MAX_PROBLEMS } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { RowOverride } from '../pipelines/pipelines.js';
-import { type StartTask, type Task, unwatched } from './progress.js';
-import { survey } from './survey.js';
+import { noProgress, type StartTask, type Task } from './progress.js';
+import { scanFiles } from './scan.js';
 
 export interface Inputs {
-  /** Each whole, from whichever files its spans were in. */
+  /** Complete traces, even where one trace's spans were spread over several files. */
   readonly traces: readonly Trace[];
-  /** Read again from their files, so that a dataset need not fit in memory. */
+  /** Reads the rows from their files again, so that a dataset need not fit in memory. */
   rows(): Iterable<Row> | AsyncIterable<Row>;
   readonly warnings: readonly string[];
-  /** Why these are not all that was asked for, if they are not. */
+  /** Reasons why the inputs are incomplete, such as an interrupted experiment. Any reason fails the gate. */
   readonly doubts?: readonly string[];
-  /** By trace id. */
+  /** Changes to the row that each trace becomes, by trace id. */
   readonly overrides?: ReadonlyMap<string, RowOverride>;
-  /** Begins to show progress through the traces and rows. */
+  /** Starts a progress bar for scoring the traces and rows. */
   startTask?(): Task;
 }
 
-/** How files are to be read. */
 export interface InputOptions extends ReadOptions {
   readonly startTask?: StartTask;
 }
 
-/** Reads every file through once, so that all of their mistakes are reported before anything is scored. */
+/** Reads every file once, so that all errors in the files are reported before anything is scored. */
 export async function readInputs(
   files: readonly string[],
   settings: ServiceSettings,
   options: InputOptions = {},
 ): Promise<Inputs> {
-  const { startTask = unwatched } = options;
+  const { startTask = noProgress } = options;
   const reading = await prepareReading(options);
   const problems: string[] = [];
   let problemCount = 0;
-  const onProblem = (place: string, problem: string) =>
-    void (++problemCount <= MAX_PROBLEMS && problems.push(`${place}: ${problem}`));
-  const { traces, datasets, joined, rowCount, warnings } = survey(files, settings, reading, { onProblem }, startTask);
+  const onProblem = (place: string, problem: string) => {
+    if (++problemCount <= MAX_PROBLEMS) problems.push(`${place}: ${problem}`);
+  };
+  const { traces, datasets, joined, rowCount, warnings } = scanFiles(
+    files,
+    settings,
+    reading,
+    { onProblem },
+    startTask,
+  );
 
   if (problemCount > 0) throw new SetupError(abridged(problems, MAX_PROBLEMS, problemCount).join('\n'));
   if (traces.length + rowCount === 0)

@@ -1,19 +1,19 @@
 import { printable } from '../exporters/console.js';
 
-// Users' text stays text in every format.
+// Escaping for reports, so that text from users is never interpreted as HTML, XML or Markdown.
 
-/** HTML or XML that is safe as it stands. */
+/** HTML or XML that is already escaped. */
 export class Markup {
   constructor(readonly source: string) {}
 }
 
-type Content = Markup | string | number | false | null | undefined | readonly Content[];
+type MarkupValue = Markup | string | number | false | null | undefined | readonly MarkupValue[];
 
-/** What XML forbids, and what would reorder the text around it. Tabs and line ends stay. */
+/** Characters that XML forbids, and those that reorder the text around them. Tabs and line ends are allowed. */
 const UNSHOWABLE = /(?![\t\n\r])[\p{Cc}\p{Surrogate}\p{Bidi_Control}\ufffe\uffff]/gu;
 const ENTITIES: Readonly<Record<string, string>> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 
-function sourceOf(content: Content): string {
+function sourceOf(content: MarkupValue): string {
   if (content instanceof Markup) return content.source;
   if (Array.isArray(content)) return content.map(sourceOf).join('');
   if (content === false || content == null) return '';
@@ -22,12 +22,12 @@ function sourceOf(content: Content): string {
     .replace(/[&<>"]/g, (character) => ENTITIES[character] as string);
 }
 
-/** A template in which every value is escaped, unless it is itself made by one. Attributes take double quotes. */
-export function markup(literals: TemplateStringsArray, ...contents: readonly Content[]): Markup {
+/** A template tag that escapes every value except a `Markup`. Attribute values must be in double quotes. */
+export function markup(literals: TemplateStringsArray, ...contents: readonly MarkupValue[]): Markup {
   return new Markup(literals.map((literal, index) => literal + sourceOf(contents[index])).join(''));
 }
 
-/** One line of GitHub's Markdown, which makes no tag, link, image, mention, formula or table cell. */
+/** Escapes text as one line of GitHub Markdown, in which it can form no tag, link, image, mention, formula or cell. */
 export function markdownText(text: string): string {
   return printable(text)
     .replace(/[\u2028\u2029]/g, ' ')
@@ -51,7 +51,7 @@ export function markdownList(items: readonly string[]): string {
   return items.map((item) => `- ${markdownText(item)}`).join('\n');
 }
 
-/** Leaves out the empty blocks. */
+/** Joins the blocks that are not empty. */
 export function markdownPage(blocks: readonly (string | false)[]): string {
   return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }

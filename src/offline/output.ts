@@ -15,7 +15,7 @@ export const scorecardFile = (directory: string, format: (typeof SCORECARD_FORMA
 
 export const experimentFile = (directory: string) => join(directory, 'experiment.json');
 
-/** Where results go. Either may be left out. */
+/** The directory for results, and the path of the JUnit report. Both are optional. */
 export interface Destination {
   readonly out?: string | undefined;
   readonly junit?: string | undefined;
@@ -29,20 +29,20 @@ export function pathsOf({ out, junit }: Destination): string[] {
   return [...(out === undefined ? [] : inDirectory(out)), ...(junit === undefined ? [] : [junit])];
 }
 
-const draftOf = (path: string) => `${path}.partial`;
+const partialPath = (path: string) => `${path}.partial`;
 
-/** Files that replace earlier ones together, and only once all are whole. */
+/** A set of output files that are written as `.partial`, and replace the earlier files only once all are complete. */
 export class Drafts {
   readonly #handles = new Map<string, FileHandle>();
 
-  /** Opens them all at once, so that a place which cannot be written is found before any judge is paid. */
+  /** Opens every file up front, so that an unwritable path is found before any money is spent on judges. */
   static async open(paths: readonly string[]): Promise<Drafts> {
     const drafts = new Drafts();
     for (const path of paths) {
       try {
         if (existsSync(`${path}/`)) throw new Error('it is a directory');
         await mkdir(dirname(path), { recursive: true });
-        drafts.#handles.set(path, await open(draftOf(path), 'w'));
+        drafts.#handles.set(path, await open(partialPath(path), 'w'));
       } catch (error) {
         await drafts.discard();
         throw new SetupError(`Cannot write ${path}: ${messageOf(error)}`);
@@ -59,13 +59,13 @@ export class Drafts {
     }
   }
 
-  /** Gives the paths. One that is `optional` is there afterwards only if it has something in it. */
+  /** Renames the files into place and returns their paths. The file named `optional` is removed if it is empty. */
   async publish(optional?: string): Promise<string[]> {
     const published: string[] = [];
     for (const [path, handle] of this.#handles) {
       const isUnwanted = path === optional && (await handle.stat()).size === 0;
       await handle.close();
-      await (isUnwanted ? rm(path, { force: true }) : rename(draftOf(path), path));
+      await (isUnwanted ? rm(path, { force: true }) : rename(partialPath(path), path));
       if (!isUnwanted) published.push(path);
     }
     return published;
@@ -73,7 +73,7 @@ export class Drafts {
 
   /** Removes whatever has not been published. */
   async discard(): Promise<void> {
-    for (const [path, handle] of this.#handles) await handle.close().then(() => rm(draftOf(path), { force: true }));
+    for (const [path, handle] of this.#handles) await handle.close().then(() => rm(partialPath(path), { force: true }));
   }
 }
 
@@ -84,31 +84,27 @@ export async function appendRecords(drafts: Drafts, directory: string, updates: 
   }
 }
 
-/** Results replace what is there, which must not be an input, or what a service has been appending to. */
+/** Throws if the results would overwrite an input, or a file that an exporter appends to. */
 export async function checkDestination(
   destination: Destination,
   inputs: readonly string[],
   config: Config,
 ): Promise<void> {
-  const hasRun = existsSync(config.resolvePath(config.service.storage.directory));
-  const exported = config.exporters.flatMap(({ id, definition, config: settings }) =>
-    ((hasRun || config.backfillExporters.includes(id)) && settings
-      ? (definition.resources?.(settings) ?? [])
-      : []
-    ).flatMap((each) =>
-      'writes' in each ? [{ path: config.resolvePath(each.writes), what: `the file of exporter ${id}` }] : [],
-    ),
-  );
-  const precious = [...inputs.map((path) => ({ path, what: 'an input' })), ...exported];
+  const serviceHasRun = existsSync(config.resolvePath(config.service.storage.directory));
+  const protectedFiles = inputs.map((path) => ({ path, what: 'an input' }));
+  for (const { id, definition, config: settings } of config.exporters) {
+    if (!settings || !(serviceHasRun || config.backfillExporters.includes(id))) continue;
+    for (const resource of definition.resources?.(settings) ?? [])
+      if ('writes' in resource)
+        protectedFiles.push({ path: config.resolvePath(resource.writes), what: `the file of exporter ${id}` });
+  }
   const real = (path: string) => realpath(path).catch(() => resolve(path));
-  const outputs = [
-    ...pathsOf(destination),
-    ...(destination.out === undefined ? [] : [experimentFile(destination.out)]),
-  ];
+  const outputs = pathsOf(destination);
+  if (destination.out !== undefined) outputs.push(experimentFile(destination.out));
   if (new Set(outputs.map((path) => resolve(path))).size < outputs.length)
     throw new SetupError(`${destination.junit} is one of the results. Choose another --junit`);
   for (const output of outputs) {
-    for (const { path, what } of precious) {
+    for (const { path, what } of protectedFiles) {
       if ((await real(path)) === (await real(output)))
         throw new SetupError(
           `${output} is ${what}, and would be replaced. Choose another ${output === destination.junit ? '--junit' : '--out'}`,

@@ -2,12 +2,12 @@ import { markdownList, markdownPage, markdownTable, markdownText } from './marku
 
 export type Table = readonly (readonly string[])[];
 
-/** A part of a report in plain text, for a terminal or for Markdown. A table's first row is its header. */
+/** One block of a report, in plain text, for a terminal or for Markdown. A table's first row is its header. */
 export interface Passage {
   readonly heading?: string;
   readonly table?: Table | undefined;
   readonly lines?: readonly string[];
-  /** It holds comments on rows, which a build's page must not show. */
+  /** True when the block quotes comments on rows. A CI step summary may be public, so it leaves such blocks out. */
   readonly isPrivate?: boolean;
 }
 

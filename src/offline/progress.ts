@@ -6,4 +6,4 @@ export interface Task {
 
 export type StartTask = (label: string, total: number, unit: 'bytes' | 'rows') => Task;
 
-export const unwatched: StartTask = () => ({ advance() {}, end() {} });
+export const noProgress: StartTask = () => ({ advance() {}, end() {} });

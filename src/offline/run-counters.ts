@@ -1,14 +1,15 @@
 import type { CounterName, Counters, Labels } from '../component/host.js';
 
 interface Series {
+  readonly name: CounterName;
   amount: number;
   readonly labels: Readonly<Record<string, string>>;
 }
 
-/** Passes counts on, and keeps those of one run, since a host may have counted others before. */
+/** Forwards counts to the host, and keeps this run's own totals, since the host's may include earlier runs. */
 export class RunCounters implements Counters {
   readonly #outer: Counters;
-  readonly #series = new Map<string, Series & { readonly name: CounterName }>();
+  readonly #series = new Map<string, Series>();
 
   constructor(outer: Counters) {
     this.#outer = outer;

@@ -4,20 +4,21 @@ import { z } from 'zod';
 import { json } from '../datasets/files/json.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
+import { appended } from '../lib/lists.js';
 import { makeRow } from '../model/row.js';
 import type { Score } from '../model/score.js';
 import { recordsFile, scorecardFile } from './output.js';
-import type { WholeResult } from './publish/publication.js';
+import type { LoadedResult } from './publish/publication.js';
 import { SCHEMA_VERSION } from './scorecard/scorecard.js';
 
-// What is read back of the files that `scoreAndReport` wrote. Other fields are not checked.
+// These schemas cover the fields that are read back from the files of `scoreAndReport`. Other fields are not checked.
 
 const amount = z.int().nonnegative();
 const share = z.number().min(0).max(1);
 const text = z.string().nullable();
 const value = z.union([z.number(), z.boolean(), z.string()]).nullable();
 const fields = z.record(z.string(), z.unknown());
-const spread = {
+const distribution = {
   rows: amount,
   unknown_rows: amount,
   total: z.number(),
@@ -47,8 +48,8 @@ const savedScorecard = z.object({
   metadata: fields,
   gate: z.object({ passed: z.boolean() }),
   rows: amount,
-  cost_usd: z.object({ ...spread, lower_bound_rows: amount }).nullable(),
-  latency_ms: z.object(spread).nullable(),
+  cost_usd: z.object({ ...distribution, lower_bound_rows: amount }).nullable(),
+  latency_ms: z.object(distribution).nullable(),
   evaluators: z.array(savedSection),
   summary_scores: z.array(z.object({ name: z.string(), value, comment: text.optional() })),
 });
@@ -82,9 +83,7 @@ export type SavedScorecard = z.output<typeof savedScorecard>;
 export type SavedScore = z.output<typeof savedScore>;
 export type SavedRow = z.output<typeof savedRow>;
 
-const isVerdict = ({ passed }: SavedScore) => passed !== null;
-
-/** The results of an earlier run. Its records stream from disk each time that they are asked for. */
+/** The results of an earlier run. Rows and scores are streamed from disk on each call. */
 export class SavedResult {
   readonly path: string;
   readonly scorecard: SavedScorecard;
@@ -103,13 +102,13 @@ export class SavedResult {
     if (version !== SCHEMA_VERSION)
       throw new SetupError(`${file} has schema_version ${version}, and this evalcol reads only ${SCHEMA_VERSION}`);
     this.path = path;
-    this.scorecard = checked(savedScorecard, record);
-    // Beside a copy under another name, the records may be another run's.
+    this.scorecard = parseRecord(savedScorecard, record);
+    // A scorecard under another name is a copy, so the rows and scores beside it may belong to another run.
     const directory = dirname(file);
-    const isWhole =
+    const hasRecords =
       basename(file) === 'scorecard.json' &&
       (['rows', 'scores'] as const).every((kind) => existsSync(recordsFile(directory, kind)));
-    this.#directory = isWhole ? directory : undefined;
+    this.#directory = hasRecords ? directory : undefined;
   }
 
   get hasRecords(): boolean {
@@ -117,41 +116,27 @@ export class SavedResult {
   }
 
   rows(): Iterable<SavedRow> {
-    return this.#read('rows', savedRow, this.scorecard.rows, () => true);
+    return this.#read('rows', savedRow);
   }
 
   scores(): Iterable<SavedScore> {
-    return this.#read('scores', savedScore, this.#verdicts, isVerdict);
+    return this.#read('scores', savedScore);
   }
 
-  /** All of it, in memory. Scores of sessions belong to no row, and are left out. */
-  whole(): WholeResult {
+  /** Loads the whole result into memory. Scores of sessions belong to no row, and are left out. */
+  whole(): LoadedResult {
     const scores = new Map<string, Score[]>();
-    for (const score of this.#read(
-      'scores',
-      savedScore.loose(),
-      this.#verdicts,
-      isVerdict,
-    ) as Iterable<unknown> as Iterable<Score>)
-      if (score.revision === undefined && !scores.get(score.row_id)?.push(score)) scores.set(score.row_id, [score]);
-    const cases = [...this.#read('rows', savedRow.loose(), this.scorecard.rows, () => true)].map((row) => ({
+    for (const score of this.#read('scores', savedScore.loose()) as Iterable<unknown> as Iterable<Score>)
+      if (score.revision === undefined) scores.set(score.row_id, appended(scores.get(score.row_id) ?? [], score));
+    const cases = [...this.#read('rows', savedRow.loose())].map((row) => ({
       row: makeRow(row),
       scores: scores.get(row.id) ?? [],
     }));
     return { scorecard: this.scorecard, cases };
   }
 
-  get #verdicts(): number {
-    return this.scorecard.evaluators.reduce((sum, { passed, failed }) => sum + passed + failed, 0);
-  }
-
-  /** Counts as it goes, so that a file which was cut short is not taken for the whole. */
-  *#read<Item>(
-    kind: 'rows' | 'scores',
-    schema: z.ZodType<Item>,
-    expected: number,
-    counts: (item: Item) => boolean,
-  ): Iterable<Item> {
+  /** Detects a truncated file: throws at the end unless there were as many rows or verdicts as the scorecard counts. */
+  *#read<Item>(kind: 'rows' | 'scores', schema: z.ZodType<Item>): Iterable<Item> {
     if (this.#directory === undefined)
       throw new SetupError(
         `${this.path} is only a scorecard. This needs the directory with its rows.jsonl and scores.jsonl`,
@@ -159,10 +144,12 @@ export class SavedResult {
     const file = recordsFile(this.#directory, kind);
     let found = 0;
     for (const record of recordsOf(file)) {
-      const item = checked(schema, record);
-      if (counts(item)) found++;
+      const item = parseRecord(schema, record);
+      if (kind === 'rows' || dig(item, 'passed') !== null) found++;
       yield item;
     }
+    const { rows, evaluators } = this.scorecard;
+    const expected = kind === 'rows' ? rows : evaluators.reduce((sum, { passed, failed }) => sum + passed + failed, 0);
     if (found !== expected)
       throw new SetupError(
         `${file} has ${found} ${kind === 'rows' ? 'row' : 'verdict'}(s), and its scorecard counts ${expected}. It is cut short, or from another run`,
@@ -174,12 +161,12 @@ export function isResultsDirectory(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
-interface Placed {
+interface FileRecord {
   readonly place: string;
   readonly value: unknown;
 }
 
-function* recordsOf(file: string): Iterable<Placed> {
+function* recordsOf(file: string): Iterable<FileRecord> {
   try {
     for (const record of json.read({ path: file, name: file })) {
       if ('problem' in record) throw new SetupError(`${record.place}: ${record.problem}`);
@@ -190,7 +177,7 @@ function* recordsOf(file: string): Iterable<Placed> {
   }
 }
 
-function checked<Item>(schema: z.ZodType<Item>, { place, value }: Placed): Item {
+function parseRecord<Item>(schema: z.ZodType<Item>, { place, value }: FileRecord): Item {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const [issue] = error.issues;

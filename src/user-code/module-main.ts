@@ -5,14 +5,14 @@ import { describeError } from '../lib/errors.js';
 import { asFields, dig, type Fields } from '../lib/json.js';
 import type { RunContext } from './agent.js';
 import type { ModuleEntry } from './module.js';
-import type { Request } from './request.js';
+import type { EvaluatorRequest } from './request.js';
 import { ARGUMENTS, signatureOf } from './signature.js';
 
-// The worker of a `module`: loads the user's function, and calls it for each line that it is sent.
+// The entry point of a worker process. It loads the user's function, and calls it for each line of JSON on stdin.
 
 const { path, name, signature } = JSON.parse(process.argv[2] ?? '') as ModuleEntry;
 
-async function load(): Promise<(request: Request) => unknown> {
+async function load(): Promise<(request: EvaluatorRequest) => unknown> {
   const exports = (await createJiti(path, { fsCache: false, interopDefault: false }).import(path)) as Fields;
   const functions = Object.keys(exports).filter((key) => typeof exports[key] === 'function');
   const only = typeof exports === 'function' ? exports : functions.length === 1 && exports[functions[0] ?? ''];
@@ -29,27 +29,28 @@ async function load(): Promise<(request: Request) => unknown> {
   return (request) => evaluator(...('arguments' in request ? (request.arguments as unknown[]) : argumentsFor(request)));
 }
 
-/** A request with no arguments only shows that the code loads. */
+/** A request with no arguments does not call the agent. An experiment sends one to check that the code loads. */
 async function loadAgent(candidates: readonly unknown[], functions: readonly string[]) {
   const { callAgent, isAgent } = await import('./agent.js');
   const agent = candidates.find(isAgent);
   if (!agent) throw new Error(`it exports no agent named "${name}". Its functions: ${functions.join(', ') || 'none'}`);
-  return (request: Request) =>
+  return (request: EvaluatorRequest) =>
     request.arguments ? callAgent(agent, ...(request.arguments as [Fields, RunContext, number])) : null;
 }
 
-/** JSON would turn NaN into null, and so an error into a skip. */
-function exactly(_key: string, value: unknown): unknown {
+/** Throws on NaN and Infinity, because JSON would turn them into null, which counts as a skip and not as an error. */
+function strictNumbers(_key: string, value: unknown): unknown {
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the code gave ${value}`);
   return typeof value === 'bigint' ? Number(value) : value;
 }
 
-// The protocol keeps the real stdout. Something that the code starts may have left a line unfinished there.
+// Only replies use the real stdout, and the user's output goes to stderr. A reply starts with a newline, because a
+// process that the user's code starts could leave an unfinished line on stdout.
 const write = process.stdout.write.bind(process.stdout);
 process.stdout.write = process.stderr.write.bind(process.stderr);
-const reply = (fields: Fields) => write(`\n${JSON.stringify(fields, exactly)}\n`);
+const reply = (fields: Fields) => write(`\n${JSON.stringify(fields, strictNumbers)}\n`);
 
-// Code that loops never sees its input close, and would outlive an evalcol that was killed.
+// Code in an endless loop never sees stdin close, so a thread kills this process once evalcol has gone.
 const WATCHDOG = `setInterval(() => process.ppid === ${process.ppid} || process.kill(process.pid, 'SIGKILL'), 1000)`;
 new Worker(WATCHDOG, { eval: true }).unref();
 
@@ -57,7 +58,7 @@ try {
   const evaluate = await load();
   const lines = createInterface({ input: process.stdin }).on('close', () => process.exit());
   lines.on('line', async (line) => {
-    const { id, ...request } = JSON.parse(line) as Request & { id: number };
+    const { id, ...request } = JSON.parse(line) as EvaluatorRequest & { id: number };
     try {
       const result = await evaluate(request);
       if (result === undefined || typeof result === 'function') reply({ id, error: 'the code returned no result' });

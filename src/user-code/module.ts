@@ -1,6 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { childProcesses } from './child.js';
-import type { Launcher } from './pool.js';
+import type { Launcher } from './child.js';
 
 export interface ModuleEntry {
   readonly path: string;
@@ -8,16 +7,12 @@ export interface ModuleEntry {
   readonly signature: 'auto' | 'row' | 'langsmith' | 'agentbridge' | 'agent';
 }
 
-/** By way of the package's root, so that it is found from the sources too. */
+/** The path goes through the package's root, so that the built script is also found when running from `src/`. */
 const SCRIPT = fileURLToPath(new URL('../../dist/user-code/module-main.js', import.meta.url));
 const HEAP_MEGABYTES = 1024;
 
-/** Each worker is a process. A thread that runs out of memory, or is stuck in native code, takes evalcol with it. */
+/** Workers are processes, because a thread that runs out of memory or hangs in native code would take evalcol down. */
 export function moduleWorkers(entry: ModuleEntry, directory: string, env?: NodeJS.ProcessEnv): Launcher {
-  return childProcesses(
-    [process.execPath, `--max-old-space-size=${HEAP_MEGABYTES}`, SCRIPT, JSON.stringify(entry)],
-    directory,
-    true,
-    env,
-  );
+  const command = [process.execPath, `--max-old-space-size=${HEAP_MEGABYTES}`, SCRIPT, JSON.stringify(entry)];
+  return { command, cwd: directory, announces: true, env };
 }

@@ -1,53 +1,63 @@
 import { formatDuration } from '../component/settings.js';
 import type { Clock } from '../lib/clock.js';
+import { codeOf } from '../lib/errors.js';
 import { asFields, type Fields, parseJson } from '../lib/json.js';
+import { describeExit, EXIT_DRAIN_MS, type Launcher, spawnGroup } from './child.js';
 
-/** A process that runs the user's code, and speaks lines of JSON. */
-export interface Runner {
-  send(line: string): void;
-  kill(): void;
-}
+export type { Launcher };
 
-export interface Launcher {
-  /** Whether its runners say `{"ready": true}` once the code is loaded. A row's time then starts only at that. */
-  readonly announces: boolean;
-  launch(onLine: (line: string) => void, onEnd: (why: string) => void): Runner;
-}
+/** Loading the user's packages can take longer than one call may, so loading gets at least this long. */
+const MIN_LOAD_TIMEOUT_MS = 15_000;
+const MAX_LINE_CHARS = 16 * 2 ** 20;
 
-/** Loading a user's packages can take longer than any one row should. */
-const SHORTEST_START_MS = 15_000;
+/** The worker's process exited, could not start, or was killed for writing too long a line. */
+class WorkerEnded extends Error {}
 
-class Ended extends Error {}
-
-/** One runner, asked one thing at a time. */
-class Seat {
-  readonly #runner: Runner;
+/** One worker process, which handles one request at a time. Its stderr goes to evalcol's. */
+class Worker {
+  readonly #process: ReturnType<typeof spawnGroup>;
   #listener: { onReply(reply: Fields): void; onEnd(error: Error): void } | undefined;
   isReady: boolean;
   isAlive = true;
 
-  constructor(launcher: Launcher) {
-    this.isReady = !launcher.announces;
-    this.#runner = launcher.launch(
-      (line) => {
-        const reply = asFields(parseJson(line));
-        if (reply) this.#listener?.onReply(reply);
-      },
-      (why) => this.end(new Ended(why)),
-    );
+  constructor({ command, cwd, env, announces }: Launcher) {
+    this.isReady = !announces;
+    this.#process = spawnGroup(command, { cwd, env });
+    const { child } = this.#process;
+    const onLine = (line: string) => {
+      const reply = asFields(parseJson(line));
+      if (reply) this.#listener?.onReply(reply);
+    };
+    let unfinished = '';
+    child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
+      const [first, ...others] = chunk.split('\n');
+      unfinished += first;
+      for (const line of others) {
+        onLine(unfinished);
+        unfinished = line;
+      }
+      if (unfinished.length > MAX_LINE_CHARS) this.end(new WorkerEnded('the process wrote a line of over 16MiB'));
+    });
+    const onExit = () => {
+      onLine(unfinished);
+      this.end(new WorkerEnded(describeExit(child)));
+    };
+    child.on('error', (error) => this.end(new WorkerEnded(`cannot start ${command[0]} (${codeOf(error)})`)));
+    child.on('close', onExit);
+    child.on('exit', () => setTimeout(onExit, EXIT_DRAIN_MS).unref());
   }
 
-  /** Waits for the reply that `isAnswer` accepts. Any other line is the code's own chatter, and never a score. */
+  /** Waits for the reply that `isAnswer` accepts. Any other line is ignored, since the user's code may print too. */
   expect(isAnswer: (reply: Fields) => boolean, clock: Clock, ms: number, doing: string): Promise<Fields> {
     let cancel = () => {};
     return new Promise<Fields>((resolve, reject) => {
       const listener = { onReply: (reply: Fields) => (isAnswer(reply) ? resolve(reply) : undefined), onEnd: reject };
       this.#listener = listener;
-      // If it was this thread that stalled, the reply may be waiting to be read.
-      const expire = () =>
-        this.#listener === listener
-          ? this.end(new Error(`the code was stopped after ${formatDuration(ms)} ${doing}`))
-          : undefined;
+      const expire = () => {
+        if (this.#listener !== listener) return;
+        this.end(new Error(`the code was stopped after ${formatDuration(ms)} ${doing}`));
+      };
+      // If this event loop was stalled, the reply may already be in the pipe. `setImmediate` lets it be read first.
       cancel = clock.after(ms, () => setImmediate(expire));
     }).finally(() => {
       cancel();
@@ -56,23 +66,23 @@ class Seat {
   }
 
   send(line: string): void {
-    this.#runner.send(line);
+    this.#process.child.stdin.write(`${line}\n`);
   }
 
   end(error: Error): void {
-    if (this.isAlive) this.#runner.kill();
+    if (this.isAlive) this.#process.kill();
     this.isAlive = false;
     this.#listener?.onEnd(error);
   }
 }
 
-/** Runners that are started when needed, kept between calls, and replaced when they hang or end. */
+/** A pool of workers that are started on demand, reused between calls, and replaced when they hang or exit. */
 export class Pool {
   readonly #launcher: Launcher;
   readonly #clock: Clock;
   readonly #timeout: number;
-  readonly #idle: Seat[] = [];
-  readonly #busy = new Set<Seat>();
+  readonly #idle: Worker[] = [];
+  readonly #busy = new Set<Worker>();
   #lastId = 0;
   #isClosed = false;
 
@@ -82,52 +92,52 @@ export class Pool {
     this.#timeout = timeout;
   }
 
-  /** The code's result, or a rejection that says what went wrong. The caller limits how many calls run at once. */
+  /** Resolves to the code's result, or rejects with what went wrong. The caller limits how many calls run at once. */
   async call(request: Fields, { isRepeatable = true } = {}): Promise<unknown> {
-    const used = this.#idle.pop();
+    const reused = this.#idle.pop();
     try {
-      if (used?.isAlive) return await this.#ask(used, request);
+      if (reused?.isAlive) return await this.#ask(reused, request);
     } catch (error) {
-      // It may have ended of something that an earlier row left behind, so this row gets a fresh one.
-      if (!(error instanceof Ended && isRepeatable)) throw error;
+      // A reused worker may have died because of an earlier call, so this call is retried on a new worker.
+      if (!(error instanceof WorkerEnded && isRepeatable)) throw error;
     }
     if (this.#isClosed) throw new Error('evalcol is stopping');
-    return this.#ask(new Seat(this.#launcher), request);
+    return this.#ask(new Worker(this.#launcher), request);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    for (const seat of [...this.#idle.splice(0), ...this.#busy]) seat.end(new Error('evalcol is stopping'));
+    for (const worker of [...this.#idle.splice(0), ...this.#busy]) worker.end(new Error('evalcol is stopping'));
   }
 
-  async #ask(seat: Seat, request: Fields): Promise<unknown> {
-    this.#busy.add(seat);
+  async #ask(worker: Worker, request: Fields): Promise<unknown> {
+    this.#busy.add(worker);
     try {
-      if (!seat.isReady) await this.#load(seat);
+      if (!worker.isReady) await this.#load(worker);
       const id = ++this.#lastId;
-      seat.send(JSON.stringify({ id, ...request }));
+      worker.send(JSON.stringify({ id, ...request }));
       const isAnswer = (reply: Fields) => reply.id === id && ('result' in reply || 'error' in reply);
-      const { result, error } = await seat.expect(isAnswer, this.#clock, this.#timeout, 'with no answer (timeout)');
-      if (error != null) throw new Error(brief(error));
+      const { result, error } = await worker.expect(isAnswer, this.#clock, this.#timeout, 'with no answer (timeout)');
+      if (error != null) throw new Error(truncated(error));
       return result;
     } finally {
-      this.#busy.delete(seat);
-      if (seat.isAlive) this.#idle.push(seat);
+      this.#busy.delete(worker);
+      if (worker.isAlive) this.#idle.push(worker);
     }
   }
 
-  async #load(seat: Seat): Promise<void> {
-    const limit = Math.max(this.#timeout, SHORTEST_START_MS);
-    const { ready, error } = await seat.expect((reply) => 'ready' in reply, this.#clock, limit, 'of loading');
-    seat.isReady = ready === true;
-    if (seat.isReady) return;
-    const failure = new Error(`the code could not be loaded: ${brief(error)}`);
-    seat.end(failure);
+  async #load(worker: Worker): Promise<void> {
+    const limit = Math.max(this.#timeout, MIN_LOAD_TIMEOUT_MS);
+    const { ready, error } = await worker.expect((reply) => 'ready' in reply, this.#clock, limit, 'of loading');
+    worker.isReady = ready === true;
+    if (worker.isReady) return;
+    const failure = new Error(`the code could not be loaded: ${truncated(error)}`);
+    worker.end(failure);
     throw failure;
   }
 }
 
-function brief(error: unknown): string {
+function truncated(error: unknown): string {
   const text = typeof error === 'string' ? error : JSON.stringify(error);
   return text.length > 2000 ? `${text.slice(0, 2000).replace(/\S*$/, '')}…` : text;
 }

@@ -3,8 +3,8 @@ import { exportedRow, isFromExperiment, type Row, type ToolCall } from '../model
 import { type Span, STATUS_ERROR } from '../model/span.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';
 
-/** What the user's code is sent for a row: the row itself, and the same in LangSmith's and AgentBridge's terms. */
-export interface Request extends Fields {
+/** What the user's code is sent: the row itself, and the same data in LangSmith's and AgentBridge's formats. */
+export interface EvaluatorRequest extends Fields {
   readonly row: Fields;
   readonly run: Fields;
   readonly example: Fields;
@@ -12,7 +12,7 @@ export interface Request extends Fields {
   readonly options: Fields;
 }
 
-export function requestFor(row: Row, spanRows: readonly Row[], options: Fields): Request {
+export function requestFor(row: Row, spanRows: readonly Row[], options: Fields): EvaluatorRequest {
   const example = exampleOf(row);
   return {
     row: { ...exportedRow(row), spans: row.spans.map(plainSpan) },
@@ -43,7 +43,7 @@ function plainSpan(span: Span): Fields {
   };
 }
 
-/** One object serves both: the two systems' fields do not clash. */
+/** Builds one example for both LangSmith and AgentBridge, whose field names do not clash. */
 function exampleOf({ id, case_id, input, inputs, outputs, context, expected, metadata }: Row) {
   const [only, ...others] = Object.values(asFields(expected?.outputs) ?? {});
   const named = context.length === 1 ? asFields(structured(context[0])) : undefined;
@@ -62,7 +62,7 @@ function exampleOf({ id, case_id, input, inputs, outputs, context, expected, met
   };
 }
 
-/** The field of a result that holds the answer: one with such a name, or else the only one. */
+/** Returns the name of the field that holds the answer: a usual name for one, or else the only field, or `output`. */
 function answerField(outputs: unknown): string {
   const names = Object.keys(asFields(outputs) ?? {});
   return (
@@ -72,7 +72,7 @@ function answerField(outputs: unknown): string {
   );
 }
 
-/** A span seldom has the answer under the name that the dataset, and so the evaluator, uses for it. */
+/** Adds the answer under the dataset's name for it, which the evaluator reads and a span seldom uses. */
 function outputsFor(row: Row): Fields | null {
   const { output, outputs, expected } = row;
   return output === null || expected?.outputs == null || (isFromExperiment(row) && isFields(returnedBy(row)))
@@ -116,7 +116,7 @@ function runOf(row: Row) {
   };
 }
 
-/** The tree under the row's own span. A span whose parent never came hangs from the top. */
+/** Builds the tree of runs under the row's own span. A span whose parent is missing goes directly under it. */
 function childRuns(row: Row, spanRows: readonly Row[]): Fields[] {
   if (spanRows.length === 0) return row.tool_calls.map((call, index) => toolRun(call, index, row));
   const runs = new Map(spanRows.map((each) => [each.span_id, runOf(each)]));
@@ -131,7 +131,7 @@ function childRuns(row: Row, spanRows: readonly Row[]): Fields[] {
   return runs.get(row.span_id)?.child_runs ?? [];
 }
 
-/** With no spans, the tool calls are all that is known of the steps. */
+/** Turns a tool call into a child run, for a row that has no spans. */
 function toolRun({ id, name, arguments: given, result, error }: ToolCall, index: number, row: Row): Fields {
   return {
     id: id ?? `${row.id}/${index + 1}`,

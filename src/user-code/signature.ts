@@ -1,22 +1,22 @@
-import type { Request } from './request.js';
+import type { EvaluatorRequest } from './request.js';
 
-/** How each kind of evaluator is called. LangSmith serves its positional and its named form with one call. */
+/** The arguments for each signature. One call serves both LangSmith's positional form and its named form. */
 export const ARGUMENTS = {
-  row: ({ row, options }: Request) => [row, options],
-  agentbridge: ({ example, result }: Request) => [example, result],
-  langsmith: ({ run, example }: Request) => [{ ...run, ...namedForm(run, example) }, example],
-  /** For one parameter whose name says nothing: it may be a row, a run or LangSmith's named form. */
-  any: ({ row, run, example }: Request) => [
+  row: ({ row, options }: EvaluatorRequest) => [row, options],
+  agentbridge: ({ example, result }: EvaluatorRequest) => [example, result],
+  langsmith: ({ run, example }: EvaluatorRequest) => [{ ...run, ...namedForm(run, example) }, example],
+  /** A single parameter with an unknown name may be a row, a run or LangSmith's named form, so it gets all three. */
+  any: ({ row, run, example }: EvaluatorRequest) => [
     { ...run, ...row, outputs: run.outputs, ...namedForm(run, example) },
     example,
   ],
 };
 
-function namedForm(run: Request['run'], example: Request['example']) {
+function namedForm(run: EvaluatorRequest['run'], example: EvaluatorRequest['example']) {
   return { run, example, inputs: example.inputs, referenceOutputs: example.outputs, attachments: {} };
 }
 
-/** What a function's parameters say that it was written for. Throws where a guess could give wrong scores. */
+/** Infers a function's signature from its parameter names. Throws where a guess could give wrong scores. */
 export function signatureOf(source: string): keyof typeof ARGUMENTS {
   const [first = '', second] = parametersOf(source);
   if (/^_*row\b/i.test(first) || /^_*(options|opts|settings|config)\b/.test(second ?? '')) return 'row';

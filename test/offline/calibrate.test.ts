@@ -36,7 +36,7 @@ const MIXED = [
   labelled('rude', 'yes'),
 ];
 
-test('a judge is set against a column, is paid only for labelled rows, and never sees a label', async () => {
+test('a judge is compared with a column of labels, is paid only for labelled rows, and never sees a label', async () => {
   const { calibrate, prompts } = await setUp([
     ...MIXED,
     labelled('odd', true),
@@ -63,7 +63,7 @@ test('a judge is set against a column, is paid only for labelled rows, and never
   expect(prompts().join()).not.toContain('PASS');
 });
 
-test('saved results are calibrated with no call, and --gate holds kappa to its bar', async () => {
+test('saved results are calibrated with no call, and --gate fails when kappa is under its minimum', async () => {
   const { cwd, calibrate, prompts } = await setUp(MIXED);
   await evalcol(['eval', 'a.jsonl', '--no-sample'], { cwd });
   expect(await calibrate('results', '--gate')).toMatchObject({
@@ -77,7 +77,7 @@ test('saved results are calibrated with no call, and --gate holds kappa to its b
 test.each([
   ['labels of one kind', times(4, labelled('nice', true))],
   ['errors on most rows', [labelled('nice', true), labelled('rude', false), ...times(3, labelled('odd', true))]],
-])('perfect agreement with %s earns no trust', async (_, rows) => {
+])('perfect agreement with %s does not make a judge trusted', async (_, rows) => {
   const { code, result } = await (await setUp(rows)).calibrate('a.jsonl', '--gate', '--json');
   expect([code, result.evaluators]).toMatchObject([1, [{ kappa: 1, verdict: 'inconclusive' }]]);
 });
@@ -85,7 +85,7 @@ test.each([
 test.each([
   [[...times(300, labelled('nice', true)), labelled('nice', 4)], /row "row-301": the label "4".*--pass-at/],
   [[{ output: 'nice', verdict: true }], /column "human_label".*--label/],
-])('labels that cannot be used stop it before any call (%#)', async (rows, cause) => {
+])('labels that cannot be used stop the command before any judge call (%#)', async (rows, cause) => {
   const { calibrate, prompts } = await setUp(rows);
   expect([await calibrate('a.jsonl'), prompts()]).toMatchObject([
     { code: 2, stderr: expect.stringMatching(cause) },

@@ -10,7 +10,7 @@ import { PRICES } from '../support/spans.js';
 const run = (processors, rows) => scored({ processors }, rows);
 const verdicts = (text, threshold = 0.5) => run({ no_errors: { threshold } }, verdictRows(text));
 
-test('flips are found by id in any order, and rows of only one result are counted apart', async () => {
+test('flips are found by id in any order, and rows of only one result are counted separately', async () => {
   const rows = (outputs) => Object.entries(outputs).map(([id, output]) => ({ id, output, must_include: ['yes'] }));
   const { evaluators } = compared(
     await run({ task_completion: {} }, rows({ a: 'yes', b: 'no', c: 'yes', gone: 'yes' })),
@@ -29,7 +29,7 @@ test('flips are found by id in any order, and rows of only one result are counte
   });
 });
 
-test('rows with other ids pair by case, repeat with repeat', async () => {
+test('rows with different ids pair by case, the nth repeat with the nth', async () => {
   const rows = (prefix, errors) => errors.map((error, at) => ({ id: prefix + at, case_id: `case-${at % 2}`, error }));
   const before = await run({ no_errors: {} }, rows('x', [false, false, false, true]));
   const after = await run({ no_errors: {} }, rows('y', [false, false, true, true]));
@@ -111,7 +111,7 @@ test('the command exits 1 only with --gate, and keeps comments out of the step s
   expect((await evalcol(['compare', after, before, '--gate'])).code).toBe(0);
 });
 
-test("a scorecard's copy is compared by its rates alone, whatever lies beside it", async () => {
+test("a scorecard's copy is compared by its rates alone, whatever files are beside it", async () => {
   const [before, after] = [await verdicts('1111'), await verdicts('1000')];
   copyFileSync(join(before, 'scorecard.json'), join(after, 'baseline.json'));
   const { stdout, stderr } = await evalcol(['compare', join(after, 'baseline.json'), after, '--json']);
@@ -164,7 +164,7 @@ describe('a pairwise judge', () => {
     expect(prompts.join()).not.toMatch(/jane@|baseline|current/);
   });
 
-  test('that goes by position is seen to', async () => {
+  test('that has a position bias is reported', async () => {
     const { pairwise } = await judged(() => chatReply({ reasoning: 'First.', better: 'A' }));
     expect([pairwise.first_shown_wins, pairwise.p > 0.05]).toEqual([20, true]);
   });
@@ -183,7 +183,7 @@ describe('a pairwise judge', () => {
     ]);
   });
 
-  test('keeps to its cap, and a pair that it skips is no tie', async () => {
+  test('stays within its cap, and a pair that it skips is not a tie', async () => {
     const { pairwise, prompts } = await judged(prefers('old'), {
       settings: { cap: { limit_usd: 0.03, window: '1d', pace: true } },
     });
@@ -194,7 +194,7 @@ describe('a pairwise judge', () => {
     });
   });
 
-  test('that never answers ends the command with 2, and a dry run calls nobody', async () => {
+  test('that never answers makes the command exit with 2, and a dry run makes no call', async () => {
     expect(await judged(() => ({ status: 401 }))).toMatchObject({ code: 2, pairwise: { p: null } });
     expect(await judged(prefers('new'), { flags: ['--dry-run'] })).toMatchObject({
       code: 0,

@@ -63,7 +63,7 @@ describe('on every capture', () => {
   });
 });
 
-test('a trace is whole across files of any encoding, and a resent span counts once', async () => {
+test('a trace is assembled across files of any encoding, and a resent span counts once', async () => {
   const [a, b, c, d] = refundRun();
   const { rows } = await evaluateFiles(BASE_CONFIG, {
     'one.pb': bodyOf([a, b], 'protobuf'),
@@ -133,7 +133,7 @@ test('a row with a dimension is scored only by evaluators of that type', async (
   expect(scores.map(({ row_id, name }) => `${row_id} ${name}`)).toEqual(['a leaks', 'b leaks', 'b no_errors']);
 });
 
-test('every mistake in the files is reported at its place, with none of its text, and nothing is written', async () => {
+test('every mistake in the files is reported with its location, with none of its text, and nothing is written', async () => {
   const files = {
     'a.jsonl':
       '{"id":"x","output":"ok"}\n\n{"id":"y","output":private}\n{"id":"x"}\n{"latency_ms":"1,5"}\n{"colour":"private"}\n',

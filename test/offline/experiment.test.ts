@@ -30,7 +30,7 @@ const TRACED_ROWS = EXAMPLES.map(({ id, input, expected }) => ({
 const IN_SHOP = TRACED_ROWS.map((row) => ({ ...row, service: 'shop' }));
 const READ_STDIN = "import { readFileSync } from 'node:fs'; const text = readFileSync(0, 'utf8').trim();";
 
-describe("the agent's own spans are collected with no glue", () => {
+describe("the agent's own spans are collected with no extra setup", () => {
   test.each([
     ['has no SDK', '', TRACED_ROWS],
     ['sets up its own SDK', sdkWith(), IN_SHOP],
@@ -111,7 +111,7 @@ describe("the agent's own spans are collected with no glue", () => {
     });
   });
 
-  test('from a function, whose runs at one time keep their own', async () => {
+  test('from a function, whose concurrent runs each keep their own spans', async () => {
     const agent = async ({ input }) => {
       await sleep(input.length % 7);
       const attributes = { 'openinference.span.kind': 'TOOL', 'tool.name': input };
@@ -156,7 +156,7 @@ test('an agent that sends no spans has unknown calls and cost, unless it returns
   expect(scorecard.warnings).toEqual([expect.stringMatching(/sent no spans in 2 runs/)]);
 });
 
-test("one run's failure, or one evaluator's, loses nothing else", async () => {
+test("one run's failure, or one evaluator's, affects no other result", async () => {
   const agent = async ({ input }, { signal }) => {
     if (input === 'throw') throw new RangeError('no such order');
     return input === 'hang' ? sleep(60_000, '', { signal }) : { answer: input };
@@ -206,7 +206,7 @@ test("one run's failure, or one evaluator's, loses nothing else", async () => {
   ]);
 });
 
-test('a module that crashes or loops costs only its own run, which is not made twice', async () => {
+test('a module that crashes or loops fails only its own run, which is not retried', async () => {
   const agent = `import { appendFileSync } from 'node:fs';
     export default ({ input }) => { appendFileSync('calls', input + ' '); if (input === 'exit') process.exit(3); while (input === 'loop'); return input; };
     export const share = (runs) => runs.filter(({ error }) => !error).length / runs.length;`;
@@ -260,7 +260,7 @@ test('a command that fails or hangs, and a server that refuses, give errors and 
   ]);
 });
 
-test('repetitions share a case, keep to the concurrency, and never see the answer key', async () => {
+test('repetitions share a case, respect the concurrency, and never see the answer key', async () => {
   let [running, most, calls] = [0, 0, 0];
   const told = [];
   const agent = async (...given) => {
@@ -283,7 +283,7 @@ test('repetitions share a case, keep to the concurrency, and never see the answe
   expect(new Set([first, second].flatMap(({ cases }) => cases.map(({ scores }) => scores[0].id))).size).toBe(12);
 });
 
-test('what is written and returned is as redact left it', async () => {
+test('written and returned results are redacted', async () => {
   const out = temporaryDirectory();
   const agent = ({ input }) =>
     input === 'hello a' ? 'Write to ada@example.com' : Promise.reject(new Error('ada@example.com is unknown'));
@@ -359,7 +359,7 @@ test.each([
   expect([code, stderr, existsSync(join(cwd, 'called'))]).toEqual([2, expect.stringMatching(message), false]);
 });
 
-test("an agent's own copy of the OpenTelemetry API is heard too", async () => {
+test("spans from an agent's own copy of the OpenTelemetry API are captured too", async () => {
   const cwd = projectWith({
     'own/agent.js': TRACED_WORK.replace(/(export function work.*\n)(.*const tracer.*\n)/, '$2$1').concat(
       '\nexport default ({ input }) => work(input);',
@@ -433,7 +433,7 @@ test('values keep their types both ways, and a ground truth is not context', asy
   ]);
 });
 
-test('a signal keeps the runs that have finished, and never passes', async () => {
+test('an aborted experiment keeps its finished runs, and never passes the gate', async () => {
   const script = `${READ_STDIN} if (text === 'hello a') console.log('done'); else { console.error('waiting'); setInterval(() => {}, 99); }`;
   const cwd = projectWith({ 'agent.js': script }, { processors: { no_errors: {} } });
   const child = spawn(process.execPath, [MAIN, 'experiment', 'data.jsonl', '--', process.execPath, 'agent.js'], {

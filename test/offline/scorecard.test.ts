@@ -113,7 +113,7 @@ test('skips are grouped by reason, and failures are bounded but all counted', as
   expect(cost_usd).toMatchObject({ rows: 43, unknown_rows: 1, lower_bound_rows: 3, total: 80.003 });
 });
 
-test('a cost that is partly or wholly unknown is never shown as the whole, and health checks are not runs', async () => {
+test('a cost that is partly or wholly unknown is never shown as the full cost, and health checks are not runs', async () => {
   const check = { latency_ms: 1, flags: ['not_llm'] };
   const partly = await formatsOf({}, [{ cost_usd: 0.5, latency_ms: 900 }, { output: 'Hi' }, check, check]);
   expect(partly.html).toContain('at least $0.50');
@@ -158,7 +158,7 @@ describe("users' text", () => {
   test.each([
     ['redact masked', { redact: { patterns: ['hunter2'] }, no_errors: {} }, 'hunter2'],
     ['pii found', { no_errors: {}, pii: {} }, 'jane@example.com'],
-  ])('that %s is in no format', async (_, processors, secret) => {
+  ])('that %s appears in no format', async (_, processors, secret) => {
     const formats = await formatsOf(processors, [{ input: secret, output: `It is ${secret}`, error: true }]);
     expect(Object.values(formats).join()).not.toContain(secret);
     expect(formats.html).toContain('It is [');
@@ -184,7 +184,7 @@ describe("users' text", () => {
     expect(html).not.toMatch(/<script|<link|url\(|@import|href="[^#]/);
   });
 
-  test('can end no tag, attribute, line or cell', () => {
+  test('cannot end a tag, attribute, line or cell', () => {
     const texts = fc.string({ unit: fc.constantFrom(...'<>&"|\\`\n\r a[]*') });
     fc.assert(
       fc.property(

@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { money, percent } from '../../src/offline/figures.js';
 import { agreementOf, cellOf } from '../../src/offline/statistics/agreement.js';
-import { Counts } from '../../src/offline/statistics/column.js';
 import { Measurements } from '../../src/offline/statistics/distribution.js';
 import { KeyIndex } from '../../src/offline/statistics/key-index.js';
+import { Counts } from '../../src/offline/statistics/paged-array.js';
 import { mcnemar, passHatK, wilson } from '../../src/offline/statistics/rates.js';
 import { ROOT, readLines } from '../support/files.js';
 import { compared, report, scored, verdictRows } from '../support/results.js';
@@ -36,7 +36,7 @@ const ANSWERS = {
   },
 };
 
-/** To nine significant digits, since some chances are far below any absolute tolerance. */
+/** Compares to nine significant digits, since some probabilities are far below any absolute tolerance. */
 function near(value) {
   if (typeof value === 'number')
     return expect.toSatisfy((got) => got !== null && Math.abs(got - value) <= Math.abs(value) * 1e-9);
@@ -86,13 +86,13 @@ test('an index tells similar keys apart as it grows', () => {
   expect([index.size, index.find('another')]).toEqual([keys.length, undefined]);
 });
 
-test('a count goes on past a byte', () => {
+test('a count can exceed 255', () => {
   const counts = new Counts();
   const seen = Array.from({ length: 300 }, () => counts.increment(5000));
   expect([seen, counts.get(5000), counts.get(4999)]).toEqual([seen.map((_, at) => at + 1), 300, 0]);
 });
 
-test('rounding never shows a miss as a hit, or a cost as nothing', () => {
+test('rounding never shows a missed threshold as met, or a cost as zero', () => {
   expect([percent(0.99999), percent(0.00001), percent(0.94996, 0.95), percent(2 / 3), percent(null)]).toEqual([
     '99.999%',
     '0.001%',

@@ -1,26 +1,26 @@
 import type { Row } from '../../model/row.js';
 import { count, counted, figure } from '../figures.js';
 import type { SavedScore } from '../saved-result.js';
-import { Frequencies } from '../scorecard/frequencies.js';
-import { findingOf, quoteAsItIs, quoteMasked } from '../scorecard/quotes.js';
-import { type Finding, type GateVerdict, labelOf, type Reason, type Section } from '../scorecard/scorecard.js';
+import { Frequencies, totalCount } from '../scorecard/frequencies.js';
+import { quoteMasked, quoteScore, quoteUnmasked } from '../scorecard/quotes.js';
+import { type GateVerdict, labelOf, type QuotedScore, type Reason, type Section } from '../scorecard/scorecard.js';
 import { type Agreement, agreementOf, type Confusion, cellOf } from '../statistics/agreement.js';
 import type { Labels, Subject } from './labels.js';
 
-export interface Disagreement extends Finding {
+export interface Disagreement extends QuotedScore {
   readonly judge_passed: boolean;
   readonly people_passed: boolean;
 }
 
-type Figures = Omit<Agreement, 'accuracy'> & { readonly pairs: number; readonly accuracy: number | null };
+type AgreementFigures = Omit<Agreement, 'accuracy'> & { readonly pairs: number; readonly accuracy: number | null };
 
-export interface JudgeCalibration extends Figures {
+export interface JudgeCalibration extends AgreementFigures {
   readonly name: string;
   readonly verdict: Exclude<GateVerdict, 'not_gated'>;
   readonly verdict_reason: string;
-  /** Labelled, but given no pass or failure by the judge. */
+  /** Why the judge gave no pass or failure on rows that have a label. */
   readonly unanswered: readonly Reason[];
-  /** Left out, since as many people passed them as failed them. */
+  /** The number of rows left out because as many people passed them as failed them. */
   readonly split_labels: number;
   readonly disagreements: readonly Disagreement[];
 }
@@ -30,78 +30,74 @@ export interface Calibration {
   readonly min_kappa: number;
   readonly trusted: boolean;
   readonly evaluators: readonly JudgeCalibration[];
-  /** All of their pairs together. */
-  readonly overall: Figures;
+  /** The figures over the pairs of all evaluators together. */
+  readonly overall: AgreementFigures;
 }
 
 export type Candidate = Pick<Section, 'name' | 'evaluator' | 'type'>;
 type LabelledRow = Pick<Row, 'id' | 'case_id' | 'input' | 'output' | 'metadata'>;
 
-interface Sheet {
+interface LabelTally {
   readonly confusion: Confusion;
   readonly unanswered: Frequencies;
   readonly disagreements: Disagreement[];
   split: number;
 }
 
-const emptySheet = (): Sheet => ({
+const emptyTally = (): LabelTally => ({
   confusion: { tp: 0, fp: 0, tn: 0, fn: 0 },
   unanswered: new Frequencies(),
   disagreements: [],
   split: 0,
 });
 
-/** Sets the verdicts of some evaluators against people's labels, as their scores stream by. */
+/** Compares the verdicts of the chosen evaluators with human labels, one score at a time. */
 export class Calibrator {
   readonly #labels: Labels;
-  /** From an evaluator's name to its type. */
+  /** Maps an evaluator's name to its type. */
   readonly #chosen: ReadonlyMap<string, string | null>;
-  readonly #mostListed: number;
-  readonly #sheets = new Map<string, Sheet>();
+  readonly #maxListed: number;
+  readonly #tallies = new Map<string, LabelTally>();
 
-  constructor(labels: Labels, chosen: readonly Candidate[], mostListed: number) {
+  constructor(labels: Labels, chosen: readonly Candidate[], maxListed: number) {
     this.#labels = labels;
     this.#chosen = new Map(chosen.map(({ evaluator, type }) => [evaluator, type]));
-    this.#mostListed = mostListed;
+    this.#maxListed = maxListed;
   }
 
   add(score: SavedScore, row: LabelledRow | undefined): void {
     const { name, evaluator = name, status, passed, comment } = score;
     const label = this.#chosen.has(evaluator) ? this.#labels(name, subjectOf(score, row)) : undefined;
     if (label === undefined) return;
-    const sheet = this.#sheets.get(labelOf(score)) ?? emptySheet();
-    this.#sheets.set(labelOf(score), sheet);
-    if (label === 'split') sheet.split++;
+    const tally = this.#tallies.get(labelOf(score)) ?? emptyTally();
+    this.#tallies.set(labelOf(score), tally);
+    if (label === 'split') tally.split++;
     else if (passed === null)
-      sheet.unanswered.add(status === 'scored' ? 'the score neither passes nor fails' : `${status}: ${comment}`);
+      tally.unanswered.add(status === 'scored' ? 'the score neither passes nor fails' : `${status}: ${comment}`);
     else {
-      sheet.confusion[cellOf(passed, label)]++;
-      if (passed === label || sheet.disagreements.length >= this.#mostListed) return;
-      const quote = this.#chosen.get(evaluator) === 'pii' ? quoteMasked : quoteAsItIs;
-      sheet.disagreements.push({ ...findingOf(score, row, quote), judge_passed: passed, people_passed: label });
+      tally.confusion[cellOf(passed, label)]++;
+      if (passed === label || tally.disagreements.length >= this.#maxListed) return;
+      const quote = this.#chosen.get(evaluator) === 'pii' ? quoteMasked : quoteUnmasked;
+      tally.disagreements.push({ ...quoteScore(score, row, quote), judge_passed: passed, people_passed: label });
     }
   }
 
   get isEmpty(): boolean {
-    return this.#sheets.size === 0;
+    return this.#tallies.size === 0;
   }
 
-  /** `sections` are those of the run's scorecard, so that one which met no label is still reported. */
+  /** `sections` come from the run's scorecard, so that an evaluator with no labelled row is still reported. */
   finish(sections: readonly Candidate[], minKappa: number): Calibration {
     const evaluators = sections
       .filter(({ evaluator }) => this.#chosen.has(evaluator))
       .map((section): JudgeCalibration => {
         const name = labelOf(section);
-        const { confusion, unanswered, split, disagreements } = this.#sheets.get(name) ?? emptySheet();
-        // Code that names its scores reports a throw under its own name.
-        const parent = name === section.evaluator ? undefined : this.#sheets.get(section.evaluator);
+        const { confusion, unanswered, split, disagreements } = this.#tallies.get(name) ?? emptyTally();
+        // When user code that names its own scores throws, the error is recorded under the evaluator's name.
+        const parent = name === section.evaluator ? undefined : this.#tallies.get(section.evaluator);
         const reasons = [...unanswered.reasons(), ...(parent?.unanswered.reasons() ?? [])];
         const figures = figuresOf(confusion);
-        const [verdict, verdict_reason] = judgeAgreement(
-          figures,
-          reasons.reduce((sum, each) => sum + each.count, 0),
-          minKappa,
-        );
+        const [verdict, verdict_reason] = agreementVerdict(figures, totalCount(reasons), minKappa);
         return { name, verdict, verdict_reason, ...figures, unanswered: reasons, split_labels: split, disagreements };
       });
     const total = (cell: keyof Confusion) => evaluators.reduce((sum, each) => sum + each[cell], 0);
@@ -120,19 +116,19 @@ function subjectOf({ revision, session_id, span_id, trace_id }: SavedScore, row:
   return span_id === null ? { kind: 'trace', id: trace_id, row } : { kind: 'observation', id: span_id, row };
 }
 
-function figuresOf(confusion: Confusion): Figures {
+function figuresOf(confusion: Confusion): AgreementFigures {
   const agreement = agreementOf(confusion);
   const pairs = confusion.tp + confusion.fp + confusion.tn + confusion.fn;
   return { pairs, ...agreement, accuracy: pairs === 0 ? null : agreement.accuracy };
 }
 
-function judgeAgreement(
-  { pairs, kappa, sensitivity, specificity }: Figures,
+function agreementVerdict(
+  { pairs, kappa, sensitivity, specificity }: AgreementFigures,
   unanswered: number,
   minKappa: number,
 ): [JudgeCalibration['verdict'], string] {
   if (kappa === null) return ['inconclusive', 'it gave no verdict on any labelled row'];
-  // A judge that always says the same would agree with such labels perfectly.
+  // When all labels are the same, a judge that always gives that verdict would agree perfectly.
   if (sensitivity === null || specificity === null)
     return ['inconclusive', `people ${sensitivity === null ? 'failed' : 'passed'} every row. Label some of each kind`];
   if (kappa < minKappa) return ['failed', `kappa ${figure(kappa)} is under ${minKappa}`];

@@ -12,10 +12,10 @@ export interface Subject {
   readonly row: Pick<Row, 'id' | 'metadata'> | undefined;
 }
 
-/** People's verdict on a subject, for one score's name. `split` means that as many passed it as failed it. */
+/** Looks up a subject's human label for one score name. `split` means that as many people passed it as failed it. */
 export type Labels = (name: string, subject: Subject) => boolean | 'split' | undefined;
 
-/** How to read labels that are not plainly a pass or a failure. */
+/** Rules for labels that are not one of the usual words for a pass or a failure. */
 export interface Reading {
   readonly pass?: readonly string[] | undefined;
   readonly fail?: readonly string[] | undefined;
@@ -25,18 +25,18 @@ export interface Reading {
 const PASSES = ['true', 'pass', 'passed', 'yes', 'y', '1', 'grounded', 'safe'];
 const FAILURES = ['false', 'fail', 'failed', 'no', 'n', '0', 'ungrounded', 'unsafe'];
 
-const folded = (text: string) => text.trim().toLowerCase();
+const normalized = (text: string) => text.trim().toLowerCase();
 
-/** A rating of 2 out of 5 is no pass, so what is not plain is refused rather than guessed. */
+/** Returns undefined for an empty label. Throws rather than guess at an ambiguous one, such as a rating of 2. */
 export function readLabel(
   value: unknown,
   place: string,
   { pass = [], fail = [], passAt }: Reading,
 ): boolean | undefined {
-  const text = folded(toText(value ?? ''));
+  const text = normalized(toText(value ?? ''));
   if (text === '') return undefined;
-  if (pass.some((each) => folded(each) === text)) return true;
-  if (fail.some((each) => folded(each) === text)) return false;
+  if (pass.some((each) => normalized(each) === text)) return true;
+  if (fail.some((each) => normalized(each) === text)) return false;
   const number = /^-?\d*\.?\d+$/.test(text) ? Number(text) : undefined;
   if (number !== undefined && passAt !== undefined) return number >= passAt;
   const word = String(number ?? text);
@@ -48,28 +48,28 @@ export function readLabel(
   );
 }
 
-/** A dataset's own columns are kept in its rows' metadata. */
-export function columnLabels(column: string, reading: Reading): Labels {
+/** Reads labels from a column of the dataset. Such columns are kept in each row's metadata. */
+export function columnLabels(column: string, rules: Reading): Labels {
   const isColumn = (key: string) => fieldName(key) === fieldName(column);
   return (_, { row }) => {
     const key = row && Object.keys(row.metadata).find(isColumn);
-    return key === undefined ? undefined : readLabel(row?.metadata[key], `row ${JSON.stringify(row?.id)}`, reading);
+    return key === undefined ? undefined : readLabel(row?.metadata[key], `row ${JSON.stringify(row?.id)}`, rules);
   };
 }
 
-/** Annotations named `label`, or else as the score is. Where several people labelled one subject, the majority stands. */
+/** Reads the Langfuse annotations named `label`, or else named as the score is. If people differ, the majority wins. */
 export async function langfuseLabels(
   client: LangfuseClient,
   names: readonly string[],
   label: string | undefined,
-  reading: Reading,
+  rules: Reading,
 ): Promise<Labels> {
   const margins = new Map<string, number>();
   const keyOf = (...parts: unknown[]) => JSON.stringify(parts);
   for (const name of label === undefined ? names : [label]) {
     for await (const score of client.scores({ name, source: 'ANNOTATION' })) {
       if (!isAnnotation(score, name)) continue;
-      const passed = readLabel(score.value, `Langfuse score ${asText(score.id)}`, reading);
+      const passed = readLabel(score.value, `Langfuse score ${asText(score.id)}`, rules);
       const key = keyOf(name, dig(score, 'subject', 'kind'), dig(score, 'subject', 'id'));
       if (passed !== undefined) margins.set(key, (margins.get(key) ?? 0) + (passed ? 1 : -1));
     }
@@ -81,7 +81,7 @@ export async function langfuseLabels(
   };
 }
 
-/** A judge's exported scores have the same name, and set against them it would agree with itself. */
+/** A judge's exported scores can have the same name. If they counted as labels, the judge would agree with itself. */
 function isAnnotation(score: Fields, name: string): boolean {
   return score.source === 'ANNOTATION' && score.name === name;
 }

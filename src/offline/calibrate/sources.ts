@@ -9,33 +9,34 @@ import type { Inputs } from '../inputs.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { scoreAndReport } from '../score-and-report.js';
 import type { Scorecard } from '../scorecard/scorecard.js';
+import { usedProcessors } from '../used-processors.js';
 import type { Calibrator, Candidate } from './calibration.js';
 import type { Labels, Subject } from './labels.js';
 
-// Where the scores to calibrate come from: a run that is made now, or a saved one.
+// The scores to calibrate come either from a new run or from saved results.
 
-type Offered = Candidate & { readonly isJudged: boolean };
+type AvailableEvaluator = Candidate & { readonly isJudged: boolean };
 
 const KINDS: Readonly<Record<string, Subject['kind']>> = { trace: 'trace', span: 'observation', session: 'session' };
 
 const kindOf = ({ config }: Config['processors'][number]) => KINDS[String(dig(config, 'level'))] ?? 'trace';
 
-/** Those named, else the judges, else all. */
-export function choose(offered: readonly Offered[], named: readonly string[] = []): Candidate[] {
-  const names = [...new Set(offered.map(({ evaluator }) => evaluator))];
+/** Returns the named evaluators. With no names, returns those that use a judge, or all of them if none does. */
+export function choose(available: readonly AvailableEvaluator[], named: readonly string[] = []): Candidate[] {
+  const names = [...new Set(available.map(({ evaluator }) => evaluator))];
   const unknown = named.find((name) => !names.includes(name));
   if (unknown !== undefined)
     throw new SetupError(`There is no evaluator "${unknown}". ${suggest(unknown, names, 'Evaluators')}`);
-  if (offered.length === 0) throw new SetupError('There is no evaluator to calibrate');
-  const chosen = offered.filter(({ evaluator, isJudged }) => (named.length > 0 ? named.includes(evaluator) : isJudged));
-  return chosen.length > 0 ? chosen : [...offered];
+  if (available.length === 0) throw new SetupError('There is no evaluator to calibrate');
+  const chosen = available.filter(({ evaluator, isJudged }) =>
+    named.length > 0 ? named.includes(evaluator) : isJudged,
+  );
+  return chosen.length > 0 ? chosen : [...available];
 }
 
-export function evaluatorsOfConfig({ processors, pipelines }: Config): Offered[] {
-  return processors
-    .filter(
-      ({ id, definition }) => definition.role === 'evaluator' && pipelines.some((each) => each.processors.includes(id)),
-    )
+export function evaluatorsOfConfig(config: Config): AvailableEvaluator[] {
+  return usedProcessors(config)
+    .filter(({ definition }) => definition.role === 'evaluator')
     .map(({ name, definition, config }) => ({
       name,
       evaluator: name,
@@ -44,7 +45,7 @@ export function evaluatorsOfConfig({ processors, pipelines }: Config): Offered[]
     }));
 }
 
-export function evaluatorsOfResult({ scorecard }: SavedResult): Offered[] {
+export function evaluatorsOfResult({ scorecard }: SavedResult): AvailableEvaluator[] {
   return scorecard.evaluators.map((section) => ({ ...section, isJudged: section.judge !== null }));
 }
 
@@ -61,12 +62,16 @@ export function feedSaved(
   for (const score of result.scores()) calibrator.add(score, labelled.get(score.row_id));
 }
 
-/** The config with only the chosen evaluators and those that they read, so that no judge is paid for a row without a label. */
+/**
+ * Keeps only the chosen evaluators and those whose scores they read, and restricts them to labelled rows, so that no
+ * judge is paid for a row without a label.
+ */
 export function narrowed(config: Config, chosen: readonly Candidate[], labels: Labels): Config {
   const names = new Set(chosen.map(({ evaluator }) => evaluator));
   const needed = new Set(names);
   const isKept = ({ name, definition }: Config['processors'][number]) =>
     makesScores(definition) ? needed.has(name) : true;
+  // Adds the evaluators whose scores are read, until no more are found.
   for (let size = 0; size < needed.size; ) {
     size = needed.size;
     for (const { config: settings } of config.processors.filter(isKept))
@@ -76,22 +81,23 @@ export function narrowed(config: Config, chosen: readonly Candidate[], labels: L
   const processors = config.processors.filter(isKept).map((each) => {
     if (each.definition.role !== 'evaluator') return each;
     const settings = asFields(each.config);
-    const own = settings?.when as RowExpression<boolean> | undefined;
+    const ownWhen = settings?.when as RowExpression<boolean> | undefined;
     const kind = kindOf(each);
-    // One that is only read by others scores what they will. At another level, that cannot be told from its own row.
-    const askers = names.has(each.name)
+    // An evaluator that is kept only for its scores runs on the rows that the chosen ones need. If one of those works
+    // at another level, the row does not show whether it is needed, so every row is scored.
+    const consumers = names.has(each.name)
       ? [each]
       : config.processors.filter((other) => makesScores(other.definition) && names.has(other.name));
     const when: RowExpression<boolean> = {
-      source: own?.source ?? 'true',
-      scoreNames: own?.scoreNames ?? [],
+      source: ownWhen?.source ?? 'true',
+      scoreNames: ownWhen?.scoreNames ?? [],
       evaluate(subject) {
         const { row } = subject;
         const id = { trace: row.trace_id, observation: row.span_id, session: row.session_id }[kind];
-        const isWanted = askers.some(
-          (asker) => kindOf(asker) !== kind || labels(asker.name, { kind, id, row }) !== undefined,
+        const isWanted = consumers.some(
+          (consumer) => kindOf(consumer) !== kind || labels(consumer.name, { kind, id, row }) !== undefined,
         );
-        return isWanted && (own ? own.evaluate(subject) : true);
+        return isWanted && (ownWhen ? ownWhen.evaluate(subject) : true);
       },
     };
     return { ...each, config: { ...settings, when, sample: 1 } };
@@ -115,11 +121,10 @@ export async function feedFresh(
     host,
     onUpdates(updates) {
       for (const { row, spanRows, scores } of updates)
-        for (const score of scores)
-          calibrator.add(
-            score,
-            score.span_id === null ? row : spanRows().find(({ span_id }) => span_id === score.span_id),
-          );
+        for (const score of scores) {
+          const scoredRow = score.span_id === null ? row : spanRows().find(({ span_id }) => span_id === score.span_id);
+          calibrator.add(score, scoredRow);
+        }
     },
   });
   return scorecard;

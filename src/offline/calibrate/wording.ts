@@ -1,10 +1,11 @@
 import { count, counted, excerpt, figure, percent } from '../figures.js';
 import type { Passage } from '../passage.js';
+import { totalCount } from '../scorecard/frequencies.js';
 import { placeOf } from '../scorecard/wording.js';
 import type { Calibration, Disagreement, JudgeCalibration } from './calibration.js';
 
 const VERDICTS = { passed: 'trusted', failed: 'NOT TRUSTED', inconclusive: 'INCONCLUSIVE' };
-/** Below this, one changed label can move kappa by a tenth or more. */
+/** With fewer pairs than this, one changed label can move kappa by a tenth or more. */
 const FEW_PAIRS = 30;
 
 export function describeCalibration({ evaluators, overall }: Calibration): Passage[] {
@@ -23,22 +24,13 @@ function describeJudge(judge: JudgeCalibration): Passage[] {
     figuresLine(judge),
     pairs > 0 && pairs < FEW_PAIRS && 'With so few rows, kappa is rough',
     split_labels > 0 && `${counted(split_labels, 'row')} left out, since people were evenly split`,
-    unanswered.length > 0 &&
-      `${counted(
-        unanswered.reduce((sum, each) => sum + each.count, 0),
-        'labelled row',
-      )} got no verdict`,
+    unanswered.length > 0 && `${counted(totalCount(unanswered), 'labelled row')} got no verdict`,
   ];
+  const disagreementLines = disagreements.map(disagreementLine);
+  if (unlisted > 0) disagreementLines.push(`and ${count(unlisted)} more (--show)`);
   const lists: Passage[] = [
     { heading: 'No verdict', lines: unanswered.map((each) => `${count(each.count)} ${each.reason}`), isPrivate: true },
-    {
-      heading: 'Disagreements',
-      lines: [
-        ...disagreements.map(disagreementLine),
-        ...(unlisted > 0 ? [`and ${count(unlisted)} more (--show)`] : []),
-      ],
-      isPrivate: true,
-    },
+    { heading: 'Disagreements', lines: disagreementLines, isPrivate: true },
   ];
   return [
     {

@@ -4,17 +4,17 @@ import { labelOf } from '../scorecard/scorecard.js';
 import { type Pairs, pairVerdicts } from './flips.js';
 import type { Slots } from './slots.js';
 
-export type Status =
+type ChangeStatus =
   'new' | 'vanished' | 'skipped' | 'now failing' | 'now passing' | 'regressed' | 'improved' | 'stable';
 
 export interface EvaluatorChange {
   readonly name: string;
-  readonly status: Status;
+  readonly status: ChangeStatus;
   /** Why this is a regression, if it is one. */
   readonly regression: string | null;
   readonly baseline: SavedSection | null;
   readonly current: SavedSection | null;
-  /** Only when both results have verdicts on the very same rows. `pairs` has the test of those that they share. */
+  /** Null unless both results have verdicts on exactly the same rows. `pairs.paired_p` tests the shared rows. */
   readonly mcnemar_p: number | null;
   readonly mcnemar_n: number;
   readonly pairs: Pairs | null;
@@ -23,24 +23,24 @@ export interface EvaluatorChange {
 export interface Change {
   readonly baseline: number | null;
   readonly current: number | null;
-  /** Null if either is unknown, or if gaps in them could account for it. */
+  /** Null if either value is unknown, or if missing data could explain the difference. */
   readonly change: number | null;
 }
 
-type Side = Pick<SavedScorecard, 'title' | 'generated_at' | 'rows'> & { readonly path: string };
+type ResultInfo = Pick<SavedScorecard, 'title' | 'generated_at' | 'rows'> & { readonly path: string };
 type SummaryValue = SavedScorecard['summary_scores'][number]['value'];
 
 export interface Comparison {
   readonly schema_version: 1;
-  readonly baseline: Side;
-  readonly current: Side;
+  readonly baseline: ResultInfo;
+  readonly current: ResultInfo;
   readonly regressions: readonly string[];
   readonly evaluators: readonly EvaluatorChange[];
   readonly cost_usd: {
     readonly total: Change;
-    /** Of the rows that have a cost. */
+    /** The mean over the rows that have a cost. */
     readonly mean: Change;
-    /** Rows that lack all or part of their cost. With any, a total is a lower bound. */
+    /** The number of rows that lack all or part of their cost. If there are any, the total is a lower bound. */
     readonly incomplete_rows: { readonly baseline: number; readonly current: number };
   };
   readonly latency_ms: { readonly p50: Change; readonly p95: Change };
@@ -52,45 +52,36 @@ export interface Comparison {
   readonly warnings: readonly string[];
 }
 
-/** With no `slots`, only the scorecards are compared. */
+/** Compares two results. Without `slots`, only the scorecards are compared, and not the rows. */
 export function compareResults(
   baseline: SavedResult,
   current: SavedResult,
   slots: Slots | undefined,
-  mostListed: number,
+  maxListed: number,
 ): Comparison {
   const [before, now] = [baseline.scorecard, current.scorecard];
-  const pairs = slots && pairVerdicts(baseline, current, slots, mostListed);
-  const evaluators = aligned(before.evaluators, now.evaluators, labelOf).map(([name, earlier, later]) =>
+  const pairs = slots && pairVerdicts(baseline, current, slots, maxListed);
+  const evaluators = joinByName(before.evaluators, now.evaluators, labelOf).map(([name, earlier, later]) =>
     changeOf(name, earlier, later, pairs?.get(name)),
   );
   const regressions = evaluators.flatMap(({ name, regression }) => (regression ? `${name}: ${regression}` : []));
   if (regressions.length === 0 && before.gate.passed && !now.gate.passed)
     regressions.push('the gate passed, and now does not');
   if (regressions.length === 0 && evaluators.every(({ status }) => ['new', 'vanished', 'skipped'].includes(status)))
-    regressions.push('no evaluator has verdicts in both results, so none can be ruled out');
+    regressions.push('no evaluator has verdicts in both results, so a regression cannot be ruled out');
 
   const change = (read: (scorecard: SavedScorecard) => number | undefined, isComparable = true): Change => {
-    const [first = null, second = null] = [read(before), read(now)];
-    return {
-      baseline: first,
-      current: second,
-      change: isComparable && first !== null && second !== null ? second - first : null,
-    };
+    const [baseline = null, current = null] = [read(before), read(now)];
+    const isKnown = isComparable && baseline !== null && current !== null;
+    return { baseline, current, change: isKnown ? current - baseline : null };
   };
   // A model with no price must not look like a saving.
   const gaps = { baseline: costGaps(before), current: costGaps(now) };
   const isPartlyPriced = [before, now].some(({ cost_usd }) => cost_usd?.lower_bound_rows);
-  const sideOf = ({ path, scorecard: { title, generated_at, rows } }: SavedResult) => ({
-    path,
-    title,
-    generated_at,
-    rows,
-  });
   return {
     schema_version: 1,
-    baseline: sideOf(baseline),
-    current: sideOf(current),
+    baseline: infoOf(baseline),
+    current: infoOf(current),
     regressions,
     evaluators,
     cost_usd: {
@@ -99,12 +90,8 @@ export function compareResults(
       incomplete_rows: gaps,
     },
     latency_ms: { p50: change((each) => each.latency_ms?.p50), p95: change((each) => each.latency_ms?.p95) },
-    summary_scores: aligned(before.summary_scores, now.summary_scores, ({ name }) => name).map(
-      ([name, earlier, later]) => ({
-        name,
-        baseline: earlier?.value ?? null,
-        current: later?.value ?? null,
-      }),
+    summary_scores: joinByName(before.summary_scores, now.summary_scores, ({ name }) => name).map(
+      ([name, earlier, later]) => ({ name, baseline: earlier?.value ?? null, current: later?.value ?? null }),
     ),
     warnings: [
       ...[baseline, current].flatMap(resultWarnings),
@@ -114,7 +101,12 @@ export function compareResults(
   };
 }
 
-function aligned<Item>(before: readonly Item[], now: readonly Item[], nameOf: (item: Item) => string) {
+function infoOf({ path, scorecard: { title, generated_at, rows } }: SavedResult): ResultInfo {
+  return { path, title, generated_at, rows };
+}
+
+/** Joins two lists by name, and keeps the items that only one of them has. */
+function joinByName<Item>(before: readonly Item[], now: readonly Item[], nameOf: (item: Item) => string) {
   const named = (items: readonly Item[], name: string) => items.find((item) => nameOf(item) === name);
   return [...new Set([...now, ...before].map(nameOf))].map(
     (name) => [name, named(before, name), named(now, name)] as const,
@@ -127,15 +119,15 @@ function changeOf(
   now: SavedSection | undefined,
   pairs: Pairs | undefined,
 ): EvaluatorChange {
-  const isAlike = pairs?.only_in_baseline === 0 && pairs.only_in_current === 0;
+  const hasSameRows = pairs?.only_in_baseline === 0 && pairs.only_in_current === 0;
   return {
     name,
     status: statusOf(before, now),
     regression: before ? regressionOf(before, now) : null,
     baseline: before ?? null,
     current: now ?? null,
-    mcnemar_p: isAlike ? pairs.paired_p : null,
-    mcnemar_n: isAlike ? pairs.pass_to_fail + pairs.fail_to_pass : 0,
+    mcnemar_p: hasSameRows ? pairs.paired_p : null,
+    mcnemar_n: hasSameRows ? pairs.pass_to_fail + pairs.fail_to_pass : 0,
     pairs: pairs ?? null,
   };
 }
@@ -144,7 +136,7 @@ const meetsThreshold = ({ pass_rate, threshold }: SavedSection) => pass_rate !==
 
 const skipsMost = ({ passed, failed, skipped }: SavedSection) => skipped > passed + failed;
 
-function statusOf(before: SavedSection | undefined, now: SavedSection | undefined): Status {
+function statusOf(before: SavedSection | undefined, now: SavedSection | undefined): ChangeStatus {
   if (!before) return 'new';
   if (!now) return 'vanished';
   if (before.interval === null || now.pass_rate === null) return 'skipped';
@@ -154,7 +146,10 @@ function statusOf(before: SavedSection | undefined, now: SavedSection | undefine
   return now.pass_rate > high ? 'improved' : 'stable';
 }
 
-/** Apart from the status, so that a lowered threshold cannot hide a fall, nor errors a threshold that is no longer met. */
+/**
+ * Returns why the change is a regression, or null. This does not follow from the status, because a lowered threshold
+ * must not hide a fall in the pass rate, and errors must not hide a threshold that is no longer met.
+ */
 function regressionOf(before: SavedSection, now: SavedSection | undefined): string | null {
   if (before.interval === null) return null;
   if (!now) return 'it had verdicts, and is gone';
@@ -183,24 +178,21 @@ function resultWarnings({ path, hasRecords, scorecard }: SavedResult): string[] 
 
 function evaluatorWarnings({ name, baseline: before, current: now }: EvaluatorChange): string[] {
   if (!before || !now) return [];
-  const isOtherJudge =
-    before.judge &&
-    now.judge &&
-    (before.judge.model !== now.judge.model || before.judge.rubric_hash !== now.judge.rubric_hash);
-  return [
-    ...(before.threshold === now.threshold
-      ? []
-      : [`${name}: its threshold went from ${percent(before.threshold)} to ${percent(now.threshold)}`]),
-    ...(isOtherJudge ? [`${name}: its judge's model or rubric changed`] : []),
-  ];
+  const warnings: string[] = [];
+  if (before.threshold !== now.threshold)
+    warnings.push(`${name}: its threshold went from ${percent(before.threshold)} to ${percent(now.threshold)}`);
+  const [earlier, later] = [before.judge, now.judge];
+  if (earlier && later && (earlier.model !== later.model || earlier.rubric_hash !== later.rubric_hash))
+    warnings.push(`${name}: its judge's model or rubric changed`);
+  return warnings;
 }
 
 function pairingWarnings(pairs: ReadonlyMap<string, Pairs> | undefined): string[] {
   const all = [...(pairs?.values() ?? [])];
-  const isApart =
+  const isDisjoint =
     all.every(({ paired }) => paired === 0) &&
     all.some((each) => each.only_in_baseline > 0 && each.only_in_current > 0);
-  return isApart
+  return isDisjoint
     ? ['the results share no row. If their ids differ but their cases are the same, use --by case_id']
     : [];
 }

@@ -1,25 +1,25 @@
 import type { SavedResult, SavedScore } from '../saved-result.js';
-import { quoteAsItIs } from '../scorecard/quotes.js';
+import { quoteUnmasked } from '../scorecard/quotes.js';
 import { labelOf } from '../scorecard/scorecard.js';
-import { Column } from '../statistics/column.js';
+import { PagedArray } from '../statistics/paged-array.js';
 import { mcnemar } from '../statistics/rates.js';
 import type { Slots } from './slots.js';
 
 export interface Flip {
-  /** In the current result. */
+  /** The row's id in the current result. */
   readonly row_id: string;
   readonly reason: string | null;
 }
 
-/** One evaluator's verdicts, row by row. A row with several passes if none of them fails. */
+/** One evaluator's verdicts in two results, paired by row. A row with several verdicts passes if none of them fails. */
 export interface Pairs {
-  /** Rows with a verdict in both results. */
+  /** The number of rows that have a verdict in both results. */
   readonly paired: number;
   readonly only_in_baseline: number;
   readonly only_in_current: number;
   readonly pass_to_fail: number;
   readonly fail_to_pass: number;
-  /** McNemar's test of the paired rows. Null if there are none. */
+  /** The p-value of McNemar's test on the paired rows, or null if there are none. */
   readonly paired_p: number | null;
   readonly newly_failing: readonly Flip[];
   readonly newly_passing: readonly Flip[];
@@ -27,29 +27,29 @@ export interface Pairs {
 
 const [NONE, PASS, FAIL] = [0, 1, 2];
 
-/** Holds a byte for each verdict. */
+/** Pairs one evaluator's verdicts, using one byte for each row of each result. */
 class PairTally {
-  readonly #baseline = new Column(Uint8Array);
-  readonly #current = new Column(Uint8Array);
+  readonly #baseline = new PagedArray(Uint8Array);
+  readonly #current = new PagedArray(Uint8Array);
   readonly #failing = new Map<number, Flip>();
   readonly #passing = new Map<number, Flip>();
-  readonly #mostListed: number;
+  readonly #maxListed: number;
 
-  constructor(mostListed: number) {
-    this.#mostListed = mostListed;
+  constructor(maxListed: number) {
+    this.#maxListed = maxListed;
   }
 
   addBaseline(slot: number, { passed }: SavedScore): void {
-    note(this.#baseline, slot, passed);
+    mergeVerdict(this.#baseline, slot, passed);
   }
 
-  /** Only after all of the baseline. */
+  /** Call this only after the whole baseline has been added. */
   addCurrent(slot: number, { passed, row_id, comment }: SavedScore): void {
-    const [before, now] = [this.#baseline.get(slot), note(this.#current, slot, passed)];
+    const [before, now] = [this.#baseline.get(slot), mergeVerdict(this.#current, slot, passed)];
     if (now === FAIL) this.#passing.delete(slot);
     const flips = now === FAIL ? this.#failing : this.#passing;
-    if (before !== NONE && before !== now && flips.size < this.#mostListed && !flips.has(slot))
-      flips.set(slot, { row_id, reason: quoteAsItIs(comment) });
+    if (before !== NONE && before !== now && flips.size < this.#maxListed && !flips.has(slot))
+      flips.set(slot, { row_id, reason: quoteUnmasked(comment) });
   }
 
   finish(slots: number): Pairs {
@@ -74,22 +74,23 @@ class PairTally {
   }
 }
 
-function note(verdicts: Column, slot: number, passed: boolean | null): number {
+/** Records a verdict and returns the row's combined one. FAIL is the largest value, so one failure fails the row. */
+function mergeVerdict(verdicts: PagedArray, slot: number, passed: boolean | null): number {
   const verdict = Math.max(verdicts.get(slot), passed ? PASS : FAIL);
   verdicts.set(slot, verdict);
   return verdict;
 }
 
-/** By label, for the sections that both scorecards have. */
+/** Returns the pairs of each section that both scorecards have, by the section's label. */
 export function pairVerdicts(
   baseline: SavedResult,
   current: SavedResult,
   slots: Slots,
-  mostListed: number,
+  maxListed: number,
 ): Map<string, Pairs> {
   const earlier = new Set(baseline.scorecard.evaluators.map(labelOf));
   const labels = current.scorecard.evaluators.map(labelOf).filter((label) => earlier.has(label));
-  const tallies = new Map(labels.map((label) => [label, new PairTally(mostListed)]));
+  const tallies = new Map(labels.map((label) => [label, new PairTally(maxListed)]));
   for (const score of baseline.scores())
     if (score.passed !== null) tallies.get(labelOf(score))?.addBaseline(slots.baseline(score.row_id), score);
   for (const score of current.scores())

@@ -7,23 +7,23 @@ import { makeRow, samplePoint } from '../../model/row.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { Frequencies } from '../scorecard/frequencies.js';
 import type { Reason } from '../scorecard/scorecard.js';
-import { Column } from '../statistics/column.js';
+import { PagedArray } from '../statistics/paged-array.js';
 import { mcnemar } from '../statistics/rates.js';
 import type { Slots } from './slots.js';
 
 export interface PairwiseSettings {
   readonly judge: Judge;
   readonly criteria: string | undefined;
-  /** Fixes which pairs are chosen, and which answer of each comes first. */
+  /** Determines which pairs are sampled, and which answer of each pair is shown first. */
   readonly seed: string;
   readonly mostPairs: number;
-  /** Applied to all that the judge is sent, and to what it says. */
+  /** Masks everything that is sent to the judge, and the judge's reply. */
   mask(text: string): string;
 }
 
 type Winner = 'baseline' | 'current' | 'tie';
 
-export interface Preference {
+interface Preference {
   readonly row_id: string;
   readonly winner: Winner;
   readonly shown_first: Exclude<Winner, 'tie'>;
@@ -36,13 +36,13 @@ export interface Pairwise {
   readonly mock: boolean;
   readonly seed: string;
   readonly wins: Readonly<Record<Winner, number>>;
-  /** Of the wins, those of the answer that was shown first. Far from half, the judge goes by position. */
+  /** How many wins went to the answer shown first. A share far from half means that the judge has a position bias. */
   readonly first_shown_wins: number;
-  /** The sign test of the wins. Null with no verdict. */
+  /** The p-value of the sign test on the wins, or null if there is no verdict. */
   readonly p: number | null;
-  /** Pairs that were put to the judge, and got no verdict. */
+  /** Why pairs that were sent to the judge got no verdict. */
   readonly unanswered: readonly Reason[];
-  /** Rows of the current result that were not put to it. */
+  /** The number of rows of the current result that were not sent to the judge, by reason. */
   readonly not_asked: Readonly<
     Record<'no_counterpart' | 'other_input' | 'no_output' | 'same_output' | 'over_max_pairs', number>
   >;
@@ -51,14 +51,14 @@ export interface Pairwise {
   readonly preferences: readonly Preference[];
 }
 
-interface Pair {
+interface RowPair {
   readonly baseline: SavedRow;
   readonly current: SavedRow;
 }
 
 const DEFAULT_CRITERIA = 'The better answer is more correct, and does more of what the input asks.';
 
-/** Asks a judge which of two answers to one input is better. It is never told which is the newer. */
+/** Asks a judge which of two answers to one input is better. The judge is never told which answer is newer. */
 export async function judgePairs(
   baseline: SavedResult,
   current: SavedResult,
@@ -125,12 +125,12 @@ function briefOf(first: SavedRow, second: SavedRow, { criteria = DEFAULT_CRITERI
   };
 }
 
-/** Never zero, which a column holds for a row that is not there. */
+/** A hash of the text. The hash is never zero, because zero marks a missing row. */
 const fingerprint = (text: string | null) => 1 + samplePoint(text ?? '');
 
-/** A random sample of the rows whose answers differ. Only the sample's text is ever held. */
+/** Takes a random sample of the rows whose answers differ. Only the text of sampled rows is kept in memory. */
 function choosePairs(baseline: SavedResult, current: SavedResult, slots: Slots, { seed, mostPairs }: PairwiseSettings) {
-  const [inputs, outputs] = [new Column(Float64Array), new Column(Float64Array)];
+  const [inputs, outputs] = [new PagedArray(Float64Array), new PagedArray(Float64Array)];
   for (const { id, input, output } of baseline.rows()) {
     inputs.set(slots.baseline(id), fingerprint(input));
     if (output) outputs.set(slots.baseline(id), fingerprint(output));
@@ -147,12 +147,13 @@ function choosePairs(baseline: SavedResult, current: SavedResult, slots: Slots, 
     else if (inputs.get(slot) !== fingerprint(row.input)) not_asked.other_input++;
     else if (outputs.get(slot) === 0 || !row.output) not_asked.no_output++;
     else if (outputs.get(slot) === fingerprint(row.output)) not_asked.same_output++;
-    else if (chosen.push({ rank: samplePoint(`${seed}\nchoice\n${row.id}`), slot, row }) >= 2 * mostPairs) trim();
+    else chosen.push({ rank: samplePoint(`${seed}\nchoice\n${row.id}`), slot, row });
+    if (chosen.length >= 2 * mostPairs) trim();
   }
   trim();
 
   const bySlot = new Map(chosen.map(({ slot, row }) => [slot, row]));
-  const pairs: Pair[] = [];
+  const pairs: RowPair[] = [];
   for (const row of baseline.rows()) {
     const counterpart = bySlot.get(slots.baseline(row.id));
     if (counterpart) pairs.push({ baseline: row, current: counterpart });

@@ -1,11 +1,12 @@
 import { count, counted, elapsed, excerpt, figure, money, percent, probability, UNKNOWN } from '../figures.js';
 import type { Passage } from '../passage.js';
 import type { SavedSection } from '../saved-result.js';
+import { totalCount } from '../scorecard/frequencies.js';
 import type { Change, Comparison, EvaluatorChange } from './comparison.js';
 import type { Flip } from './flips.js';
 import type { Pairwise } from './pairwise.js';
 
-const LONGEST_REASON = 200;
+const MAX_REASON_CHARS = 200;
 
 const NOT_ASKED: Readonly<Record<keyof Pairwise['not_asked'], string>> = {
   no_counterpart: 'not in the baseline',
@@ -15,18 +16,10 @@ const NOT_ASKED: Readonly<Record<keyof Pairwise['not_asked'], string>> = {
   over_max_pairs: 'over --max-pairs',
 };
 
-export function describeComparison(comparison: Comparison, pairwise: Pairwise | null, mostListed: number): Passage[] {
+export function describeComparison(comparison: Comparison, pairwise: Pairwise | null, maxListed: number): Passage[] {
   const { evaluators, regressions } = comparison;
-  const header = [
-    'evaluator',
-    'status',
-    'baseline',
-    'current',
-    'paired',
-    'newly failing',
-    'newly passing',
-    'McNemar p',
-  ];
+  const pairColumns = ['paired', 'newly failing', 'newly passing', 'McNemar p'];
+  const header = ['evaluator', 'status', 'baseline', 'current', ...pairColumns];
   const worstFirst = evaluators.toSorted((a, b) => Number(b.regression !== null) - Number(a.regression !== null));
   return [
     { table: [header, ...worstFirst.map(cellsOf)] },
@@ -39,7 +32,7 @@ export function describeComparison(comparison: Comparison, pairwise: Pairwise | 
           ]
         : [],
     ),
-    ...(pairwise ? describePairwise(pairwise, mostListed) : []),
+    ...(pairwise ? describePairwise(pairwise, maxListed) : []),
     {
       heading: regressions.length === 0 ? 'No regression' : counted(regressions.length, 'regression'),
       lines: regressions,
@@ -48,28 +41,20 @@ export function describeComparison(comparison: Comparison, pairwise: Pairwise | 
 }
 
 function cellsOf({ name, status, baseline, current, pairs }: EvaluatorChange): string[] {
-  const standing = (section: SavedSection | null) => {
+  const passRate = (section: SavedSection | null) => {
     if (section?.pass_rate == null) return section?.values ? `mean ${figure(section.values.mean)}` : UNKNOWN;
     return `${percent(section.pass_rate, section.threshold)} of ${count(section.passed + section.failed)}`;
   };
   const paired = pairs?.paired
     ? [...[pairs.paired, pairs.pass_to_fail, pairs.fail_to_pass].map(count), probability(pairs.paired_p)]
     : Array.from({ length: 4 }, () => UNKNOWN);
-  return [
-    name,
-    status === 'skipped' && baseline?.values && current?.values ? 'no verdicts' : status,
-    standing(baseline),
-    standing(current),
-    ...paired,
-  ];
+  const shownStatus = status === 'skipped' && baseline?.values && current?.values ? 'no verdicts' : status;
+  return [name, shownStatus, passRate(baseline), passRate(current), ...paired];
 }
 
 function measuresOf({ baseline, current, cost_usd, latency_ms, summary_scores }: Comparison): string[][] {
-  const line = (
-    label: string,
-    { baseline: before, current: now, change }: Change,
-    show: (amount: number | null) => string,
-  ) => {
+  const line = (label: string, measure: Change, show: (amount: number | null) => string) => {
+    const { baseline: before, current: now, change } = measure;
     const sign = change && change < 0 ? '-' : '+';
     const relative = change && before ? ` (${sign}${percent(Math.abs(change / before))})` : '';
     const difference = change === null ? 'unknown' : change === 0 ? 'none' : sign + show(Math.abs(change)) + relative;
@@ -94,31 +79,33 @@ function measuresOf({ baseline, current, cost_usd, latency_ms, summary_scores }:
 }
 
 function flipsOf(heading: string, flips: readonly Flip[], total: number): Passage[] {
-  const lines = flips.map(({ row_id, reason }) => (reason ? `${row_id}: ${excerpt(reason, LONGEST_REASON)}` : row_id));
+  const lines = flips.map(({ row_id, reason }) =>
+    reason ? `${row_id}: ${excerpt(reason, MAX_REASON_CHARS)}` : row_id,
+  );
   if (total > flips.length) lines.push(`and ${count(total - flips.length)} more (--show)`);
   return total === 0 ? [] : [{ heading, lines, isPrivate: true }];
 }
 
-function describePairwise(pairwise: Pairwise, mostListed: number): Passage[] {
+function describePairwise(pairwise: Pairwise, maxListed: number): Passage[] {
   const { judge, model, mock, wins, first_shown_wins, p, unanswered, not_asked, spend_usd, preferences } = pairwise;
-  const left = Object.entries(NOT_ASKED).flatMap(([key, words]) => {
+  const notAsked = Object.entries(NOT_ASKED).flatMap(([key, words]) => {
     const rows = not_asked[key as keyof typeof NOT_ASKED];
     return rows > 0 ? `${count(rows)} ${words}` : [];
   });
-  const silent = unanswered.reduce((sum, each) => sum + each.count, 0);
+  const unansweredCount = totalCount(unanswered);
   const lines = [
     `Current is better in ${count(wins.current)}, baseline in ${count(wins.baseline)}, and neither in ${count(wins.tie)} (sign test p ${probability(p)})`,
     `The answer shown first won ${count(first_shown_wins)} of ${count(wins.current + wins.baseline)}`,
-    silent > 0 && `${counted(silent, 'pair')} got no verdict`,
-    left.length > 0 && `Not asked: ${left.join(', ')}`,
+    unansweredCount > 0 && `${counted(unansweredCount, 'pair')} got no verdict`,
+    notAsked.length > 0 && `Not asked: ${notAsked.join(', ')}`,
     `Cost: ${spend_usd === null ? 'unknown' : money(spend_usd)}`,
     mock && 'This is a mock judge, whose verdicts mean nothing',
   ];
   const losses = preferences.filter(({ winner }) => winner === 'baseline');
-  const faults = unanswered.map((each) => `${count(each.count)} ${each.reason}`);
+  const unansweredLines = unanswered.map((each) => `${count(each.count)} ${each.reason}`);
   return [
     { heading: `Pairwise judge ${judge} (${model})`, lines: lines.filter((line) => line !== false) },
-    ...(faults.length > 0 ? [{ heading: 'No verdict', lines: faults, isPrivate: true }] : []),
-    ...flipsOf('The baseline answered better', losses.slice(0, mostListed), losses.length),
+    ...(unansweredLines.length > 0 ? [{ heading: 'No verdict', lines: unansweredLines, isPrivate: true }] : []),
+    ...flipsOf('The baseline answered better', losses.slice(0, maxListed), losses.length),
   ];
 }

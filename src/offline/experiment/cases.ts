@@ -1,11 +1,12 @@
+import { appended } from '../../lib/lists.js';
 import { exportedRow, type Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import type { Trial } from './trial.js';
 
-/** One run of one example. Its text is as the pipeline's `redact` left it. */
+/** One run of one example, with its scores. The text has passed through the pipeline's `redact` processors. */
 export interface Case {
-  /** The example's place in the dataset, from 0. */
+  /** The example's position in the dataset, from 0. */
   readonly index: number;
   readonly example_id: string;
   readonly repetition: number;
@@ -18,16 +19,16 @@ export interface Case {
 export interface Summary {
   readonly example_count: number;
   readonly run_count: number;
-  /** Runs that ended with no error, however they scored. */
+  /** The number of runs that ended with no error, whatever their scores. */
   readonly success_count: number;
   readonly error_count: number;
   readonly evaluator_error_count: number;
-  /** By name, of the numbers and booleans that were scored. */
+  /** The mean of the numeric and boolean values of each score name. */
   readonly score_means: Readonly<Record<string, number>>;
 }
 
-/** Gathers each row with its scores, as they come from the pipelines. */
-export class CaseBook {
+/** Collects each row with its scores, as they come from the pipelines. */
+export class CaseCollector {
   readonly #trials: readonly Trial[];
   readonly #rows = new Map<string, Row>();
   readonly #scores = new Map<string | null, Score[]>();
@@ -39,11 +40,11 @@ export class CaseBook {
   add(updates: readonly Run[]): void {
     for (const { row, scores, isNew, revision } of updates) {
       if (isNew && revision === undefined) this.#rows.set(row.id, row);
-      for (const score of scores) if (!this.#scores.get(row.id)?.push(score)) this.#scores.set(row.id, [score]);
+      for (const score of scores) this.#scores.set(row.id, appended(this.#scores.get(row.id) ?? [], score));
     }
   }
 
-  /** In the dataset's order. A row that a `filter` dropped has none. */
+  /** Returns the cases in the dataset's order. A row that a `filter` dropped has no case. */
   cases(): Case[] {
     return this.#trials.flatMap(({ id, example, repetition }) => {
       const row = this.#rows.get(id);

@@ -17,7 +17,7 @@ import type { StartTarget } from './targets/target.js';
 
 export type AgentTarget =
   | Agent
-  /** `json` puts the inputs on its stdin as JSON, in place of the question's text. */
+  /** With `json`, the command gets all inputs on stdin as JSON, instead of the input's text. */
   | { readonly command: readonly string[]; readonly json?: boolean }
   | { readonly url: string; readonly headers?: Readonly<Record<string, string>> };
 
@@ -57,7 +57,7 @@ const optionsSchema = z.strictObject({
 
 export type EvaluateOptions = z.input<typeof optionsSchema>;
 
-/** Runs an agent over a dataset, and scores every run. A failure of the agent or an evaluator is a result, not a throw. */
+/** Runs an agent over a dataset and scores every run. Agent and evaluator failures are returned, not thrown. */
 export async function evaluate(target: AgentTarget, options: EvaluateOptions): Promise<Experiment> {
   const { data: given, error } = optionsSchema.safeParse(options);
   if (error) throw new TypeError(`evaluate: ${z.prettifyError(error)}`);

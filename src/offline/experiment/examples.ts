@@ -17,7 +17,7 @@ import { isFromDataset, type Row } from '../../model/row.js';
 import { inputsOf } from '../../platforms/example.js';
 import { datasetsOf, type PlatformClient } from '../../platforms/hosts.js';
 
-/** Where an experiment's examples come from. Text is a file's path. */
+/** Where an experiment's examples come from. A string is a file's path. */
 export type Data =
   | string
   | readonly Fields[]
@@ -27,24 +27,23 @@ export type Data =
   | ({ readonly suite: string; readonly seeds?: string | undefined } & TestDatabaseOptions);
 
 export interface Example {
-  /** Its place in the dataset, from 0. */
+  /** The example's position in the dataset, from 0. */
   readonly index: number;
   readonly row: Row;
   /** What the agent is given. */
   readonly inputs: Fields;
-
-  /** For a test of a suite. */
+  /** Creates the test's own database. Only the tests of a suite have this. */
   readonly createDatabase?: () => Promise<TestDatabase>;
 }
 
-export interface Examples {
-  /** `dataset` and, if it is a platform's, `dataset_platform`, `dataset_id` and `dataset_version`. */
+interface Examples {
+  /** Metadata for the scorecard. A platform's dataset adds `dataset_platform`, `dataset_id` and `dataset_version`. */
   readonly source: Fields & { readonly dataset: string };
   readonly examples: readonly Example[];
   readonly warnings: readonly string[];
 }
 
-/** Throws for every mistake at once, before the agent has cost anything. */
+/** Throws one error that lists the dataset's mistakes, before any money is spent on the agent. */
 export async function loadExamples(data: Data): Promise<Examples> {
   if (typeof data === 'string') return loadExamples({ file: data });
   if (Symbol.iterator in data) {
@@ -53,21 +52,15 @@ export async function loadExamples(data: Data): Promise<Examples> {
   }
   if ('file' in data) {
     const { file } = data;
-    const dataset = readDataset(
-      { path: file, name: file },
-      (fault) => `Cannot read ${file}: ${fault}`,
-      await prepareReading(data),
-    );
+    const describeFailure = (reason: string) => `Cannot read ${file}: ${reason}`;
+    const dataset = readDataset({ path: file, name: file }, describeFailure, await prepareReading(data));
     return examplesOf(dataset, { dataset: parse(file).name });
   }
   return 'suite' in data ? suiteExamples(data) : platformExamples(data);
 }
 
-async function platformExamples({
-  platform,
-  dataset,
-  version,
-}: Extract<Data, { platform: unknown }>): Promise<Examples> {
+async function platformExamples(data: Extract<Data, { platform: unknown }>): Promise<Examples> {
+  const { platform, dataset, version } = data;
   const host = datasetsOf(platform);
   const found = await host.find(dataset);
   if (!found) throw new SetupError(`${host.name} has no dataset named "${dataset}"`);
@@ -106,7 +99,8 @@ function examplesOf({ rows, notes, ...dataset }: Dataset, source: Examples['sour
   const examples = rows.map(({ place, row }, index): Example => {
     const id = row.id || `row-${index + 1}`;
     if (row.input === null) problems.push(`${place}: the row has no input`);
-    if (ids.size === ids.add(id).size) problems.push(`${place}: an earlier row has the same id`);
+    if (ids.has(id)) problems.push(`${place}: an earlier row has the same id`);
+    ids.add(id);
     const own = row.error ? {} : ownAnswerKey(row);
     const expected = row.expected ?? (Object.keys(own).length > 0 ? own : null);
     return { index, row: { ...row, id, expected }, inputs: { ...contextOf(row), ...inputsOf(row) } };
@@ -116,7 +110,10 @@ function examplesOf({ rows, notes, ...dataset }: Dataset, source: Examples['sour
   return { source, examples, warnings: notes };
 }
 
-/** A dataset's context is part of the question, unless it is a `ground_truth`. What a trace retrieved is the old run's doing. */
+/**
+ * Returns the row's context as an input for the agent. Context is withheld when it only repeats the expected answer (a
+ * `ground_truth` column), or when it is what an earlier run retrieved.
+ */
 function contextOf(row: Row): Fields {
   const { context, expected } = row;
   const answers = [expected?.output, ...[expected?.output].flat()].map(toText);

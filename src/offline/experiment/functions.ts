@@ -8,15 +8,15 @@ import { verdictsOf } from '../../evaluators/own-code.js';
 import type { Verdict } from '../../evaluators/verdict.js';
 import { describeError, SetupError } from '../../lib/errors.js';
 import { makeRow } from '../../model/row.js';
-import { type Request, requestFor } from '../../user-code/request.js';
+import { type EvaluatorRequest, requestFor } from '../../user-code/request.js';
 import { ARGUMENTS, signatureOf } from '../../user-code/signature.js';
 import type { SummaryScore } from '../scorecard/scorecard.js';
 import type { Case } from './cases.js';
 
-// Evaluators that are given as functions, and run in this process.
+// Evaluators that are passed in as functions. They run in this process.
 
 export type EvaluatorFunction = (first: never, second: never) => unknown;
-/** By name, or in a list under the functions' own names. */
+/** Functions by name. In a list, each function goes by its own name. */
 export type Functions = readonly EvaluatorFunction[] | Readonly<Record<string, EvaluatorFunction>>;
 
 function named(functions: Functions, kind: string): (readonly [string, EvaluatorFunction])[] {
@@ -51,9 +51,9 @@ function definitionOf(
   concurrency: number,
   timeout: number,
 ): ProcessorDefinition {
-  // One of evalcol's own, such as `pii`.
+  // A built-in evaluator, such as `pii`, is a processor definition already.
   if ('create' in evaluator) return evaluator as unknown as ProcessorDefinition;
-  let argumentsFor: (request: Request) => unknown[];
+  let argumentsFor: (request: EvaluatorRequest) => unknown[];
   try {
     argumentsFor = ARGUMENTS[signatureOf(evaluator.toString())];
   } catch {
@@ -80,11 +80,12 @@ function definitionOf(
   });
 }
 
-/** They come first in every pipeline, and so see rows before any `redact`. */
+/** Adds the functions as evaluators at the start of every pipeline, so they see rows before any `redact`. */
 export function withFunctions(config: Config, functions: Functions, concurrency: number, timeout: number): Config {
   const taken = new Set(config.processors.filter(({ definition }) => makesScores(definition)).map(({ name }) => name));
   const added = named(functions, 'evaluator').map(([name, evaluator]) => {
-    if (taken.size === taken.add(name).size) throw new SetupError(`Two evaluators are named "${name}"`);
+    if (taken.has(name)) throw new SetupError(`Two evaluators are named "${name}"`);
+    taken.add(name);
     const definition = definitionOf(name, evaluator, concurrency, timeout);
     const { data, error } = definition.config.safeParse({});
     if (error) throw new SetupError(`Evaluator "${name}" needs settings. Put it in the config`);
@@ -100,7 +101,7 @@ export function withFunctions(config: Config, functions: Functions, concurrency:
   };
 }
 
-/** Each is called once, in either of LangSmith's forms. One that fails gives a null with the reason. */
+/** Returns a function that calls each summary evaluator once. An evaluator that fails scores null, with the reason. */
 export function summarizer(functions: Functions, timeout: number): (cases: readonly Case[]) => Promise<SummaryScore[]> {
   const entries = named(functions, 'summary');
   return async (cases) => {
@@ -119,6 +120,7 @@ export function summarizer(functions: Functions, timeout: number): (cases: reado
         outputs: requests.map(({ run }) => run.outputs ?? {}),
         referenceOutputs: examples.map(({ outputs }) => outputs ?? {}),
       };
+      // The first argument is both a list and an object, so one call serves both of LangSmith's signatures.
       const call = () => summarize(Object.assign([...runs], lists) as never, examples as never);
       for (const verdict of await verdictsFrom(call, name, timeout)) {
         const [value, comment] =

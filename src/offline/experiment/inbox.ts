@@ -8,11 +8,11 @@ import { splitByTrace } from '../../service/assembly/fragments.js';
 
 export type Protocol = 'http' | 'grpc';
 
-/** A receiver that keeps spans in memory, by trace. */
-export class Inbox {
+/** An OTLP receiver that keeps spans and log records in memory, by trace. */
+export class MemoryReceiver {
   url = '';
-  /** Spans of traces that nobody here is waiting for, as when the agent also serves other callers. */
-  strays = 0;
+  /** The number of spans dropped because their trace is not wanted, as when the agent also serves other callers. */
+  droppedSpans = 0;
   readonly #traces = new Map<string, { spans: Span[]; logs: LogRecord[] }>();
   readonly #receiver: Receiver;
   readonly #protocol: Protocol;
@@ -30,7 +30,7 @@ export class Inbox {
       accept: async (_payload, decoded) => {
         for (const [id, { spans, logs }] of splitByTrace(decoded)) {
           if (!wants(id)) {
-            this.strays += spans.length;
+            this.droppedSpans += spans.length;
             continue;
           }
           const known = this.#traces.get(id);
@@ -44,12 +44,12 @@ export class Inbox {
     return this;
   }
 
-  /** Resolves once nothing has come for this long, counted from now at the earliest. */
+  /** Waits at least `ms`, and until nothing has arrived for `ms`. */
   async quiet(ms: number): Promise<void> {
     for (let left = ms; left > 0; left = this.#lastArrival + ms - performance.now()) await sleep(left);
   }
 
-  /** Of one trace, or of all. */
+  /** Returns the telemetry of one trace, or of every trace if no id is given. */
   telemetry(traceId?: string): Telemetry[] {
     return traceId === undefined ? [...this.#traces.values()] : [this.#traces.get(traceId) ?? []].flat();
   }

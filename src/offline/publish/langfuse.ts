@@ -1,4 +1,4 @@
-import type { ExportRecord as Outgoing, RecordResult } from '../../component/exporter.js';
+import type { ExportRecord, RecordResult } from '../../component/exporter.js';
 import { ROUTES } from '../../exporters/langfuse/routes.js';
 import { faultOf, type LangfuseScore, toLangfuseScore } from '../../exporters/langfuse/score.js';
 import { ScoreConfigs } from '../../exporters/langfuse/score-configs.js';
@@ -9,10 +9,10 @@ import { COST_GAPS } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
-import type { Item, Placement, Publication, Publisher } from './publication.js';
-import { type Dialect, flatten, jsonOf, sendTraces, spansOf } from './spans.js';
+import type { DatasetLink, Publication, PublishedRun, Publisher } from './publication.js';
+import { flatten, jsonOf, type PlatformAttributes, sendTraces, spansOf } from './spans.js';
 
-/** As Langfuse's own SDKs file experiments, apart from production's traces and costs. */
+/** Langfuse's SDKs use this environment for experiments, which keeps them apart from production's traces and costs. */
 const ENVIRONMENT = 'sdk-experiment';
 const BATCH = { scores: 100, bytes: 950_000 };
 
@@ -23,34 +23,35 @@ export function langfusePublisher(
 ): Publisher {
   const { api } = client;
   const configs = new ScoreConfigs(scoreConfigs, client, systemClock);
+  /** Returns the score in Langfuse's form, or the reason why Langfuse would refuse it. */
   const convert = async (score: Score, experimentId: string): Promise<LangfuseScore | string> => {
-    const own = {
+    const converted = {
       ...toLangfuseScore(score, ENVIRONMENT, Date.now()),
       ...(score.trace_id === null && { datasetRunId: experimentId }),
     };
-    const isTooLarge = Buffer.byteLength(JSON.stringify(own)) > BATCH.bytes;
-    return faultOf(own) ?? (isTooLarge ? 'it is too large for one request' : configs.apply(own));
+    const isTooLarge = Buffer.byteLength(JSON.stringify(converted)) > BATCH.bytes;
+    return faultOf(converted) ?? (isTooLarge ? 'it is too large for one request' : configs.apply(converted));
   };
 
   return {
     datasets: langfuseDatasets(client),
-    faultIn: (score) => convert(score, 'any').then((each) => (typeof each === 'string' ? each : undefined)),
-    async write(publication, placement) {
-      const { id, items, summaries } = publication;
+    problemWith: (score) => convert(score, 'any').then((each) => (typeof each === 'string' ? each : undefined)),
+    async write(publication, link) {
+      const { id, runs, summaries } = publication;
       const stored = await storedTraces(client, publication);
-      const traces = items
+      const traces = runs
         .filter(({ traceId }) => !stored.has(traceId))
-        .map((item) => spansOf(item, dialectOf(item, publication, placement)));
+        .map((run) => spansOf(run, attributesOf(run, publication, link)));
       const headers = { 'x-langfuse-ingestion-version': '4' };
       const refusals = await sendTraces(
         { api, path: '/otel/v1/traces', signal: 'traces', encoding: 'json', headers },
         traces,
       );
 
-      const outgoing: Outgoing<LangfuseScore>[] = [];
-      for (const score of [...items.flatMap(({ scores }) => scores), ...summaries]) {
-        const settle = (fate: RecordResult) =>
-          'reason' in fate && refusals.push(`${score.row_id} ${score.name}: ${fate.reason}`);
+      const outgoing: ExportRecord<LangfuseScore>[] = [];
+      for (const score of [...runs.flatMap(({ scores }) => scores), ...summaries]) {
+        const settle = (result: RecordResult) =>
+          'reason' in result && refusals.push(`${score.row_id} ${score.name}: ${result.reason}`);
         const record = await convert(score, id);
         if (typeof record === 'string') settle({ status: 'rejected', reason: record });
         else outgoing.push({ value: record, bytes: Buffer.byteLength(JSON.stringify(record)), waited: 0, settle });
@@ -65,9 +66,12 @@ export function langfusePublisher(
   };
 }
 
-/** Langfuse does not merge a span that comes twice. A server before version 4 cannot be asked. */
-async function storedTraces(client: LangfuseClient, { id, items }: Publication): Promise<Set<unknown>> {
-  const fromStartTime = new Date(items.reduce((first, { start }) => Math.min(first, start), Date.now())).toISOString();
+/**
+ * Returns the traces that Langfuse already has, since it would store a resent span twice. A server before version 4
+ * lacks this route, and counts as having none.
+ */
+async function storedTraces(client: LangfuseClient, { id, runs }: Publication): Promise<Set<unknown>> {
+  const fromStartTime = new Date(runs.reduce((first, { start }) => Math.min(first, start), Date.now())).toISOString();
   const stored = new Set<unknown>();
   const read = async () => {
     for await (const { traceId } of client.experimentItems({ experimentId: id, fromStartTime, fields: 'core' }))
@@ -77,34 +81,38 @@ async function storedTraces(client: LangfuseClient, { id, items }: Publication):
   return stored;
 }
 
-function dialectOf(item: Item, { id, name, description, metadata }: Publication, placement: Placement): Dialect {
-  const { inputs, outputs, expected, usage, models, cost_usd, flags } = item.row;
-  const isCostWhole = !flags.some((flag) => COST_GAPS.includes(flag));
+function attributesOf(
+  run: PublishedRun,
+  { id, name, description, metadata }: Publication,
+  link: DatasetLink,
+): PlatformAttributes {
+  const { inputs, outputs, expected, usage, models, cost_usd, flags } = run.row;
+  const isCostComplete = !flags.some((flag) => COST_GAPS.includes(flag));
   return {
     shared: {
       'langfuse.environment': ENVIRONMENT,
       'langfuse.experiment.id': id,
       'langfuse.experiment.name': name,
       'langfuse.experiment.description': description,
-      'langfuse.experiment.dataset.id': placement.datasetId,
-      'langfuse.experiment.item.id': placement.exampleOf(item),
-      'langfuse.experiment.item.root_observation_id': item.rootId,
+      'langfuse.experiment.dataset.id': link.datasetId,
+      'langfuse.experiment.item.id': link.exampleOf(run),
+      'langfuse.experiment.item.root_observation_id': run.rootId,
       ...flatten('langfuse.experiment.metadata', metadata),
     },
     root: {
       'langfuse.observation.input': jsonOf(inputs),
       'langfuse.observation.output': jsonOf(outputs),
       'langfuse.experiment.item.expected_output': jsonOf(expected),
-      ...flatten('langfuse.observation.metadata', item.metadata),
+      ...flatten('langfuse.observation.metadata', run.metadata),
     },
     tool: (call) => ({
       'langfuse.observation.type': 'tool',
       'langfuse.observation.input': jsonOf(call.arguments),
       'langfuse.observation.output': jsonOf(call.result),
     }),
-    // Without a cost of ours, Langfuse would price the summed tokens by itself, and wrongly.
+    // Given no cost, Langfuse would compute a wrong one from the summed tokens, so this span needs a complete cost.
     models:
-      cost_usd !== null && isCostWhole
+      cost_usd !== null && isCostComplete
         ? {
             'langfuse.observation.type': 'generation',
             'langfuse.observation.model.name': models.join(', ') || undefined,

@@ -4,22 +4,22 @@ import { type Score, stableId } from '../../model/score.js';
 import type { DatasetHost } from '../../platforms/example.js';
 import type { Scorecard } from '../scorecard/scorecard.js';
 
-/** A result to publish: an experiment's, or what `eval` wrote. */
-export interface WholeResult {
+/** The results of an experiment or of `eval`, held in memory. */
+export interface LoadedResult {
   readonly scorecard: Pick<Scorecard, 'title' | 'generated_at' | 'metadata' | 'summary_scores'>;
   readonly cases: readonly { readonly row: Omit<Row, 'spans'>; readonly scores: readonly Score[] }[];
 }
 
-/** One run, as a trace of its own in the experiment. Its ids follow from the result, so a repeat lands on itself. */
-export interface Item {
+/** One run, published as a trace of its own. Its ids are derived from the result, so publishing again is idempotent. */
+export interface PublishedRun {
   readonly row: Omit<Row, 'spans'>;
   readonly traceId: string;
   readonly rootId: string;
   /** Milliseconds since 1970. */
   readonly start: number;
-  /** Those that have a value, now about that trace. */
+  /** The scores that have a value, changed to refer to `traceId`. */
   readonly scores: readonly Score[];
-  /** All that has no field of its own in a platform. */
+  /** Everything about the run for which the platforms have no field. */
   readonly metadata: Fields;
 }
 
@@ -28,55 +28,45 @@ export interface Publication {
   readonly name: string;
   readonly description: string | undefined;
   readonly metadata: Fields;
-  readonly items: readonly Item[];
-  /** About the whole experiment. */
+  readonly runs: readonly PublishedRun[];
+  /** Scores of the whole experiment. */
   readonly summaries: readonly Score[];
 }
 
-export interface Placement {
+/** Links an experiment to a dataset on the platform, and each run to the id of its example there. */
+export interface DatasetLink {
   readonly datasetId: string;
-  exampleOf(item: Item): string;
+  exampleOf(run: PublishedRun): string;
 }
 
-/** How one platform takes an experiment. */
+/** Writes an experiment to one platform. */
 export interface Publisher {
   readonly datasets: DatasetHost;
-  /** Why the platform would refuse or drop this score. It only reads. */
-  faultIn(score: Score): Promise<string | undefined>;
-  /** Safe to repeat. Gives what was refused all the same. */
-  write(publication: Publication, placement: Placement): Promise<string[]>;
+  /** Returns the reason why the platform would refuse or drop this score, if any. Nothing is written. */
+  problemWith(score: Score): Promise<string | undefined>;
+  /** Writes the experiment, and is safe to repeat. Returns a message for each thing that the platform refused. */
+  write(publication: Publication, link: DatasetLink): Promise<string[]>;
 }
 
 export const hexId = (text: string, digits: 16 | 32) => stableId(text).replaceAll('-', '').slice(-digits);
 
-export function publicationOf({ scorecard, cases }: WholeResult): Publication {
+export function publicationOf({ scorecard, cases }: LoadedResult): Publication {
   const { title, generated_at, summary_scores } = scorecard;
   const { description, experiment, ...metadata } = scorecard.metadata;
   const id = stableId(`experiment\n${title}\n${generated_at}`);
+  const { framework, framework_version } = metadata;
+  const frameworkFields = framework == null ? {} : { framework, framework_version };
 
-  const items = cases.map(({ row, scores }): Item => {
-    // The run's own trace may be in the platform already, where spans under its id would double it.
+  const runs = cases.map(({ row, scores }): PublishedRun => {
+    // The platform may have the run's original trace already, so reusing its id would duplicate spans there.
     const traceId = hexId(`${id}\ntrace\n${row.id}`, 32);
     const start = Date.parse(row.start_time ?? generated_at);
     const unscored = scores.flatMap(({ name, status, comment }) =>
       status === 'scored' ? [] : { name, status, comment },
     );
     const { trace_id, session_id, case_id, service, models, usage, cost_usd, latency_ms, steps, flags } = row;
-    const known = {
-      row_id: row.id,
-      trace_id,
-      session_id,
-      case_id,
-      service,
-      models,
-      usage,
-      cost_usd,
-      latency_ms,
-      steps,
-      flags,
-      unscored,
-    };
-    const { framework, framework_version } = metadata;
+    const ids = { row_id: row.id, trace_id, session_id, case_id };
+    const details = { service, models, usage, cost_usd, latency_ms, steps, flags, unscored };
     return {
       row,
       traceId,
@@ -92,41 +82,20 @@ export function publicationOf({ scorecard, cases }: WholeResult): Publication {
           timestamp: new Date(start).toISOString(),
           metadata: { ...score.metadata, ...(score.span_id && { span_id: score.span_id }) },
         })),
-      metadata: {
-        ...row.metadata,
-        ...withoutBlanks({ ...(framework != null && { framework, framework_version }), ...known }),
-      },
+      metadata: { ...row.metadata, ...withoutBlanks({ ...frameworkFields, ...ids, ...details }) },
     };
   });
 
   const summaries = summary_scores.flatMap(({ name, value, comment = null }, at): Score[] => {
+    if (value === null) return [];
     const type = typeof value === 'number' ? 'numeric' : typeof value === 'boolean' ? 'boolean' : 'text';
     const target = { row_id: '', trace_id: null, span_id: null, session_id: null, timestamp: generated_at };
-    return value === null
-      ? []
-      : [
-          {
-            id: stableId(`${id}\nsummary\n${at}`),
-            name,
-            status: 'scored',
-            type,
-            value,
-            passed: null,
-            comment,
-            ...target,
-            metadata: {},
-          },
-        ];
+    const scoreId = stableId(`${id}\nsummary\n${at}`);
+    return [{ id: scoreId, name, status: 'scored', type, value, passed: null, comment, ...target, metadata: {} }];
   });
-  // A name must be the experiment's alone, and the title of an `eval` is only its file's.
-  return {
-    id,
-    name: asText(experiment) ?? `${title}-${id.slice(0, 8)}`,
-    description: asText(description),
-    metadata,
-    items,
-    summaries,
-  };
+  // The name must be unique, but the title of an `eval` is only a file's name, so part of the id is added.
+  const name = asText(experiment) ?? `${title}-${id.slice(0, 8)}`;
+  return { id, name, description: asText(description), metadata, runs, summaries };
 }
 
 function withoutBlanks(fields: Fields): Fields {

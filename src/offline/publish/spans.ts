@@ -2,32 +2,28 @@ import { type OtlpRoute, postOtlp } from '../../exporters/channels/otlp-post.js'
 import { type Fields, toText } from '../../lib/json.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import type { ToolCall } from '../../model/row.js';
-import { type Origin, type Span, STATUS_ERROR } from '../../model/span.js';
+import type { Span } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
-import { hexId, type Item } from './publication.js';
+import { syntheticSpan } from '../synthetic-span.js';
+import { hexId, type PublishedRun } from './publication.js';
 
-/** A platform's names for what a span holds. */
-export interface Dialect {
-  /** On every span of the item. */
+/** The span attributes of one run, under the names that one platform expects. */
+export interface PlatformAttributes {
+  /** Attributes for every span of the run. */
   readonly shared: Fields;
   readonly root: Fields;
   tool(call: ToolCall): Fields;
-  /** For a span that stands for all of the run's model calls. */
+  /** Attributes for one span that represents all of the run's model calls. If unset, that span is not made. */
   readonly models?: Fields | undefined;
 }
 
-/** Under both platforms' limits for one request. */
-export const REQUEST_BYTES = 3_500_000;
+/** This is below the request size limits of both Langfuse and LangSmith. */
+export const MAX_REQUEST_BYTES = 3_500_000;
 
-const ORIGIN: Origin = {
-  resource: Attributes.from({ 'service.name': 'evalcol' }),
-  scope: 'evalcol',
-  scopeVersion: '',
-  scopeAttributes: Attributes.none,
-};
+const RESOURCE = Attributes.from({ 'service.name': 'evalcol' });
 
-/** A row as a trace: the run, and its tool calls in order. The row does not say how long each of those took. */
-export function spansOf({ row, traceId, rootId, start }: Item, dialect: Dialect): Span[] {
+/** Turns a row into a trace. The row has no times for its tool calls, so they are evenly spaced and take no time. */
+export function spansOf({ row, traceId, rootId, start }: PublishedRun, platform: PlatformAttributes): Span[] {
   const at = (ms: number) => BigInt(start) * 1_000_000n + BigInt(Math.round(ms * 1000)) * 1000n;
   const span = (
     spanId: string,
@@ -36,41 +32,25 @@ export function spansOf({ row, traceId, rootId, start }: Item, dialect: Dialect)
     to: number,
     attributes: Fields,
     error?: string | null,
-  ): Span => ({
-    traceId,
-    spanId,
-    parentSpanId: spanId === rootId ? '' : rootId,
-    name,
-    kind: 1,
-    start: at(from),
-    end: at(to),
-    attributes: Attributes.from(
-      Object.fromEntries(
-        Object.entries({ ...dialect.shared, ...attributes }).filter(([, value]) => value != null),
-      ) as Record<string, AttributeValue>,
-    ),
-    droppedAttributes: 0,
-    events: [],
-    links: [],
-    traceState: '',
-    statusCode: error ? STATUS_ERROR : 0,
-    statusMessage: error ?? '',
-    flags: 0,
-    origin: ORIGIN,
-  });
+  ): Span => {
+    const present = Object.entries({ ...platform.shared, ...attributes }).filter(([, value]) => value != null);
+    const identity = { traceId, spanId, parentSpanId: spanId === rootId ? '' : rootId, name };
+    const values = Object.fromEntries(present) as Record<string, AttributeValue>;
+    return syntheticSpan({ ...identity, start: at(from), end: at(to) }, values, RESOURCE, error || undefined);
+  };
   const duration = row.latency_ms ?? 0;
   const failure = row.error ? (row.errors.find(({ span_id }) => span_id === row.span_id)?.message ?? 'error') : null;
   return [
-    span(rootId, row.id, 0, duration, dialect.root, failure),
-    ...(dialect.models ? [span(hexId(`${rootId}\nmodels`, 16), 'model calls', 0, duration, dialect.models)] : []),
+    span(rootId, row.id, 0, duration, platform.root, failure),
+    ...(platform.models ? [span(hexId(`${rootId}\nmodels`, 16), 'model calls', 0, duration, platform.models)] : []),
     ...row.tool_calls.map((call, index) => {
       const moment = (duration * (index + 1)) / (row.tool_calls.length + 1);
-      return span(hexId(`${rootId}\n${index}`, 16), call.name, moment, moment, dialect.tool(call), call.error);
+      return span(hexId(`${rootId}\n${index}`, 16), call.name, moment, moment, platform.tool(call), call.error);
     }),
   ];
 }
 
-/** Each field under a prefix, with what is not a scalar as JSON. */
+/** Puts `prefix` before each field's name, and encodes objects and lists as JSON. */
 export function flatten(prefix: string, fields: Fields): Fields {
   return Object.fromEntries(
     Object.entries(fields).map(([name, value]) => [
@@ -82,7 +62,7 @@ export function flatten(prefix: string, fields: Fields): Fields {
 
 export const jsonOf = (value: unknown) => (value == null ? undefined : JSON.stringify(value));
 
-/** Sends whole traces, as many in a request as fit. Gives what the platform says that it refused. */
+/** Sends as many whole traces in each request as fit. Returns a message if the platform refused any spans. */
 export async function sendTraces(route: OtlpRoute, traces: Iterable<readonly Span[]>): Promise<string[]> {
   let [batch, size, refused] = [[] as object[], 0, 0];
   const flush = async () => {
@@ -92,7 +72,7 @@ export async function sendTraces(route: OtlpRoute, traces: Iterable<readonly Spa
   for (const spans of traces) {
     const { resourceSpans } = toOtlpJson({ spans, logs: [] });
     const bytes = Buffer.byteLength(JSON.stringify(resourceSpans));
-    if (size + bytes > REQUEST_BYTES) await flush();
+    if (size + bytes > MAX_REQUEST_BYTES) await flush();
     batch.push(...resourceSpans);
     size += bytes;
   }

@@ -1,10 +1,12 @@
 import { excerpt } from '../figures.js';
 import type { Reason } from './scorecard.js';
 
-const MOST_KINDS = 20;
-const LONGEST = 300;
+const MAX_KINDS = 20;
+const MAX_TEXT_CHARS = 300;
 
-/** Counts texts by kind, in bounded memory: kinds past the first twenty are counted together. */
+export const totalCount = (reasons: readonly Reason[]) => reasons.reduce((sum, { count }) => sum + count, 0);
+
+/** Counts texts by their `kindOf`. To bound memory, all kinds after the first 20 are counted together. */
 export class Frequencies {
   readonly #kinds = new Map<string, { readonly reason: string; count: number }>();
   readonly #kindOf: (text: string) => string;
@@ -15,14 +17,14 @@ export class Frequencies {
   }
 
   add(text: string, count = 1): void {
-    const kind = this.#kindOf(text.slice(0, LONGEST));
+    const kind = this.#kindOf(text.slice(0, MAX_TEXT_CHARS));
     const known = this.#kinds.get(kind);
     if (known) known.count += count;
-    else if (this.#kinds.size < MOST_KINDS) this.#kinds.set(kind, { reason: excerpt(text, LONGEST), count });
+    else if (this.#kinds.size < MAX_KINDS) this.#kinds.set(kind, { reason: excerpt(text, MAX_TEXT_CHARS), count });
     else this.#others += count;
   }
 
-  /** The commonest first. */
+  /** Returns the most frequent first. */
   reasons(): Reason[] {
     const kinds = [...this.#kinds.values()].sort((a, b) => b.count - a.count);
     return this.#others > 0 ? [...kinds, { reason: '(others)', count: this.#others }] : kinds;

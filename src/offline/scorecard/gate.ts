@@ -1,7 +1,7 @@
 import { count, counted, percent } from '../figures.js';
-import { type GateVerdict, labelOf, type Section, stopsGate, type Tally } from './scorecard.js';
+import { failsGate, type GateVerdict, labelOf, type Section, type Tally } from './scorecard.js';
 
-/** Any other type must pass every row. */
+/** The pass rate that each evaluator type needs by default. A type that is not listed must pass every row. */
 const DEFAULT_THRESHOLDS: Readonly<Record<string, number>> = {
   grounding: 0.9,
   task_completion: 0.9,
@@ -16,10 +16,11 @@ export function defaultThreshold(type: string | null): number {
 }
 
 /**
- * An unresolved row is neither a pass nor a failure, so a threshold is met only if it would be whichever way those rows
- * had gone. `isChosen` says that the user set the threshold, and so expects verdicts.
+ * Decides whether an evaluator meets its threshold. An unresolved row is neither a pass nor a failure, so the threshold
+ * must hold even if all such rows had failed. `isChosen` means that the user set the threshold, and so expects
+ * verdicts.
  */
-export function judgeTally(tally: Tally, threshold: number, isChosen: boolean): [GateVerdict, reason: string] {
+export function gateVerdict(tally: Tally, threshold: number, isChosen: boolean): [GateVerdict, reason: string] {
   const { passed, failed, unjudged, skipped, errors, unresolved } = tally;
   const verdicts = passed + failed;
   const scored = verdicts + unjudged;
@@ -45,9 +46,9 @@ export function judgeTally(tally: Tally, threshold: number, isChosen: boolean): 
   return ['passed', `${rate}, which meets ${needed}`];
 }
 
-/** Why a gate does not pass. Empty if it does. */
+/** Returns the reasons why the gate does not pass, or an empty list if it passes. */
 export function gateReasons(sections: readonly Section[]): string[] {
-  const reasons = sections.filter(stopsGate).map((each) => `${labelOf(each)}: ${each.verdict_reason}`);
+  const reasons = sections.filter(failsGate).map((each) => `${labelOf(each)}: ${each.verdict_reason}`);
   const isEmpty = reasons.length === 0 && !sections.some((each) => each.passed + each.failed > 0);
   return isEmpty ? ['nothing was scored as a pass or a failure'] : reasons;
 }

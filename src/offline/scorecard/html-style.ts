@@ -1,4 +1,4 @@
-/** An element's verdict class sets `--tone`, which colours all that is inside it. */
+/** An element's verdict class sets `--tone`, which colours everything inside that element. */
 export const STYLE = `
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1a2029; --quiet: #5b6573; --line: #e1e4ea;
   --good: #14753c; --bad: #c0262d; --unsure: #946000; --tone: var(--quiet) }

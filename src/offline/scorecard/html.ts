@@ -2,7 +2,7 @@ import { count, counted, figure, percent, range, UNKNOWN } from '../figures.js';
 import { Markup, markup } from '../markup.js';
 import type { Table } from '../passage.js';
 import { STYLE } from './html-style.js';
-import { type Finding, failuresFirst, labelOf, type Scorecard, type Section, stopsGate } from './scorecard.js';
+import { failsGate, failuresFirst, labelOf, type QuotedScore, type Scorecard, type Section } from './scorecard.js';
 import {
   type Fact,
   facts,
@@ -21,11 +21,11 @@ import {
 
 const FAILURES_IN_VIEW = 3;
 
-/** One file with no script, which loads nothing. The policy holds it to that even if some text were to escape. */
+/** Renders one self-contained page. Its Content-Security-Policy blocks scripts and requests even if escaping fails. */
 export function toHtml(scorecard: Scorecard): string {
   const { title, generated_at, gate, warnings, evalcol_version } = scorecard;
   const sections = failuresFirst(scorecard.evaluators);
-  const mood = gate.passed ? 'passed' : sections[0]?.verdict === 'failed' ? 'failed' : 'inconclusive';
+  const verdictClass = gate.passed ? 'passed' : sections[0]?.verdict === 'failed' ? 'failed' : 'inconclusive';
   const summaries = summaryFacts(scorecard);
   const list = (items: readonly string[]) =>
     items.length > 0 && markup`<ul>${items.map((each) => markup`<li>${each}</li>`)}</ul>`;
@@ -44,11 +44,11 @@ export function toHtml(scorecard: Scorecard): string {
 <h1>${title}</h1>
 </header>
 <main>
-<section class="banner ${mood}"><h2>${headline(scorecard)}</h2>${list(gate.reasons)}</section>
+<section class="banner ${verdictClass}"><h2>${headline(scorecard)}</h2>${list(gate.reasons)}</section>
 ${tiles(facts(scorecard))}
 ${summaries.length > 0 && markup`<h2>Summary scores</h2>${tiles(summaries)}`}
 ${sections.length > 0 && overview(sections)}
-${spread(percentiles(scorecard))}
+${percentileTable(percentiles(scorecard))}
 ${warnings.length > 0 && markup`<h2>Warnings</h2><section class="card">${list(warnings)}</section>`}
 ${sections.some(hasDetails) && markup`<h2>Details</h2>`}
 ${sections.map((section, index) => hasDetails(section) && details(section, index))}
@@ -72,7 +72,7 @@ function tiles(all: readonly Fact[]): Markup {
   return markup`<section class="tiles">${all.map(tile)}</section>`;
 }
 
-const hasDetails = (section: Section) => section.failed > 0 || stopsGate(section) || notesOf(section).length > 0;
+const hasDetails = (section: Section) => section.failed > 0 || failsGate(section) || notesOf(section).length > 0;
 
 const badge = ({ verdict }: Section) => markup`<span class="badge">${VERDICTS[verdict].toLowerCase()}</span>`;
 
@@ -99,7 +99,7 @@ function overview(sections: readonly Section[]): Markup {
 <p class="legend quiet"><span><i class="dot"></i> pass rate</span><span><i class="band"></i> interval</span><span><i class="mark"></i> threshold</span></p>`;
 }
 
-function spread([header, ...rows]: Table = []): Markup | false {
+function percentileTable([header, ...rows]: Table = []): Markup | false {
   const line = ([label, ...cells]: readonly string[]) =>
     markup`<tr><th scope="row" class="sentence">${label}</th>${cells.map((cell, at) => markup`<td class="number" data-label="${header?.[at + 1]}">${cell}</td>`)}</tr>`;
   const heads = header?.map((label, at) => markup`<th class="${at > 0 ? 'number' : 'sentence'}">${label}</th>`);
@@ -135,11 +135,11 @@ ${
 </section>\n`;
 }
 
-function failure(finding: Finding): Markup {
+function failure(score: QuotedScore): Markup {
   const quoted = (label: string, text: string | null) =>
     markup`<div><h5>${label}</h5><blockquote dir="auto">${text ?? UNKNOWN}</blockquote></div>`;
-  return markup`<article><h4><code>${placeOf(finding)}</code></h4><p class="reason" dir="auto">${reasonOf(finding)}</p>
-<div class="pair">${quoted('Input', finding.input)}${quoted('Output', finding.output)}</div></article>\n`;
+  return markup`<article><h4><code>${placeOf(score)}</code></h4><p class="reason" dir="auto">${reasonOf(score)}</p>
+<div class="pair">${quoted('Input', score.input)}${quoted('Output', score.output)}</div></article>\n`;
 }
 
 function definitions(notes: readonly Note[]): Markup | false {

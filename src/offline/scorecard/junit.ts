@@ -1,23 +1,23 @@
 import { markup } from '../markup.js';
-import { labelOf, type Scorecard, type Section, stopsGate } from './scorecard.js';
+import { failsGate, labelOf, type Scorecard, type Section } from './scorecard.js';
 import { factLine, facts, notesOf, placeOf, reasonOf, restOfFailures, summaryFacts } from './wording.js';
 
 const ELEMENTS = { passed: undefined, failed: 'failure', inconclusive: 'error', not_gated: 'skipped' } as const;
 
-interface Case {
+interface TestCase {
   readonly name: string;
   readonly element: (typeof ELEMENTS)[keyof typeof ELEMENTS];
   readonly message: string;
   readonly lines: readonly string[];
 }
 
-/** A test for each threshold, not each row, so that the report is red exactly when the gate is. */
+/** Makes one test case for each threshold, not for each row, so that the report fails exactly when the gate does. */
 export function toJUnit(scorecard: Scorecard): string {
   const { title, generated_at, evaluators, gate } = scorecard;
   const cases = evaluators.map(caseOf);
-  if (!gate.passed && !evaluators.some(stopsGate))
+  if (!gate.passed && !evaluators.some(failsGate))
     cases.push({ name: 'gate', element: 'error', message: gate.reasons.join('; '), lines: [] });
-  const having = (element: Case['element']) => cases.filter((each) => each.element === element).length;
+  const having = (element: TestCase['element']) => cases.filter((each) => each.element === element).length;
   const totals = markup`tests="${cases.length}" failures="${having('failure')}" errors="${having('error')}"`;
   return markup`<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="evalcol" ${totals}>
@@ -28,7 +28,7 @@ ${cases.map(testcase)}    <system-out>${[...facts(scorecard), ...summaryFacts(sc
 `.source;
 }
 
-function caseOf(section: Section): Case {
+function caseOf(section: Section): TestCase {
   const { failures, verdict, verdict_reason } = section;
   const lines = [
     verdict_reason,
@@ -39,7 +39,7 @@ function caseOf(section: Section): Case {
   return { name: labelOf(section), element: ELEMENTS[verdict], message: verdict_reason, lines: lines.flat() };
 }
 
-function testcase({ name, element, message, lines }: Case) {
+function testcase({ name, element, message, lines }: TestCase) {
   const text = lines.join('\n');
   const body = element
     ? markup`<${element} message="${message}">${text}</${element}>`

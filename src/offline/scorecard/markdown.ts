@@ -17,7 +17,7 @@ import {
   VERDICTS,
 } from './wording.js';
 
-const LONGEST_CELL = 300;
+const MAX_CELL_CHARS = 300;
 
 const listOf = (notes: readonly Note[]) => markdownList(notes.map(([label, text]) => `${label}: ${text}`));
 
@@ -33,26 +33,26 @@ export function toMarkdown(scorecard: Scorecard): string {
   ]);
 }
 
-/** A build's page may be public, so this quotes no row and no score's comment. */
+/** A CI step summary may be public, so it quotes no row and no score's comment. */
 export function toStepSummary(scorecard: Scorecard): string {
   return markdownPage([`## ${markdownText(scorecard.title)}`, ...summaryBlocks(scorecard)]);
 }
 
 function summaryBlocks(scorecard: Scorecard): (string | false)[] {
-  const spread = percentiles(scorecard);
+  const percentileTable = percentiles(scorecard);
   const warnings = scorecard.warnings.map((warning) => `Warning: ${warning}`);
   return [
     `**${headline(scorecard)}**`,
     markdownList(scorecard.gate.reasons),
     markdownTable(overview(scorecard)),
-    spread !== undefined && markdownTable(spread),
+    percentileTable !== undefined && markdownTable(percentileTable),
     markdownList([...[...facts(scorecard), ...summaryFacts(scorecard)].map(factLine), ...warnings]),
   ];
 }
 
 function blocksOf(section: Section): (string | false)[] {
   const { failures, verdict, verdict_reason } = section;
-  const cell = (text: string | null) => (text === null ? UNKNOWN : excerpt(text, LONGEST_CELL));
+  const cell = (text: string | null) => (text === null ? UNKNOWN : excerpt(text, MAX_CELL_CHARS));
   const rows = failures.map((each) => [placeOf(each), reasonOf(each), each.input, each.output].map(cell));
   return [
     `## ${markdownText(labelOf(section))}`,

@@ -4,29 +4,29 @@ import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import { Masker } from '../../processors/redact/masker.js';
 import { excerpt } from '../figures.js';
-import type { Finding } from './scorecard.js';
+import type { QuotedScore } from './scorecard.js';
 
-const LONGEST_QUOTE = 2000;
-const LONGEST_ID = 200;
+const MAX_QUOTE_CHARS = 2000;
+const MAX_ID_CHARS = 200;
 
 const personalData = lazy(() => new Masker(ENTITIES, []));
 
-/** Text from a row, as a report may show it. */
+/** Prepares a row's text for a report. */
 export type Quote = (text: string | null) => string | null;
 
-export const quoteAsItIs: Quote = (text) => text && excerpt(text, LONGEST_QUOTE);
+export const quoteUnmasked: Quote = (text) => text && excerpt(text, MAX_QUOTE_CHARS);
 
-/** For a row that failed `pii`: a report of a leak must not repeat it, even where the pipeline has no `redact`. */
-export const quoteMasked: Quote = (text) => quoteAsItIs(text && personalData().text(text));
+/** Masks a row that failed `pii`, so that the report does not repeat the leak even if the pipeline has no `redact`. */
+export const quoteMasked: Quote = (text) => quoteUnmasked(text && personalData().text(text));
 
-export function findingOf(
+export function quoteScore(
   { row_id, span_id, value, comment }: Pick<Score, 'row_id' | 'span_id' | 'value' | 'comment'>,
   row: Pick<Row, 'case_id' | 'input' | 'output'> | undefined,
   quote: Quote,
-): Finding {
+): QuotedScore {
   return {
-    row_id: excerpt(row_id, LONGEST_ID),
-    case_id: row?.case_id ? excerpt(row.case_id, LONGEST_ID) : null,
+    row_id: excerpt(row_id, MAX_ID_CHARS),
+    case_id: row?.case_id ? excerpt(row.case_id, MAX_ID_CHARS) : null,
     span_id,
     value: typeof value === 'string' ? quote(value) : value,
     reason: quote(comment),

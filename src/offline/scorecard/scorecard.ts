@@ -3,16 +3,16 @@ import type { Distribution } from '../statistics/distribution.js';
 import type { Interval } from '../statistics/rates.js';
 import type { Reliability } from '../statistics/trials.js';
 
-// The shape of `scorecard.json`, which `docs/ci.md` describes. Null is unknown, and nothing is rounded.
+// The shape of `scorecard.json`, which `docs/ci.md` describes. Null means unknown, and no number is rounded.
 
-/** Raised when a field is removed or changes its meaning, and not when one is added. */
+/** Increase this when a field is removed or changes its meaning, but not when a field is added. */
 export const SCHEMA_VERSION = 1;
 
-/** `inconclusive` fails a gate as `failed` does, but blames the evidence and not the agent. */
+/** `inconclusive` fails a gate as `failed` does, but means that too little could be checked. */
 export type GateVerdict = 'passed' | 'failed' | 'inconclusive' | 'not_gated';
 
 /** A score with the row that it is about. Long text is cut. */
-export interface Finding {
+export interface QuotedScore {
   readonly row_id: string;
   readonly case_id: string | null;
   readonly span_id: string | null;
@@ -31,17 +31,17 @@ export interface Reason {
 export interface Tally {
   readonly passed: number;
   readonly failed: number;
-  /** Scored with a value, and neither passed nor failed. */
+  /** Scores that have a value, but neither passed nor failed. */
   readonly unjudged: number;
   readonly skipped: number;
   readonly errors: number;
-  /** The errors, and the skips that hide a verdict: the agent's run failed, or the judge was not allowed to answer. */
+  /** Errors, plus skips that may hide a failure: the run failed, its tracing broke, or the judge did not answer. */
   readonly unresolved: number;
-  /** The other skips of rows with no output. A few are normal, but an agent that has fallen silent must not pass. */
+  /** Other skips of rows with no output. A few are normal, but an agent that has stopped answering must not pass. */
   readonly skipped_without_output: number;
 }
 
-/** All the scores of one name. */
+/** The summary of all the scores that one evaluator made under one name. */
 export interface Section extends Tally {
   readonly name: string;
   /** The same as `name`, unless the user's code named the score. */
@@ -53,23 +53,23 @@ export interface Section extends Tally {
   readonly threshold: number;
   readonly pass_rate: number | null;
   readonly interval: Interval | null;
-  /** Rows that made no score, by reason. */
+  /** The number of rows that got no score, by reason. */
   readonly left_out: Readonly<Record<string, number>>;
   readonly skip_reasons: readonly Reason[];
   readonly error_reasons: readonly Reason[];
-  /** Of numeric values. */
+  /** Statistics of the numeric values. */
   readonly values: { readonly count: number; readonly mean: number; readonly min: number; readonly max: number } | null;
   readonly categories: readonly { readonly value: string; readonly count: number }[];
   readonly judge: { readonly model: string; readonly rubric_hash: string; readonly mock: boolean } | null;
   readonly reliability: Reliability | null;
-  /** The first 25. `scores.jsonl` has them all. */
-  readonly failures: readonly Finding[];
+  /** The first 25 failures. `scores.jsonl` has them all. */
+  readonly failures: readonly QuotedScore[];
 }
 
 /** A figure about a whole experiment. No gate reads it. */
 export interface SummaryScore {
   readonly name: string;
-  /** Null if it could not be worked out, and then the comment says why. */
+  /** Null if the value could not be computed, in which case the comment says why. */
   readonly value: number | boolean | string | null;
   readonly comment?: string | null | undefined;
 }
@@ -80,28 +80,28 @@ export interface Scorecard {
   readonly title: string;
   readonly generated_at: string;
   readonly metadata: Fields;
-  /** Worked out whether or not it is `enforced`. `reasons` say why it did not pass. */
+  /** The gate is computed whether or not it is `enforced`. `reasons` say why it did not pass. */
   readonly gate: { readonly enforced: boolean; readonly passed: boolean; readonly reasons: readonly string[] };
   readonly rows: number;
-  /** Rows whose run of the agent ended in an error. */
+  /** The number of rows in which the agent's run ended in an error. */
   readonly failed_runs: number;
-  /** `lower_bound_rows` have a call that is missing or has no price. */
+  /** `lower_bound_rows` counts the rows whose cost is too low, because a call is missing or has no price. */
   readonly cost_usd: (Distribution & { readonly lower_bound_rows: number }) | null;
   readonly latency_ms: Distribution | null;
   readonly judge_spend_usd: number;
-  /** Scores whose judge's cost is unknown, and so not in `judge_spend_usd`. */
+  /** The number of scores whose judge cost is unknown, and so is missing from `judge_spend_usd`. */
   readonly judge_unpriced_scores: number;
   readonly evaluators: readonly Section[];
   readonly summary_scores: readonly SummaryScore[];
   readonly warnings: readonly string[];
 }
 
-/** Tells apart scores of one name from two evaluators. */
+/** Returns a score's display name, which includes the evaluator's because two evaluators may use one score name. */
 export function labelOf({ name, evaluator = name }: { readonly name: string; readonly evaluator?: string }): string {
   return evaluator === name ? name : `${evaluator}: ${name}`;
 }
 
-export function stopsGate({ verdict }: Pick<Section, 'verdict'>): boolean {
+export function failsGate({ verdict }: Pick<Section, 'verdict'>): boolean {
   return verdict === 'failed' || verdict === 'inconclusive';
 }
 

@@ -6,22 +6,22 @@ import type { KeyIndex } from '../statistics/key-index.js';
 import { wilson } from '../statistics/rates.js';
 import { Trials } from '../statistics/trials.js';
 import { Frequencies } from './frequencies.js';
-import { defaultThreshold, judgeTally } from './gate.js';
-import { findingOf, type Quote } from './quotes.js';
-import type { Finding, Section } from './scorecard.js';
+import { defaultThreshold, gateVerdict } from './gate.js';
+import { type Quote, quoteScore } from './quotes.js';
+import type { QuotedScore, Section } from './scorecard.js';
 
-const MOST_FAILURES = 25;
+const MAX_FAILURES = 25;
 
-/** What is known of an evaluator apart from its scores. */
-export interface Terms extends Pick<Section, 'evaluator' | 'type' | 'left_out'> {
+/** The facts about an evaluator that do not come from its scores. */
+interface SectionOptions extends Pick<Section, 'evaluator' | 'type' | 'left_out'> {
   readonly threshold: number | undefined;
   readonly k: number;
 }
 
 const withoutNumbers = (text: string) => text.replace(/\d+/g, '0');
 
-/** An experiment had a reference for the run's path, and saw nothing of that path: the agent's tracing is broken. */
-function wentUnobserved({ comment }: Score, row: Row): boolean {
+/** True when an experiment expected tool calls or steps but could not see any, which means that tracing is broken. */
+function isTracingBroken({ comment }: Score, row: Row): boolean {
   return (
     isFromExperiment(row) &&
     Boolean(row.expected?.messages ?? row.expected?.steps) &&
@@ -29,7 +29,7 @@ function wentUnobserved({ comment }: Score, row: Row): boolean {
   );
 }
 
-/** Sums up the scores of one name as they stream by. Only its trials grow with the rows. */
+/** Summarizes the scores of one name, one run at a time. Only the counts for each case grow with the number of rows. */
 export class SectionTally {
   readonly #counts = {
     passed: 0,
@@ -44,7 +44,7 @@ export class SectionTally {
   readonly #errors = new Frequencies(withoutNumbers);
   readonly #categories = new Frequencies();
   readonly #numbers = { count: 0, sum: new Sum(), min: Infinity, max: -Infinity };
-  readonly #failures: Finding[] = [];
+  readonly #failures: QuotedScore[] = [];
   readonly #trials: Trials;
   #judge: Section['judge'] = null;
 
@@ -57,7 +57,7 @@ export class SectionTally {
     return passed + failed + unjudged > 0;
   }
 
-  /** All of one run's scores of this name. They are one trial, which passes if none of them fails. */
+  /** Adds all of one run's scores of this name. They count as one trial, which passes if none of them fails. */
   add(scores: readonly Score[], run: Run, quote: Quote): void {
     let trial: boolean | undefined;
     for (const score of scores) {
@@ -72,13 +72,13 @@ export class SectionTally {
       const isError = score.status === 'error';
       this.#counts[isError ? 'errors' : 'skipped']++;
       (isError ? this.#errors : this.#skips).add(quote(score.comment) ?? 'no reason was given');
-      if (isError || reachedJudge || run.row.error || wentUnobserved(score, run.row)) this.#counts.unresolved++;
+      if (isError || reachedJudge || run.row.error || isTracingBroken(score, run.row)) this.#counts.unresolved++;
       else if (!run.row.output) this.#counts.skipped_without_output++;
     }
     if (trial !== undefined) this.#trials.add(run.row.case_id ?? run.row.id, trial);
   }
 
-  /** Takes on another's skips and errors. */
+  /** Adds the skips and errors of another tally to this one. */
   inherit(other: SectionTally): void {
     for (const kind of ['skipped', 'errors', 'unresolved', 'skipped_without_output'] as const)
       this.#counts[kind] += other.#counts[kind];
@@ -86,11 +86,11 @@ export class SectionTally {
     for (const { reason, count } of other.#errors.reasons()) this.#errors.add(reason, count);
   }
 
-  finish(name: string, { evaluator, type, left_out, threshold: chosen, k }: Terms): Section {
+  finish(name: string, { evaluator, type, left_out, threshold: chosen, k }: SectionOptions): Section {
     const { passed, failed } = this.#counts;
     const { count, sum, min, max } = this.#numbers;
     const threshold = chosen ?? defaultThreshold(type);
-    const [verdict, verdict_reason] = judgeTally(this.#counts, threshold, chosen !== undefined);
+    const [verdict, verdict_reason] = gateVerdict(this.#counts, threshold, chosen !== undefined);
     return {
       name,
       evaluator,
@@ -123,8 +123,8 @@ export class SectionTally {
       numbers.min = Math.min(numbers.min, value);
       numbers.max = Math.max(numbers.max, value);
     }
-    if (passed !== false || this.#failures.length >= MOST_FAILURES) return;
+    if (passed !== false || this.#failures.length >= MAX_FAILURES) return;
     const spanRow = span_id === null ? undefined : run.spanRows().find((row) => row.span_id === span_id);
-    this.#failures.push(findingOf(score, spanRow ?? run.row, quote));
+    this.#failures.push(quoteScore(score, spanRow ?? run.row, quote));
   }
 }

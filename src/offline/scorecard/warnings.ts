@@ -3,7 +3,7 @@ import { count, counted } from '../figures.js';
 import type { RunCounters } from '../run-counters.js';
 import { labelOf, type Section } from './scorecard.js';
 
-/** Why an evaluator makes no score for a row, by the counter's label. */
+/** Why an evaluator made no score for a row, by the `outcome` label of the `evaluations` counter. */
 export const LEFT_OUT: Readonly<Record<string, string>> = {
   when_false: 'its `when` was false',
   when_missing_value: 'a value in its `when` was missing',
@@ -14,7 +14,7 @@ export const LEFT_OUT: Readonly<Record<string, string>> = {
   no_session: 'no session_id',
 };
 
-/** What makes an evaluator's figures say less than they seem to. */
+/** Warns when an evaluator's figures could mislead: it matched no row, skipped most rows, or used a mock judge. */
 export function sectionWarnings(section: Section): string[] {
   const { passed, failed, unjudged, skipped, errors, left_out, judge } = section;
   const name = labelOf(section);

@@ -2,10 +2,17 @@ import { toText } from '../../lib/json.js';
 import { count, counted, elapsed, excerpt, figure, money, percent, range, UNKNOWN } from '../figures.js';
 import type { Table } from '../passage.js';
 import type { Distribution } from '../statistics/distribution.js';
-import { type Finding, failuresFirst, type GateVerdict, labelOf, type Scorecard, type Section } from './scorecard.js';
+import {
+  failuresFirst,
+  type GateVerdict,
+  labelOf,
+  type QuotedScore,
+  type Scorecard,
+  type Section,
+} from './scorecard.js';
 import { LEFT_OUT } from './warnings.js';
 
-// What every format says, as plain text, so that they cannot disagree.
+// The plain text that all scorecard formats share, so that they cannot disagree.
 
 export const VERDICTS: Readonly<Record<GateVerdict, string>> = {
   passed: 'passed',
@@ -14,7 +21,7 @@ export const VERDICTS: Readonly<Record<GateVerdict, string>> = {
   not_gated: 'not gated',
 };
 
-const MOST_FLAKY_SHOWN = 10;
+const MAX_FLAKY_SHOWN = 10;
 
 export function headline({ gate, evaluators }: Scorecard): string {
   const having = (verdict: GateVerdict) => evaluators.filter((each) => each.verdict === verdict).length;
@@ -28,24 +35,15 @@ export function headline({ gate, evaluators }: Scorecard): string {
 
 export function overview({ evaluators }: Scorecard): Table {
   const hasMeans = evaluators.some(({ values }) => values);
-  const header = [
-    'evaluator',
-    'verdict',
-    'pass rate',
-    '95% interval',
-    'threshold',
-    'passed',
-    'failed',
-    'skipped',
-    'errors',
-  ];
+  const counts = ['passed', 'failed', 'skipped', 'errors'] as const;
+  const header = ['evaluator', 'verdict', 'pass rate', '95% interval', 'threshold', ...counts];
   const rows = failuresFirst(evaluators).map((each) => [
     labelOf(each),
     VERDICTS[each.verdict],
     percent(each.pass_rate, each.threshold),
     range(each.interval),
     thresholdOf(each),
-    ...[each.passed, each.failed, each.skipped, each.errors].map(count),
+    ...counts.map((name) => count(each[name])),
     ...(hasMeans ? [figure(each.values?.mean ?? null)] : []),
   ]);
   return [hasMeans ? [...header, 'mean'] : header, ...rows];
@@ -83,7 +81,7 @@ export function facts(scorecard: Scorecard): Fact[] {
   ];
 }
 
-/** Undefined if no row has a cost or a latency. */
+/** Returns undefined if no row has a cost or a latency. */
 export function percentiles({ cost_usd, latency_ms }: Scorecard): Table | undefined {
   const line = (label: string, known: Distribution | null, show: (amount: number) => string) =>
     known ? [[label, ...[known.mean, known.p50, known.p95, known.p99, known.max].map(show)]] : [];
@@ -91,7 +89,7 @@ export function percentiles({ cost_usd, latency_ms }: Scorecard): Table | undefi
   return lines.length > 0 ? [['per row', 'mean', 'median', 'p95', 'p99', 'max'], ...lines] : undefined;
 }
 
-/** None if no judge cost anything. */
+/** Returns an empty list if no judge cost anything. */
 export function judgeCost({
   judge_spend_usd: known,
   judge_unpriced_scores: unpriced,
@@ -126,10 +124,10 @@ export function reliabilityOf({ reliability }: Section): string | undefined {
   return `pass^${k} ${percent(pass_hat_k)}, consistency ${percent(consistency)}, ${count(flaky_count)} flaky of ${counted(repeated_cases, 'repeated case')}`;
 }
 
-/** All that is known of an evaluator beyond its line of the overview and its failures. */
+/** Returns the details of an evaluator that are in neither the overview table nor its list of failures. */
 export function notesOf(section: Section): Note[] {
   const { values, categories, reliability, judge, left_out } = section;
-  const flaky = reliability?.flaky_cases.slice(0, MOST_FLAKY_SHOWN).map((name) => excerpt(name, 100)) ?? [];
+  const flaky = reliability?.flaky_cases.slice(0, MAX_FLAKY_SHOWN).map((name) => excerpt(name, 100)) ?? [];
   const moreFlaky = (reliability?.flaky_count ?? 0) - flaky.length;
   const notes: (readonly [string, string | null | undefined])[] = [
     ...section.error_reasons.map((each): Note => [counted(each.count, 'error'), each.reason]),
@@ -144,15 +142,15 @@ export function notesOf(section: Section): Note[] {
   return notes.filter((note): note is Note => Boolean(note[1]));
 }
 
-export function placeOf({ row_id, span_id }: Pick<Finding, 'row_id' | 'span_id'>): string {
+export function placeOf({ row_id, span_id }: Pick<QuotedScore, 'row_id' | 'span_id'>): string {
   return span_id ? `${row_id}, span ${span_id}` : row_id;
 }
 
-export function reasonOf({ reason, value }: Pick<Finding, 'reason' | 'value'>): string {
+export function reasonOf({ reason, value }: Pick<QuotedScore, 'reason' | 'value'>): string {
   return reason ?? `the value was ${figure(value)}`;
 }
 
-/** Undefined if all are shown. */
+/** Returns a line that counts the failures not shown, or undefined if all are shown. */
 export function restOfFailures({ failed }: Section, shown: number): string | undefined {
   return failed > shown ? `${count(failed - shown)} more in scores.jsonl` : undefined;
 }

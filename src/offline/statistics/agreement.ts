@@ -1,4 +1,4 @@
-/** A person's pass is the positive class, so `fp` counts what the judge passed and they failed. */
+/** A confusion matrix. The positive class is a human pass, so `fp` counts what the judge passed and people failed. */
 export interface Confusion {
   tp: number;
   fp: number;
@@ -7,7 +7,7 @@ export interface Confusion {
 }
 
 export interface Agreement extends Readonly<Confusion> {
-  /** With no pairs it is 0, which a report must show as unknown. */
+  /** This is 0 when there are no pairs, which a report must show as unknown. */
   readonly accuracy: number;
   readonly sensitivity: number | null;
   readonly specificity: number | null;
@@ -22,7 +22,7 @@ export function cellOf(judge: boolean, person: boolean): keyof Confusion {
 export function agreementOf({ tp, fp, tn, fn }: Confusion): Agreement {
   const share = (part: number, whole: number) => (whole === 0 ? null : part / whole);
   const pairs = tp + fp + tn + fn;
-  // Cohen's kappa with its fractions cleared, so that one exactly at a bar is not rounded under it.
+  // Cohen's kappa is computed in integers with one division, so that rounding cannot put it just under a threshold.
   const byChance = (tp + fp) * (tp + fn) + (tn + fn) * (tn + fp);
   const kappa = pairs === 0 ? null : (share((tp + tn) * pairs - byChance, pairs * pairs - byChance) ?? 1);
   const accuracy = share(tp + tn, pairs) ?? 0;

@@ -1,7 +1,7 @@
-import { Column } from './column.js';
+import { PagedArray } from './paged-array.js';
 
 export interface Distribution {
-  /** The rows with a value. Every other figure is of these alone. */
+  /** The number of rows that have a value. The total, mean and percentiles cover only these rows. */
   readonly rows: number;
   readonly unknown_rows: number;
   readonly total: number;
@@ -12,7 +12,7 @@ export interface Distribution {
   readonly max: number;
 }
 
-/** Neumaier's sum, so that a million small costs add up to the last digit. */
+/** Neumaier's compensated sum, so that a million small costs add up without rounding drift. */
 export class Sum {
   #sum = 0;
   #lost = 0;
@@ -28,25 +28,25 @@ export class Sum {
   }
 }
 
-/** Keeps every value, at eight bytes each, so its percentiles are exact. */
+/** Keeps every value, at eight bytes each, so that the percentiles are exact. */
 export class Measurements {
-  readonly #values = new Column(Float64Array);
+  readonly #values = new PagedArray(Float64Array);
   readonly #total = new Sum();
   #count = 0;
   #unknown = 0;
 
   add(value: number | null): void {
-    if (value === null) return void this.#unknown++;
-    this.#values.set(this.#count++, value);
-    this.#total.add(value);
+    if (value === null) this.#unknown++;
+    else {
+      this.#values.set(this.#count++, value);
+      this.#total.add(value);
+    }
   }
 
   describe(): Distribution | null {
     const rows = this.#count;
     if (rows === 0) return null;
-    const sorted = new Float64Array(rows);
-    for (let index = 0; index < rows; index++) sorted[index] = this.#values.get(index);
-    sorted.sort();
+    const sorted = new Float64Array(rows).map((_, index) => this.#values.get(index)).sort();
     const at = (quantile: number) => sorted[roundHalfToEven(quantile * (rows - 1))] as number;
     const total = this.#total.value;
     return {

@@ -1,14 +1,14 @@
-import { Column } from './column.js';
+import { PagedArray } from './paged-array.js';
 
 /**
- * Numbers texts from 0 in the order first seen, in about 16 bytes each however long they are. It keeps 64 bits of a
- * hash and not the text: among a million keys, the chance that any two are taken for one is 3 in 100 million.
+ * Gives each distinct string a number, from 0 in the order first seen. A key costs about 16 bytes, because only a
+ * 64-bit hash of it is kept. Among a million keys, the chance of any collision is 3 in 100 million.
  */
 export class KeyIndex {
   size = 0;
-  readonly #high = new Column(Uint32Array);
-  readonly #low = new Column(Uint32Array);
-  /** Open addressing. A slot holds a key's number plus one. */
+  readonly #high = new PagedArray(Uint32Array);
+  readonly #low = new PagedArray(Uint32Array);
+  /** A hash table with open addressing. A slot holds a key's number plus one, or 0 when it is empty. */
   #slots = new Uint32Array(1024);
 
   add(key: string): number {
@@ -21,6 +21,12 @@ export class KeyIndex {
     this.#slots[slot] = ++this.size;
     if (this.size > this.#slots.length * 0.7) this.#grow();
     return this.size - 1;
+  }
+
+  /** Returns false when the key was added before. */
+  addIfNew(key: string): boolean {
+    const next = this.size;
+    return this.add(key) === next;
   }
 
   find(key: string): number | undefined {
@@ -43,7 +49,7 @@ export class KeyIndex {
   }
 }
 
-/** Two multiply-and-shift hashes with different constants. A cryptographic one would cost more than a cheap evaluator. */
+/** Returns two multiply-and-shift hashes. A cryptographic hash would take longer than a quick evaluator does. */
 function hashOf(text: string): [number, number] {
   let high = 0x6a09e667 ^ text.length;
   let low = 0x3c6ef372;

@@ -2,7 +2,7 @@ export type Interval = readonly [low: number, high: number];
 
 const Z_95 = 1.96;
 
-/** Wilson's interval for a share. With no trials it is [0, 0], which a report must show as unknown. */
+/** The Wilson interval of a pass rate. Returns [0, 0] when there are no trials, which a report must show as unknown. */
 export function wilson(passes: number, trials: number, z = Z_95): Interval {
   if (trials === 0) return [0, 0];
   const share = passes / trials;
@@ -13,7 +13,7 @@ export function wilson(passes: number, trials: number, z = Z_95): Interval {
   return [passes === 0 ? 0 : Math.max(0, centre - half), passes === trials ? 1 : Math.min(1, centre + half)];
 }
 
-/** The chance that k of a case's trials, drawn without replacement, all passed. */
+/** pass^k: the chance that k of a case's trials, drawn without replacement, all passed. */
 export function passHatK(passes: number, trials: number, k: number): number | null {
   if (k < 1 || trials < k) return null;
   let chance = 1;
@@ -21,18 +21,19 @@ export function passHatK(passes: number, trials: number, k: number): number | nu
   return chance;
 }
 
-const FEWEST_FOR_CHI_SQUARE = 25;
+const MIN_CHANGES_FOR_CHI_SQUARE = 25;
 
-/** McNemar's two-sided p for paired verdicts, from the counts that changed each way. */
+/** The two-sided p-value of McNemar's test, given how many paired verdicts changed in each direction. */
 export function mcnemar(oneWay: number, otherWay: number): number {
   const changed = oneWay + otherWay;
-  if (changed >= FEWEST_FOR_CHI_SQUARE) return erfc(Math.abs(Math.abs(oneWay - otherWay) - 1) / Math.sqrt(2 * changed));
+  if (changed >= MIN_CHANGES_FOR_CHI_SQUARE)
+    return erfc(Math.abs(Math.abs(oneWay - otherWay) - 1) / Math.sqrt(2 * changed));
   let tail = 0;
   for (let count = 0, ways = 1; count <= Math.min(oneWay, otherWay); ways *= (changed - count) / ++count) tail += ways;
   return Math.min(1, (2 * tail) / 2 ** changed);
 }
 
-/** For x ≥ 0. The series loses small tails to cancellation, so Laplace's continued fraction takes over. */
+/** The complementary error function, for x ≥ 0. From 2 up, the series is imprecise, so a continued fraction is used. */
 function erfc(x: number): number {
   const gauss = Math.exp(-x * x) / Math.sqrt(Math.PI);
   if (x >= 2) {

@@ -1,5 +1,5 @@
-import { Counts } from './column.js';
 import type { KeyIndex } from './key-index.js';
+import { Counts } from './paged-array.js';
 import { passHatK } from './rates.js';
 
 export interface Reliability {
@@ -9,17 +9,17 @@ export interface Reliability {
   /** The share of repeated cases whose trials all agree. */
   readonly consistency: number;
   readonly flaky_count: number;
-  /** The first 1,000 found, sorted. */
+  /** The first 1,000 flaky cases that were found, sorted. A case is flaky when it both passed and failed. */
   readonly flaky_cases: readonly string[];
   readonly k: number;
-  /** The mean over the cases with at least k trials. */
+  /** The mean of pass^k over the cases that have at least k trials. */
   readonly pass_hat_k: number | null;
   readonly pass_hat_k_cases: number;
 }
 
-const MOST_NAMES = 1000;
+const MAX_FLAKY_CASES = 1000;
 
-/** One evaluator's verdicts by case, in two bytes a case. Evaluators share the index. */
+/** Counts one evaluator's passes and failures for each case, in two bytes a case. All evaluators share `cases`. */
 export class Trials {
   readonly #cases: KeyIndex;
   readonly #passes = new Counts();
@@ -33,12 +33,12 @@ export class Trials {
   add(caseId: string, passed: boolean): void {
     const index = this.#cases.add(caseId);
     const [same, other] = passed ? [this.#passes, this.#failures] : [this.#failures, this.#passes];
-    // The index keeps no names, so a case's is taken at the trial that makes it flaky.
-    if (same.increment(index) === 1 && other.get(index) > 0 && this.#flaky.length < MOST_NAMES)
+    // The index does not keep case ids, so the id is saved now, at the trial that makes the case flaky.
+    if (same.increment(index) === 1 && other.get(index) > 0 && this.#flaky.length < MAX_FLAKY_CASES)
       this.#flaky.push(caseId);
   }
 
-  /** Null unless some case was tried twice. */
+  /** Returns null when no case was tried more than once. */
   reliability(k: number): Reliability | null {
     let [cases, repeated, trials, flaky, withK, chances] = [0, 0, 0, 0, 0, 0];
     for (let index = 0; index < this.#cases.size; index++) {

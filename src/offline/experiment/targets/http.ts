@@ -8,7 +8,7 @@ import { answerIn, type StartTarget } from './target.js';
 
 const settings = z.object({ url: httpUrl, headers: extraHeaders });
 
-/** A server that takes the inputs as the JSON body of a POST. A run is never sent twice. */
+/** Posts the inputs to a server as JSON. A request is never retried. */
 export function httpTarget(given: z.input<typeof settings>): StartTarget {
   const { data, error } = settings.safeParse(given);
   if (error) throw new SetupError(error.issues.map(({ path, message }) => `${String(path[0])}: ${message}`).join('\n'));
@@ -35,9 +35,9 @@ export function httpTarget(given: z.input<typeof settings>): StartTarget {
         const text = textOf(reply);
         const isJson = String(reply.headers['content-type']).includes('json');
         return { returned: (isJson ? parseJson(text) : undefined) ?? answerIn(text) };
-      } catch (fault) {
-        if (!(fault instanceof NoReply)) throw fault;
-        return { error: `the agent gave ${fault.message}`, lacksSpans: fault.mayHaveArrived };
+      } catch (failure) {
+        if (!(failure instanceof NoReply)) throw failure;
+        return { error: `the agent gave ${failure.message}`, lacksSpans: failure.mayHaveArrived };
       }
     },
   });

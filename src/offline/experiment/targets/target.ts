@@ -1,37 +1,37 @@
 import type { Host } from '../../../component/host.js';
 import { type Fields, structured } from '../../../lib/json.js';
 import type { Telemetry } from '../../../model/span.js';
-import type { Outcome, RunContext } from '../../../user-code/agent.js';
+import type { AgentOutcome, RunContext } from '../../../user-code/agent.js';
 import type { Protocol } from '../inbox.js';
 
-export interface Terms {
+interface TargetOptions {
   readonly host: Host;
-  /** Milliseconds for one run. */
+  /** The time limit of one run, in milliseconds. */
   readonly timeout: number;
   /** The URL of the receiver that all runs share. */
   readonly endpoint: string;
   readonly protocol: Protocol;
 }
 
-export interface Attempt extends Outcome {
-  /** What reached a receiver of the run's own, whatever its trace id. */
+export interface TargetResult extends AgentOutcome {
+  /** The telemetry that reached the run's own receiver, whatever its trace id. */
   readonly received?: readonly Telemetry[];
 }
 
 /** A way to run an agent. */
 export interface Target {
-  /** Whether its spans come to the shared receiver in batches, some seconds after its answer. */
+  /** True when the agent exports spans to the shared receiver in batches, some seconds after it has answered. */
   readonly exportsLate: boolean;
-  /** What to check when it has sent no spans. */
+  /** Advice for the user when the agent has sent no spans. */
   readonly advice: string;
-  /** A failure of the agent is an `error` in the result. It throws `SetupError` only if no run could work. */
-  call(inputs: Fields, context: RunContext): Promise<Attempt>;
+  /** Reports a failure of the agent as `error` in the result. Throws `SetupError` only if no run could work. */
+  call(inputs: Fields, context: RunContext): Promise<TargetResult>;
   close?(): Promise<void>;
 }
 
-export type StartTarget = (terms: Terms) => Promise<Target>;
+export type StartTarget = (options: TargetOptions) => Promise<Target>;
 
-/** Points an OpenTelemetry SDK at the experiment, in place of wherever this environment sends production's spans. */
+/** Returns an environment that makes an OpenTelemetry SDK export to the experiment, and not to production. */
 export function exportingTo(endpoint: string, protocol: Protocol): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OTEL_EXPORTER_OTLP_'));
   return {
@@ -46,7 +46,7 @@ export function exportingTo(endpoint: string, protocol: Protocol): NodeJS.Proces
   };
 }
 
-/** What was printed or replied: a JSON object or list, or else text. */
+/** Parses an agent's answer: a JSON object or list, or else text. Returns null when the answer is empty. */
 export function answerIn(text: string): unknown {
   return structured(text.trim()) || null;
 }

@@ -7,46 +7,47 @@ import { Attributes, type AttributeValue } from '../model/attributes.js';
 import type { Span } from '../model/span.js';
 
 /** The spans that one call of the user's code has started in this process. */
-export type Tapped = Set<ReadableSpan>;
+export type CapturedSpans = Set<ReadableSpan>;
 
-const current = new AsyncLocalStorage<Tapped>();
-const tappedProviders = new WeakSet<object>();
-const tap: SpanProcessor = {
+const current = new AsyncLocalStorage<CapturedSpans>();
+const knownProviders = new WeakSet<object>();
+const captureProcessor: SpanProcessor = {
   onStart: (span) => void current.getStore()?.add(span),
   onEnd() {},
   forceFlush: async () => {},
   shutdown: async () => {},
 };
 
-/** Listens in on the process's tracer provider. If it has none, registers one that exports nothing. */
+/** Adds our span processor to the global tracer provider. If there is none, registers one that exports nothing. */
 function install(): void {
   const global = trace.getTracerProvider();
   const provider = 'getDelegate' in global ? (global.getDelegate as () => object)() : global;
-  if (tappedProviders.has(provider)) return;
-  tappedProviders.add(provider);
+  if (knownProviders.has(provider)) return;
+  knownProviders.add(provider);
   // Since version 2 the SDK has no public way to add a processor to a provider that exists.
   const processors = asList(dig(provider, '_activeSpanProcessor', '_spanProcessors')) as SpanProcessor[] | undefined;
-  if (processors) processors.push(tap);
-  else if ('addSpanProcessor' in provider) (provider.addSpanProcessor as (each: SpanProcessor) => void)(tap);
+  if (processors) processors.push(captureProcessor);
+  else if ('addSpanProcessor' in provider)
+    (provider.addSpanProcessor as (each: SpanProcessor) => void)(captureProcessor);
   else register();
 }
 
 /**
- * The agent may have a copy of the API of its own. A tracer that it has already taken from that copy waits for that
- * copy's stand-in provider, which learns nothing of a registration through ours.
+ * The agent may have loaded its own copy of `@opentelemetry/api`. Tracers from that copy use its proxy provider, which
+ * does not see a registration through our copy, so each proxy is pointed at the new provider.
  */
 function register(): void {
-  const standIns = Object.entries(createRequire(import.meta.url).cache)
+  const proxies = Object.entries(createRequire(import.meta.url).cache)
     .filter(([path]) => /@opentelemetry[\\/]api[\\/]build[\\/]src[\\/]index\.js$/.test(path))
     .map(([, loaded]) => (dig(loaded, 'exports', 'trace') as typeof trace).getTracerProvider());
-  const provider = new NodeTracerProvider({ spanProcessors: [tap] });
+  const provider = new NodeTracerProvider({ spanProcessors: [captureProcessor] });
   provider.register();
-  tappedProviders.add(provider);
-  for (const each of standIns) if ('setDelegate' in each) (each.setDelegate as (real: object) => void)(provider);
+  knownProviders.add(provider);
+  for (const each of proxies) if ('setDelegate' in each) (each.setDelegate as (real: object) => void)(provider);
 }
 
-/** Runs `work` under the span that `traceparent` names, and notes the spans that it starts. */
-export function withTap<Result>(traceparent: string, tapped: Tapped, work: () => Result): Result {
+/** Runs `work` under the span that `traceparent` names, and adds each span that it starts to `captured`. */
+export function captureSpans<Result>(traceparent: string, captured: CapturedSpans, work: () => Result): Result {
   install();
   const [, traceId = '', spanId = ''] = traceparent.split('-');
   const parent = trace.setSpanContext(ROOT_CONTEXT, {
@@ -55,21 +56,22 @@ export function withTap<Result>(traceparent: string, tapped: Tapped, work: () =>
     traceFlags: TraceFlags.SAMPLED,
     isRemote: true,
   });
-  return current.run(tapped, () => context.with(parent, work));
+  return current.run(captured, () => context.with(parent, work));
 }
 
 const nanoseconds = ([seconds, nanos]: HrTime) => BigInt(seconds) * 1_000_000_000n + BigInt(Math.round(nanos));
-const attributesOf = (values: object = {}) =>
-  Attributes.from(
-    Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Record<
-      string,
-      AttributeValue
-    >,
-  );
 
-/** Those that have ended. The SDK starts spans on whole milliseconds, so ties are broken by the order of their starting. */
-export function spansIn(tapped: Tapped): Span[] {
-  return [...tapped]
+function attributesOf(values: object = {}): Attributes {
+  const defined = Object.entries(values).filter(([, value]) => value !== undefined);
+  return Attributes.from(Object.fromEntries(defined) as Record<string, AttributeValue>);
+}
+
+/**
+ * Returns the spans that have ended. The SDK's start times are whole milliseconds, so each span is shifted by a few
+ * nanoseconds to keep the order in which they started.
+ */
+export function spansIn(captured: CapturedSpans): Span[] {
+  return [...captured]
     .filter(({ ended }) => ended)
     .map(toSpan)
     .map((span, order) => ({ ...span, start: span.start + BigInt(order), end: span.end + BigInt(order) }));

@@ -10,54 +10,49 @@ import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { readSpec, tablesOf } from '../../state-diff/spec.js';
 import type { Example } from './examples.js';
 
-export interface Watched<Result> {
+interface ResultWithDiff<Result> {
   readonly result: Result;
   readonly diff?: StateDiff;
-  /** Why there is no diff, though one was wanted. */
-  readonly doubt?: string;
+  /** Why the diff could not be made. */
+  readonly diffError?: string;
 }
 
-/** The `snapshots` of the config's `state_diff` evaluators, which an experiment takes for them. */
+/** Returns the `snapshots` settings of the config's `state_diff` evaluators. The experiment takes these snapshots. */
 export function snapshotPlan({ processors }: Config): SnapshotPlan | undefined {
   const [plan, ...others] = processors.flatMap(({ definition, config }) => {
     const snapshots = definition.type === 'state_diff' && asFields(dig(config, 'snapshots'));
-    return snapshots
-      ? [
-          {
-            ...snapshots,
-            database: (snapshots.database as Secret).reveal(),
-            timeout: dig(config, 'timeout'),
-          } as SnapshotPlan,
-        ]
-      : [];
+    if (!snapshots) return [];
+    const database = (snapshots.database as Secret).reveal();
+    return [{ ...snapshots, database, timeout: dig(config, 'timeout') } as SnapshotPlan];
   });
   if (others.some(({ database, tables }) => !sameJson([database, tables], [plan?.database, plan?.tables])))
     throw new SetupError('In an experiment, all snapshots must be of the same database and tables');
   return plan;
 }
 
-/** Runs `work` between two snapshots: of a fresh database for a suite's test, or else by the config's plan. */
-export async function watchState<Result>(
+/** Runs `work` between two snapshots. A suite's test gets a fresh database, and any other example uses `plan`. */
+export async function withSnapshots<Result>(
   { row, createDatabase }: Example,
   plan: SnapshotPlan | undefined,
   timeout: number,
   work: (database: string | undefined) => Promise<Result>,
-): Promise<Watched<Result>> {
-  const own = await createDatabase?.();
+): Promise<ResultWithDiff<Result>> {
+  const testDatabase = await createDatabase?.();
   try {
     const max_age = Math.min(timeout + 600_000, 2 ** 31 - 1);
-    const started = own
-      ? startSnapshot({ database: own.database, max_age: formatDuration(max_age) })
+    const started = testDatabase
+      ? startSnapshot({ database: testDatabase.database, max_age: formatDuration(max_age) })
       : plan && beginSnapshot({ ...plan, max_age });
+    // The agent runs even if the first snapshot fails. The error is reported in place of the diff.
     const snapshot = await started?.catch((error) => new Error(messageOf(error)));
-    const result = await work(own?.database);
+    const result = await work(testDatabase?.database);
     if (!snapshot) return { result };
     return await finish(snapshot, row).then(
       (diff) => ({ result, diff }),
-      (error) => ({ result, doubt: messageOf(error) }),
+      (error) => ({ result, diffError: messageOf(error) }),
     );
   } finally {
-    await own?.drop();
+    await testDatabase?.drop();
   }
 }
 
@@ -65,7 +60,7 @@ async function finish(snapshot: Snapshot | Error, { expected }: Row): Promise<St
   if (snapshot instanceof Error) throw snapshot;
   const diff = await snapshot.finish();
   const needed = expected?.state ? tablesOf(readSpec(structured(expected.state))) : [];
-  const unwatched = needed.find((table) => !snapshot.tables.includes(table));
-  if (unwatched) throw new Inconclusive(`table ${unwatched} is not in the snapshots`);
+  const missing = needed.find((table) => !snapshot.tables.includes(table));
+  if (missing) throw new Inconclusive(`table ${missing} is not in the snapshots`);
   return diff;
 }

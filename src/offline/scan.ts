@@ -6,43 +6,44 @@ import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { StartTask } from './progress.js';
 import { KeyIndex } from './statistics/key-index.js';
-import { TraceGatherer } from './traces.js';
+import { TraceAssembler } from './traces.js';
 
-export interface Surveyor {
-  /** Each row that could be read, and whose id is its own. */
+interface ScanListener {
+  /** Called for each row that could be read and whose id is unique. */
   onRow?(row: Row, place: string): void;
-  /** `isUnreadable` when it is a whole file that is at fault. */
+  /** `isUnreadable` is true when the whole file cannot be read. */
   onProblem(place: string, problem: string, isUnreadable: boolean): void;
 }
 
-export interface Survey {
+interface ScanResult {
   readonly traces: readonly Trace[];
-  /** The files with rows of their own, which are not kept. */
+  /** The files that contain rows. The rows are not kept in memory, so these files are read again to score them. */
   readonly datasets: readonly string[];
-  /** Rows that were made of several records. */
+  /** Rows that were joined from several records. */
   readonly joined: readonly Row[];
   readonly rowCount: number;
   readonly warnings: readonly string[];
 }
 
-const MOST_WARNINGS = 20;
+const MAX_WARNINGS = 20;
 const SAME_ID = 'an earlier row has the same id. Repeats of one case share a case_id, and differ in id';
 
-/** Reads every file through once, for its mistakes, and for what cannot be streamed. */
-export function survey(
+/** Reads every file once, to find its errors and to collect the traces and joined rows, which cannot be streamed. */
+export function scanFiles(
   files: readonly string[],
   settings: ServiceSettings,
   reading: Reading,
-  { onRow, onProblem }: Surveyor,
+  { onRow, onProblem }: ScanListener,
   startTask: StartTask,
-): Survey {
+): ScanResult {
   const reader = new Reader(reading);
-  const gatherer = new TraceGatherer(settings);
+  const assembler = new TraceAssembler(settings);
   const ids = new KeyIndex();
-  const isNew = (id: string) => ids.size === ids.add(id);
   const warnings: string[] = [];
   let warningCount = 0;
-  const warn = (message: string) => void (++warningCount <= MOST_WARNINGS && warnings.push(message));
+  const warn = (message: string) => {
+    if (++warningCount <= MAX_WARNINGS) warnings.push(message);
+  };
   let rowCount = 0;
 
   const take = (item: Item) => {
@@ -51,13 +52,14 @@ export function survey(
     else if ('note' in item) warn(`${place}: ${item.note}`);
     else if ('row' in item) {
       rowCount++;
-      if (isNew(item.row.id)) onRow?.(item.row, place);
+      if (ids.addIfNew(item.row.id)) onRow?.(item.row, place);
       else onProblem(place, SAME_ID, false);
     } else {
       const { rejected, message } = item.telemetry;
       if (rejected > 0)
         warn(`${place}: ${rejected} invalid span(s) or log record(s) are left out. The first: ${message}`);
-      for (const id of gatherer.add(item.telemetry)) if (!isNew(id)) onProblem(`${place}, trace ${id}`, SAME_ID, false);
+      for (const id of assembler.add(item.telemetry))
+        if (!ids.addIfNew(id)) onProblem(`${place}, trace ${id}`, SAME_ID, false);
     }
   };
 
@@ -65,13 +67,18 @@ export function survey(
   const task = startTask('Reading', totalSize(files), 'bytes');
   try {
     for (const file of files) {
-      const content = new Content();
+      let [hasRows, hasText, hasTextInMetadata] = [false, false, false];
       for (const item of reader.read({ path: file, name: file, onBytes: task.advance })) {
         take(item);
-        if ('row' in item) content.add(item.row);
+        if (!('row' in item)) continue;
+        const { input, output, metadata } = item.row;
+        hasRows = true;
+        hasText ||= (input ?? output) !== null;
+        hasTextInMetadata ||= !hasText && Object.values(metadata).some((value) => typeof value === 'string');
       }
-      if (content.hasRows) datasets.push(file);
-      if (content.isMisnamed)
+      if (hasRows) datasets.push(file);
+      // Fields with unknown names go into the metadata, so the input and output are probably there.
+      if (hasTextInMetadata && !hasText)
         warn(`${file}: no row has an input or an output. Name their fields with --input-field and --output-field`);
     }
   } finally {
@@ -80,30 +87,13 @@ export function survey(
   const last = [...reader.finish()];
   last.forEach(take);
 
-  const { traces, spanless } = gatherer.finish();
+  const { traces, spanless } = assembler.finish();
   if (spanless > 0) warn(`${spanless} trace(s) have log records but no span, and are left out`);
-  if (warningCount > MOST_WARNINGS) warnings.push(`and ${warningCount - MOST_WARNINGS} more warnings`);
+  if (warningCount > MAX_WARNINGS) warnings.push(`and ${warningCount - MAX_WARNINGS} more warnings`);
   return { traces, datasets, joined: last.flatMap((item) => ('row' in item ? item.row : [])), rowCount, warnings };
 }
 
-/** A file that is not there is reported when its turn comes. */
+/** A missing file counts as empty here, and is reported when it is read. */
 function totalSize(files: readonly string[]): number {
   return files.reduce((sum, file) => sum + (existsSync(file) ? statSync(file).size : 0), 0);
-}
-
-/** Notices a file whose text all went into the metadata, under names that we do not know. */
-class Content {
-  hasRows = false;
-  #hasText = false;
-  #hasOthers = false;
-
-  add({ input, output, metadata }: Row): void {
-    this.hasRows = true;
-    this.#hasText ||= (input ?? output) !== null;
-    this.#hasOthers ||= !this.#hasText && Object.values(metadata).some((value) => typeof value === 'string');
-  }
-
-  get isMisnamed(): boolean {
-    return this.#hasOthers && !this.#hasText;
-  }
 }
