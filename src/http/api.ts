@@ -1,40 +1,29 @@
+import { backoff, MAX_INTERACTIVE_WAIT_MS } from '../lib/backoff.js';
 import type { Clock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
-import { dig, type Fields, parseJson, toText } from '../lib/json.js';
+import { dig, type Fields, parseJson } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
-import { type HttpRequest, isPassing, NoReply, type Reply, retryAfter, send, textOf } from './request.js';
+import { classifyFailure, HTTP_BACKOFF, type HttpFailure, quoteWithoutSecrets } from './classify.js';
+import { type HttpRequest, NoReply, type Reply, send, textOf } from './request.js';
 
-/** A call that failed. `message` may quote what was sent, so only `summary` is fit for a log. */
-export class ApiError extends SetupError {
+/** A call that failed. `message` may quote what was sent, so only `summary` is safe to log. */
+export class ApiError extends SetupError implements HttpFailure {
   override readonly name = 'ApiError';
   readonly summary: string;
-  /** `passing` mends itself. `lasting` needs another key or address. `refused` is the fault of this one request. */
-  readonly kind: 'transient' | 'permanent' | 'rejected';
-  /** Undefined when no reply came. */
+  readonly kind: HttpFailure['kind'];
   readonly status: number | undefined;
   readonly detail: string | undefined;
-  /** The wait that the server asked for, in milliseconds. */
   readonly retryAfter: number | undefined;
-  /** Whether the server may have acted on the request all the same. */
   readonly isInDoubt: boolean;
 
-  constructor(
-    summary: string,
-    kind: ApiError['kind'],
-    {
-      status,
-      detail,
-      retryAfter,
-      isInDoubt = false,
-    }: Partial<Pick<ApiError, 'status' | 'detail' | 'retryAfter' | 'isInDoubt'>> = {},
-  ) {
-    super(detail ? `${summary}: ${detail}` : summary);
+  constructor(summary: string, kind: HttpFailure['kind'], more: Omit<HttpFailure, 'summary' | 'kind'> = {}) {
+    super(more.detail ? `${summary}: ${more.detail}` : summary);
     this.summary = summary;
     this.kind = kind;
-    this.status = status;
-    this.detail = detail;
-    this.retryAfter = retryAfter;
-    this.isInDoubt = isInDoubt;
+    this.status = more.status;
+    this.detail = more.detail;
+    this.retryAfter = more.retryAfter;
+    this.isInDoubt = more.isInDoubt ?? false;
   }
 
   adding(sentence: string): ApiError {
@@ -69,9 +58,9 @@ export interface ApiSettings extends Patience {
   /** Such as "Langfuse". Errors never hold the URL, which may be a secret. */
   readonly name: string;
   readonly headers: Readonly<Record<string, string>>;
-  /** Kept out of what errors quote. */
+  /** Masked in what errors quote. */
   readonly secrets: readonly string[];
-  /** What to check, by status. */
+  /** What the user should check, by status. */
   readonly advice: Readonly<Record<number, string>>;
   urlOf(path: string): URL;
 }
@@ -89,8 +78,7 @@ export interface Call extends Pick<HttpRequest, 'body'> {
 export type Query = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 type Method = NonNullable<HttpRequest['method']>;
 
-const LONGEST_BACKOFF_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
+const REDIRECT_ADVICE = 'It is a redirect, which is not followed. Check the endpoint';
 const NEVER = new AbortController().signal;
 
 /** One service's HTTP API. Every failure is an `ApiError`. */
@@ -126,10 +114,10 @@ export class Api {
       );
       if (!(result instanceof ApiError)) return result;
       const isSafe = method !== 'POST' || isRepeatable || result.isCertainlyUndone;
-      const wait = result.retryAfter ?? Math.min(1000 * 2 ** tries, LONGEST_BACKOFF_MS);
+      const wait = result.retryAfter ?? backoff(tries + 1, HTTP_BACKOFF);
       if (result.kind !== 'transient' || tries >= retries) throw result;
       if (!isSafe) throw result.adding('It may have been carried out, so it was not sent again');
-      if (wait > LONGEST_RETRY_AFTER_MS)
+      if (wait > MAX_INTERACTIVE_WAIT_MS)
         throw result.adding(`It asks for a wait of ${Math.ceil(wait / 60_000)} minutes`);
       this.#settings.onRetry?.(result.summary, wait);
       await pause(clock, wait, NEVER);
@@ -141,40 +129,29 @@ export class Api {
     return new ApiError(`the reply is not from ${this.#settings.name}'s API. Check the endpoint`, 'permanent');
   }
 
-  /** What the server said, cut short and with no secret in it. */
-  quote(said: unknown): string {
-    // A server may quote a header's credential without its scheme.
-    return this.#settings.secrets
-      .flatMap((each) => [each, each.replace(/^\w+ +(?=\S)/, '')])
-      .reduce((text, each) => text.replaceAll(each, '[secret]'), toText(said))
-      .slice(0, 1000);
+  /** Returns a message from the server, cut short and with secrets masked. */
+  quote(message: unknown): string {
+    return quoteWithoutSecrets(message, this.#settings.secrets);
   }
 
   async #try(request: HttpRequest, accepts: number | undefined): Promise<Reply | ApiError> {
-    const { name, clock, timeout, advice } = this.#settings;
-    let reply: Reply;
+    const { name, clock, timeout, secrets, advice } = this.#settings;
+    const errorOf = (reply: Reply | NoReply, verb: string) => {
+      const failure = classifyFailure(reply, clock.date(), {
+        secrets,
+        adviceFor: (status) => advice[status] ?? (status < 400 ? REDIRECT_ADVICE : undefined),
+        messageIn: (body) => dig(body, 'detail') ?? body,
+      });
+      return new ApiError(`${name} ${verb} ${failure.summary}`, failure.kind, failure);
+    };
     try {
-      reply = await send(request, clock, timeout);
+      const reply = await send(request, clock, timeout);
+      const isSuccess = (reply.status >= 200 && reply.status < 300) || reply.status === accepts;
+      return isSuccess ? reply : errorOf(reply, 'answered');
     } catch (error) {
-      if (!(error instanceof NoReply)) throw error;
-      return new ApiError(`${name} gave ${error.message}`, 'transient', { isInDoubt: error.mayHaveArrived });
+      if (error instanceof NoReply) return errorOf(error, 'gave');
+      throw error;
     }
-    const { status } = reply;
-    if ((status >= 200 && status < 300) || status === accepts) return reply;
-    const isPermanent = status < 400 || [401, 402, 403, 404, 405, 407, 410, 415, 501].includes(status);
-    const hint = advice[status] ?? (status < 400 ? 'It is a redirect, which is not followed. Check the endpoint' : '');
-    const body = parseJson(textOf(reply));
-    return new ApiError(
-      [`${name} answered HTTP ${status}`, hint].filter(Boolean).join('. '),
-      isPassing(reply) ? 'transient' : isPermanent ? 'permanent' : 'rejected',
-      {
-        status,
-        // A reply about credentials may quote part of them.
-        detail: body === undefined || status === 401 ? undefined : this.quote(dig(body, 'detail') ?? body),
-        retryAfter: retryAfter(reply, clock.date()),
-        isInDoubt: status >= 500 && status !== 503,
-      },
-    );
   }
 }
 

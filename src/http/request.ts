@@ -1,7 +1,6 @@
 import { formatDuration } from '../component/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { codeOf } from '../lib/errors.js';
-import { asNumber } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 
 export interface HttpRequest {
@@ -79,20 +78,6 @@ export async function send(
     cancel();
     stop?.removeEventListener('abort', abort);
   }
-}
-
-/** Whether the same request may well succeed later. */
-export function isPassing({ status }: Reply): boolean {
-  return [408, 409, 425, 429].includes(status) || (status >= 500 && status !== 501);
-}
-
-/** How long the server asks us to wait, in milliseconds, if it says. */
-export function retryAfter({ headers }: Reply, now: number): number | undefined {
-  const given = String(headers['retry-after'] ?? '');
-  const seconds = asNumber(given);
-  const wait =
-    asNumber(headers['retry-after-ms']) ?? (seconds === undefined ? Date.parse(given) - now : 1000 * seconds);
-  return Number.isFinite(wait) ? Math.max(0, wait) : undefined;
 }
 
 export function textOf({ bytes }: Reply): string {

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Judgement, type Question } from '../component/judge.js';
 import { formatDuration } from '../component/settings.js';
-import { isPassing, NoReply, type Post, type Reply, retryAfter, send, textOf } from '../http/request.js';
+import { classifyFailure, type HttpFailure } from '../http/classify.js';
+import { NoReply, type Post, type Reply, send, textOf } from '../http/request.js';
 import { revealed } from '../http/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/errors.js';
@@ -11,16 +12,11 @@ import { providers } from './providers/index.js';
 import { readRuling } from './scale.js';
 import type { JudgeSettings } from './settings.js';
 
-export interface Fault {
-  /** Fit for a log: none of the provider's own words, which may quote the prompt. */
-  readonly summary: string;
-  readonly detail?: string | undefined;
-  readonly isPassing: boolean;
-  readonly retryAfter?: number | undefined;
-}
-
-/** What came of one request. */
-export type Attempt = ({ readonly ruling: Judgement; readonly content: unknown } | { readonly fault: Fault }) & {
+/** The result of one request to a judge. */
+export type Attempt = (
+  | { readonly judgement: Judgement; readonly content: unknown }
+  | { readonly failure: HttpFailure }
+) & {
   /** False when it is certain that nothing was charged. */
   readonly isBilled: boolean;
   readonly usage?: unknown;
@@ -32,7 +28,7 @@ const ADVICE: Readonly<Record<number, string>> = {
   404: 'Check its model and endpoint',
 };
 
-/** Sends one request, and sorts out what came back. Never rejects. */
+/** Sends one request, and reads the judgement or classifies the failure. The promise never rejects. */
 export async function attempt(
   question: Question,
   request: Post,
@@ -48,35 +44,29 @@ export async function attempt(
       provider.answer?.(question) ??
       (await send(await signed(marked, settings, clock, stop), clock, settings.timeout, stop));
   } catch (error) {
-    if (error instanceof NoReply)
-      return { fault: { summary: error.message, isPassing: true }, isBilled: error.mayHaveArrived };
-    return {
-      fault: {
-        summary: `the request could not be signed (${(error as Error).name}). Check the AWS credentials`,
-        isPassing: false,
-      },
-      isBilled: false,
-    };
+    if (error instanceof NoReply) return { failure: failureOf(error, settings, clock), isBilled: error.mayHaveArrived };
+    const summary = `the request could not be signed (${(error as Error).name}). Check the AWS credentials`;
+    return { failure: { summary, kind: 'permanent' }, isBilled: false };
   }
 
   const body = asFields(parseJson(textOf(reply)));
   if (reply.status < 200 || reply.status > 299) {
     // A gateway that gave up waiting does not know what the model behind it went on to do.
-    return { fault: faultOf(reply, body, settings, clock), isBilled: reply.status === 504 || reply.status === 524 };
+    return { failure: failureOf(reply, settings, clock), isBilled: reply.status === 504 || reply.status === 524 };
   }
   if (!body)
-    return { fault: { summary: 'the reply is not JSON. Check the endpoint', isPassing: false }, isBilled: true };
+    return { failure: { summary: 'the reply is not JSON. Check the endpoint', kind: 'permanent' }, isBilled: true };
   // Some gateways report the model's fault with a 200, having sent their headers already.
   if (body.error) {
     const status = asNumber(dig(body, 'error', 'code')) ?? reply.status;
-    return { fault: faultOf({ ...reply, status }, body, settings, clock), isBilled: true, usage: body.usage };
+    return { failure: failureOf({ ...reply, status }, settings, clock), isBilled: true, usage: body.usage };
   }
   const { content, stopped, usage } = provider.read(body);
   try {
     if (stopped) throw new Error(stopped);
-    return { ruling: readRuling(content, question), content, isBilled: true, usage };
+    return { judgement: readRuling(content, question), content, isBilled: true, usage };
   } catch (error) {
-    return { fault: { summary: messageOf(error), isPassing: false }, isBilled: true, usage };
+    return { failure: { summary: messageOf(error), kind: 'rejected' }, isBilled: true, usage };
   }
 }
 
@@ -100,21 +90,24 @@ function markers(): Record<string, string> {
   };
 }
 
-function faultOf(reply: Reply, body: unknown, settings: JudgeSettings, clock: Clock): Fault {
-  const { status, headers } = reply;
-  const told = headers['x-should-retry'];
-  const [, delay] = /"retryDelay":\s*"([\d.]+)s"/.exec(textOf(reply)) ?? [];
-  const secrets = [settings.api_key, ...Object.values(settings.headers)].flatMap((each) => each?.reveal() ?? []);
-  // A reply about credentials may quote part of them.
-  const said =
-    status === 401 || status === 403
-      ? undefined
-      : asText(dig(body, 'error', 'message') ?? dig(body, 'message') ?? dig(body, 'error'));
+/** Classifies a failure as for any HTTP API, and then applies the hints that model providers add. */
+function failureOf(reply: Reply | NoReply, settings: JudgeSettings, clock: Clock): HttpFailure {
+  const failure = classifyFailure(reply, clock.date(), {
+    secrets: [settings.api_key, ...Object.values(settings.headers)].flatMap((each) => each?.reveal() ?? []),
+    adviceFor: (status) => ADVICE[status],
+    messageIn: (body) => asText(dig(body, 'error', 'message') ?? dig(body, 'message') ?? dig(body, 'error')),
+  });
+  if (reply instanceof NoReply) return failure;
+  let { kind } = failure;
+  const shouldRetry = reply.headers['x-should-retry'];
+  if (shouldRetry !== undefined) kind = shouldRetry === 'true' ? 'transient' : 'permanent';
+  else if (providers[settings.provider].isPermanent?.(reply)) kind = 'permanent';
+  const [, retryDelay] = /"retryDelay":\s*"([\d.]+)s"/.exec(textOf(reply)) ?? [];
   return {
-    summary: [`HTTP ${status}`, ADVICE[status]].filter(Boolean).join('. '),
-    detail: said && secrets.reduce((rest, each) => rest.replaceAll(each, '[secret]'), said).slice(0, 2000),
-    isPassing:
-      told === undefined ? isPassing(reply) && !providers[settings.provider].isPermanent?.(reply) : told === 'true',
-    retryAfter: retryAfter(reply, clock.date()) ?? (delay === undefined ? undefined : 1000 * Number(delay)),
+    ...failure,
+    kind,
+    // Some providers answer a bad key with 403, and may quote part of the key.
+    detail: reply.status === 403 ? undefined : failure.detail,
+    retryAfter: failure.retryAfter ?? (retryDelay === undefined ? undefined : 1000 * Number(retryDelay)),
   };
 }

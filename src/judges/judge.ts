@@ -4,7 +4,9 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { type Host, occasionalWarnings } from '../component/host.js';
 import type { Answer, Judge, Judgement, Question } from '../component/judge.js';
 import { formatDuration } from '../component/settings.js';
+import { HTTP_BACKOFF } from '../http/classify.js';
 import type { Post } from '../http/request.js';
+import { backoff } from '../lib/backoff.js';
 import { messageOf } from '../lib/errors.js';
 import { structured, toText } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
@@ -20,8 +22,8 @@ import { cachedRuling, cacheRuling } from './verdict-cache.js';
 type Options = Parameters<Judge['ask']>[1];
 type Job = Omit<Options, 'mask'>;
 
-const FIRST_BACKOFF_MS = 1000;
-const LONGEST_BACKOFF_MS = 30_000;
+/** How often a row that waits for the rate limit is checked against `max_age`. */
+const AGE_CHECK_MS = 30_000;
 /** A call is not retried after a longer wait than this, though the judge's other calls are held for it. */
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 const LONGEST_HOLD_MS = 3_600_000;
@@ -143,23 +145,23 @@ export class ModelJudge implements Judge {
       if ('skipped' in tried)
         return failure ? { error: `${failure}, and then ${tried.skipped}`, nanodollars } : { ...tried, nanodollars };
       nanodollars = nanodollars === null || tried.nanodollars === undefined ? null : nanodollars + tried.nanodollars;
-      this.#count('ruling' in tried ? 'answered' : 'failed');
-      if ('ruling' in tried) {
+      this.#count('judgement' in tried ? 'answered' : 'failed');
+      if ('judgement' in tried) {
         this.#remember(toText(tried.content));
-        return { ...tried.ruling, nanodollars };
+        return { ...tried.judgement, nanodollars };
       }
 
-      const { summary, detail, isPassing, retryAfter = 0 } = tried.fault;
+      const { summary, detail, kind, retryAfter = 0 } = tried.failure;
+      const isTransient = kind === 'transient';
       failure = detail ? `${summary}: ${detail}` : summary;
       if (!this.#stopping.signal.aborted)
-        this.#warn(isPassing ? 'passing' : 'lasting', `A call to judge ${this.name} failed: ${summary}`);
-      if (!isPassing) return { error: failure, nanodollars };
+        this.#warn(isTransient ? 'transient' : 'permanent', `A call to judge ${this.name} failed: ${summary}`);
+      if (!isTransient) return { error: failure, nanodollars };
       // The provider's word goes for all of the judge's calls.
       this.#heldUntil = Math.max(this.#heldUntil, clock.now() + Math.min(retryAfter, LONGEST_HOLD_MS));
       if (retries >= max_retries || retryAfter > LONGEST_RETRY_AFTER_MS)
         return { error: `${failure}${retries > 0 ? ` (${retries + 1} tries)` : ''}`, nanodollars };
-      if (retryAfter === 0)
-        await pause(clock, Math.min(FIRST_BACKOFF_MS * 2 ** retries, LONGEST_BACKOFF_MS), this.#stopping.signal);
+      if (retryAfter === 0) await pause(clock, backoff(retries + 1, HTTP_BACKOFF), this.#stopping.signal);
     }
   }
 
@@ -225,7 +227,7 @@ export class ModelJudge implements Judge {
     const wait = () => Math.max(this.#nextTurn, this.#heldUntil) - clock.now();
     while (wait() > 0) {
       if (signal.aborted || clock.date() - since > max_age) return;
-      await pause(clock, Math.min(wait(), LONGEST_BACKOFF_MS), signal);
+      await pause(clock, Math.min(wait(), AGE_CHECK_MS), signal);
     }
     if (rate_limit) this.#nextTurn = clock.now() + rate_limit.per / rate_limit.requests;
   }

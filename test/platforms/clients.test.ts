@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createLangfuseClient, createLangSmithClient, IncompleteExport } from '../../src/index.js';
 import { LANGFUSE_LISTINGS } from '../../src/platforms/langfuse/listings.js';
 import { LANGSMITH_LISTINGS } from '../../src/platforms/langsmith/listings.js';
@@ -35,6 +35,19 @@ async function connect(start, create, options) {
 }
 const langfuse = () => connect(startLangfuse, createLangfuseClient);
 const langSmith = (options) => connect(startLangSmith, createLangSmithClient, options);
+
+test.each([
+  [0, [1000, 2000, 7000]],
+  [1, [500, 1000, 7000]],
+])("at a jitter of %i, the backoff doubles and a server's Retry-After is not shortened", async (jitter, expected) => {
+  const random = vi.spyOn(Math, 'random').mockReturnValue(jitter);
+  onTestFinished(() => random.mockRestore());
+  const { server, client, waits } = await langfuse();
+  const unavailable = () => ({ status: 503 });
+  server.next(/projects/, unavailable, unavailable, tooMany(7));
+  await client.api.get('/projects');
+  expect(waits).toEqual(expected);
+});
 
 describe('paging', () => {
   test('a cursor is followed past short and empty pages and a rate limit, with the same filters', async () => {
