@@ -7,11 +7,14 @@ export interface OtlpJson {
   readonly resourceLogs: readonly object[];
 }
 
-/** Spans and log records as one OTLP/JSON document, from which the decoder gives back exactly what went in. */
+/**
+ * Returns an OTLP/JSON document from which the decoder reads back exactly what went in. It is our storage format, so it
+ * cannot come from `otlp-transformer`, whose JSON alters a span's flags and loses NaN and the infinities.
+ */
 export function toOtlpJson({ spans, logs }: Telemetry): OtlpJson {
   return {
-    resourceSpans: byOrigin(spans, (scope, items) => ({ scopeSpans: [{ scope, spans: items.map(spanJson) }] })),
-    resourceLogs: byOrigin(logs, (scope, items) => ({ scopeLogs: [{ scope, logRecords: items.map(logJson) }] })),
+    resourceSpans: resourcesJson(spans, (scope, items) => ({ scopeSpans: [{ scope, spans: items.map(spanJson) }] })),
+    resourceLogs: resourcesJson(logs, (scope, items) => ({ scopeLogs: [{ scope, logRecords: items.map(logJson) }] })),
   };
 }
 
@@ -19,17 +22,21 @@ export function fromOtlpJson(text: string): readonly Span[] {
   return parseJsonRequest(Buffer.from(text), 'traces').spans;
 }
 
-function byOrigin<Item extends { readonly origin: Origin }>(
-  items: readonly Item[],
-  wrap: (scope: object, items: readonly Item[]) => object,
-): object[] {
+export function groupByOrigin<Item extends Span | LogRecord>(items: readonly Item[]): Map<Origin, Item[]> {
   const groups = new Map<Origin, Item[]>();
   for (const item of items) {
     const group = groups.get(item.origin);
     if (group) group.push(item);
     else groups.set(item.origin, [item]);
   }
-  return [...groups].map(([origin, group]) => ({
+  return groups;
+}
+
+function resourcesJson<Item extends Span | LogRecord>(
+  items: readonly Item[],
+  wrap: (scope: object, items: readonly Item[]) => object,
+): object[] {
+  return [...groupByOrigin(items)].map(([origin, group]) => ({
     resource: { attributes: attributesJson(origin.resource) },
     ...wrap(
       { name: origin.scope, version: origin.scopeVersion, attributes: attributesJson(origin.scopeAttributes) },

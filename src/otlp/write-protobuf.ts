@@ -1,65 +1,112 @@
+import type * as Transformer from '@opentelemetry/otlp-transformer';
+import type { ReadableSpan } from '@opentelemetry/sdk-trace-node';
+import { onDemand } from '../lib/libraries.js';
 import { lazy } from '../lib/memo.js';
+import type { Origin, Span } from '../model/span.js';
+import { groupByOrigin } from './encode.js';
+import { delimited, MessageReader } from './protobuf-reader.js';
 
-/** The part of OTLP that evalcol sends. A request's type is named for its signal. */
-const SCHEMA = `
+const transformer = onDemand<typeof Transformer>('@opentelemetry/otlp-transformer');
+
+/** Encodes an `ExportTraceServiceRequest`. Whole numbers go as integers, and a repeated key keeps its first value. */
+export function spansToProtobuf(spans: readonly Span[]): Buffer {
+  const groups = [...groupByOrigin(spans)];
+  const sdkSpans = groups.flatMap(([origin, group]) => toSdkSpans(origin, group));
+  const body = Buffer.from(transformer().ProtobufTraceSerializer.serializeRequest(sdkSpans) ?? []);
+  restoreFlags(
+    body,
+    groups.flatMap(([, group]) => group),
+  );
+  return body;
+}
+
+/** Returns how many spans or log records a protobuf response reports as rejected. Throws if it is malformed. */
+export function rejectedIn(response: Uint8Array): number {
+  // The responses of both signals have the same field numbers.
+  return transformer().ProtobufTraceSerializer.deserializeResponse(response).partialSuccess?.rejectedSpans ?? 0;
+}
+
+/** Builds the fields that the serializer reads. The cast is needed because the SDK's type forbids nested attribute values. */
+function toSdkSpans(origin: Origin, spans: readonly Span[]): ReadableSpan[] {
+  // The serializer groups spans by the identity of these two objects.
+  const resource = { attributes: origin.resource.toJSON() };
+  const scope = { name: origin.scope, version: origin.scopeVersion, attributes: origin.scopeAttributes.toJSON() };
+  return spans.map((span) => ({
+    resource,
+    instrumentationScope: scope,
+    spanContext: () => ({
+      traceId: span.traceId,
+      spanId: span.spanId,
+      traceState: { serialize: () => span.traceState },
+    }),
+    parentSpanContext: { spanId: span.parentSpanId },
+    name: span.name,
+    // The SDK numbers kinds from 0, and OTLP from 1.
+    kind: span.kind - 1,
+    startTime: hrTime(span.start),
+    endTime: hrTime(span.end),
+    attributes: span.attributes.toJSON(),
+    events: span.events.map(({ name, time, attributes }) => ({
+      name,
+      time: hrTime(time),
+      attributes: attributes.toJSON(),
+    })),
+    links: span.links.map(({ attributes, ...context }) => ({ context, attributes: attributes.toJSON() })),
+    status: { code: span.statusCode, message: span.statusMessage },
+    droppedAttributesCount: span.droppedAttributes,
+    droppedEventsCount: 0,
+    droppedLinksCount: 0,
+  })) as unknown as ReadableSpan[];
+}
+
+const hrTime = (nanoseconds: bigint) => [Number(nanoseconds / 1_000_000_000n), Number(nanoseconds % 1_000_000_000n)];
+
+const FIELDS = { resources: delimited(1), scopes: delimited(2), spans: delimited(2), links: delimited(13) };
+
+/**
+ * The serializer always sets the flag which says that it is known whether a parent or a link is remote. Many senders do
+ * not know, and a forwarded span must not claim to. So we overwrite the flags, which end each span and each link.
+ */
+function restoreFlags(body: Buffer, spans: readonly Span[]): void {
+  const reader = new MessageReader(body, { element() {} });
+  const writeFlags = (flags = 0) => body.writeUInt32LE(flags >>> 0, reader.wire.len - 4);
+  let index = 0;
+  const restoreSpan = () => {
+    writeFlags(spans[index++]?.flags);
+    reader.each(FIELDS.links, writeFlags);
+  };
+  reader.each(FIELDS.resources, () => reader.each(FIELDS.scopes, () => reader.each(FIELDS.spans, restoreSpan)));
+}
+
+/**
+ * The part of OTLP that evaluation results use. `otlp-transformer` cannot encode them: it writes every whole number as
+ * an integer, and a score's value must always be a double, because some backends keep a column for each type.
+ */
+const LOGS_SCHEMA = `
   syntax = "proto3";
-  message traces { repeated ResourceSpans resource_spans = 1; }
-  message ResourceSpans { Resource resource = 1; repeated ScopeSpans scope_spans = 2; }
-  message ScopeSpans { Scope scope = 1; repeated Span spans = 2; }
-  message Span {
-    bytes trace_id = 1; bytes span_id = 2; string trace_state = 3; bytes parent_span_id = 4; string name = 5;
-    int32 kind = 6; fixed64 start_time_unix_nano = 7; fixed64 end_time_unix_nano = 8; repeated Pair attributes = 9;
-    uint32 dropped_attributes_count = 10; repeated Event events = 11; repeated Link links = 13; Status status = 15;
-    fixed32 flags = 16;
-  }
-  message Event { fixed64 time_unix_nano = 1; string name = 2; repeated Pair attributes = 3; }
-  message Link { bytes trace_id = 1; bytes span_id = 2; repeated Pair attributes = 4; }
-  message Status { string message = 2; int32 code = 3; }
-
-  message logs { repeated ResourceLogs resource_logs = 1; }
+  message Request { repeated ResourceLogs resource_logs = 1; }
   message ResourceLogs { Resource resource = 1; repeated ScopeLogs scope_logs = 2; }
   message ScopeLogs { Scope scope = 1; repeated LogRecord log_records = 2; }
   message LogRecord {
     fixed64 time_unix_nano = 1; int32 severity_number = 2; repeated Pair attributes = 6; bytes trace_id = 9;
     bytes span_id = 10; fixed64 observed_time_unix_nano = 11; string event_name = 12;
   }
-
   message Resource { repeated Pair attributes = 1; }
-  message Scope { string name = 1; string version = 2; repeated Pair attributes = 3; }
+  message Scope { string name = 1; }
   message Pair { string key = 1; Value value = 2; }
-  message Value {
-    oneof kind {
-      string string_value = 1; bool bool_value = 2; int64 int_value = 3; double double_value = 4;
-      List array_value = 5; Pairs kvlist_value = 6;
-    }
-  }
-  message List { repeated Value values = 1; }
-  message Pairs { repeated Pair values = 1; }
-
-  message Response { PartialSuccess partial_success = 1; }
-  message PartialSuccess { int64 rejected = 1; }
+  message Value { oneof kind { string string_value = 1; bool bool_value = 2; int64 int_value = 3; double double_value = 4; } }
 `;
 
-const schema = lazy(async () => (await import('protobufjs')).default.parse(SCHEMA).root);
+const logsRequest = lazy(async () =>
+  (await import('protobufjs')).default.parse(LOGS_SCHEMA).root.lookupType('Request'),
+);
 
-/** An OTLP/JSON request as protobuf. */
-export async function toProtobuf(signal: 'traces' | 'logs', request: object): Promise<Uint8Array> {
-  const type = (await schema()).lookupType(signal);
-  return type.encode(type.fromObject(withBinaryIds(request) as object)).finish();
-}
-
-/** How many items an OTLP response in protobuf says were refused. */
-export async function rejectedIn(response: Uint8Array): Promise<number> {
-  const type = (await schema()).lookupType('Response');
-  return type.toObject(type.decode(response), { longs: Number }).partialSuccess?.rejected ?? 0;
-}
-
-/** OTLP/JSON has ids in hex, where protobuf's own JSON would have base64. */
-function withBinaryIds(value: unknown, key = ''): unknown {
-  if (typeof value === 'string') return /^(trace|span|parentSpan)Id$/.test(key) ? Buffer.from(value, 'hex') : value;
-  if (Array.isArray(value)) return value.map((each) => withBinaryIds(each));
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([name, each]) => [name, name === 'attributes' ? each : withBinaryIds(each, name)]),
+/** Encodes evaluation results, given in OTLP/JSON, as an `ExportLogsServiceRequest`. */
+export async function resultsToProtobuf(resourceLogs: readonly object[]): Promise<Uint8Array> {
+  const type = await logsRequest();
+  // OTLP/JSON writes ids in hex, but protobufjs would read a string as base64.
+  const request = JSON.parse(JSON.stringify({ resourceLogs }), (key, value) =>
+    key === 'traceId' || key === 'spanId' ? Buffer.from(value, 'hex') : value,
   );
+  return type.encode(type.fromObject(request)).finish();
 }

@@ -7,8 +7,9 @@ import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decode } from '../../src/otlp/decode.js';
-import { toOtlpJson } from '../../src/otlp/encode.js';
+import { fromOtlpJson, toOtlpJson } from '../../src/otlp/encode.js';
 import { BadRequest } from '../../src/otlp/request.js';
+import { spansToProtobuf } from '../../src/otlp/write-protobuf.js';
 import { captureNames, readCapture } from '../support/captures.js';
 import { encode, itemsOf, payload, request, toDocument } from '../support/otlp.js';
 import { refundRun, span, spanId, traceId } from '../support/spans.js';
@@ -148,6 +149,43 @@ function readAll({ spans, logs }) {
 const decodeJson = (body, signal = 'traces') =>
   decode({ signal, format: 'json', compression: 'none', body: Buffer.from(body) });
 
+describe('a span that is queued as JSON and forwarded as protobuf', () => {
+  async function forward(sent) {
+    const queued = JSON.stringify(toOtlpJson(await decode(sent)));
+    return toDocument({ signal: 'traces', format: 'protobuf', body: spansToProtobuf(fromOtlpJson(queued)) });
+  }
+
+  function wholeDoubleAsInteger(_, value) {
+    const number = value?.doubleValue;
+    const fits = Number.isInteger(number) && number >= -(2 ** 63) && number < 2 ** 63;
+    return fits ? { intValue: String(BigInt(number)) } : value;
+  }
+
+  test('loses nothing, whatever it holds', () =>
+    fc.assert(
+      fc.asyncProperty(fc.array(anySpan, { maxLength: 4 }), async (spans) => {
+        const sent = payload(request(spans));
+        const expected = JSON.parse(JSON.stringify(toDocument(sent)), wholeDoubleAsInteger);
+        expect(meaningOf(await forward(sent))).toEqual(meaningOf(expected));
+      }),
+      { numRuns: 300 },
+    ));
+
+  test('loses nothing of recorded traffic', async () => {
+    const payloads = captureNames().flatMap((name) => readCapture(name).payloads);
+    for (const sent of payloads.filter(({ signal }) => signal === 'traces'))
+      expect(meaningOf(await forward({ ...sent, compression: 'none' }))).toEqual(meaningOf(toDocument(sent)));
+  });
+
+  test('does not claim to know whether its parent or a link is remote', async () => {
+    const sent = { ...span(1), flags: 1, links: [{ traceId: traceId(9), spanId: spanId(9) }] };
+    const body = spansToProtobuf((await decode(payload(request([sent])))).spans);
+    const zeroLinkFlags = Buffer.from([(6 << 3) | 5, 0, 0, 0, 0]);
+    expect(itemsOf(toDocument({ signal: 'traces', body }))).toMatchObject([{ flags: 1, links: sent.links }]);
+    expect(body.includes(zeroLinkFlags)).toBe(true);
+  });
+});
+
 describe('the selective decoder', () => {
   test("agrees with protobufjs's full decoder on any request", () =>
     fc.assert(
@@ -171,7 +209,7 @@ describe('the selective decoder', () => {
     }
   });
 
-  test('gives back what went in, after spans are written out for parking', () =>
+  test('returns what went in, after spans are spilled to disk', () =>
     fc.assert(
       fc.asyncProperty(anyRequest, async (document) => {
         const sent = payload(document);

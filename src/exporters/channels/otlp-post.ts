@@ -2,10 +2,11 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
-import type { Api } from '../../http/api.js';
-import { textOf } from '../../http/request.js';
+import { type Api, ApiError } from '../../http/api.js';
+import { type Reply, textOf } from '../../http/request.js';
 import { asNumber, dig, parseJson } from '../../lib/json.js';
-import { rejectedIn, toProtobuf } from '../../otlp/write-protobuf.js';
+import { readJsonRequest } from '../../otlp/json.js';
+import { rejectedIn, resultsToProtobuf, spansToProtobuf } from '../../otlp/write-protobuf.js';
 
 export interface OtlpRoute {
   readonly api: Api;
@@ -16,16 +17,13 @@ export interface OtlpRoute {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
-/** Posts the resources of one OTLP request. */
+/** Posts one OTLP request, given its `resourceSpans` or `resourceLogs` in OTLP/JSON. */
 export type OtlpPost = (resources: readonly object[]) => Promise<void>;
 
-/** Gives how many spans or records the backend refused of a request that it took. */
+/** Returns how many spans or log records the backend rejected in a partial success. */
 export async function postOtlp(route: OtlpRoute, resources: readonly object[]): Promise<number> {
   const { api, path, signal, encoding, compression, headers } = route;
-  const [field, count] =
-    signal === 'traces' ? ['resourceSpans', 'rejectedSpans'] : ['resourceLogs', 'rejectedLogRecords'];
-  const request = { [field]: resources };
-  const body = encoding === 'json' ? JSON.stringify(request) : await toProtobuf(signal, request);
+  const body = await encodeRequest(route, resources);
   const reply = await api.call('POST', path, {
     body: compression === 'gzip' ? await promisify(gzip)(body) : body,
     headers: {
@@ -34,21 +32,43 @@ export async function postOtlp(route: OtlpRoute, resources: readonly object[]): 
       ...(compression === 'gzip' && { 'content-encoding': 'gzip' }),
     },
   });
-  const type = String(reply.headers['content-type']);
-  if (type.includes('html')) throw api.notTheApi();
-  // A reply that cannot be read is a success all the same, and sending again would double the spans.
-  return type.includes('protobuf')
-    ? rejectedIn(reply.bytes).catch(() => 0)
-    : (asNumber(dig(parseJson(textOf(reply)), 'partialSuccess', count)) ?? 0);
+  if (String(reply.headers['content-type']).includes('html')) throw api.notTheApi();
+  return countRejected(reply, signal);
 }
 
+async function encodeRequest(
+  { signal, encoding }: OtlpRoute,
+  resources: readonly object[],
+): Promise<string | Uint8Array> {
+  const request = signal === 'traces' ? { resourceSpans: resources } : { resourceLogs: resources };
+  if (encoding === 'json') return JSON.stringify(request);
+  if (signal === 'logs') return resultsToProtobuf(resources);
+  const { spans, rejected, message } = readJsonRequest(request, signal);
+  if (rejected > 0) throw new ApiError(`a span is not valid OTLP: ${message}`, 'rejected');
+  return spansToProtobuf(spans);
+}
+
+function countRejected(reply: Reply, signal: OtlpRoute['signal']): number {
+  if (!String(reply.headers['content-type']).includes('protobuf')) {
+    const field = signal === 'traces' ? 'rejectedSpans' : 'rejectedLogRecords';
+    return asNumber(dig(parseJson(textOf(reply)), 'partialSuccess', field)) ?? 0;
+  }
+  try {
+    return rejectedIn(reply.bytes);
+  } catch {
+    // The status said success, so sending the request again would duplicate its spans.
+    return 0;
+  }
+}
+
+/** Returns a function that posts to the route, and counts and logs what a partial success rejects. */
 export function otlpPost(route: OtlpRoute, context: ComponentContext): OtlpPost {
   const warn = occasionalWarnings(context);
   const item = route.signal === 'traces' ? 'span' : 'record';
   return async (resources) => {
     const refused = await postOtlp(route, resources);
     if (refused <= 0) return;
-    // OTLP does not say which they were, and forbids sending the request again.
+    // OTLP does not say which items were rejected, and forbids sending the request again.
     context.counters.add('dropped', { item, reason: 'refused_by_backend' }, refused);
     warn('refused', `Exporter ${context.id}: the backend took a request, but refused ${refused} ${item}(s) of it`);
   };
