@@ -3,7 +3,7 @@ import type { Alert } from '../model/score.js';
 
 const percent = (share: unknown) => `${Number((100 * Number(share)).toFixed(1))}%`;
 
-/** An alert as a sentence. Its key is the user's text: escape the whole for wherever it goes. */
+/** Describes an alert in one sentence. The alert's key comes from a trace, so the caller must escape the result. */
 export function describeAlert(alert: Alert): string {
   const { name, kind, key, level, trace_id, unpriced_calls } = alert;
   if (kind === 'quality') {

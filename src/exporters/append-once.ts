@@ -4,7 +4,7 @@ import type { ExportBatch } from '../component/exporter.js';
 import { dig } from '../lib/json.js';
 import { syncDirectory } from '../store/files.js';
 
-/** Where in which file the next record belongs. */
+/** The file and offset at which the next record belongs. */
 interface Bookmark {
   readonly path: string;
   readonly offset: number;
@@ -13,23 +13,26 @@ interface Bookmark {
 const NEWLINE = Buffer.from('\n');
 
 /**
- * Appends a shipment so that each line is written once, even if the process dies before the delivery is committed.
- * After such a crash the same lines come again, and whatever part of them already stands at the bookmark is skipped.
- * Nothing is ever truncated. If the file has been rotated or written by someone else, the bookmark moves to its end.
+ * Appends a batch so that each line is written once, even if the process dies before the delivery is committed. After
+ * such a crash the same lines come again, and the bytes that are already at the bookmark are skipped. Nothing is ever
+ * truncated. If someone else has rotated or written to the file, the bookmark moves to its end.
  */
 export async function appendOnce(
   path: string,
   { lines, bookmark, saveBookmark }: Pick<ExportBatch, 'lines' | 'bookmark' | 'saveBookmark'>,
 ): Promise<Bookmark | undefined> {
   const offset = dig(bookmark, 'path') === path ? Number(dig(bookmark, 'offset')) : undefined;
-  // Opened afresh each time, so that log rotation needs no signal.
+  // The file is reopened for each batch, so that log rotation needs no signal.
   const file = await open(path, 'a+').catch(async () => {
     await mkdir(dirname(path), { recursive: true });
     return open(path, 'a+');
   });
   try {
     const stats = await file.stat();
-    if (!stats.isFile()) return void (await file.appendFile(lines));
+    if (!stats.isFile()) {
+      await file.appendFile(lines);
+      return undefined;
+    }
 
     let start = offset ?? stats.size;
     let written = offset === undefined ? undefined : await alreadyWritten(file, offset, stats.size, lines);
@@ -49,7 +52,7 @@ export async function appendOnce(
   }
 }
 
-/** How many bytes of `lines` stand at `offset`. Undefined when something else does, or the file has shrunk. */
+/** Returns how many bytes of `lines` are already at `offset`. Undefined if other bytes are there or the file has shrunk. */
 async function alreadyWritten(
   file: FileHandle,
   offset: number,

@@ -34,10 +34,9 @@ export const jsonl = defineExporter({
   create: ({ path, records }, { resolvePath, stdout }) => ({
     select: RECORDS[records],
     ...(records === 'scores' && { encode: scoreEncoder() }),
-    async send(shipment) {
-      if (!STDOUT.includes(path))
-        return { status: 'delivered', bookmark: await appendOnce(resolvePath(path), shipment) };
-      await writeTo(stdout, shipment.lines);
+    async send(batch) {
+      if (!STDOUT.includes(path)) return { status: 'delivered', bookmark: await appendOnce(resolvePath(path), batch) };
+      await writeTo(stdout, batch.lines);
       return { status: 'delivered' };
     },
   }),

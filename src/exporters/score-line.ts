@@ -6,8 +6,8 @@ const USUAL_FIELDS = 13;
 const NEEDS_NO_ESCAPES = /^[\w-]*$/;
 
 /**
- * Writes what `JSON.stringify` would, more quickly. Most of a score's text is that of the score before it,
- * which has the same subject, or of the last one with its name.
+ * Returns a faster `JSON.stringify` for scores. It reuses the subject (row, trace, span, session and time) of the
+ * previous score, and the result fields of the last score with the same name.
  */
 export function scoreEncoder(): (score: Score) => string {
   const resultEncoderFor = memoize(resultEncoder, 1000);
@@ -27,7 +27,7 @@ export function scoreEncoder(): (score: Score) => string {
   };
 }
 
-/** Gives the text between the id and the subject of the scores of one name. */
+/** Returns an encoder for the fields between the id and the subject, for the scores of one name. */
 function resultEncoder(name: string): (score: Score) => string {
   let previous: Score | undefined;
   let [before, after] = ['', ''];

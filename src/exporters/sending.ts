@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
-import type { ExportBatch, ExportRecord, RecordResult, SendResult } from '../component/exporter.js';
+import type { ExportRecord, RecordResult, SendResult } from '../component/exporter.js';
 import { ApiError } from '../http/api.js';
 
-// Ways to send a shipment over HTTP. A refusal costs only its own record. Any other fault is thrown to the runtime.
+// Helpers that send an export batch over HTTP. A rejection affects only its own record. Any other error is thrown.
 
 export const DELIVERED = { status: 'delivered' } as const;
 export const PARTIAL = { status: 'partial' } as const;
@@ -15,51 +15,55 @@ export function rejected(reason: string, detail?: string): RecordResult {
   return { status: 'rejected', reason, detail };
 }
 
-function refusalIn(error: unknown): RecordResult {
+function rejectionIn(error: unknown): RecordResult {
   if (error instanceof ApiError && error.kind === 'rejected') return rejected(error.summary, error.detail);
   throw error;
 }
 
-/** One request for each record, which is delivered unless `send` says otherwise. After a fault no more are begun. */
+/**
+ * Sends one request for each record. A record is delivered unless `send` returns a result. An error stops further
+ * sends.
+ */
 export async function sendEach<Value>(
-  { records, signal }: Pick<ExportBatch, 'signal'> & { records(): readonly ExportRecord<Value>[] },
+  records: readonly ExportRecord<Value>[],
+  signal: AbortSignal,
   concurrency: number,
-  send: (item: ExportRecord<Value>) => Promise<RecordResult | undefined> | Promise<void>,
+  send: (record: ExportRecord<Value>) => Promise<RecordResult | undefined> | Promise<void>,
 ): Promise<SendResult> {
-  const faults: unknown[] = [];
-  await pLimit(concurrency).map(records(), async (item) => {
-    if (faults.length > 0 || signal.aborted) return;
+  const errors: unknown[] = [];
+  await pLimit(concurrency).map(records, async (record) => {
+    if (errors.length > 0 || signal.aborted) return;
     try {
-      item.settle((await send(item).catch(refusalIn)) ?? DELIVERED);
+      record.settle((await send(record).catch(rejectionIn)) ?? DELIVERED);
     } catch (error) {
-      faults.push(error);
+      errors.push(error);
     }
   });
-  const waitOf = (fault: unknown) => (fault instanceof ApiError && fault.retryAfter) || 0;
-  if (faults.length > 0) throw faults.toSorted((a, b) => waitOf(b) - waitOf(a))[0];
+  const waitOf = (error: unknown) => (error instanceof ApiError && error.retryAfter) || 0;
+  if (errors.length > 0) throw errors.toSorted((a, b) => waitOf(b) - waitOf(a))[0];
   return PARTIAL;
 }
 
-/** One request for all, where one bad record fails the whole: a refusal is narrowed down by halves. `send` settles them. */
+/** Sends the records in one request, and `send` settles them. A rejected request is bisected to find the bad records. */
 export async function sendTogether<Value>(
-  items: readonly ExportRecord<Value>[],
-  send: (items: readonly ExportRecord<Value>[]) => Promise<void>,
+  records: readonly ExportRecord<Value>[],
+  send: (records: readonly ExportRecord<Value>[]) => Promise<void>,
 ): Promise<void> {
-  const refusal = items.length > 0 ? await send(items).catch(refusalIn) : undefined;
-  if (!refusal) return;
-  if (items.length === 1) return items[0]?.settle(refusal);
-  const half = Math.ceil(items.length / 2);
-  for (const some of [items.slice(0, half), items.slice(half)]) await sendTogether(some, send);
+  const rejection = records.length > 0 ? await send(records).catch(rejectionIn) : undefined;
+  if (!rejection) return;
+  if (records.length === 1) return records[0]?.settle(rejection);
+  const half = Math.ceil(records.length / 2);
+  for (const some of [records.slice(0, half), records.slice(half)]) await sendTogether(some, send);
 }
 
-/** As many from the front as fit, and never none. */
+/** Returns the leading records that fit in `bytes`, and always at least one. */
 export function firstThatFit<Value>(
-  items: readonly ExportRecord<Value>[],
+  records: readonly ExportRecord<Value>[],
   bytes: number,
 ): readonly ExportRecord<Value>[] {
   let room = bytes;
-  return items.filter((item, index) => {
-    room -= item.bytes + 1;
+  return records.filter((record, index) => {
+    room -= record.bytes + 1;
     return room >= 0 || index === 0;
   });
 }

@@ -9,7 +9,7 @@ import { describeAlert } from './alert-text.js';
 import { sendEach } from './sending.js';
 import { exporterSettings } from './settings.js';
 
-/** A key could otherwise ping a channel, or pose as a link. */
+/** The text is escaped, because an alert's key could otherwise notify a channel or pose as a link. */
 function forSlack(alert: Alert) {
   const text = describeAlert(alert)
     .replace(/\s+/g, ' ')
@@ -19,7 +19,7 @@ function forSlack(alert: Alert) {
   return { text, mrkdwn: false, unfurl_links: false };
 }
 
-/** As the Standard Webhooks specification has it, so that its libraries can verify. */
+/** Follows the Standard Webhooks specification, so that its libraries can verify the signature. */
 function signature(key: string, id: string, date: number, body: string): Record<string, string> {
   const seconds = String(Math.floor(date / 1000));
   const bytes = key.startsWith('whsec_') ? Buffer.from(key.slice('whsec_'.length), 'base64') : Buffer.from(key);
@@ -33,7 +33,7 @@ export const webhook = defineExporter({
   type: 'webhook',
   summary: 'Posts each alert as one JSON object, at least once, with its id in the `webhook-id` header.',
   config: z.strictObject({
-    endpoint: httpUrl.describe('It is never printed, since it may hold a token.'),
+    endpoint: httpUrl.describe('The URL to post to. It is never printed, since it may hold a token.'),
     format: z
       .enum(['json', 'slack'])
       .default('json')
@@ -42,7 +42,7 @@ export const webhook = defineExporter({
       .optional()
       .describe('Signs each request, as [Standard Webhooks](https://www.standardwebhooks.com) does.'),
     headers: extraHeaders.describe('Added to each request.'),
-    timeout: wait.prefault('10s').describe('For one request.'),
+    timeout: wait.prefault('10s').describe('The time limit for one request.'),
     ...exporterSettings,
   }),
   examples: [{ endpoint: 'https://hooks.example.com/evalcol', format: 'slack' }],
@@ -58,11 +58,11 @@ export const webhook = defineExporter({
       retries: 0,
     });
     return {
-      // So that a crash repeats at most the one that was under way.
+      // With one alert to a batch, a crash repeats at most the alert that was in flight.
       batchSize: 1,
       select: ({ alerts }) => alerts,
-      send: (shipment) =>
-        sendEach<Alert>(shipment, 1, async ({ value: alert }) => {
+      send: (batch) =>
+        sendEach(batch.records<Alert>(), batch.signal, 1, async ({ value: alert }) => {
           const body = JSON.stringify(format === 'slack' ? forSlack(alert) : alert);
           const signed = key && signature(key.reveal(), alert.id, clock.date(), body);
           await api.call('POST', '', { headers: { 'webhook-id': alert.id, ...signed }, body });

@@ -26,17 +26,17 @@ export class ApiError extends SetupError implements HttpFailure {
     this.isInDoubt = more.isInDoubt ?? false;
   }
 
-  adding(sentence: string): ApiError {
+  withAdvice(sentence: string): ApiError {
     return new ApiError(`${this.summary}. ${sentence}`, this.kind, this);
   }
 
-  /** Stricter than a lack of doubt: a gateway may answer 503 for a request that it had passed on. */
-  get isCertainlyUndone(): boolean {
+  /** Stricter than `!isInDoubt`, because a gateway may answer 503 to a request that it has already passed on. */
+  get wasNotApplied(): boolean {
     return !this.isInDoubt && (this.status ?? 0) < 500;
   }
 }
 
-/** For a `catch`: gives undefined for a reply with one of these statuses, and throws anything else on. */
+/** Returns a `catch` handler that yields undefined for these statuses, and rethrows any other error. */
 export function ignoring(...statuses: readonly number[]): (error: unknown) => undefined {
   return (error) => {
     if (error instanceof ApiError && statuses.includes(error.status ?? 0)) return undefined;
@@ -48,14 +48,14 @@ export interface Patience {
   readonly clock: Clock;
   /** Milliseconds for one request. */
   readonly timeout: number;
-  /** How often a call is repeated after a passing fault, where repeating it is safe. */
+  /** How many times a call is retried after a transient error, if retrying it is safe. */
   readonly retries: number;
-  /** Told of each wait before it begins. */
+  /** Called before each wait for a retry. */
   onRetry?(reason: string, ms: number): void;
 }
 
 export interface ApiSettings extends Patience {
-  /** Such as "Langfuse". Errors never hold the URL, which may be a secret. */
+  /** Names the service in errors, such as "Langfuse". Errors never hold the URL, which may be a secret. */
   readonly name: string;
   readonly headers: Readonly<Record<string, string>>;
   /** Masked in what errors quote. */
@@ -65,21 +65,21 @@ export interface ApiSettings extends Patience {
   urlOf(path: string): URL;
 }
 
-export interface Call extends Pick<HttpRequest, 'body'> {
+export interface CallOptions extends Pick<HttpRequest, 'body'> {
   readonly query?: Query | undefined;
   readonly headers?: HttpRequest['headers'];
   /** For a POST that does no harm when it is sent twice. */
   readonly isRepeatable?: boolean;
-  /** A status that is a success for this call, as 409 is for what exists already. */
+  /** An extra status that counts as success, such as 409 when the thing to create already exists. */
   readonly accepts?: number;
 }
 
-/** A list repeats its key. What is undefined is left out. */
+/** A list is sent by repeating its key. An undefined value is left out. */
 export type Query = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 type Method = NonNullable<HttpRequest['method']>;
 
 const REDIRECT_ADVICE = 'It is a redirect, which is not followed. Check the endpoint';
-const NEVER = new AbortController().signal;
+const NEVER_ABORTED = new AbortController().signal;
 
 /** One service's HTTP API. Every failure is an `ApiError`. */
 export class Api {
@@ -93,8 +93,8 @@ export class Api {
     return this.json('GET', path, undefined, { query });
   }
 
-  /** The reply's shape is the caller's word. An empty reply gives `{}`. */
-  async json<Result = Fields>(method: Method, path: string, body?: unknown, call: Call = {}): Promise<Result> {
+  /** The reply is not checked against `Result`. An empty reply returns `{}`. */
+  async json<Result = Fields>(method: Method, path: string, body?: unknown, call: CallOptions = {}): Promise<Result> {
     const reply = await this.call(method, path, { ...call, body: JSON.stringify(body) });
     const isEmpty = reply.status === call.accepts || (reply.bytes.length === 0 && method !== 'GET');
     const parsed = isEmpty ? {} : parseJson(textOf(reply));
@@ -102,7 +102,11 @@ export class Api {
     return (parsed ?? {}) as Result;
   }
 
-  async call(method: Method, path: string, { query = {}, headers, body, isRepeatable, accepts }: Call): Promise<Reply> {
+  async call(
+    method: Method,
+    path: string,
+    { query = {}, headers, body, isRepeatable, accepts }: CallOptions,
+  ): Promise<Reply> {
     const { clock, retries, urlOf } = this.#settings;
     const url = urlOf(path);
     for (const [key, values] of Object.entries(query))
@@ -113,18 +117,18 @@ export class Api {
         accepts,
       );
       if (!(result instanceof ApiError)) return result;
-      const isSafe = method !== 'POST' || isRepeatable || result.isCertainlyUndone;
+      const isSafe = method !== 'POST' || isRepeatable || result.wasNotApplied;
       const wait = result.retryAfter ?? backoff(tries + 1, HTTP_BACKOFF);
       if (result.kind !== 'transient' || tries >= retries) throw result;
-      if (!isSafe) throw result.adding('It may have been carried out, so it was not sent again');
+      if (!isSafe) throw result.withAdvice('It may have been carried out, so it was not sent again');
       if (wait > MAX_INTERACTIVE_WAIT_MS)
-        throw result.adding(`It asks for a wait of ${Math.ceil(wait / 60_000)} minutes`);
+        throw result.withAdvice(`It asks for a wait of ${Math.ceil(wait / 60_000)} minutes`);
       this.#settings.onRetry?.(result.summary, wait);
-      await pause(clock, wait, NEVER);
+      await pause(clock, wait, NEVER_ABORTED);
     }
   }
 
-  /** A web page answers 200 to anything. */
+  /** The error for a 200 whose body is not the API's, as when the endpoint points at a web page. */
   notTheApi(): ApiError {
     return new ApiError(`the reply is not from ${this.#settings.name}'s API. Check the endpoint`, 'permanent');
   }
@@ -155,7 +159,7 @@ export class Api {
   }
 }
 
-/** A path in which each value is one segment, whatever it holds. */
+/** A template tag for paths. Each value is escaped, so that it stays one path segment. */
 export function route(parts: TemplateStringsArray, ...ids: readonly string[]): string {
   for (const id of ids) {
     if (typeof id !== 'string' || /^\.{0,2}$/.test(id))
@@ -164,7 +168,7 @@ export function route(parts: TemplateStringsArray, ...ids: readonly string[]): s
   return String.raw({ raw: parts }, ...ids.map(encodeURIComponent));
 }
 
-/** `path` under an endpoint, whose own path first loses its trailing slashes and what `suffix` matches. */
+/** Appends `path` to an endpoint, after removing the endpoint's trailing slashes and whatever `suffix` matches. */
 export function under(endpoint: string, path: string, suffix = /$/): URL {
   const url = new URL(endpoint);
   url.pathname = url.pathname.replace(/\/+$/, '').replace(suffix, '') + path;

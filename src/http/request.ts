@@ -22,7 +22,7 @@ export interface Reply {
   readonly bytes: Buffer;
 }
 
-/** A request that got no whole reply. Its message never holds the URL, which may be a secret. */
+/** A request got no complete reply. The message never holds the URL, which may be a secret. */
 export class NoReply extends Error {
   /** False only when it is certain that the server never saw the request. */
   readonly mayHaveArrived: boolean;
@@ -33,18 +33,18 @@ export class NoReply extends Error {
   }
 }
 
-/** A page of an export can hold hundreds of whole prompts. */
-const LARGEST_REPLY = 256 * 2 ** 20;
+/** The limit is high because one page of an export can hold hundreds of whole prompts. */
+const MAX_REPLY_BYTES = 256 * 2 ** 20;
 const NEVER_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_(CONNECT_TIMEOUT|INVALID_ARG))$|CERT|^ERR_(SSL_WRONG_VERSION|TLS)|^UNABLE_TO/;
 
 const client = lazy(async () => {
   const { Agent, EnvHttpProxyAgent, request } = await import('undici');
-  const options = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: LARGEST_REPLY };
+  const options = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_REPLY_BYTES };
   return { request, direct: new Agent(options), proxied: new EnvHttpProxyAgent(options) };
 });
 
-/** Goes by way of the environment's proxy unless it is to this machine. Redirects are not followed. */
+/** Sends a request through the environment's proxy, unless the host is loopback. Redirects are not followed. */
 export async function send(
   { method = 'POST', url, headers, body }: HttpRequest,
   clock: Clock,

@@ -14,7 +14,7 @@ export const httpUrl = z
   .meta({ title: 'URL' })
   .transform((text) => new Secret(text));
 
-/** A line end, which comes with a secret that was read from a file, is taken off. */
+/** The value is trimmed, because a secret that was read from a file often ends in a newline. */
 export const headerSecret = z
   .string()
   .trim()

@@ -10,15 +10,15 @@ import type { JudgeSettings } from './settings.js';
 
 type CapSettings = NonNullable<JudgeSettings['cap']>;
 
-/** One process's part of a ledger. It is set and never added to, so a write that is repeated changes nothing. */
+/** One process's part of a ledger. A process overwrites its share and never adds to it, so writes are idempotent. */
 interface Share {
   readonly settled: number;
   readonly reserved: number;
-  /** After this date its reservations will never be settled, and are not waited for. */
+  /** After this date the process is presumed dead, and others stop waiting for its reservations to settle. */
   readonly until: number;
 }
 
-/** As stored. What is reserved counts as spent, so a crash can only leave too little of the cap, never too much. */
+/** The stored record. Reserved money counts as spent, so a crash can waste some of the cap but never exceed it. */
 interface Ledger {
   readonly windowStart: number;
   readonly nanodollars: number;
@@ -28,33 +28,33 @@ interface Ledger {
 /** Settles a reservation at what the call really cost. Call it once. */
 export type Settle = (nanodollars: number) => Promise<void>;
 
-const LOOK_AGAIN_MS = 250;
-/** Beyond a call's timeout, for clocks that differ. */
-const SETTLING_MS = 10_000;
+const POLL_MS = 250;
+/** Added to a call's timeout, to allow for clock skew between processes. */
+const CLOCK_SKEW_MS = 10_000;
 const KEEP_SHARE_MS = 3_600_000;
 
 const keyOf = (judge: string) => `cap/${encodeURIComponent(judge)}`;
 
-function forAnyNumber(): AbortController {
+function sharedAbortController(): AbortController {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   return controller;
 }
 
-/** A clock that is set back does not open an earlier window again. */
+/** Returns the current window's ledger. A clock that is set back does not reopen an earlier window. */
 function inWindowOf(now: number, { window }: CapSettings, stored: Ledger | undefined): Ledger {
   const { start } = windowAt(now, window);
   return stored && stored.windowStart >= start ? stored : { windowStart: start, nanodollars: 0 };
 }
 
-/** How much of a cap is used in the present window, with the worst case of the calls under way. */
+/** Returns how much of a cap is used in the current window. Calls in flight count at their worst-case cost. */
 export async function capStanding(judge: string, settings: CapSettings, state: SharedState, now: number) {
   const { windowStart, nanodollars } = inWindowOf(now, settings, await readJson(state, keyOf(judge)));
   const { end } = windowAt(windowStart, settings.window);
   return { limit_usd: settings.limit_usd, spent_usd: nanodollars / 1e9, resets_at: end === Infinity ? null : end };
 }
 
-/** A judge's hard limit: the worst case of each call is stored before the call is made, by whichever process makes it. */
+/** A judge's hard spending limit, shared by all processes. Each call's worst-case cost is reserved before the call. */
 export class Cap {
   readonly #id = randomUUID();
   readonly #key: string;
@@ -63,11 +63,11 @@ export class Cap {
   readonly #state: SharedState;
   readonly #clock: Clock;
   readonly #stopping: AbortSignal;
-  readonly #inTurn = pLimit(1);
-  /** This process's figures, and their sum as it was last stored. */
+  readonly #oneAtATime = pLimit(1);
+  /** This process's amounts in the current window. `stored` is their sum at the last write. */
   #own = { windowStart: 0, settled: 0, reserved: 0, stored: 0 };
-  /** Aborts when one of this process's calls is settled, or it stops. */
-  #settling = forAnyNumber();
+  /** Aborts to wake the calls that are waiting, when one of this process's calls settles or the process stops. */
+  #settling = sharedAbortController();
 
   constructor(
     judge: string,
@@ -85,7 +85,7 @@ export class Cap {
     stopping.addEventListener('abort', () => this.#settling.abort());
   }
 
-  /** Why a call of this worst case cannot be made, even if no other call is under way. */
+  /** Returns the reason if a call of this worst-case cost would be refused even with no other call in flight. */
   refusal(worst: number): Promise<string | undefined> {
     return this.#use(async () => {
       const ledger = this.#withOwn(await readJson(this.#state, this.#key), 0);
@@ -93,13 +93,13 @@ export class Cap {
     });
   }
 
-  /** Waits while only other calls' reservations stand in the way. Gives the reason if the call cannot be made. */
+  /** Reserves `worst`, waiting if only other reservations are in the way. Returns the reason if the cap refuses. */
   async reserve(worst: number): Promise<Settle | string> {
     while (!this.#stopping.aborted) {
       const { signal } = this.#settling;
       const outcome = await this.#use(() => this.#tryToReserve(worst));
       if (outcome) return outcome;
-      await pause(this.#clock, LOOK_AGAIN_MS, signal);
+      await pause(this.#clock, POLL_MS, signal);
     }
     throw new Error('evalcol is stopping');
   }
@@ -109,26 +109,26 @@ export class Cap {
       const before = this.#withOwn(stored, 0);
       const isGranted = this.#refusal(before, before.nanodollars, worst) === undefined;
       const refusal = this.#refusal(before, this.#settledIn(before), worst);
-      // A reservation that was written without our knowing it is taken back.
+      // An earlier write may have succeeded although it reported an error. Writing again removes its reservation.
       const isChanged = isGranted || before.nanodollars < (stored?.nanodollars ?? 0);
       return { isGranted, refusal, value: isChanged ? this.#withOwn(stored, isGranted ? worst : 0) : undefined };
     });
     if (!isGranted) return refusal;
-    // A call belongs to the window in which it began, whose figures these stay.
+    // A call is charged to the window in which it began, even if `#own` has moved on by the time it settles.
     const own = this.#own;
     own.reserved += worst;
     return async (nanodollars) => {
       own.reserved -= worst;
       own.settled += nanodollars;
-      // If this fails, the larger figure stands.
+      // If this write fails, the ledger keeps the worst-case cost, which is the safe error.
       await this.#use(() => this.#store((stored) => ({ value: this.#withOwn(stored, 0) }))).catch(() => {});
       this.#settling.abort();
-      this.#settling = forAnyNumber();
+      this.#settling = sharedAbortController();
     };
   }
 
   #use<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#inTurn(() => retryWhileUnavailable(this.#clock, this.#stopping, work));
+    return this.#oneAtATime(() => retryWhileUnavailable(this.#clock, this.#stopping, work));
   }
 
   async #store<Outcome extends { readonly value: Ledger | undefined }>(change: (stored?: Ledger) => Outcome) {
@@ -138,7 +138,7 @@ export class Cap {
     return outcome;
   }
 
-  /** The ledger of the present window, with this process's share brought up to date and `more` reserved. */
+  /** Returns the current window's ledger, with this process's share brought up to date and `more` reserved. */
   #withOwn(stored: Ledger | undefined, more: number): Ledger {
     const now = this.#clock.date();
     const present = inWindowOf(Math.max(now, this.#own.windowStart), this.#settings, stored);
@@ -146,7 +146,7 @@ export class Cap {
     if (windowStart !== this.#own.windowStart) this.#own = { windowStart, settled: 0, reserved: 0, stored: 0 };
     const { settled, reserved } = this.#own;
     const was = shares[this.#id];
-    const until = this.#state.isShared ? now + this.#timeout + SETTLING_MS : 0;
+    const until = this.#state.isShared ? now + this.#timeout + CLOCK_SKEW_MS : 0;
     const recent = Object.entries(shares).filter(([, share]) => share.until > now - KEEP_SHARE_MS);
     return {
       windowStart,
@@ -156,8 +156,10 @@ export class Cap {
   }
 
   #settledIn({ nanodollars, shares = {} }: Ledger): number {
-    const living = Object.entries(shares).filter(([id, { until }]) => id === this.#id || until > this.#clock.date());
-    return living.reduce((left, [, { reserved }]) => left - reserved, nanodollars);
+    const liveShares = Object.entries(shares).filter(
+      ([id, { until }]) => id === this.#id || until > this.#clock.date(),
+    );
+    return liveShares.reduce((left, [, { reserved }]) => left - reserved, nanodollars);
   }
 
   #refusal({ windowStart }: Ledger, spent: number, worst: number): string | undefined {

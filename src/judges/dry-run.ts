@@ -12,7 +12,7 @@ export interface PlannedCall extends Question {
   readonly worst: number | undefined;
 }
 
-/** A judge that calls nobody, and reports each distinct request instead. */
+/** Returns a judge that makes no calls, and instead reports each request that the cache would not answer. */
 export function dryRunJudge(
   name: string,
   settings: JudgeSettings,
@@ -20,7 +20,7 @@ export function dryRunJudge(
   report: (call: PlannedCall) => void,
 ): Judge {
   const { provider, model, concurrency, max_input: maxInput, cache } = settings;
-  const tariff = tariffOf(settings, prices);
+  const costs = tariffOf(settings, prices);
   const seen = new Set<string>();
   return {
     name,
@@ -32,8 +32,10 @@ export function dryRunJudge(
     async ask(question) {
       const { body } = providers[provider].request(question, settings);
       const [bytes, now] = [Buffer.byteLength(body), Date.now()];
-      if (cache === 0 || seen.size < seen.add(hash('sha256', body, 'base64')).size)
-        report({ ...question, judge: name, likely: tariff.likely(bytes, now), worst: tariff.worst(bytes, now) });
+      const key = hash('sha256', body, 'base64');
+      if (cache === 0 || !seen.has(key))
+        report({ ...question, judge: name, likely: costs.likely(bytes, now), worst: costs.worst(bytes, now) });
+      seen.add(key);
       return { skipped: 'this is a dry run', nanodollars: 0 };
     },
     recognises: () => false,

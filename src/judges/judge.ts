@@ -12,23 +12,23 @@ import { structured, toText } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import type { Prices } from '../model/prices.js';
 import { retryWhileUnavailable, type SharedState } from '../store/shared.js';
+import { type Attempt, attempt } from './attempt.js';
 import { Cap } from './cap.js';
-import { type Attempt, attempt } from './exchange.js';
 import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
 import { tariffOf } from './tariff.js';
-import { cachedRuling, cacheRuling } from './verdict-cache.js';
+import { cachedJudgement, cacheJudgement } from './verdict-cache.js';
 
-type Options = Parameters<Judge['ask']>[1];
-type Job = Omit<Options, 'mask'>;
+type AskOptions = Parameters<Judge['ask']>[1];
+type Job = Omit<AskOptions, 'mask'>;
 
 /** How often a row that waits for the rate limit is checked against `max_age`. */
 const AGE_CHECK_MS = 30_000;
-/** A call is not retried after a longer wait than this, though the judge's other calls are held for it. */
-const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
-const LONGEST_HOLD_MS = 3_600_000;
-const REMEMBERED_TEXTS = 50_000;
-/** A gateway may record only the start of a prompt, which holds a hash of all of its data. */
+/** A call fails if `Retry-After` is longer than this. The judge's other calls still wait, up to `MAX_PAUSE_MS`. */
+const MAX_RETRY_AFTER_MS = 5 * 60_000;
+const MAX_PAUSE_MS = 3_600_000;
+const MAX_RECENT_TEXTS = 50_000;
+/** A gateway may record only the start of a prompt. The start is enough, because it holds a hash of the prompt's data. */
 const RECOGNISED_CHARACTERS = 120;
 
 export interface JudgeStores {
@@ -36,7 +36,7 @@ export interface JudgeStores {
   readonly verdicts: SharedState;
 }
 
-/** A model behind an API, asked within its limits: cache, age, cap, concurrency, rate and retries. */
+/** Calls a model's API, subject to the judge's cache, `max_age`, cap, concurrency, rate limit and retries. */
 export class ModelJudge implements Judge {
   readonly name: string;
   readonly provider: string;
@@ -48,16 +48,16 @@ export class ModelJudge implements Judge {
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
   readonly #verdicts: SharedState;
-  readonly #tariff: ReturnType<typeof tariffOf>;
+  readonly #costs: ReturnType<typeof tariffOf>;
   readonly #cap: Cap | undefined;
   readonly #limit: LimitFunction;
   readonly #stopping = new AbortController();
-  /** By the hash of the request, so that identical ones that come together make one call. */
-  readonly #underWay = new Map<string, Promise<Answer>>();
+  /** Keyed by the request's hash, so that identical concurrent requests share one call. */
+  readonly #inFlight = new Map<string, Promise<Answer>>();
   readonly #recentTexts = new Set<string>();
-  /** On the clock that only goes forward. */
-  #nextTurn = -Infinity;
-  #heldUntil = -Infinity;
+  /** These two times are on the monotonic clock. */
+  #nextCallAt = -Infinity;
+  #pausedUntil = -Infinity;
   #isWindingDown = false;
 
   constructor(name: string, settings: JudgeSettings, prices: Prices, { caps, verdicts }: JudgeStores, host: Host) {
@@ -71,17 +71,17 @@ export class ModelJudge implements Judge {
     this.#host = host;
     this.#warn = occasionalWarnings(host);
     this.#verdicts = verdicts;
-    this.#tariff = tariffOf(settings, prices);
+    this.#costs = tariffOf(settings, prices);
     const { cap, timeout } = settings;
     this.#cap = cap && new Cap(name, { cap, timeout }, caps, host.clock, this.#stopping.signal);
     this.#limit = pLimit(settings.concurrency);
     setMaxListeners(0, this.#stopping.signal);
   }
 
-  async ask(question: Question, options: Options): Promise<Answer> {
+  async ask(question: Question, options: AskOptions): Promise<Answer> {
     const request = providers[this.#settings.provider].request(question, this.#settings);
     const key = hash('sha256', `${this.name}\n${request.url}\n${request.body}`);
-    const earlier = this.#settings.cache > 0 ? this.#underWay.get(key) : undefined;
+    const earlier = this.#settings.cache > 0 ? this.#inFlight.get(key) : undefined;
     if (earlier) {
       const shared = await earlier;
       return 'value' in shared ? this.#fromCache(shared) : this.ask(question, options);
@@ -93,8 +93,8 @@ export class ModelJudge implements Judge {
           nanodollars: null,
         }),
       )
-      .finally(() => this.#underWay.delete(key));
-    this.#underWay.set(key, answer);
+      .finally(() => this.#inFlight.delete(key));
+    this.#inFlight.set(key, answer);
     return answer;
   }
 
@@ -106,24 +106,24 @@ export class ModelJudge implements Judge {
     this.#isWindingDown = true;
   }
 
-  /** Calls that are cut off stay in the ledger at their worst case. */
+  /** Aborts the calls in flight. The cap's ledger keeps them at their worst-case cost. */
   async close(): Promise<void> {
     this.windDown();
     this.#stopping.abort();
-    await Promise.all(this.#underWay.values());
+    await Promise.all(this.#inFlight.values());
   }
 
-  async #answer(question: Question, request: Post, key: string, { mask, ...job }: Options): Promise<Answer> {
+  async #answer(question: Question, request: Post, key: string, { mask, ...job }: AskOptions): Promise<Answer> {
     const { clock } = this.#host;
     const { cache } = this.#settings;
-    const lookUp = () => cachedRuling(this.#verdicts, key, clock.date() - cache);
+    const lookUp = () => cachedJudgement(this.#verdicts, key, clock.date() - cache);
     const cached = cache > 0 && (await retryWhileUnavailable(clock, this.#stopping.signal, lookUp));
     if (cached) return this.#fromCache(cached);
-    // A call keeps its place until its verdict is stored, so that a crash repeats no more than `concurrency` calls.
+    // A call holds its slot until its verdict is cached, so a crash repeats at most `concurrency` calls.
     return this.#limit(async () => {
       const answer = await this.#call(question, request, job);
       if (cache > 0 && 'value' in answer)
-        await cacheRuling(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
+        await cacheJudgement(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
           () => {},
         );
       return answer;
@@ -157,9 +157,9 @@ export class ModelJudge implements Judge {
       if (!this.#stopping.signal.aborted)
         this.#warn(isTransient ? 'transient' : 'permanent', `A call to judge ${this.name} failed: ${summary}`);
       if (!isTransient) return { error: failure, nanodollars };
-      // The provider's word goes for all of the judge's calls.
-      this.#heldUntil = Math.max(this.#heldUntil, clock.now() + Math.min(retryAfter, LONGEST_HOLD_MS));
-      if (retries >= max_retries || retryAfter > LONGEST_RETRY_AFTER_MS)
+      // `Retry-After` pauses all of this judge's calls.
+      this.#pausedUntil = Math.max(this.#pausedUntil, clock.now() + Math.min(retryAfter, MAX_PAUSE_MS));
+      if (retries >= max_retries || retryAfter > MAX_RETRY_AFTER_MS)
         return { error: `${failure}${retries > 0 ? ` (${retries + 1} tries)` : ''}`, nanodollars };
       if (retryAfter === 0) await pause(clock, backoff(retries + 1, HTTP_BACKOFF), this.#stopping.signal);
     }
@@ -171,22 +171,24 @@ export class ModelJudge implements Judge {
     { since, proceed }: Job,
   ): Promise<(Attempt & { nanodollars: number | undefined }) | { skipped: string }> {
     const { clock, counters } = this.#host;
-    const worst = this.#tariff.worst(Buffer.byteLength(request.body), clock.date()) ?? Infinity;
-    // Asked before waiting as well as after, so that a backlog which is only to be skipped does not crawl.
-    const early = this.#tooLate(since) ?? this.#capped(await this.#cap?.refusal(worst));
+    const worst = this.#costs.worst(Buffer.byteLength(request.body), clock.date()) ?? Infinity;
+    // These are checked before the wait too, so that rows which will be skipped do not queue for the rate limit.
+    const early = this.#skipIfLate(since);
     if (early) return early;
-    await this.#takeTurn(since);
-    const late = this.#tooLate(since);
+    const refusal = await this.#cap?.refusal(worst);
+    if (refusal) return this.#capped(refusal);
+    await this.#waitForRateLimit(since);
+    const late = this.#skipIfLate(since);
     if (late) return late;
     const settle = await this.#cap?.reserve(worst);
-    if (typeof settle === 'string') return this.#capped(settle) as { skipped: string };
+    if (typeof settle === 'string') return this.#capped(settle);
     if (proceed && !(await proceed())) {
       await settle?.(0);
       return STOPPING;
     }
     if (this.#isWindingDown) {
       await settle?.(0);
-      // An answer before `close` would be recorded. This one is not, so the row stays queued.
+      // An answer returned before `close` would be recorded as a skip. Waiting for `close` leaves the row queued.
       if (!this.#stopping.signal.aborted) await once(this.#stopping.signal, 'abort');
       return STOPPING;
     }
@@ -194,13 +196,13 @@ export class ModelJudge implements Judge {
     this.#remember(question.prompt);
     const began = clock.date();
     const tried = await attempt(question, request, this.#settings, clock, this.#stopping.signal);
-    const nanodollars = tried.isBilled ? this.#tariff.actual(tried.usage, began) : 0;
+    const nanodollars = tried.isBilled ? this.#costs.actual(tried.usage, began) : 0;
     if (nanodollars) counters.add('judge_spend_usd', { judge: this.name }, nanodollars / 1e9);
     await settle?.(nanodollars ?? worst);
     return { ...tried, nanodollars };
   }
 
-  #tooLate(since: number): { skipped: string } | undefined {
+  #skipIfLate(since: number): { skipped: string } | undefined {
     const { max_age } = this.#settings;
     if (this.#stopping.signal.aborted) return STOPPING;
     if (this.#host.clock.date() - since <= max_age) return undefined;
@@ -212,29 +214,31 @@ export class ModelJudge implements Judge {
     return { skipped: `the row waited for the judge for over ${formatDuration(max_age)} (max_age)` };
   }
 
-  #capped(reason: string | undefined): { skipped: string } | undefined {
-    if (reason === undefined) return undefined;
+  #capped(reason: string): { skipped: string } {
     this.#count('capped');
     this.#warn('capped', `Judge ${this.name} is skipping rows: ${reason}`);
     return { skipped: reason };
   }
 
-  /** Gives up its place once the row is too old. */
-  async #takeTurn(since: number): Promise<void> {
+  /**
+   * Waits for the rate limit and any `Retry-After`. Returns early, if the row passes `max_age` or we
+   * stop.
+   */
+  async #waitForRateLimit(since: number): Promise<void> {
     const { clock } = this.#host;
     const { rate_limit, max_age } = this.#settings;
     const { signal } = this.#stopping;
-    const wait = () => Math.max(this.#nextTurn, this.#heldUntil) - clock.now();
+    const wait = () => Math.max(this.#nextCallAt, this.#pausedUntil) - clock.now();
     while (wait() > 0) {
       if (signal.aborted || clock.date() - since > max_age) return;
       await pause(clock, Math.min(wait(), AGE_CHECK_MS), signal);
     }
-    if (rate_limit) this.#nextTurn = clock.now() + rate_limit.per / rate_limit.requests;
+    if (rate_limit) this.#nextCallAt = clock.now() + rate_limit.per / rate_limit.requests;
   }
 
   #remember(text: string): void {
     const [oldest = ''] = this.#recentTexts;
-    if (this.#recentTexts.size >= REMEMBERED_TEXTS) this.#recentTexts.delete(oldest);
+    if (this.#recentTexts.size >= MAX_RECENT_TEXTS) this.#recentTexts.delete(oldest);
     this.#recentTexts.add(fingerprint(text));
   }
 
@@ -245,7 +249,7 @@ export class ModelJudge implements Judge {
 
 const STOPPING = { skipped: 'evalcol is stopping' };
 
-/** Of text alone, its start. A reply may have been parsed and written again on its way. */
+/** Hashes the start of plain text. JSON is hashed whole and normalized, since a gateway may have reformatted it. */
 function fingerprint(text: string): string {
   const parsed = structured(text);
   return hash(

@@ -3,26 +3,26 @@ import type { Post, Reply } from '../http/request.js';
 import type { Fields } from '../lib/json.js';
 import type { JudgeSettings } from './settings.js';
 
-/** What a provider's reply says, whatever its shape. */
+/** The parts of a provider's reply that a judge needs. */
 export interface Completion {
-  /** Text that should hold the verdict, or a tool's input that is the verdict. */
+  /** Either text that should hold the verdict, or the verdict itself as a tool call's input. */
   readonly content: unknown;
-  /** Why the content is not to be taken as a verdict, if it is not. */
+  /** Set when the model did not finish normally, to the reason. The content is then not a verdict. */
   readonly stopped: string | undefined;
   readonly usage: unknown;
 }
 
-/** How one API is spoken. Retries, limits and money are the same for all, and are not its business. */
+/** Builds requests for one model API and reads its replies. `ModelJudge` owns retries, limits and cost. */
 export interface Provider {
-  /** Its name in the price catalogue. Undefined where only the user can know the price. */
+  /** The provider's name in the price catalogue. Undefined when only the user can know the price. */
   readonly pricedAs: string | undefined;
   request(question: Question, settings: JudgeSettings): Post;
-  /** For credentials that must be fetched, and a signature that covers the whole request. */
+  /** Signs the finished request, for a provider whose signature covers all of it. */
   sign?(post: Post, settings: JudgeSettings): Promise<Post>;
   read(body: Fields): Completion;
-  /** Whether an error that looks passing, such as a 429, will last. */
+  /** Whether an error that looks transient is permanent, such as a 429 for an exhausted quota. */
   isPermanent?(reply: Reply): boolean;
-  /** For a provider that answers by itself. */
+  /** Answers in place of the HTTP request. Only the mock provider does this. */
   answer?(question: Question): Reply;
 }
 
@@ -30,7 +30,7 @@ export const CUT_OFF = 'the reply was cut off at max_tokens. Raise it: reasoning
 export const REFUSED = 'the judge refused to answer';
 export const VERDICT_TOOL = { name: 'verdict', description: 'Records the verdict.' };
 
-/** `path` under the endpoint. `version` goes between them unless the endpoint ends in one, or in the path, already. */
+/** Returns endpoint + `version` + `path`. A version or path that the endpoint already ends in is not added again. */
 export function urlUnder({ endpoint }: JudgeSettings, fallback: string, version: string, path: string): URL {
   const url = new URL(endpoint?.reveal() ?? fallback);
   const base = url.pathname.replace(/\/+$/, '');

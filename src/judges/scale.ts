@@ -1,9 +1,9 @@
 import type { Judgement, Question, Scale } from '../component/judge.js';
 import { asFields, asText, type Fields, isFields, parseJson } from '../lib/json.js';
 
-const LONGEST_REASONING = 4000;
+const MAX_REASONING_CHARACTERS = 4000;
 
-/** One flat, closed object with no ranges, which is all that every provider takes. Ranges are checked on reading. */
+/** The schema is flat, closed and has no ranges, because some providers accept no more. Ranges are checked on reading. */
 export function schemaOf({ scale, field }: Question): Fields & { readonly properties: Fields } {
   const type = { boolean: 'boolean', continuous: 'number', choices: 'number', categories: 'string' }[scale.kind];
   return {
@@ -24,8 +24,8 @@ export function isOnScale(scale: Scale, value: unknown): value is Judgement['val
   return scale.kind === 'boolean' ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= 1;
 }
 
-/** Throws for anything but a whole verdict on the scale. */
-export function readRuling(content: unknown, { scale, field }: Question): Judgement {
+/** Throws unless the content holds a complete verdict whose value is on the scale. */
+export function readJudgement(content: unknown, { scale, field }: Question): Judgement {
   const verdict = isFields(content) ? content : objectIn(asText(content) ?? '');
   if (!verdict)
     throw new Error(asText(content)?.trim() ? 'the reply is not a whole JSON object' : 'the reply is empty');
@@ -41,15 +41,16 @@ export function readRuling(content: unknown, { scale, field }: Question): Judgem
   return {
     value,
     reasoning:
-      reasoning.length > LONGEST_REASONING
-        ? `${reasoning.slice(0, LONGEST_REASONING).replace(/\S{0,200}$/, '')}…`
+      reasoning.length > MAX_REASONING_CHARACTERS
+        ? `${reasoning.slice(0, MAX_REASONING_CHARACTERS).replace(/\S{0,200}$/, '')}…`
         : reasoning,
   };
 }
 
 /**
- * A model that was not held to the schema may put its thoughts, a few words or a fence before the object. One that is
- * only quoted, as in a refusal, is no verdict: so it must end the reply, and have its reasoning unless it stands alone.
+ * Finds the verdict in a reply. A model without structured output may put its thoughts, some words or a code fence
+ * first. A refusal may merely quote an object, so the object must end the reply, and must have `reasoning` if other
+ * words come before it.
  */
 function objectIn(reply: string): Fields | undefined {
   const whole = asFields(parseJson(reply));

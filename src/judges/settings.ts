@@ -9,7 +9,7 @@ export const judgeSettings = z
   .strictObject({
     provider: z
       .enum(PROVIDERS)
-      .describe('`openai_compatible` is for vLLM, LM Studio, llama.cpp and gateways. `mock` calls nobody.'),
+      .describe('`openai_compatible` is for vLLM, LM Studio, llama.cpp and gateways. `mock` makes no requests.'),
     model: z
       .string()
       .trim()
@@ -21,7 +21,9 @@ export const judgeSettings = z
       .describe("The base URL. If unset, the provider's own; `azure` and `openai_compatible` have none."),
     api_key: headerSecret
       .optional()
-      .describe('Without one, `bedrock` signs with the AWS credential chain. No other variable is read.'),
+      .describe(
+        'Without one, `bedrock` signs with the AWS credential chain. evalcol reads no other environment variable.',
+      ),
     region: z
       .string()
       .regex(/^[a-z\d-]+$/, 'expected a region, such as us-east-1')
@@ -33,22 +35,31 @@ export const judgeSettings = z
       .enum(['schema', 'tool', 'none'])
       .optional()
       .describe(
-        'How the reply is held to its shape. If unset: `tool` for Bedrock and for Claude 4.0 and older, else `schema`.',
+        "How the model is made to reply in the verdict's JSON format. If unset: `tool` for Bedrock and for Claude 4.0 and older, else `schema`.",
       ),
-    max_tokens: z.int().positive().default(1024).describe('The longest reply, reasoning included.'),
+    max_tokens: z.int().positive().default(1024).describe('The most tokens in a reply, reasoning included.'),
     temperature: z.number().nonnegative().optional().describe('Sent only if set, since some models refuse it.'),
     max_input: z
       .int()
       .min(1000)
       .default(48_000)
-      .describe('Characters of a row in one prompt. The longest values are cut in the middle.'),
-    timeout: wait.prefault('60s').describe('For one request.'),
-    max_retries: z.int().nonnegative().default(4).describe('After a passing fault: a timeout, a 429 or a 5xx.'),
-    concurrency: z.int().positive().max(1000).default(4).describe('Requests at once, over all of its evaluators.'),
+      .describe('The most characters of a row in one prompt. The longest values are cut in the middle.'),
+    timeout: wait.prefault('60s').describe('The time limit for one request.'),
+    max_retries: z
+      .int()
+      .nonnegative()
+      .default(4)
+      .describe('Retries after a transient error: a timeout, a 429 or a 5xx.'),
+    concurrency: z
+      .int()
+      .positive()
+      .max(1000)
+      .default(4)
+      .describe('The most requests in flight, across all evaluators that use this judge.'),
     rate_limit: z
       .strictObject({
         requests: z.number().positive().describe('The most requests in each period, evenly spaced.'),
-        per: period.prefault('1m').describe('That period.'),
+        per: period.prefault('1m').describe('The length of that period.'),
       })
       .optional(),
     max_age: period.prefault('1h').describe('A row that has waited this long is skipped. It does not apply to `eval`.'),
@@ -58,15 +69,17 @@ export const judgeSettings = z
     cap: z
       .strictObject({
         limit_usd: z.number().nonnegative().describe('The most that this judge may spend.'),
-        window: period.optional().describe('In each such period of UTC. If unset, ever.'),
-        pace: z.boolean().default(false).describe('Spend no faster than the window passes.'),
+        window: period
+          .optional()
+          .describe('The limit applies to each period of this length, in UTC. If unset, it never resets.'),
+        pace: z.boolean().default(false).describe('Spreads the spending evenly over the window.'),
       })
       .refine(({ pace, window }) => !pace || window !== undefined, { path: ['pace'], message: 'pacing needs a window' })
       .optional(),
     queue: section({
       max_size: size
         .prefault('1GiB')
-        .describe('Disk for the rows that wait, for each evaluator. Beyond it, rows are skipped and counted.'),
+        .describe('Disk space for waiting rows, for each evaluator. Beyond it, rows are skipped and counted.'),
     }),
   })
   .superRefine(({ provider, model, endpoint, api_key, region, api_version }, context) => {

@@ -8,13 +8,13 @@ const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ca
 const BYTES_PER_TOKEN = 4;
 const LIKELY_REPLY_TOKENS = 150;
 
-/** What a judge's calls cost, in nano-dollars. Each is undefined if its model has no price. */
+/** Prices a judge's calls, in nano-dollars. Each method returns undefined if the model has no price. */
 export function tariffOf({ provider, model, max_tokens }: JudgeSettings, prices: Prices) {
   const pricedAs = providers[provider].pricedAs ?? SELF_HOSTED_PROVIDER;
   const price = (tokens: Partial<Tokens>, time: number) =>
     prices.nanodollars({ model, provider: pricedAs, time, tokens: { ...NO_TOKENS, ...tokens } });
   return {
-    /** No token is shorter than a byte, so the request's size bounds its input, with room for what providers add. */
+    /** No token is shorter than a byte, so the request's size bounds its input tokens, including those a provider adds. */
     worst(bytes: number, time: number): number | undefined {
       const costs = [0, bytes].flatMap((cacheWrite) =>
         [0, max_tokens].flatMap(
@@ -25,7 +25,7 @@ export function tariffOf({ provider, model, max_tokens }: JudgeSettings, prices:
     },
     likely: (bytes: number, time: number) =>
       price({ input: Math.ceil(bytes / BYTES_PER_TOKEN), output: Math.min(LIKELY_REPLY_TOKENS, max_tokens) }, time),
-    /** Also undefined when the reply did not say what it used. */
+    /** Also returns undefined when the reply did not report its token usage. */
     actual(usage: unknown, time: number): number | undefined {
       const reported = readUsage(usage);
       const tokens = reported && settleTokens(reported);

@@ -2,6 +2,7 @@ import { gunzipSync, inflateRawSync, inflateSync } from 'node:zlib';
 import type { Payload } from '../component/receiver.js';
 import { formatSize } from '../component/settings.js';
 import { codeOf, messageOf } from '../lib/errors.js';
+import { lazy } from '../lib/memo.js';
 import { BadRequest } from './request.js';
 
 export function tooLarge(limit: number): BadRequest {
@@ -11,18 +12,19 @@ export function tooLarge(limit: number): BadRequest {
   );
 }
 
-/** Inflating blocks the thread on purpose: one body at a time is what bounds its memory. */
+/** Decompresses a body. This blocks the thread on purpose, because one body at a time bounds the memory used. */
 export async function inflate({ body, compression }: Payload, limit: number): Promise<Buffer> {
   if (body.length > limit) throw tooLarge(limit);
   if (compression === 'none' || body.length === 0) return body;
   try {
     if (compression === 'zstd') return await unzstd(body, limit);
     if (compression === 'gzip') {
-      // The trailer holds the inflated size: one chunk of that size is fastest and wastes nothing.
+      // The gzip trailer holds the inflated size. One output chunk of that size is fastest and wastes no memory.
       const claimed = body.length > 4 ? body.readUInt32LE(body.length - 4) : 0;
       return gunzipSync(body, { maxOutputLength: limit, chunkSize: Math.min(claimed, limit) + 1024 });
     }
-    // HTTP's "deflate" has a zlib header, which some clients leave out.
+    // OTLP SDKs send the zlib header. But the WAL stores bodies still compressed, and may hold acknowledged ones
+    // without it.
     const hasHeader = body.length > 2 && (body.readUInt8(0) & 0x0f) === 8 && body.readUInt16BE(0) % 31 === 0;
     return (hasHeader ? inflateSync : inflateRawSync)(body, { maxOutputLength: limit });
   } catch (error) {
@@ -35,14 +37,13 @@ export async function inflate({ body, compression }: Payload, limit: number): Pr
 const ZSTD_MAGIC = 0xfd2fb528;
 const ZSTD_DESTINATION_TOO_SMALL = 'code -70';
 
-let zstd: Promise<typeof import('@bokuweb/zstd-wasm')> | undefined;
+const zstd = lazy(() => import('@bokuweb/zstd-wasm').then((library) => library.init().then(() => library)));
 
 async function unzstd(body: Buffer, limit: number): Promise<Buffer> {
   // The library allocates whatever size the frame declares, so that is checked first.
   const declared = declaredSize(body);
   if (declared !== undefined && declared > limit) throw tooLarge(limit);
-  zstd ??= import('@bokuweb/zstd-wasm').then((library) => library.init().then(() => library));
-  const { decompress } = await zstd;
+  const { decompress } = await zstd();
   try {
     const { buffer, byteOffset, length } = decompress(body, { defaultHeapSize: limit });
     return Buffer.from(buffer, byteOffset, length);

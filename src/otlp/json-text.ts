@@ -1,25 +1,25 @@
-// Steps through JSON as bytes, without making values of it.
+// Scans JSON as bytes, without building values.
 
 export const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
-/** Where something ends that is not what it was taken for. */
-export const NOWHERE = -1;
+/** Returned in place of an offset when the bytes are not what was expected. */
+export const NO_MATCH = -1;
 
-/** A flag for each byte. */
+/** Returns a table, indexed by byte, that holds 1 for each of these characters. */
 const among = (characters: string) =>
   Uint8Array.from({ length: 256 }, (_, byte) => Number(characters.includes(String.fromCharCode(byte))));
 const SHORT_ESCAPES = among('"\\/bfnrt');
 const HEX_DIGITS = among('0123456789abcdefABCDEF');
 const UNICODE_ESCAPE = 'u'.charCodeAt(0);
 
-// Four bytes are looked at as one word.
+// The scan tests four bytes at a time, as one 32-bit word.
 const EACH_BYTE = 0x01010101;
 const TOP_BITS = 0x80808080;
 /** Sets the top bit of the first byte that is less than `limit`, and perhaps those of later ones. */
 const flagBelow = (word: number, limit: number) => (word - limit * EACH_BYTE) & ~word & TOP_BITS;
 const flagEqual = (word: number, byte: number) => flagBelow(word ^ (byte * EACH_BYTE), 1);
 
-/** A text of four bytes or more, as words. The last may overlap the one before. */
-export interface Phrase {
+/** A fixed text of four bytes or more, as 32-bit words. The last word may overlap the one before. */
+interface Phrase {
   readonly length: number;
   readonly words: Int32Array;
 }
@@ -33,7 +33,7 @@ export function phrase(text: string): Phrase {
 export class JsonText {
   readonly bytes: Buffer;
   readonly view: DataView;
-  /** Whether the string that `endOfString` last passed has any. */
+  /** Whether the string that `endOfString` last scanned has an escape. */
   hasEscapes = false;
 
   constructor(bytes: Buffer) {
@@ -48,16 +48,16 @@ export class JsonText {
     return true;
   }
 
-  /** The closing quote of the string whose content begins at `from`. `NOWHERE` if `JSON.parse` would refuse it. */
+  /** Returns the offset of the quote that closes the string at `from`, or `NO_MATCH` if the string is not valid JSON. */
   endOfString(from: number): number {
     const { bytes } = this;
     this.hasEscapes = false;
     for (let at = this.#afterPlain(from); ; at = this.#afterPlain(at)) {
       const byte = bytes[at];
       if (byte === QUOTE) return at;
-      if (byte === undefined || byte < 0x20) return NOWHERE;
+      if (byte === undefined || byte < 0x20) return NO_MATCH;
       if (byte === BACKSLASH) {
-        if (!this.#isEscape(++at)) return NOWHERE;
+        if (!this.#isEscape(++at)) return NO_MATCH;
         this.hasEscapes = true;
       }
       at++;
@@ -71,7 +71,10 @@ export class JsonText {
     return true;
   }
 
-  /** The next quote, backslash or control character, or else one of the last three bytes. */
+  /**
+   * Returns the offset of the next quote, backslash or control character. It stops early when under four bytes are
+   * left.
+   */
   #afterPlain(from: number): number {
     const { view } = this;
     const lastWord = this.bytes.length - 4;

@@ -9,7 +9,7 @@ import {
   BadRequest,
   checkedId,
   exactInteger,
-  isWholeLink,
+  hasValidIds,
   MAX_VALUE_DEPTH,
   type ParsedRequest,
   RequestBuilder,
@@ -20,14 +20,14 @@ const NESTING = {
   logs: { resources: 'resourceLogs', scopes: 'scopeLogs', items: 'logRecords' },
 } as const;
 
-/** Keys that mean the sender has data for us which "ignore unknown fields" would lose without a word. */
+/** Keys that show data in the wrong place or spelling. Ignoring them as unknown fields would lose that data silently. */
 const MISPLACED =
   /^(resource_?(spans|logs|metrics)|scope_(spans|logs)|log_records|instrumentation_?library_?(spans|logs)|batches)$/i;
 
 const KINDS = ['UNSPECIFIED', 'INTERNAL', 'SERVER', 'CLIENT', 'PRODUCER', 'CONSUMER'].map(
   (kind) => `SPAN_KIND_${kind}`,
 );
-const LATEST_TIME = 1n << 64n;
+const MAX_TIME_NS = 1n << 64n;
 const STATUSES = ['UNSET', 'OK', 'ERROR'].map((status) => `STATUS_CODE_${status}`);
 
 /** Inside a JSON string the quote after the key would be escaped, so this matches real keys only. */
@@ -38,7 +38,7 @@ export function parseJsonRequest(bytes: Buffer, signal: Payload['signal']): Pars
   const text = new TextDecoder().decode(lifted.lift(new RequestBuilder()));
   const read = (rest: string) => new JsonReader(lifted).read(parseDocument(rest, bytes), signal);
   const first = read(text);
-  // JSON.parse rounds integers beyond 2^53. Few senders write them bare, so only those pay for a second reading.
+  // JSON.parse rounds integers beyond 2^53. Few senders leave them unquoted, so only their requests are parsed twice.
   return (first.rounded ? read(quoteLongIntegers(text)) : first).request;
 }
 
@@ -46,12 +46,12 @@ export function quoteLongIntegers(text: string): string {
   return text.replace(LONG_INTEGER, '$1"$2"');
 }
 
-/** For a document that is parsed already, from text that went through `quoteLongIntegers`. */
+/** Reads a parsed document. If it may hold unquoted long integers, its text must have gone through `quoteLongIntegers`. */
 export function readJsonRequest(document: unknown, signal: Payload['signal']): ParsedRequest {
   return new JsonReader().read(document, signal).request;
 }
 
-/** A list of `{key, value}` pairs by itself. */
+/** Reads a list of `{key, value}` pairs that is not part of a request. */
 export function readKeyValues(pairs: unknown): Attributes {
   return new JsonReader().attributes(pairs);
 }
@@ -129,7 +129,7 @@ class JsonReader {
             attributes: this.attributes(attributes),
           };
         })
-        .filter(isWholeLink),
+        .filter(hasValidIds),
       traceState: string(span.traceState, 'traceState'),
       statusCode: enumeration(status.code, STATUSES, 'status.code'),
       statusMessage: string(status.message, 'status.message'),
@@ -184,7 +184,7 @@ class JsonReader {
     return Object.fromEntries(pairs.keys.map((key, index) => [key, pairs.at(index)]));
   }
 
-  /** An integer that is nearly always small, and then needs no `bigint`. */
+  /** Reads an integer, and avoids making a `bigint` in the usual case where it is small. */
   #count(value: unknown, field: string): number | string {
     if (value == null) return 0;
     return typeof value === 'number' && value > 0 && Number.isSafeInteger(value)
@@ -202,7 +202,7 @@ class JsonReader {
 
   #time(value: unknown, field: string): bigint {
     const time = this.#integer(value, field);
-    if (time < 0n || time > LATEST_TIME) throw new BadItem(`${field} must be nanoseconds since 1970`);
+    if (time < 0n || time > MAX_TIME_NS) throw new BadItem(`${field} must be nanoseconds since 1970`);
     return time;
   }
 }
@@ -211,15 +211,15 @@ function parseDocument(rest: string, whole: Buffer): unknown {
   try {
     return rest === '' ? {} : JSON.parse(rest);
   } catch {
-    throw new BadRequest(`the body is not valid JSON, or is cut off${placeOfFault(whole)}`);
+    throw new BadRequest(`the body is not valid JSON, or is cut off${errorPosition(whole)}`);
   }
 }
 
-function placeOfFault(body: Buffer): string {
+function errorPosition(body: Buffer): string {
   try {
     JSON.parse(new TextDecoder().decode(body));
   } catch (error) {
-    // The parser's own message may quote the body.
+    // Only the position is kept, because the parser's message may quote the body.
     const where = /at position \d+/.exec(messageOf(error))?.[0];
     if (where) return ` (${where})`;
   }

@@ -1,14 +1,14 @@
 import { Attributes, type AttributeValue, areUnmatched, type EncodedValues, isUnclosed } from '../model/attributes.js';
 import { internedKeys, internedText } from './interning.js';
 import { ANY, type MessageReader, PAIR } from './protobuf-reader.js';
-import { ValueNotes } from './value-notes.js';
+import { ValueIndex } from './value-index.js';
 
-// A value is noted as two numbers. For text they are its start and end. Otherwise the second is one of these.
-/** The first is the value. */
+// The index holds two integers for each value. For a string they are its start and end. Otherwise the second is a code:
+/** The first integer is the value itself. */
 const SMALL_INTEGER = -1;
-/** The first is where its `AnyValue` is. */
+/** The first integer is the offset of the value's `AnyValue`. */
 const ENCODED = -2;
-/** The same, for text that opens a bracket and does not end on one. */
+/** Like `ENCODED`, for a string that starts with a bracket and does not end with the matching one. */
 const UNCLOSED = -3;
 const ABSENT = -4;
 
@@ -20,37 +20,37 @@ const { string: STRING, int: INTEGER } = ANY;
 
 export type AttributeSink = Pick<AttributeTable, 'read' | 'finish'>;
 
-/** Checks attributes and notes where their values lie, so that each is decoded only if it is asked for. */
+/** Validates attributes and indexes their values, so that a value is decoded only when it is read. */
 export class AttributeTable implements EncodedValues {
-  /** For what was checked when it arrived, and is read later. */
+  /** A second reader, for decoding values later. They were validated on arrival. */
   readonly rereader: MessageReader;
-  readonly #notes: ValueNotes;
-  /** The list being read: the number of its first value, and the start and end of each key. */
+  readonly #index: ValueIndex;
+  /** The list being read: the index of its first value, and the start and end of each key. */
   #first = 0;
   readonly #keyRanges: number[] = [];
 
-  /** Checks attributes and keeps nothing, in the middle of a list too. */
+  /** Validates attributes without keeping them. It is safe to use while another list is being read. */
   readonly checker: AttributeSink = {
     read: (reader) => {
       this.read(reader);
-      this.#notes.count--;
+      this.#index.count--;
     },
     finish: () => Attributes.none,
   };
 
   constructor(rereader: MessageReader, bytes = rereader.bytes.length) {
     this.rereader = rereader;
-    this.#notes = new ValueNotes(bytes);
+    this.#index = new ValueIndex(bytes);
   }
 
-  /** A table for the attributes of one span's events or links, which lasts no longer than they do. */
+  /** Returns a small table for one span's events or links, so that reading them does not grow the request's table. */
   forParts(): AttributeTable {
     return new AttributeTable(this.rereader, USUAL_EVENT_BYTES);
   }
 
-  /** Starts a list. What was read of an unfinished one is forgotten. */
+  /** Starts a list, and discards an unfinished one. */
   begin(): void {
-    this.#notes.count = this.#first;
+    this.#index.count = this.#first;
   }
 
   /** Adds the `KeyValue` that comes next to the list. */
@@ -61,7 +61,7 @@ export class AttributeTable implements EncodedValues {
     const start = reader.pass();
     const end = wire.pos;
 
-    // The hot path. Nearly every attribute is a short key and then text or a count.
+    // This is the fast path. Nearly every attribute is a short key followed by a string or a small integer.
     const keyEnd = start + 2 + (bytes[start + 1] as number);
     if (keyEnd + 4 <= end && bytes[start] === KEY && keyEnd - start < 130 && bytes[keyEnd] === VALUE) {
       wire.pos = keyEnd + 1;
@@ -87,20 +87,20 @@ export class AttributeTable implements EncodedValues {
 
   finish(): Attributes {
     const first = this.#first;
-    if (first === this.#notes.count) return Attributes.none;
-    this.#first = this.#notes.count;
+    if (first === this.#index.count) return Attributes.none;
+    this.#first = this.#index.count;
     const { bytes, view } = this.rereader;
-    return new Attributes(internedKeys(bytes, view, this.#keyRanges, this.#notes.count - first), this, first);
+    return new Attributes(internedKeys(bytes, view, this.#keyRanges, this.#index.count - first), this, first);
   }
 
   close(): void {
-    this.#notes.close();
+    this.#index.close();
   }
 
   at(number: number): AttributeValue {
     const { rereader } = this;
-    const first = this.#notes.first(number);
-    const second = this.#notes.second(number);
+    const first = this.#index.first(number);
+    const second = this.#index.second(number);
     if (second >= 0) return internedText(rereader.bytes, rereader.view, first, second);
     if (second === SMALL_INTEGER) return first;
     if (second === ABSENT) return null;
@@ -109,7 +109,7 @@ export class AttributeTable implements EncodedValues {
   }
 
   isUnclosed(number: number): boolean {
-    return this.#notes.second(number) === UNCLOSED;
+    return this.#index.second(number) === UNCLOSED;
   }
 
   #readAnyPair(reader: MessageReader): void {
@@ -134,8 +134,8 @@ export class AttributeTable implements EncodedValues {
   }
 
   #add(keyStart: number, keyEnd: number, first: number, second: number): void {
-    const index = this.#notes.count - this.#first;
-    this.#notes.add(first, second);
+    const index = this.#index.count - this.#first;
+    this.#index.add(first, second);
     this.#keyRanges[2 * index] = keyStart;
     this.#keyRanges[2 * index + 1] = keyEnd;
   }

@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs/minimal.js';
 import type { AttributeValue } from '../model/attributes.js';
 import { checkHeld, internedText } from './interning.js';
-import { BadItem, type Budget, exactInteger, MAX_VALUE_DEPTH } from './request.js';
+import { BadItem, type ElementBudget, exactInteger, MAX_VALUE_DEPTH } from './request.js';
 
 // A tag is a field's number and its wire type. A known field with another type is skipped like an unknown one.
 export const varint = (field: number) => field << 3;
@@ -23,14 +23,14 @@ export const ANY = {
   bytes: delimited(7),
 };
 
-/** protobufjs's `Reader`, held inside one message at a time, with the OTLP types that every signal shares. */
+/** Wraps protobufjs's `Reader`, confines it to one message at a time, and reads the OTLP types that all signals share. */
 export class MessageReader {
   readonly bytes: Buffer;
   readonly wire: protobuf.Reader;
-  readonly budget: Budget;
+  readonly budget: ElementBudget;
   readonly view: DataView;
 
-  constructor(bytes: Buffer, budget: Budget) {
+  constructor(bytes: Buffer, budget: ElementBudget) {
     this.bytes = bytes;
     this.wire = protobuf.Reader.create(bytes);
     this.budget = budget;
@@ -52,7 +52,7 @@ export class MessageReader {
     this.wire.skipType(tag & 7);
   }
 
-  /** The length that comes next. The library's reading of it is too large for V8 to inline, and most have two bytes. */
+  /** Reads a length. The library's varint reader is too large for V8 to inline, and most lengths fit two bytes. */
   length(): number {
     const { wire, bytes } = this;
     const at = wire.pos;
@@ -64,7 +64,7 @@ export class MessageReader {
     return (high << 7) | (low & 127);
   }
 
-  /** Steps over a length-delimited value, and gives where it began. */
+  /** Skips a length-delimited value, and returns the offset at which its content starts. */
   pass(): number {
     const { wire } = this;
     const length = this.length();
@@ -73,7 +73,7 @@ export class MessageReader {
     return wire.pos - length;
   }
 
-  /** Narrows reading to the message that comes next. Give the result to `leave`. */
+  /** Confines reading to the nested message that comes next. Pass the result to `leave`. */
   enter(): number {
     const outerEnd = this.wire.len;
     const start = this.pass();
@@ -112,7 +112,7 @@ export class MessageReader {
     return this.view.getBigUint64(this.wire.pos - 8, true);
   }
 
-  /** An id as hex. When it equals `likely`, that string is given back and no new one is made. */
+  /** Reads an id as hex. If it equals `likely`, that string is returned, which saves an allocation. */
   id(likely = ''): string {
     const { bytes } = this;
     const start = this.pass();
@@ -125,12 +125,12 @@ export class MessageReader {
     return same ? likely : bytes.toString('hex', start, end);
   }
 
-  /** Text that repeats from span to span, such as a name. */
+  /** Reads a string that is likely to recur in other spans, such as a name. */
   internedText(): string {
     return internedText(this.bytes, this.view, this.pass(), this.wire.pos);
   }
 
-  /** Moves to a message that was passed earlier. */
+  /** Moves to a message that was skipped earlier. */
   seek(start: number, end: number): void {
     checkHeld(this.bytes, start);
     this.wire.pos = start;

@@ -2,7 +2,7 @@ import type { Attributes } from '../model/attributes.js';
 import type { Origin, Span, SpanEvent, SpanLink } from '../model/span.js';
 import type { AttributeSink, AttributeTable } from './protobuf-attributes.js';
 import { delimited, fixed32, fixed64, type MessageReader, varint } from './protobuf-reader.js';
-import { checkedId, isWholeLink } from './request.js';
+import { checkedId, hasValidIds } from './request.js';
 
 const SPAN = {
   traceId: delimited(1),
@@ -27,8 +27,8 @@ const STATUS = { message: delimited(2), code: varint(3) };
 const NO_EVENTS: readonly SpanEvent[] = [];
 
 /**
- * A span that stays in its request's bytes. Its values, events and links are checked when it arrives, but built only
- * when they are read: objects that lived through the wait would cost the garbage collector more than that.
+ * A span backed by its request's bytes. Its values, events and links are validated on arrival but built only when read,
+ * because keeping them as objects while the span waits would cost more in garbage collection.
  */
 export class ProtobufSpan implements Span {
   traceId = '';
@@ -49,7 +49,7 @@ export class ProtobufSpan implements Span {
   readonly #to: number;
   #hasEvents = false;
 
-  /** Reads the message that `reader` is inside. Neighbours mostly share a trace and a parent, and so those strings. */
+  /** Reads the message that `reader` is inside. Adjacent spans often share ids, so the strings of `previous` are reused. */
   constructor(reader: MessageReader, table: AttributeTable, origin: Origin, previous: Span | undefined) {
     this.origin = origin;
     this.#table = table;
@@ -66,8 +66,10 @@ export class ProtobufSpan implements Span {
       else if (tag === SPAN.start) this.start = reader.time();
       else if (tag === SPAN.end) this.end = reader.time();
       else if (tag === SPAN.droppedAttributes) this.droppedAttributes = reader.wire.uint32();
-      else if (tag === SPAN.event) this.#hasEvents = Boolean(readEvent(reader, table.checker));
-      else if (tag === SPAN.status) this.#readStatus(reader);
+      else if (tag === SPAN.event) {
+        readEvent(reader, table.checker);
+        this.#hasEvents = true;
+      } else if (tag === SPAN.status) this.#readStatus(reader);
       else if (tag === SPAN.flags) this.flags = reader.wire.fixed32();
       else if (tag === SPAN.link) readLink(reader, table.checker);
       else reader.skip(tag);
@@ -90,7 +92,7 @@ export class ProtobufSpan implements Span {
     const links: SpanLink[] = [];
     const table = this.#table.forParts();
     this.#reread(SPAN.link, (reader) => links.push(readLink(reader, table)));
-    return links.filter(isWholeLink);
+    return links.filter(hasValidIds);
   }
 
   get traceState(): string {

@@ -24,7 +24,7 @@ const LOG = {
   eventName: delimited(12),
 };
 
-/** Walks a request once, reading what rows need and noting where the rest lies. The result keeps `bytes` alive. */
+/** Decodes the fields that every row needs, and indexes the rest for later. The result keeps `bytes` alive. */
 export function parseProtobuf(bytes: Buffer, signal: Payload['signal']): ParsedRequest {
   const request = new RequestBuilder();
   const reader = new MessageReader(bytes, request);

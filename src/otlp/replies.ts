@@ -4,7 +4,7 @@ import { delimited, varint } from './protobuf-reader.js';
 
 type Format = Payload['format'];
 
-/** The gRPC status codes that OTLP uses, over HTTP too. */
+/** The gRPC status codes that OTLP uses, in HTTP replies too. */
 export const RpcCode = {
   invalidArgument: 3,
   notFound: 5,

@@ -10,7 +10,7 @@ export class BadRequest extends Error {
   }
 }
 
-/** A span or log record that cannot be read, in a request whose other items can. */
+/** One span or log record cannot be read. The rest of its request is still accepted. */
 export class BadItem extends Error {}
 
 export interface ParsedRequest extends Telemetry {
@@ -24,13 +24,13 @@ export const MAX_VALUE_DEPTH = 64;
 export const MAX_ELEMENTS = 4_000_000;
 const MAX_REJECTED = 50_000;
 
-export interface Budget {
-  /** Counts an attribute, list element or event, and throws when there have been too many. */
+export interface ElementBudget {
+  /** Counts an attribute, list element or event, and throws when the request has too many. */
   element(weight?: number): void;
 }
 
-/** Gathers one request's items for either decoder, and keeps a bad item from costing the others. */
-export class RequestBuilder implements Budget {
+/** Collects one request's spans or log records for either decoder. A bad one is counted, and does not fail the others. */
+export class RequestBuilder implements ElementBudget {
   readonly spans: Span[] = [];
   readonly logs: LogRecord[] = [];
   rejected = 0;
@@ -57,7 +57,7 @@ export class RequestBuilder implements Budget {
   }
 }
 
-/** Checks a hex id. An id of zeros means "none", which `required` forbids. */
+/** Validates a hex id. An empty or all-zero id means "none": it returns '', or throws if the id is `required`. */
 export function checkedId(hex: string, bytes: 8 | 16, field: string, required: boolean): string {
   if (hex === '' || (hex.startsWith('0000') && /^0*$/.test(hex))) {
     if (required) throw new BadItem(`${field} is missing or all zeros`);
@@ -67,8 +67,8 @@ export function checkedId(hex: string, bytes: 8 | 16, field: string, required: b
   return hex;
 }
 
-/** A link that leads nowhere is left out, and does not cost its span. */
-export function isWholeLink({ traceId, spanId }: SpanLink): boolean {
+/** The decoders drop a link whose ids are malformed, and keep its span. */
+export function hasValidIds({ traceId, spanId }: SpanLink): boolean {
   return /^[\da-f]{32} [\da-f]{16}$/.test(`${traceId} ${spanId}`);
 }
 

@@ -4,32 +4,34 @@ import type { Telemetry } from '../model/span.js';
 import { LARGEST_REQUEST } from './decode.js';
 import { toOtlpJson } from './encode.js';
 import { inflate } from './inflate.js';
+import { delimited } from './protobuf-reader.js';
 
-const DELIMITED = 2;
-/** The field that holds the next level down: a request's resources, their scopes, and their items. */
+/** The field number at each level: a request's resources, a resource's scopes, and a scope's spans or log records. */
 const NESTING = [1, 2, 2];
 const TRACE_ID_FIELD = { traces: 1, logs: 9 };
 
 /** The bytes of a message, in pieces that are joined only once. */
 type Pieces = Uint8Array[];
 
-/** A request for each group of traces. `shares` are its wanted items by trace id: a trace with none is left out. */
+/** Splits a request into one request for each group of traces. `fragments` has the traces to keep, by trace id. */
 export async function splitRequest<Group>(
   payload: Payload,
-  shares: ReadonlyMap<string, Telemetry>,
+  fragments: ReadonlyMap<string, Telemetry>,
   groupOf: (traceId: string) => Group,
 ): Promise<Map<Group, Payload>> {
-  const groups = new Map([...shares.keys()].map((id) => [id, groupOf(id)]));
+  const groups = new Map([...fragments.keys()].map((id) => [id, groupOf(id)]));
   const distinct = [...new Set(groups.values())];
   if (distinct.length <= 1) return new Map(distinct.map((group) => [group, payload]));
 
   const withBody = (body: Buffer): Payload => ({ ...payload, compression: 'none', body });
   if (payload.format === 'protobuf') {
-    const pieces = sift(await inflate(payload, LARGEST_REQUEST), 0, (item) => groups.get(traceIdOf(item, payload)));
+    const pieces = splitMessage(await inflate(payload, LARGEST_REQUEST), 0, (item) =>
+      groups.get(traceIdOf(item, payload)),
+    );
     return new Map([...pieces].map(([group, own]) => [group, withBody(Buffer.concat(own))]));
   }
   const jsonOf = (group: Group) => {
-    const own = [...shares].flatMap(([id, share]) => (groups.get(id) === group ? share : []));
+    const own = [...fragments].flatMap(([id, fragment]) => (groups.get(id) === group ? fragment : []));
     const { resourceSpans, resourceLogs } = toOtlpJson({
       spans: own.flatMap(({ spans }) => spans),
       logs: own.flatMap(({ logs }) => logs),
@@ -39,8 +41,12 @@ export async function splitRequest<Group>(
   return new Map(distinct.map((group) => [group, withBody(Buffer.from(jsonOf(group)))]));
 }
 
-/** Each group's copy of a message: its own children, and the other fields as they are. No item is decoded. */
-function sift<Group>(message: Buffer, depth: number, groupOf: (item: Buffer) => Group | undefined): Map<Group, Pieces> {
+/** Returns a copy of the message for each group, with that group's children and all other fields. No span is decoded. */
+function splitMessage<Group>(
+  message: Buffer,
+  depth: number,
+  groupOf: (item: Buffer) => Group | undefined,
+): Map<Group, Pieces> {
   const field = NESTING[depth];
   if (field === undefined) {
     const group = groupOf(message);
@@ -52,12 +58,12 @@ function sift<Group>(message: Buffer, depth: number, groupOf: (item: Buffer) => 
   while (reader.pos < reader.len) {
     const start = reader.pos;
     const tag = reader.uint32();
-    if (tag !== tagOf(field)) {
+    if (tag !== delimited(field)) {
       reader.skipType(tag & 7);
       common.push(message.subarray(start, reader.pos));
       continue;
     }
-    for (const [group, child] of sift(reader.bytes() as Buffer, depth + 1, groupOf)) {
+    for (const [group, child] of splitMessage(reader.bytes() as Buffer, depth + 1, groupOf)) {
       const own = children.get(group) ?? [];
       const length = child.reduce((sum, piece) => sum + piece.length, 0);
       own.push(protobuf.Writer.create().uint32(tag).uint32(length).finish());
@@ -68,14 +74,14 @@ function sift<Group>(message: Buffer, depth: number, groupOf: (item: Buffer) => 
   return new Map([...children].map(([group, own]) => [group, common.concat(own)]));
 }
 
-/** Empty if the item has none, or cannot be read. As in the decoder, the last of several counts. */
+/** Returns '' if the item has no trace id or cannot be read. As in the decoder, the last of several ids counts. */
 function traceIdOf(item: Buffer, { signal }: Payload): string {
   const reader = protobuf.Reader.create(item);
   let id = '';
   try {
     while (reader.pos < reader.len) {
       const tag = reader.uint32();
-      if (tag === tagOf(TRACE_ID_FIELD[signal])) id = (reader.bytes() as Buffer).toString('hex');
+      if (tag === delimited(TRACE_ID_FIELD[signal])) id = (reader.bytes() as Buffer).toString('hex');
       else reader.skipType(tag & 7);
     }
   } catch {
@@ -83,5 +89,3 @@ function traceIdOf(item: Buffer, { signal }: Payload): string {
   }
   return id;
 }
-
-const tagOf = (field: number) => (field << 3) | DELIMITED;

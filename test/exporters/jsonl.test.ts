@@ -62,7 +62,7 @@ describe('a file gets each line once', () => {
     const writeOnly = (text) => appendOnce(path, { lines: Buffer.from(text), bookmark, saveBookmark });
     return {
       path,
-      /** As a process does that dies before it commits the delivery. */
+      /** Acts like a process that dies before it commits the delivery. */
       writeOnly,
       deliver: async (text) => saveBookmark(await writeOnly(text)),
       text: () => readFileSync(path, 'utf8'),

@@ -230,7 +230,7 @@ describe('a panel', () => {
   });
 });
 
-test('a dry run shows the prompts and their cost, needs no key, calls nobody and writes nothing', async () => {
+test('a dry run shows the prompts and their cost, needs no key, makes no requests and writes nothing', async () => {
   const rows = [{ output: 'One' }, { output: 'One' }, { output: 'Two jo@example.com' }, { input: 'No answer' }];
   const processors = { redact: {}, llm_judge: { criteria: 'Is good.' } };
   const run = (...flags) =>

@@ -130,7 +130,7 @@ function meaningOf(document) {
   });
 }
 
-/** Reads every lazy part of what the decoder gave. */
+/** Reads every lazy part of what the decoder returned. */
 function readAll({ spans, logs }) {
   const withValues = (item) => ({ ...item, attributes: item.attributes.toJSON() });
   const withOrigin = ({ origin: { resource, scope, scopeVersion } }) => [resource.toJSON(), scope, scopeVersion];
@@ -282,14 +282,14 @@ describe.each(['protobuf', 'json'])('one bad span in %s', (format) => {
     ['a span id of zeros', { spanId: spanId(0) }, /span_?id is missing or all zeros/i],
     ['a short trace id', { traceId: 'abcd' }, /must be 16 bytes/],
     ['a long parent id', { parentSpanId: traceId(5) }, /must be 8 bytes/],
-  ])('with %s does not cost the others', async (_, fault, cause) => {
+  ])('with %s does not fail the others', async (_, fault, cause) => {
     const decoded = await decode(payload(request([span(1), { ...span(2), ...fault }, span(3)]), format));
     expect(decoded.spans.map((each) => each.spanId)).toEqual([spanId(1), spanId(3)]);
     expect(decoded).toMatchObject({ rejected: 1, message: expect.stringMatching(cause) });
   });
 });
 
-test('a value nested too deeply costs only its own span', async () => {
+test('a value nested too deeply fails only its own span', async () => {
   let nested = { stringValue: 'x' };
   for (let depth = 0; depth < 70; depth++) nested = { arrayValue: { values: [nested] } };
   const decoded = await decode(
@@ -346,7 +346,7 @@ describe.each([
 ])('a %s body', (_, compression, body) => {
   const packed = { ...plain, compression, body };
 
-  test('gives the same spans', async () => {
+  test('decodes to the same spans', async () => {
     expect(readAll(await decode(packed))).toEqual(readAll(await decode(plain)));
   });
 

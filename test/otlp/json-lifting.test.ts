@@ -7,7 +7,7 @@ import { dice, scaled } from '../support/faults/scale.js';
 import { toDocument } from '../support/otlp.js';
 import { spanId, traceId } from '../support/spans.js';
 
-// Attributes are lifted out of a body before it is parsed. Parsing the whole of it says what must come of that.
+// Attributes are lifted out of a body before it is parsed. The result must equal that of parsing the whole body.
 
 function outcomeOf(read) {
   try {
@@ -77,7 +77,7 @@ test('recorded requests come out the same, whole or damaged', () => {
   }
 });
 
-test('a fault after lifted attributes is placed by the body as it was sent', () => {
+test('a syntax error after lifted attributes is reported at its position in the original body', () => {
   const whole = bodyWith(`[{"key":"a","value":{"stringValue":"${'x'.repeat(500)}"}}]`);
   const body = Buffer.concat([whole, Buffer.from('!')]);
   expect(() => parseJsonRequest(body, 'traces')).toThrow(`at position ${whole.length})`);

@@ -100,14 +100,14 @@ describe('paging', () => {
     expect([error instanceof IncompleteExport, error.message]).toEqual([true, expect.stringMatching(cause)]);
   });
 
-  test('so does a deletion that shifts the offsets', async () => {
+  test('a deletion that shifts the offsets ends in an incomplete export', async () => {
     const { server, client } = await langSmith();
     server.datasets = records(6);
     server.next(/datasets/, (carryOut) => [structuredClone(carryOut()), server.datasets.shift()][0]);
     await expect(all(client.datasets({ limit: 3 }))).rejects.toThrow(/deleted meanwhile/);
   });
 
-  test('so does a server that ignores the offset', async () => {
+  test('a server that ignores the offset ends in an incomplete export', async () => {
     const { server, client } = await langSmith();
     server.next(/GET/, ...Array(2).fill(() => ({ body: first })));
     await expect(all(client.feedback({ limit: 2 }))).rejects.toThrow(/incomplete after 2 record.*a page twice/);

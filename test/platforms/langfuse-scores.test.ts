@@ -87,7 +87,7 @@ describe.each(['ingestion', 'scores'])('by the %s route', (route) => {
     expect(langfuse.scores()).toHaveLength(262);
   });
 
-  test('a score that Langfuse would refuse costs no other', async () => {
+  test('a score that Langfuse would refuse fails no other', async () => {
     const { langfuse, service } = await start({ route });
     await service.play(runWith(1, { value: '' }), runWith(2, { value: 2 }));
     expect([valuesIn(langfuse), await reasonsIn(service)]).toEqual([[2], [expect.stringMatching(/empty text/)]]);
@@ -146,7 +146,7 @@ test("the scores route's 207 is not retried unasked", async () => {
   ]);
 });
 
-test('a score too large for any request is found by halves', async () => {
+test('a score too large for any request is found by bisection', async () => {
   const { langfuse, service } = await start();
   await service.play(numbered(2), runWith(3, { value: 3, comment: 'a'.repeat(4_600_000) }), runWith(4, { value: 4 }));
   expect([valuesIn(langfuse), await reasonsIn(service)]).toEqual([[1, 2, 4], ['Langfuse answered HTTP 413']]);
@@ -200,7 +200,7 @@ describe('score configs', () => {
     [{ dataType: 'NUMERIC', isArchived: true }, { value: 1 }, /is archived/],
     [{ id: 'other', dataType: 'NUMERIC' }, { value: 1 }, /is not in this project/],
   ])(
-    'what %j would drop silently is a dead letter, which goes once the config is mended',
+    'what %j would drop silently is a dead letter, which goes once the config is fixed',
     async (config, verdict, reason) => {
       const { langfuse, service } = await start({ score_configs: { told: 'c/1' } });
       langfuse.configs.push({ id: 'c/1', name: 'told', ...config });

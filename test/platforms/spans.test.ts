@@ -106,7 +106,7 @@ test('with a when on a slow score, a chosen trace goes with the spans that came 
   expect(idsIn(platform)).toEqual(['1/1', '1/2', '1/3', '1/4', '1/5']);
 });
 
-test('a trace larger than a request goes in parts, and one span that is too large costs no other', async () => {
+test('a trace larger than a request goes in parts, and one span that is too large fails no other', async () => {
   const { platform, service } = await start();
   const large = (id, length) => tool(id, 'read', { output: 'a'.repeat(length) });
   await service.play(
@@ -132,7 +132,7 @@ test('a send whose reply was lost is counted, and one that was turned away is no
   ]);
 });
 
-test('so is a send that a kill cut off', async () => {
+test('a send that a kill cut off is counted as unconfirmed', async () => {
   const langfuse = await startLangfuse();
   const directory = temporaryDirectory();
   writeConfig(directory, {

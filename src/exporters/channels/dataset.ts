@@ -4,45 +4,49 @@ import { recent } from '../../lib/memo.js';
 import type { Run } from '../../model/run.js';
 import { type DatasetHost, type Example, exampleId, exampleOf, type Source } from '../../platforms/example.js';
 import { rejected, sendEach } from '../sending.js';
-import { type Choice, isChosen } from './choice.js';
+import { isSelected, type Selection } from './selection.js';
 
 interface ExampleRecord extends Example {
-  /** The row's. */
+  /** The row's id. */
   readonly id: string;
   readonly source: Source;
 }
 
-export interface Collection {
+export interface DatasetTarget {
   readonly host: DatasetHost;
-  sourceOf(update: Run): Source;
-  /** For a platform that may not have the source yet. Throws on what is no such fault. */
-  onFault?(item: ExportRecord<unknown>, error: unknown): RecordResult;
+  sourceOf(run: Run): Source;
+  /** Handles the error of a platform that has not yet ingested the source run, and rethrows any other. */
+  onError?(record: ExportRecord<unknown>, error: unknown): RecordResult;
 }
 
-const DATASET_MS = 60_000;
+const DATASET_CACHE_MS = 60_000;
 
-/** Makes rows into a dataset's examples. Each has an id made of the row's, so a repeat lands on itself. */
-export function datasetChannel(choice: Choice, { host, sourceOf, onFault }: Collection, clock: Clock): Channel {
+/** Adds rows to a dataset as examples. An example's id is derived from its row's, so a repeated send adds no duplicate. */
+export function datasetChannel(
+  selection: Selection,
+  { host, sourceOf, onError }: DatasetTarget,
+  clock: Clock,
+): Channel {
   const open = recent(clock, async (name) => (await host.find(name)) ?? host.create(name));
   return {
-    when: choice.when,
+    when: selection.when,
     batchSize: 20,
-    select: (update) =>
-      isChosen(choice, update) ? [{ id: update.row.id, ...exampleFor(update), source: sourceOf(update) }] : [],
-    async send(shipment) {
-      const dataset = await open(choice.name, DATASET_MS);
-      return sendEach<ExampleRecord>(shipment, 4, async (item) => {
-        const { id, source, ...example } = item.value;
+    select: (run) =>
+      isSelected(selection, run) ? [{ id: run.row.id, ...exampleFor(run), source: sourceOf(run) }] : [],
+    async send(batch) {
+      const dataset = await open(selection.name, DATASET_CACHE_MS);
+      return sendEach(batch.records<ExampleRecord>(), batch.signal, 4, async (record) => {
+        const { id, source, ...example } = record.value;
         if (Object.keys(example.inputs).length === 0)
           return rejected('the row has no input, so it cannot be a test case. Check that content capture is on');
         const added = dataset.add({ ...example, id: exampleId(dataset.id, id) }, source).then(() => undefined);
-        return onFault ? added.catch((error) => onFault(item, error)) : added;
+        return onError ? added.catch((error) => onError(record, error)) : added;
       });
     },
   };
 }
 
-/** What the agent answered is there to be looked at, and is never the expected output. */
+/** The agent's answer goes in the metadata for a person to read. It is never the expected output. */
 function exampleFor({ row, scores }: Run): Example {
   const { inputs: _, metadata: __, ...expected } = row.expected ?? {};
   const { metadata, ...example } = exampleOf({ ...row, expected }, false);

@@ -66,10 +66,13 @@ export function otlpPost(route: OtlpRoute, context: ComponentContext): OtlpPost 
   const warn = occasionalWarnings(context);
   const item = route.signal === 'traces' ? 'span' : 'record';
   return async (resources) => {
-    const refused = await postOtlp(route, resources);
-    if (refused <= 0) return;
+    const rejected = await postOtlp(route, resources);
+    if (rejected <= 0) return;
     // OTLP does not say which items were rejected, and forbids sending the request again.
-    context.counters.add('dropped', { item, reason: 'refused_by_backend' }, refused);
-    warn('refused', `Exporter ${context.id}: the backend took a request, but refused ${refused} ${item}(s) of it`);
+    context.counters.add('dropped', { item, reason: 'refused_by_backend' }, rejected);
+    warn(
+      'rejected',
+      `Exporter ${context.id}: the backend accepted a request, but rejected ${rejected} ${item}(s) in it`,
+    );
   };
 }

@@ -15,18 +15,18 @@ export const forwardSpans = z
   .describe('Also sends the spans. Leave it off if the agent sends them there itself.');
 
 interface SpansRecord {
-  /** The trace's. */
+  /** The trace id. */
   readonly id: string;
   readonly resourceSpans: readonly object[];
 }
 
-const RECORD_CHARACTERS = 2 ** 20;
-/** Under the 4 MiB of a Collector and the 5 MB of Langfuse's cloud. */
-const REQUEST_BYTES = 3_500_000;
-/** The bookmark while a request is under way. One that is found at the next send was never answered. */
+const MAX_RECORD_CHARACTERS = 2 ** 20;
+/** This is under the Collector's limit of 4 MiB and Langfuse Cloud's limit of 5 MB. */
+const MAX_REQUEST_BYTES = 3_500_000;
+/** The bookmark while a request is in flight. If the next send finds it, the earlier request was never answered. */
 const SENDING = 'sending';
 
-/** Forwards whole traces, and their late spans. `prepare` adds what the backend needs to file them rightly. */
+/** Forwards whole traces and their late spans. `prepare` adds any attributes that the backend needs. */
 export function spansChannel(
   post: OtlpPost,
   context: ComponentContext,
@@ -40,23 +40,23 @@ export function spansChannel(
       `Exporter ${context.id} does not know whether a request of spans was stored, and sends it again. The backend may show those spans, and their cost, twice`,
     );
   };
-  const postAll = async (items: readonly ExportRecord<SpansRecord>[]) => {
-    await post(items.flatMap(({ value: record }) => record.resourceSpans));
-    for (const item of items) item.settle(DELIVERED);
+  const postAll = async (records: readonly ExportRecord<SpansRecord>[]) => {
+    await post(records.flatMap(({ value }) => value.resourceSpans));
+    for (const record of records) record.settle(DELIVERED);
   };
 
   return {
     needsSpans: true,
     select: ({ isNew, revision, row }) => (isNew && revision === undefined ? recordsOf(prepare(row.spans, false)) : []),
     selectLate: (spans) => recordsOf(prepare(spans, true)),
-    async send(shipment) {
-      if (shipment.bookmark === SENDING) noteUnconfirmed();
-      await shipment.saveBookmark(SENDING);
+    async send(batch) {
+      if (batch.bookmark === SENDING) noteUnconfirmed();
+      await batch.saveBookmark(SENDING);
       try {
-        await sendTogether(firstThatFit(shipment.records<SpansRecord>(), REQUEST_BYTES), postAll);
+        await sendTogether(firstThatFit(batch.records<SpansRecord>(), MAX_REQUEST_BYTES), postAll);
       } catch (error) {
         if (error instanceof ApiError && error.isInDoubt) noteUnconfirmed();
-        await shipment.saveBookmark(null);
+        await batch.saveBookmark(null);
         throw error;
       }
       return { ...PARTIAL, bookmark: null };
@@ -64,12 +64,12 @@ export function spansChannel(
   };
 }
 
-/** A trace too large for one request goes in parts. */
+/** A trace that is too large for one request is split into several records. */
 function recordsOf(spans: readonly Span[]): SpansRecord[] {
   const [first] = spans;
   if (!first) return [];
   const { resourceSpans } = toOtlpJson({ spans, logs: [] });
-  if (spans.length === 1 || JSON.stringify(resourceSpans).length <= RECORD_CHARACTERS)
+  if (spans.length === 1 || JSON.stringify(resourceSpans).length <= MAX_RECORD_CHARACTERS)
     return [{ id: first.traceId, resourceSpans }];
   const half = Math.ceil(spans.length / 2);
   return [spans.slice(0, half), spans.slice(half)].flatMap(recordsOf);
@@ -77,7 +77,7 @@ function recordsOf(spans: readonly Span[]): SpansRecord[] {
 
 export function withAttribute(span: Span, key: string, value: AttributeValue): Span {
   const attributes = Attributes.from({ ...span.attributes.toJSON(), [key]: value });
-  // A decoded span has these as getters of its class, which a spread leaves out.
+  // On a decoded span these are getters of its class, so a spread would leave them out.
   const { events, links, traceState } = span;
   return { ...span, attributes, events, links, traceState };
 }

@@ -6,37 +6,41 @@ import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
 import { annotationQueueChannel, LISTING_RETRIES } from '../channels/annotation-queue.js';
-import { choiceOf } from '../channels/choice.js';
 import { datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
+import { selectionSettings } from '../channels/selection.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
 import { firstThatFit, PARTIAL, rejected, sendTogether } from '../sending.js';
 import { exporterSettings, requestTimeout } from '../settings.js';
-import { environmentGiver, environmentOf } from './environment.js';
-import { langfuseDesk } from './review.js';
+import { environmentOf, environmentSetter } from './environment.js';
+import { langfuseQueues } from './review.js';
 import { ROUTES } from './routes.js';
 import { faultOf, type LangfuseScore, toLangfuseScore } from './score.js';
 import { ScoreConfigs, scoreConfigIds } from './score-configs.js';
 
-const BATCH_SCORES = 100;
-/** With the envelopes and config ids of a full batch, this stays under 1,000,000. */
-const BATCH_BYTES = 950_000;
+const MAX_BATCH_SCORES = 100;
+/** This leaves room for a full batch's envelopes and config ids within 1,000,000 bytes. */
+const MAX_BATCH_BYTES = 950_000;
 
 const config = z.strictObject({
   ...langfuseConnection,
   environment: orVariable(z.string().trim().min(1).optional(), 'LANGFUSE_TRACING_ENVIRONMENT').describe(
-    'For traces that name none. If unset: `LANGFUSE_TRACING_ENVIRONMENT`.',
+    'The environment for traces that name none. If unset: `LANGFUSE_TRACING_ENVIRONMENT`.',
   ),
   score_configs: scoreConfigIds.describe(
-    "From a score's name to the id of its config. A value that does not fit is a dead letter.",
+    "Maps a score's name to the id of its score config. A score that does not fit its config becomes a dead letter.",
   ),
   route: z
     .enum(['ingestion', 'scores'])
     .default('ingestion')
-    .describe('`scores` needs the cloud or server 4.59, and does not say which score of a batch it refused.'),
+    .describe(
+      'The API that scores are sent to. `scores` needs Langfuse Cloud or server 4.59, and does not say which score of a batch it refused.',
+    ),
   forward_spans: forwardSpans,
-  annotation_queue: choiceOf('The queue, which must exist.').optional().describe('Sends rows for review.'),
-  dataset: choiceOf('The dataset, which is created if need be.').optional().describe('Makes rows into test cases.'),
+  annotation_queue: selectionSettings('The queue, which must exist.').optional().describe('Sends rows for review.'),
+  dataset: selectionSettings('The dataset, which is created if need be.')
+    .optional()
+    .describe('Makes rows into test cases.'),
   timeout: requestTimeout,
   ...exporterSettings,
 });
@@ -57,26 +61,26 @@ export const langfuse = defineExporter({
     const postSpans = otlpPost({ api, path: '/otel/v1/traces', signal: 'traces', encoding: 'json', headers }, context);
 
     return {
-      batchSize: BATCH_SCORES,
+      batchSize: MAX_BATCH_SCORES,
       select({ row, scores }) {
         const scored = scores.filter(({ status }) => status === 'scored');
         const own = scored.length > 0 ? environmentOf(row) : undefined;
         return scored.map((score) => toLangfuseScore(score, own ?? environment, clock.date()));
       },
-      async send(shipment) {
+      async send(batch) {
         const fit: ExportRecord<LangfuseScore>[] = [];
-        for (const item of firstThatFit(shipment.records<LangfuseScore>().slice(0, BATCH_SCORES), BATCH_BYTES)) {
-          const checked = faultOf(item.value) ?? (await configs.apply(item.value));
-          if (typeof checked === 'string') item.settle(rejected(checked));
-          else fit.push({ ...item, value: checked });
+        for (const record of firstThatFit(batch.records<LangfuseScore>().slice(0, MAX_BATCH_SCORES), MAX_BATCH_BYTES)) {
+          const checked = faultOf(record.value) ?? (await configs.apply(record.value));
+          if (typeof checked === 'string') record.settle(rejected(checked));
+          else fit.push({ ...record, value: checked });
         }
-        await sendTogether(fit, (items) => ROUTES[route](api, items));
+        await sendTogether(fit, (records) => ROUTES[route](api, records));
         return PARTIAL;
       },
       sideChannels: {
-        spans: forward_spans ? spansChannel(postSpans, context, environmentGiver(environment)) : undefined,
+        spans: forward_spans ? spansChannel(postSpans, context, environmentSetter(environment)) : undefined,
         annotation_queue:
-          annotation_queue && annotationQueueChannel(annotation_queue, langfuseDesk(connect(LISTING_RETRIES)), clock),
+          annotation_queue && annotationQueueChannel(annotation_queue, langfuseQueues(connect(LISTING_RETRIES)), clock),
         dataset:
           dataset &&
           datasetChannel(
@@ -88,7 +92,7 @@ export const langfuse = defineExporter({
       async check() {
         if (!asList((await api.get('/projects')).data)) throw api.notTheApi();
         if (route === 'scores') checkVersion(String((await api.get('/health')).version));
-        if (annotation_queue) await langfuseDesk(client).open(annotation_queue.name);
+        if (annotation_queue) await langfuseQueues(client).open(annotation_queue.name);
         return configs.check();
       },
     };

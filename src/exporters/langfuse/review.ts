@@ -1,7 +1,7 @@
 import { ApiError } from '../../http/api.js';
 import type { Run } from '../../model/run.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
-import type { ReviewDesk } from '../channels/annotation-queue.js';
+import type { AnnotationQueues } from '../channels/annotation-queue.js';
 
 interface Target {
   readonly id: string;
@@ -9,14 +9,14 @@ interface Target {
   readonly objectId: string;
 }
 
-export function langfuseDesk(client: LangfuseClient): ReviewDesk<Target> {
+export function langfuseQueues(client: LangfuseClient): AnnotationQueues<Target> {
   return {
     targetOf({ row, revision }: Run) {
       const objectType = revision === undefined ? 'TRACE' : 'SESSION';
       const objectId = row.trace_id ?? row.id;
       return { id: `${objectType} ${objectId}`, objectType, objectId };
     },
-    // Only a person can say which score configs the reviewers are to fill in, and a queue can never be deleted.
+    // We never create the queue: only a person can choose its score configs, and a queue cannot be deleted.
     async open(name) {
       const queue = await client.findQueue(name);
       if (queue) return queue.id;

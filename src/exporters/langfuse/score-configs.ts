@@ -10,11 +10,11 @@ export const scoreConfigIds = z
   .record(z.string(), z.string().trim().regex(/[^.]/, "expected a score config's id"))
   .default({});
 
-const TRUSTED_MS = 5 * 60_000;
-/** Before a score is turned down, in case its config has just been mended. */
+const CACHE_MS = 5 * 60_000;
+/** A config older than this is fetched again before a score is rejected, in case someone has just fixed it. */
 const RECHECK_MS = 15_000;
 
-/** Langfuse accepts a score that does not fit its config, and then drops it with no word. So it is checked here. */
+/** Checks scores against their configs, because Langfuse accepts a score that does not fit and then silently drops it. */
 export class ScoreConfigs {
   readonly #ids: ReadonlyMap<string, string>;
   readonly #fetch: (id: string, maxAge: number) => Promise<Fields | undefined>;
@@ -24,24 +24,24 @@ export class ScoreConfigs {
     this.#fetch = recent(clock, (id) => client.scoreConfig(id).catch(ignoring(404)));
   }
 
-  /** The score with its config, if it has one, or else why it does not fit. */
+  /** Returns the score, with its config's id if it has one. Returns the reason instead if the score does not fit. */
   async apply(score: LangfuseScore): Promise<LangfuseScore | string> {
     const configId = this.#ids.get(score.name);
     if (configId === undefined) return score;
-    let config = await this.#fetch(configId, TRUSTED_MS);
-    if (misfit(score, config)) config = await this.#fetch(configId, RECHECK_MS);
-    const fault = misfit(score, config);
-    if (fault) return `score config ${configId} (score_configs.${score.name}) ${fault}`;
+    let config = await this.#fetch(configId, CACHE_MS);
+    if (mismatch(score, config)) config = await this.#fetch(configId, RECHECK_MS);
+    const reason = mismatch(score, config);
+    if (reason) return `score config ${configId} (score_configs.${score.name}) ${reason}`;
     return { ...score, configId, name: asText(config?.name) ?? score.name };
   }
 
-  /** Throws if any cannot be used, and gives warnings. */
+  /** Throws if a config cannot be used. Otherwise returns warnings. */
   async check(): Promise<string[]> {
     const warnings: string[] = [];
     for (const [name, id] of this.#ids) {
       const config = await this.#fetch(id, 0);
-      const fault = unusable(config);
-      if (fault) throw new Error(`score config ${id} (score_configs.${name}) ${fault}`);
+      const reason = unusable(config);
+      if (reason) throw new Error(`score config ${id} (score_configs.${name}) ${reason}`);
       if (config?.name !== name) warnings.push(`"${name}" will be stored under its config's name, "${config?.name}"`);
     }
     return warnings;
@@ -52,8 +52,8 @@ function unusable(config: Fields | undefined): string | undefined {
   return !config ? 'is not in this project' : config.isArchived ? 'is archived' : undefined;
 }
 
-/** It never quotes the value, since it is logged. */
-function misfit({ dataType, value }: LangfuseScore, config: Fields | undefined): string | undefined {
+/** Returns why a score does not fit its config. The reason is logged, so it never quotes the value. */
+function mismatch({ dataType, value }: LangfuseScore, config: Fields | undefined): string | undefined {
   if (!config || config.isArchived) return unusable(config);
   if (config.dataType !== dataType) return `is ${config.dataType}, and the score is ${dataType}`;
   const labels = (asList(config.categories) ?? []).map((category) => dig(category, 'label'));

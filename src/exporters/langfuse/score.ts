@@ -1,7 +1,10 @@
 import type { Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 
-/** A score as it waits on disk: all that Langfuse identifies it by is fixed, so a retry after midnight is the same score. */
+/**
+ * A queued score. The fields that identify it to Langfuse are fixed when it is queued, so a later retry is no
+ * duplicate.
+ */
 export interface LangfuseScore {
   readonly id: string;
   readonly name: string;
@@ -19,19 +22,19 @@ export interface LangfuseScore {
   readonly configId?: string;
 }
 
-const LONGEST_TEXT = 500;
+const MAX_TEXT_CHARACTERS = 500;
 
 export function toLangfuseScore(score: Score, environment: string | undefined, now: number): LangfuseScore {
   const { id, name, type, value, passed, comment, trace_id, span_id, session_id, timestamp, revision } = score;
-  const isTooLong = type === 'text' && String(value).length > LONGEST_TEXT;
+  const isTooLong = type === 'text' && String(value).length > MAX_TEXT_CHARACTERS;
   return {
     id,
     name,
     timestamp: timestamp ?? new Date(now).toISOString(),
     dataType: type.toUpperCase() as LangfuseScore['dataType'],
-    // Langfuse refuses true and false.
+    // Langfuse rejects true and false, and takes 1 and 0.
     value: typeof value !== 'string' ? Number(value) : isTooLong ? shortened(value) : value,
-    // It also refuses a score with two targets.
+    // Langfuse rejects a score that names both a trace and a session.
     ...(revision === undefined
       ? { traceId: trace_id ?? undefined, observationId: span_id ?? undefined }
       : { sessionId: session_id ?? undefined }),
@@ -47,10 +50,10 @@ export function toLangfuseScore(score: Score, environment: string | undefined, n
 }
 
 function shortened(text: string): string {
-  return `${text.slice(0, LONGEST_TEXT - 1).replace(/[\ud800-\udbff]$/, '')}…`;
+  return `${text.slice(0, MAX_TEXT_CHARACTERS - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
-/** Why Langfuse would refuse it. One route does not say which score of a batch it refused. */
+/** Returns why Langfuse would reject a score. We check first, because the `scores` route does not say which it rejected. */
 export function faultOf({ traceId, sessionId, datasetRunId, dataType, value }: LangfuseScore): string | undefined {
   if (!traceId && !sessionId && !datasetRunId) return 'the row has no trace for the score to go on';
   return dataType === 'TEXT' && value === '' ? 'Langfuse takes no empty text as a value' : undefined;

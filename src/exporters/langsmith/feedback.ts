@@ -18,15 +18,15 @@ interface Feedback extends Target {
   readonly revision?: number | undefined;
 }
 
-const LARGEST_SCORE = 99_999.9999;
+const MAX_SCORE = 99_999.9999;
 const CONCURRENCY = 8;
 
-/** `score` holds four decimals within ±99999.9999. What it cannot hold exactly goes in `value`, and never as a false zero. */
+/** `score` holds four decimals within ±99999.9999. Other numbers go in `value`, and none is rounded to a `score` of 0. */
 function valueFields(value: Score['value']): Pick<Feedback, 'score' | 'value'> {
   if (typeof value === 'boolean') return { score: value };
   if (typeof value !== 'number') return { value: String(value) };
   const score = Number(value.toFixed(4));
-  if (Math.abs(score) > LARGEST_SCORE || (score === 0 && value !== 0)) return { value };
+  if (Math.abs(score) > MAX_SCORE || (score === 0 && value !== 0)) return { value };
   return score === value ? { score } : { score, value };
 }
 
@@ -38,7 +38,7 @@ export function feedbackOf({ id, name, value, passed, comment, metadata, revisio
     comment: comment ?? undefined,
     feedback_source: {
       type: 'judge' in metadata ? 'model' : 'api',
-      // A patch cannot change metadata, so a session's would go stale.
+      // A patch cannot change metadata, so a session score's metadata would go stale at its next revision.
       metadata: revision === undefined ? { ...metadata, ...(passed !== null && { passed }) } : {},
     },
     revision,
@@ -47,15 +47,15 @@ export function feedbackOf({ id, name, value, passed, comment, metadata, revisio
 }
 
 export function feedbackChannel(client: LangSmithClient, projects: Projects, extend_trace_retention: boolean): Channel {
-  const deliver = async (item: ExportRecord<Feedback>): Promise<RecordResult | undefined> => {
-    const { project, thread_id, revision = 1, ...feedback } = item.value;
+  const deliver = async (record: ExportRecord<Feedback>): Promise<RecordResult | undefined> => {
+    const { project, thread_id, revision = 1, ...feedback } = record.value;
     const { id, run_id, score = null, value = null, comment = null } = feedback;
     if (!run_id && !thread_id) return rejected('the row has no trace for the score to go on');
     const patch = () => client.updateFeedback(id, { score, value, comment });
     if (revision > 1 && (await patch().catch(ignoring(404)))) return undefined;
 
     const address = await projects.addressOf(project);
-    if (!address) return projects.awaitProject(item, project);
+    if (!address) return projects.postponeForProject(record, project);
     try {
       const created = await client.createFeedback({
         ...feedback,
@@ -63,23 +63,21 @@ export function feedbackChannel(client: LangSmithClient, projects: Projects, ext
         feedback_thread_id: thread_id,
         extend_trace_retention,
       });
-      // The first revision may have been accepted, and not yet been there to patch.
+      // LangSmith may have accepted the first revision but not stored it in time for the patch above.
       if (revision > 1 && created.id === undefined) await patch();
       return undefined;
     } catch (error) {
-      return projects.awaitRun(item, error);
+      return projects.postponeForRun(record, error);
     }
   };
 
   return {
     batchSize: 100,
-    select: (update) =>
-      update.scores
+    select: (run) =>
+      run.scores
         .filter(({ status }) => status === 'scored')
-        .map((each) => feedbackOf(each, targetOf(update, each.span_id))),
-    send: (shipment) =>
-      withoutSuperseded<Feedback>(shipment, (items) =>
-        sendEach({ ...shipment, records: () => items }, CONCURRENCY, deliver),
-      ),
+        .map((each) => feedbackOf(each, targetOf(run, each.span_id))),
+    send: (batch) =>
+      withoutSuperseded<Feedback>(batch, (records) => sendEach(records, batch.signal, CONCURRENCY, deliver)),
   };
 }

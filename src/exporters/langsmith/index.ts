@@ -5,14 +5,14 @@ import { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { langSmithConnection, orLangSmithVariable } from '../../platforms/langsmith/connection.js';
 import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';
 import { annotationQueueChannel, LISTING_RETRIES } from '../channels/annotation-queue.js';
-import { choiceOf } from '../channels/choice.js';
-import { type Collection, datasetChannel } from '../channels/dataset.js';
+import { type DatasetTarget, datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
+import { selectionSettings } from '../channels/selection.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
 import { exporterSettings, requestTimeout } from '../settings.js';
 import { feedbackChannel } from './feedback.js';
 import { Projects } from './projects.js';
-import { langSmithDesk } from './review.js';
+import { langSmithQueues } from './review.js';
 import { targetOf, withRoots } from './target.js';
 
 const oneLine = z
@@ -37,17 +37,23 @@ const config = z
     agent_environment: orLangSmithVariable(
       z.enum(['local', 'development', 'staging', 'production']).optional(),
       'AGENT_ENVIRONMENT',
-    ).describe('With `agent_id`. If unset: `LANGSMITH_AGENT_ENVIRONMENT`.'),
+    ).describe('Required with `agent_id`. If unset: `LANGSMITH_AGENT_ENVIRONMENT`.'),
     extend_trace_retention: z
       .boolean()
       .default(false)
       .describe('Lets feedback move its trace to the longer retention, which costs more.'),
     wait_for_run: duration
       .prefault('10m')
-      .describe('How long to keep trying while the run or its project is not there. Then it is a dead letter.'),
+      .describe(
+        'How long to keep trying while the run or its project is not there. After that, the record becomes a dead letter.',
+      ),
     forward_spans: forwardSpans,
-    annotation_queue: choiceOf('The queue, which is created if need be.').optional().describe('Sends rows for review.'),
-    dataset: choiceOf('The dataset, which is created if need be.').optional().describe('Makes rows into test cases.'),
+    annotation_queue: selectionSettings('The queue, which is created if need be.')
+      .optional()
+      .describe('Sends rows for review.'),
+    dataset: selectionSettings('The dataset, which is created if need be.')
+      .optional()
+      .describe('Makes rows into test cases.'),
     timeout: requestTimeout,
     ...exporterSettings,
   })
@@ -75,34 +81,34 @@ export const langsmith = defineExporter({
       { api: client.api, path: '/otel/v1/traces', signal: 'traces', encoding: 'protobuf', headers: projects.headers },
       context,
     );
-    const desk = langSmithDesk(connect(LISTING_RETRIES), projects, extend_trace_retention);
-    const collection: Collection = {
+    const queues = langSmithQueues(connect(LISTING_RETRIES), projects, extend_trace_retention);
+    const datasetTarget: DatasetTarget = {
       host: langSmithDatasets(client),
-      sourceOf(update) {
-        const { run_id, start_time } = targetOf(update);
+      sourceOf(run) {
+        const { run_id, start_time } = targetOf(run);
         return { source_run_id: run_id, source_run_start_time: start_time };
       },
-      onFault: (item, error) => projects.awaitRun(item, error),
+      onError: (record, error) => projects.postponeForRun(record, error),
     };
-    /** Whatever names a run needs its spans, here and there. */
-    const ofRuns = (channel: Channel): Channel => ({
+    /** A channel that refers to runs needs the row's spans to find them, and must send after any forwarded spans. */
+    const needingRuns = (channel: Channel): Channel => ({
       ...channel,
       needsSpans: true,
       ...(forward_spans && { follows: 'spans' }),
     });
 
     return {
-      ...ofRuns(feedbackChannel(client, projects, extend_trace_retention)),
+      ...needingRuns(feedbackChannel(client, projects, extend_trace_retention)),
       sideChannels: {
         spans: forward_spans ? spansChannel(postSpans, context, withRoots) : undefined,
-        annotation_queue: annotation_queue && ofRuns(annotationQueueChannel(annotation_queue, desk, clock)),
-        dataset: dataset && ofRuns(datasetChannel(dataset, collection, clock)),
+        annotation_queue: annotation_queue && needingRuns(annotationQueueChannel(annotation_queue, queues, clock)),
+        dataset: dataset && needingRuns(datasetChannel(dataset, datasetTarget, clock)),
       },
       async check() {
         if (annotation_queue) await client.findQueue(annotation_queue.name);
         if (dataset) await client.findDataset(dataset.name);
         if (await projects.idOf()) return [];
-        // An agent that is not there and an endpoint that is wrong both give 404.
+        // A missing agent and a wrong endpoint both answer 404. This call fails only if the endpoint is wrong.
         if (settings.agent_id) await client.findDataset('evalcol');
         return [`LangSmith has no ${projects.ownTitle} yet. It appears with its first trace`];
       },

@@ -7,26 +7,26 @@ import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import { postponed, rejected } from '../sending.js';
 import type { ProjectChoice } from './target.js';
 
-export interface Home {
+export interface ProjectSettings {
   readonly project?: string | undefined;
   readonly agent_id?: string | undefined;
   readonly agent_environment?: string | undefined;
   readonly wait_for_run: number;
 }
 
-const FOUND_MS = 5 * 60_000;
-const MISSING_MS = 2000;
-/** No project has this name. */
+const FOUND_CACHE_MS = 5 * 60_000;
+const MISSING_CACHE_MS = 2000;
+/** The cache key for the agent's project. No real project has an empty name. */
 const AGENT = '';
 
-/** Finds the project that a run is in. None is ever created: one that has no trace yet has no run to score. */
+/** Finds the project that a run is in. It never creates one, because a project with no traces has no run to score. */
 export class Projects {
-  readonly #home: Home;
+  readonly #settings: ProjectSettings;
   readonly #lookUp: (name: string, maxAge: number) => Promise<string | undefined>;
 
-  constructor(home: Home, client: LangSmithClient, clock: Clock) {
-    const { agent_id = '', agent_environment = '' } = home;
-    this.#home = home;
+  constructor(settings: ProjectSettings, client: LangSmithClient, clock: Clock) {
+    const { agent_id = '', agent_environment = '' } = settings;
+    this.#settings = settings;
     this.#lookUp = recent(clock, (name) =>
       name === AGENT ? client.agentProjectId(agent_id, agent_environment) : client.projectId(name),
     );
@@ -34,44 +34,44 @@ export class Projects {
 
   /** The headers that send spans to the exporter's own project. */
   get headers(): Record<string, string> {
-    const { agent_id, agent_environment = '' } = this.#home;
+    const { agent_id, agent_environment = '' } = this.#settings;
     if (agent_id) return { 'langsmith-agent-id': agent_id, 'langsmith-agent-environment': agent_environment };
-    // A header's bytes go as they are, and the server reads them as UTF-8.
+    // The HTTP client sends a header as Latin-1, and the server reads its bytes as UTF-8.
     return { 'langsmith-project': Buffer.from(this.#ownName).toString('latin1') };
   }
 
   get ownTitle(): string {
-    return this.#home.agent_id ? `agent "${this.#home.agent_id}"` : `project "${this.#ownName}"`;
+    return this.#settings.agent_id ? `agent "${this.#settings.agent_id}"` : `project "${this.#ownName}"`;
   }
 
   async idOf({ id, name = this.#ownName }: ProjectChoice = {}): Promise<string | undefined> {
-    return id ?? (await this.#lookUp(name, FOUND_MS)) ?? this.#lookUp(name, MISSING_MS);
+    return id ?? (await this.#lookUp(name, FOUND_CACHE_MS)) ?? this.#lookUp(name, MISSING_CACHE_MS);
   }
 
-  /** The fields by which feedback names its project. Undefined while there is no such project. */
+  /** Returns the fields that name the project in feedback, or undefined if the project does not exist yet. */
   async addressOf(choice: ProjectChoice | undefined): Promise<Record<string, string> | undefined> {
-    const { agent_id, agent_environment } = this.#home;
+    const { agent_id, agent_environment } = this.#settings;
     if (agent_id && !choice) return { address: `lrn:agents/${agent_id}/environments/${agent_environment}` };
     const session_id = await this.idOf(choice);
     return session_id === undefined ? undefined : { session_id };
   }
 
-  awaitProject(item: ExportRecord<unknown>, choice: ProjectChoice | undefined): RecordResult {
-    return this.#await(item, choice ? 'the project that the span names' : this.ownTitle, choice?.name);
+  postponeForProject(record: ExportRecord<unknown>, choice: ProjectChoice | undefined): RecordResult {
+    return this.#postpone(record, choice ? 'the project that the span names' : this.ownTitle, choice?.name);
   }
 
-  /** For a `catch`. LangSmith answers 404 until it has processed the run. */
-  awaitRun(item: ExportRecord<unknown>, error: unknown): RecordResult {
+  /** Handles the 404 that LangSmith answers until it has ingested the run. Any other error is rethrown. */
+  postponeForRun(record: ExportRecord<unknown>, error: unknown): RecordResult {
     ignoring(404)(error);
-    return this.#await(item, 'the run');
+    return this.#postpone(record, 'the run');
   }
 
   get #ownName(): string {
-    return this.#home.agent_id ? AGENT : (this.#home.project ?? 'default');
+    return this.#settings.agent_id ? AGENT : (this.#settings.project ?? 'default');
   }
 
-  #await({ waited }: ExportRecord<unknown>, what: string, detail?: string): RecordResult {
-    const { wait_for_run } = this.#home;
+  #postpone({ waited }: ExportRecord<unknown>, what: string, detail?: string): RecordResult {
+    const { wait_for_run } = this.#settings;
     if (waited < wait_for_run) return postponed(`${what} is not in LangSmith yet`);
     const advice = 'Check that the spans are sent to that project';
     return rejected(

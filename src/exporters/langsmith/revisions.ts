@@ -6,38 +6,38 @@ interface Revised {
   readonly revision?: number | undefined;
 }
 
-const MOST_REMEMBERED = 1000;
+const MAX_REMEMBERED = 1000;
 
 /**
- * A patch overwrites, so a revision that was postponed or rejected must never follow a newer one. For each score that
- * has such a straggler, the bookmark holds its newest revision.
+ * Sends only the newest revision of each score. A patch overwrites, so a postponed or rejected revision must never be
+ * sent after a newer one. For each score that has such a revision, the bookmark holds the newest revision number.
  */
 export async function withoutSuperseded<Value extends Revised>(
-  shipment: ExportBatch,
-  send: (items: readonly ExportRecord<Value>[]) => Promise<SendResult>,
+  batch: ExportBatch,
+  send: (records: readonly ExportRecord<Value>[]) => Promise<SendResult>,
 ): Promise<SendResult> {
-  const items = shipment.records<Value>();
-  const stored = (shipment.bookmark ?? []) as readonly [string, number][];
+  const records = batch.records<Value>();
+  const stored = (batch.bookmark ?? []) as readonly [string, number][];
   const newest = new Map(stored);
-  const straggling = new Set(newest.keys());
-  for (const { id, revision } of items.map(({ value: record }) => record))
+  const undelivered = new Set(newest.keys());
+  for (const { id, revision } of records.map(({ value }) => value))
     if (revision !== undefined) newest.set(id, Math.max(revision, newest.get(id) ?? 0));
 
-  const current = items.flatMap((item) => {
-    const { id, revision } = item.value;
-    if (revision === undefined) return item;
-    const settle = (fate: RecordResult) => {
-      if (fate.status !== 'delivered') straggling.add(id);
-      item.settle(fate);
+  const current = records.flatMap((record) => {
+    const { id, revision } = record.value;
+    if (revision === undefined) return record;
+    const settle = (result: RecordResult) => {
+      if (result.status !== 'delivered') undelivered.add(id);
+      record.settle(result);
     };
-    if (revision === newest.get(id)) return { ...item, settle };
-    item.settle(DELIVERED);
+    if (revision === newest.get(id)) return { ...record, settle };
+    record.settle(DELIVERED);
     return [];
   });
   try {
     return await send(current);
   } finally {
-    const bookmark = [...newest].filter(([id]) => straggling.has(id)).slice(-MOST_REMEMBERED);
-    if (String(bookmark) !== String(stored) && !shipment.signal.aborted) await shipment.saveBookmark(bookmark);
+    const bookmark = [...newest].filter(([id]) => undelivered.has(id)).slice(-MAX_REMEMBERED);
+    if (String(bookmark) !== String(stored) && !batch.signal.aborted) await batch.saveBookmark(bookmark);
   }
 }

@@ -4,13 +4,13 @@ import { hasRemoteParent, type Span } from '../../model/span.js';
 import { UUID } from '../../platforms/langsmith/connection.js';
 import { withAttribute } from '../channels/spans.js';
 
-/** The project that a span asks for. With neither, it is in the exporter's. */
+/** The project that a span names. If it names none, it is in the exporter's project. */
 export interface ProjectChoice {
   readonly id?: string | undefined;
   readonly name?: string | undefined;
 }
 
-/** What a span or a session has become in LangSmith. A row of a dataset has become neither. */
+/** The LangSmith run of a span, or the thread of a session. A row from a dataset has neither. */
 export interface Target {
   readonly run_id?: string | undefined;
   readonly start_time?: string | undefined;
@@ -18,7 +18,7 @@ export interface Target {
   readonly project?: ProjectChoice | undefined;
 }
 
-/** With no span, the run's root. */
+/** Without a `spanId`, the target is the root span's run. */
 export function targetOf({ row, revision }: Run, spanId: string | null = null): Target {
   if (revision !== undefined)
     return { thread_id: row.session_id ?? undefined, project: projectIn((key) => row.attributes[key]) };
@@ -54,7 +54,10 @@ function microsecondTime(nanoseconds: bigint): string {
   return new Date(Number(nanoseconds / 1_000_000n)).toISOString().replace('Z', rest === '000' ? 'Z' : `${rest}Z`);
 }
 
-/** LangSmith drops a span whose parent never comes: that of a service's entry span, or the root of a run that crashed. */
+/**
+ * Marks entry spans as roots, because LangSmith drops a span whose parent never arrives. That happens when the parent
+ * is in another service, or the agent crashed before its root span ended.
+ */
 export function withRoots(spans: readonly Span[], isLate: boolean): readonly Span[] {
   const ids = new Set(spans.map(({ spanId }) => spanId));
   const isRootless = spans.every((span) => span.parentSpanId !== '' && !hasRemoteParent(span));

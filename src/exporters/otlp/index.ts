@@ -8,7 +8,7 @@ import { DELIVERED, firstThatFit, PARTIAL, sendTogether } from '../sending.js';
 import { exporterSettings, requestTimeout } from '../settings.js';
 import { resultsOf } from './results.js';
 
-const REQUEST_BYTES = 2 ** 20;
+const MAX_REQUEST_BYTES = 2 ** 20;
 const NO_LOGS =
   'Check the endpoint, which must be OTLP over HTTP. For a backend that takes no logs, set "results: false"';
 
@@ -18,12 +18,15 @@ export const otlp = defineExporter({
     'Sends each result as a `gen_ai.evaluation.result` log event on the scored span, over OTLP/HTTP, at least once. See [Platforms](../platforms.md#otlp).',
   config: z
     .strictObject({
-      endpoint: httpUrl.describe('`/v1/logs` and `/v1/traces` are added to it.'),
+      endpoint: httpUrl.describe('The base URL. `/v1/logs` and `/v1/traces` are added to it.'),
       headers: extraHeaders.describe('Added to each request.'),
-      results: z.boolean().default(true).describe('Off, for a backend that takes only spans.'),
+      results: z
+        .boolean()
+        .default(true)
+        .describe('Sends scores as log events. Turn it off for a backend that takes only spans.'),
       forward_spans: forwardSpans,
-      encoding: z.enum(['protobuf', 'json']).default('protobuf').describe('Of the requests.'),
-      compression: z.enum(['none', 'gzip']).default('none').describe('Of the requests.'),
+      encoding: z.enum(['protobuf', 'json']).default('protobuf').describe('How requests are encoded.'),
+      compression: z.enum(['none', 'gzip']).default('none').describe('How requests are compressed.'),
       timeout: requestTimeout,
       ...exporterSettings,
     })
@@ -58,11 +61,11 @@ export const otlp = defineExporter({
 
     return {
       batchSize: 1000,
-      select: (update) => (results ? resultsOf(update, clock.date()) : []),
-      async send(shipment) {
-        await sendTogether(firstThatFit(shipment.records<object>(), REQUEST_BYTES), async (items) => {
-          await postResults(items.map(({ value: record }) => record));
-          for (const item of items) item.settle(DELIVERED);
+      select: (run) => (results ? resultsOf(run, clock.date()) : []),
+      async send(batch) {
+        await sendTogether(firstThatFit(batch.records<object>(), MAX_REQUEST_BYTES), async (records) => {
+          await postResults(records.map(({ value }) => value));
+          for (const record of records) record.settle(DELIVERED);
         });
         return PARTIAL;
       },

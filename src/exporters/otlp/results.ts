@@ -12,7 +12,7 @@ function attributes(values: Readonly<Record<string, AttributeValue | undefined>>
   return attributesJson(Attributes.from(Object.fromEntries(given)));
 }
 
-/** One `ResourceLogs` with the run's results as OpenTelemetry's evaluation events. What was skipped has no result. */
+/** Returns a `ResourceLogs` that holds the run's scores as OpenTelemetry evaluation events. Skipped scores are left out. */
 export function resultsOf({ row, scores }: Run, now: number): object[] {
   const logRecords = scores
     .filter(({ status }) => status !== 'skipped')
@@ -50,7 +50,7 @@ function attributesOf({ id, name, status, type, value, passed, comment, session_
       'evalcol.score.revision': revision,
       'evalcol.score.text': type === 'text' ? value : undefined,
     }),
-    // A double even when it is whole: some backends keep a column for each type.
+    // The value is a double even when it is whole, because some backends keep a column for each type.
     ...(isNumber ? [{ key: 'gen_ai.evaluation.score.value', value: { doubleValue: Number(value) } }] : []),
   ];
 }

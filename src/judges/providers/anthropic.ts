@@ -9,7 +9,7 @@ const STOPS = new Map<unknown, string>([
   ['schema_enforcement_failed', 'the model could not keep to the schema'],
 ]);
 
-/** These came before native structured output, and are made to call a tool instead. */
+/** These models have no native structured output, so we make them call a tool instead. */
 const OLDER_MODEL = /claude-(3|(sonnet|opus)-4(-0|-20\d{6}|$))/;
 
 export const anthropic: Provider = {

@@ -4,7 +4,7 @@ import { lazy } from '../../lib/memo.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 
-/** The chain remembers its credentials, and renews them before they expire. */
+/** One credential chain serves all calls, because it caches credentials and renews them before they expire. */
 const aws = lazy(async () => {
   const [{ defaultProvider }, { SignatureV4 }, { Hash }] = await Promise.all([
     import('@aws-sdk/credential-provider-node'),

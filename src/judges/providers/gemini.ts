@@ -6,7 +6,7 @@ export const gemini: Provider = {
   pricedAs: 'google',
   request(question, settings) {
     const { model, max_tokens, temperature, structured_output = 'schema' } = settings;
-    // Gemini takes no `additionalProperties`, and an `enum` only of text. It orders properties by name unless told.
+    // Gemini rejects `additionalProperties` and an `enum` of numbers, and by default sorts properties by name.
     const { additionalProperties: _, ...schema } = schemaOf(
       question.scale.kind === 'choices' ? { ...question, scale: { kind: 'continuous' } } : question,
     );
@@ -31,7 +31,7 @@ export const gemini: Provider = {
       content: parts.flatMap((part) => (dig(part, 'thought') ? [] : (dig(part, 'text') ?? []))).join(''),
       stopped:
         reason === 'STOP' ? undefined : reason === 'MAX_TOKENS' ? CUT_OFF : `${REFUSED} (${reason.slice(0, 40)})`,
-      // A count of zero is left out.
+      // Gemini omits a count that is zero.
       usage: counts && {
         candidatesTokenCount: 0,
         ...counts,

@@ -4,7 +4,7 @@ import { openAiCompatible } from './openai.js';
 
 const REASONING = 'mock verdict: made from a hash of the prompt, with no model';
 
-/** Answers with no network, so that a config's wiring, sampling and cap can be tried. Its verdicts mean nothing. */
+/** Answers without a network, so that a config's wiring, sampling and cap can be tested. The verdicts mean nothing. */
 export const mock: Provider = {
   ...openAiCompatible('http://localhost'),
   pricedAs: '',

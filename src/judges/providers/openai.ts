@@ -40,13 +40,8 @@ const chat: Pick<Provider, 'read' | 'isPermanent'> = {
 };
 
 export const openAi: Provider = {
-  ...chat,
+  ...openAiCompatible('https://api.openai.com', 'max_completion_tokens'),
   pricedAs: 'openai',
-  request: (question, settings) => ({
-    url: urlUnder(settings, 'https://api.openai.com', isBare(settings) ? '/v1' : '', PATH),
-    headers: keyHeader('authorization', settings, 'Bearer '),
-    body: chatBody(question, settings, 'max_completion_tokens'),
-  }),
 };
 
 export const azure: Provider = {
@@ -67,20 +62,20 @@ export const azure: Provider = {
   },
 };
 
-/** Ollama, vLLM, LM Studio, llama.cpp and gateways. What a cloud charges for a model says nothing of its price here. */
-export function openAiCompatible(fallback: string): Provider {
+/** For Ollama, vLLM, LM Studio, llama.cpp and gateways. A cloud's price for a model does not apply to these. */
+export function openAiCompatible(fallback: string, limitKey = 'max_tokens'): Provider {
   return {
     ...chat,
     pricedAs: undefined,
     request: (question, settings) => ({
-      url: urlUnder(settings, fallback, isBare(settings) ? '/v1' : '', PATH),
+      url: urlUnder(settings, fallback, hasNoPath(settings) ? '/v1' : '', PATH),
       headers: keyHeader('authorization', settings, 'Bearer '),
-      body: chatBody(question, settings, 'max_tokens'),
+      body: chatBody(question, settings, limitKey),
     }),
   };
 }
 
-/** An endpoint with a path is a base URL as OpenAI's clients take it, version and all. */
-function isBare({ endpoint }: JudgeSettings): boolean {
+/** An endpoint that has a path already includes the version, as it does for OpenAI's own clients. */
+function hasNoPath({ endpoint }: JudgeSettings): boolean {
   return !endpoint || new URL(endpoint.reveal()).pathname === '/';
 }

@@ -5,7 +5,7 @@ import addFormats from 'ajv-formats';
 import { ROOT } from '../files.js';
 
 // Checks requests against the vendors' OpenAPI documents, where those are present. Both platforms ignore what they do
-// not know, so a key that the document lacks is a fault here.
+// not know, so a key that the document lacks is an error here.
 
 const folder = process.env.EVALCOL_CONTRACTS ?? join(ROOT, '../shared/contracts');
 const fileOf = (platform) => join(folder, `${platform}.openapi.json`);

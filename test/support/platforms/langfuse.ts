@@ -48,7 +48,7 @@ export async function startLangfuse() {
     keys: { ...KEYS },
     version: '4.60.0',
     now: '2026-06-01T00:00:00.000Z',
-    /** Gives a status for a score that is to fail by itself. */
+    /** Returns a status for a score that is to fail by itself. */
     failing: () => undefined,
     spans: [],
     observations: [],

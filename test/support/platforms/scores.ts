@@ -3,7 +3,7 @@ import { builtIn, defineEvaluator } from '../../../src/index.js';
 import { startTestService } from '../service.js';
 import { agent } from '../spans.js';
 
-/** Gives the verdict that the run's output holds as JSON, so that a test can ask for any score. */
+/** Returns the verdict that the run's output holds as JSON, so that a test can ask for any score. */
 const told = defineEvaluator({
   type: 'told',
   summary: '',

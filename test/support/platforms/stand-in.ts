@@ -30,15 +30,15 @@ export async function startStandIn(platform, { prefix, pathOf, refusal, routes, 
       return refusal(call) ?? handle?.(call, ...pattern.exec(route).slice(1).map(decodeURIComponent)) ?? notFound;
     };
     const at = scripted.findIndex(({ pattern }) => pattern.test(route));
-    const reply = await (at < 0 ? carryOut() : scripted.splice(at, 1)[0].fault(carryOut, call));
+    const reply = await (at < 0 ? carryOut() : scripted.splice(at, 1)[0].failure(carryOut, call));
     return { ...reply, headers: { 'content-type': 'application/json', ...reply.headers } };
   });
   onTestFinished(() => expect(state.mistakes).toEqual([]));
   return Object.assign(state, server, {
     calls: (pattern = /./) => calls.filter(({ route }) => pattern.test(route)),
-    /** Each fault answers one of the next requests that match. It is given the means to carry that out. */
-    next(pattern, ...faults) {
-      scripted.push(...faults.map((fault) => ({ pattern, fault })));
+    /** Each failure answers one of the next matching requests, and is passed a function that carries the request out. */
+    next(pattern, ...failures) {
+      scripted.push(...failures.map((failure) => ({ pattern, failure })));
     },
     faultsLeft: () => scripted.length,
   });

@@ -9,7 +9,7 @@ import { messageOf } from '../lib/errors.js';
 import { asFields, asNumber, asText, dig, parseJson } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import { providers } from './providers/index.js';
-import { readRuling } from './scale.js';
+import { readJudgement } from './scale.js';
 import type { JudgeSettings } from './settings.js';
 
 /** The result of one request to a judge. */
@@ -17,7 +17,7 @@ export type Attempt = (
   | { readonly judgement: Judgement; readonly content: unknown }
   | { readonly failure: HttpFailure }
 ) & {
-  /** False when it is certain that nothing was charged. */
+  /** False only when it is certain that the provider charged nothing. */
   readonly isBilled: boolean;
   readonly usage?: unknown;
 };
@@ -39,7 +39,10 @@ export async function attempt(
   const provider = providers[settings.provider];
   let reply: Reply;
   try {
-    const marked = { ...request, headers: { ...markers(), ...request.headers, ...revealed(settings.headers) } };
+    const marked = {
+      ...request,
+      headers: { ...judgeCallHeaders(), ...request.headers, ...revealed(settings.headers) },
+    };
     reply =
       provider.answer?.(question) ??
       (await send(await signed(marked, settings, clock, stop), clock, settings.timeout, stop));
@@ -51,12 +54,12 @@ export async function attempt(
 
   const body = asFields(parseJson(textOf(reply)));
   if (reply.status < 200 || reply.status > 299) {
-    // A gateway that gave up waiting does not know what the model behind it went on to do.
+    // After a gateway timeout, the model may still have answered and been paid for.
     return { failure: failureOf(reply, settings, clock), isBilled: reply.status === 504 || reply.status === 524 };
   }
   if (!body)
     return { failure: { summary: 'the reply is not JSON. Check the endpoint', kind: 'permanent' }, isBilled: true };
-  // Some gateways report the model's fault with a 200, having sent their headers already.
+  // Some gateways report the model's error with a 200, because they have already sent their headers.
   if (body.error) {
     const status = asNumber(dig(body, 'error', 'code')) ?? reply.status;
     return { failure: failureOf({ ...reply, status }, settings, clock), isBilled: true, usage: body.usage };
@@ -64,13 +67,13 @@ export async function attempt(
   const { content, stopped, usage } = provider.read(body);
   try {
     if (stopped) throw new Error(stopped);
-    return { judgement: readRuling(content, question), content, isBilled: true, usage };
+    return { judgement: readJudgement(content, question), content, isBilled: true, usage };
   } catch (error) {
     return { failure: { summary: messageOf(error), kind: 'rejected' }, isBilled: true, usage };
   }
 }
 
-/** Credentials may be fetched over the network, by a client that has no time limit of ours. */
+/** Signs a request within the judge's timeout. The AWS client may fetch credentials, and does not know our timeout. */
 async function signed(request: Post, settings: JudgeSettings, clock: Clock, stop: AbortSignal): Promise<Post> {
   const signing = providers[settings.provider].sign?.(request, settings);
   if (!signing) return request;
@@ -81,7 +84,7 @@ async function signed(request: Post, settings: JudgeSettings, clock: Clock, stop
   return result;
 }
 
-function markers(): Record<string, string> {
+function judgeCallHeaders(): Record<string, string> {
   const hex = (bytes: number) => randomBytes(bytes).toString('hex');
   return {
     [JUDGE_HEADER]: '1',

@@ -1,9 +1,12 @@
 const USUAL_ATTRIBUTE_BYTES = 128;
-const SPARE_NOTES = 256;
+const MAX_SPARE_INTEGERS = 256;
 
-/** Two numbers for each attribute value of a request, which say where it lies. They are kept off the JavaScript heap. */
-export class ValueNotes {
-  /** Lower it to forget the latest. */
+/**
+ * Two integers for each attribute value, which locate it in the request. A typed array keeps them off the JavaScript
+ * heap.
+ */
+export class ValueIndex {
+  /** Lowering this discards the latest entries. */
   count = 0;
   #numbers: Int32Array;
 
@@ -30,8 +33,9 @@ export class ValueNotes {
     return this.#numbers[2 * value + 1] as number;
   }
 
-  /** Gives back the room that was not needed, since the notes last as long as their spans wait. None is added after. */
+  /** Frees unused capacity, because the index lives as long as its spans wait. Nothing may be added afterwards. */
   close(): void {
-    if (this.#numbers.length - 2 * this.count > SPARE_NOTES) this.#numbers = this.#numbers.slice(0, 2 * this.count);
+    if (this.#numbers.length - 2 * this.count > MAX_SPARE_INTEGERS)
+      this.#numbers = this.#numbers.slice(0, 2 * this.count);
   }
 }
