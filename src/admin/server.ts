@@ -9,10 +9,10 @@ import type { Secret } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
 import { Unavailable } from '../store/shared.js';
 import { type AccessLevel, createAuthorizer, SECURITY_HEADERS } from './access.js';
+import type { AdminConnection } from './admin-file.js';
 import { serveApi } from './api-routes.js';
 import { BUILT_DASHBOARD, serveDashboard } from './dashboard.js';
 import type { Metrics } from './metrics.js';
-import type { AdminConnection } from './pass.js';
 import { Timeline } from './timeline.js';
 
 export interface AdminServer extends AdminConnection {

@@ -72,7 +72,7 @@ export function conditionSetting<Subject>(declarations: Declarations<Subject>) {
 }
 
 /** A replacer for `JSON.stringify` that converts CEL's integers (`bigint`) and maps. */
-export function asJson(_key: string, value: unknown): unknown {
+export function celJsonReplacer(_key: string, value: unknown): unknown {
   return typeof value === 'bigint' ? Number(value) : value instanceof Map ? Object.fromEntries(value) : value;
 }
 

@@ -5,10 +5,10 @@ import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { builtIn, type Config } from '../config/load.js';
 import { jsonLines, table } from '../datasets/files/write.js';
-import { LABELLINGS } from '../datasets/labels.js';
+import { LABEL_REQUIREMENTS } from '../datasets/labels.js';
 import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
-import { type BootstrapSettings, draftRecords, redactorsOf, type Tally } from '../offline/bootstrap.js';
+import { type BootstrapCounts, type BootstrapSettings, draftRecords, redactorsOf } from '../offline/bootstrap.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
 import { requireConfig } from './config-file.js';
 import { processHost } from './host.js';
@@ -26,9 +26,9 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
   const { out, dimension } = options;
   const files = [...named, ...(options.from ?? [])];
   if (files.length === 0) throw new SetupError('Name the files to draft from: evalcol bootstrap FILE...');
-  if (dimension !== undefined && !LABELLINGS.has(dimension))
+  if (dimension !== undefined && !LABEL_REQUIREMENTS.has(dimension))
     throw new SetupError(
-      `--dimension: there is no "${dimension}". ${suggest(dimension, [...LABELLINGS.keys()], 'Dimensions')}`,
+      `--dimension: there is no "${dimension}". ${suggest(dimension, [...LABEL_REQUIREMENTS.keys()], 'Dimensions')}`,
     );
   await checkOut(out, files, options.force ?? false);
   const config = await configFor(options.config);
@@ -37,7 +37,7 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
   inputs.warnings.forEach(warn);
   const host = { ...processHost(), log: WARNING_LOG };
 
-  const tally: Tally = { drafted: 0, references: 0, left_out: {} };
+  const tally: BootstrapCounts = { drafted: 0, references: 0, left_out: {} };
   const leftOut = () => Object.entries(tally.left_out).map(([reason, count]) => `Left out ${count}: ${reason}.`);
   const partial = `${out}.partial`;
   try {

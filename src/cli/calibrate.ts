@@ -1,13 +1,13 @@
 import { SetupError } from '../lib/errors.js';
-import { Calibrator, type Candidate } from '../offline/calibrate/calibration.js';
-import { columnLabels, type Labels, langfuseLabels, type Reading } from '../offline/calibrate/labels.js';
+import { Calibrator, type EvaluatorRef } from '../offline/calibrate/calibration.js';
+import { columnLabels, type LabelRules, type Labels, langfuseLabels } from '../offline/calibrate/labels.js';
 import {
-  choose,
+  addNewScores,
+  addSavedScores,
+  calibrationConfig,
+  chooseEvaluators,
   evaluatorsOfConfig,
   evaluatorsOfResult,
-  feedFresh,
-  feedSaved,
-  narrowed,
 } from '../offline/calibrate/sources.js';
 import { describeCalibration } from '../offline/calibrate/wording.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
@@ -18,7 +18,7 @@ import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { langfuseClient } from './platforms/clients.js';
 import { printSummary } from './terminal.js';
 
-export interface CalibrateOptions extends InputOptions, Reading {
+export interface CalibrateOptions extends InputOptions, LabelRules {
   readonly config?: string;
   readonly evaluator?: readonly string[];
   readonly label?: string;
@@ -42,38 +42,38 @@ export function calibrate(paths: readonly string[], options: CalibrateOptions): 
 
 async function calibrateSaved(directory: string, options: CalibrateOptions): Promise<number> {
   const result = new SavedResult(directory);
-  const chosen = choose(evaluatorsOfResult(result), options.evaluator);
+  const chosen = chooseEvaluators(evaluatorsOfResult(result), options.evaluator);
   const labels = await labelsFor(chosen, options);
   const calibrator = new Calibrator(labels, chosen, options.show);
-  feedSaved(result, labels, calibrator, chosen);
+  addSavedScores(result, labels, calibrator, chosen);
   return report(calibrator, result.scorecard.evaluators, { judge_spend_usd: 0, judge_unpriced_scores: 0 }, options);
 }
 
 async function calibrateFiles(files: readonly string[], options: CalibrateOptions): Promise<number> {
   const whole = await offlineConfig(options.config, { dryRun: options.dryRun });
-  const chosen = choose(evaluatorsOfConfig(whole), options.evaluator);
+  const chosen = chooseEvaluators(evaluatorsOfConfig(whole), options.evaluator);
   const inputs = await readInputs(files, whole.service, options);
   inputs.warnings.forEach(warn);
   const labels = await labelsFor(chosen, options);
   // Read every label first, so that an invalid one is found before any judge is paid.
   if (!options.langfuse) for await (const row of inputs.rows()) labels('', { kind: 'trace', id: row.trace_id, row });
 
-  const config = narrowed(whole, chosen, labels);
+  const config = calibrationConfig(whole, chosen, labels);
   const host = offlineHost();
   if (options.dryRun) return dryRunInputs(inputs, config, host, options.json ?? false).then(() => 0);
   const calibrator = new Calibrator(labels, chosen, options.show);
-  const { evaluators, judge_spend_usd, judge_unpriced_scores } = await feedFresh(inputs, config, host, calibrator);
+  const { evaluators, judge_spend_usd, judge_unpriced_scores } = await addNewScores(inputs, config, host, calibrator);
   return report(calibrator, evaluators, { judge_spend_usd, judge_unpriced_scores }, options);
 }
 
-async function labelsFor(chosen: readonly Candidate[], options: CalibrateOptions): Promise<Labels> {
+async function labelsFor(chosen: readonly EvaluatorRef[], options: CalibrateOptions): Promise<Labels> {
   if (!options.langfuse) return columnLabels(options.label ?? DEFAULT_COLUMN, options);
   return langfuseLabels(langfuseClient(options), [...new Set(chosen.map(({ name }) => name))], options.label, options);
 }
 
 async function report(
   calibrator: Calibrator,
-  sections: readonly (Candidate & { readonly judge: { readonly mock: boolean } | null })[],
+  sections: readonly (EvaluatorRef & { readonly judge: { readonly mock: boolean } | null })[],
   spend: Parameters<typeof judgeCost>[0],
   options: CalibrateOptions,
 ): Promise<number> {

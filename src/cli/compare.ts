@@ -5,8 +5,8 @@ import { loneJudge } from '../offline/compare/lone-judge.js';
 import { judgePairs, type Pairwise } from '../offline/compare/pairwise.js';
 import { type PairBy, type Slots, slotsOf } from '../offline/compare/slots.js';
 import { describeComparison } from '../offline/compare/wording.js';
-import { Drafts } from '../offline/output.js';
-import { passagesToMarkdown } from '../offline/passage.js';
+import { StagedFiles } from '../offline/output.js';
+import { blocksToMarkdown } from '../offline/report-block.js';
 import { SavedResult } from '../offline/saved-result.js';
 import { dryRun } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
@@ -38,13 +38,13 @@ export async function compare(baselinePath: string, currentPath: string, options
   const comparison = compareResults(baseline, current, slots, show);
   comparison.warnings.forEach(warn);
 
-  const drafts = await Drafts.open(markdown === undefined || options.dryRun ? [] : [markdown]);
+  const drafts = await StagedFiles.open(markdown === undefined || options.dryRun ? [] : [markdown]);
   try {
     const pairwise = slots && judge !== undefined ? await askJudge(judge, baseline, current, slots, options) : null;
     if (options.dryRun) return 0;
     const title = `${currentPath} against ${baselinePath}`;
     const passages = describeComparison(comparison, pairwise, show);
-    if (markdown !== undefined) await drafts.append(markdown, passagesToMarkdown(title, passages));
+    if (markdown !== undefined) await drafts.append(markdown, blocksToMarkdown(title, passages));
     await drafts.publish();
     await printSummary(title, passages, options.json ? { ...comparison, pairwise } : undefined);
     if (pairwise?.preferences.length === 0 && pairwise.unanswered.length > 0)
@@ -68,7 +68,7 @@ async function askJudge(
   const host = offlineHost();
   const ask = async (onPlannedCall?: (call: PlannedCall) => void) => {
     const { judge, mask } = loneJudge(config, name, host, onPlannedCall);
-    return judgePairs(baseline, current, slots, { judge, mask, criteria, seed, mostPairs }).finally(() =>
+    return judgePairs(baseline, current, slots, { judge, mask, criteria, seed, maxPairs: mostPairs }).finally(() =>
       judge.close(),
     );
   };

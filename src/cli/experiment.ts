@@ -5,15 +5,15 @@ import { endpoint, wait } from '../component/settings.js';
 import type { TestDatabaseOptions } from '../databases/suites/test-database.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import type { Fields } from '../lib/json.js';
-import type { Data } from '../offline/experiment/examples.js';
+import type { ExampleSource } from '../offline/experiment/examples.js';
 import { runExperiment } from '../offline/experiment/experiment.js';
 import type { EvaluatorFunction } from '../offline/experiment/functions.js';
-import type { Protocol } from '../offline/experiment/inbox.js';
+import type { Protocol } from '../offline/experiment/memory-receiver.js';
 import { commandTarget } from '../offline/experiment/targets/command.js';
 import { locateExport, moduleTarget } from '../offline/experiment/targets/function.js';
 import { httpTarget } from '../offline/experiment/targets/http.js';
 import type { StartTarget } from '../offline/experiment/targets/target.js';
-import { counted } from '../offline/figures.js';
+import { counted } from '../offline/format.js';
 import type { InputOptions } from '../offline/inputs.js';
 import { checkDestination } from '../offline/output.js';
 import type { PublishFlags, ResultOptions } from './commands/options.js';
@@ -87,7 +87,7 @@ function targetOf(command: readonly string[], { module, url, header = [], jsonIn
   return httpTarget({ url, headers: Object.fromEntries(header.map((each) => each.split(/:(.*)/s, 2))) });
 }
 
-function dataOf(dataset: string, options: Options): Data {
+function dataOf(dataset: string, options: Options): ExampleSource {
   const [, exporter, name] = /^(lang(?:fuse|smith)(?:\/[^:]+)?):(.+)$/.exec(dataset) ?? [];
   if (exporter && name && !existsSync(dataset)) {
     const platform = platformClient({ config: options.config, exporter });

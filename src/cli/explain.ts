@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
+import { readAdminFile } from '../admin/admin-file.js';
 import type { Explanation, SpanOutline } from '../admin/api.js';
-import { readPass } from '../admin/pass.js';
 import { dollars } from '../component/settings.js';
 import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
@@ -20,7 +20,7 @@ export async function explain(traceId: string, options: { config?: string; json?
   const { file, directory } = locateConfig(options.config);
   const settings = new ConfigExcerpt(file).read(['service', 'storage'], { directory: storageDirectory });
   const storage = resolve(directory, settings.directory);
-  const admin = await readPass(storage);
+  const admin = await readAdminFile(storage);
   const request = { headers: { authorization: `Bearer ${admin?.token}` }, signal: AbortSignal.timeout(TIMEOUT_MS) };
   const reply =
     admin && (await fetch(`${admin.url}/api/traces/${encodeURIComponent(traceId)}`, request).catch(() => undefined));

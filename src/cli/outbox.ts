@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { readPass } from '../admin/pass.js';
+import { readAdminFile } from '../admin/admin-file.js';
 import { ConfigExcerpt } from '../config/excerpt.js';
 import { storageDirectory } from '../config/service-settings.js';
 import { OutboxAdmin, type QueueReport } from '../delivery/outbox-admin.js';
@@ -69,7 +69,7 @@ async function openAdmin(directory: string): Promise<Admin> {
     if (!(error instanceof Error && error.cause instanceof StorageInUse)) throw error;
   }
 
-  const pass = await readPass(directory);
+  const pass = await readAdminFile(directory);
   const ask = async <Result>(action: string, exporter: string | undefined): Promise<Result> => {
     const query = exporter === undefined ? '' : `?${new URLSearchParams({ exporter })}`;
     const request = { method: 'POST', headers: { authorization: `Bearer ${pass?.token}` } };

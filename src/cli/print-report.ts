@@ -1,7 +1,7 @@
 import { printable } from '../exporters/console.js';
 import type { Fields } from '../lib/json.js';
 import type { ExportReport } from '../offline/export/backfill-sender.js';
-import { count, excerpt } from '../offline/figures.js';
+import { count, excerpt } from '../offline/format.js';
 import type { Report } from '../offline/score-and-report.js';
 import { toStepSummary } from '../offline/scorecard/markdown.js';
 import { labelOf, type Scorecard } from '../offline/scorecard/scorecard.js';

@@ -2,7 +2,7 @@ import { type Pipeline, redacts } from '../config/pipelines.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
 import { abridged } from '../lib/lists.js';
-import { counted } from '../offline/figures.js';
+import { counted } from '../offline/format.js';
 import { type Published, publish } from '../offline/publish/publish.js';
 import { SavedResult } from '../offline/saved-result.js';
 import type { PublishFlags } from './commands/options.js';
@@ -24,7 +24,7 @@ export function publisherFor(flags: PublishFlags, pipelines: readonly Pipeline[]
 function createPublisher(exporter: string, { config, dataset }: PublishFlags): Publish {
   const client = platformClient({ config, exporter });
   const scoreConfigs = scoreConfigsOf({ config, exporter });
-  return async (directory) => publish(new SavedResult(directory).whole(), client, { dataset, scoreConfigs });
+  return async (directory) => publish(new SavedResult(directory).load(), client, { dataset, scoreConfigs });
 }
 
 const describe = ({ platform, name, dataset, runs, scores }: Published) =>

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
-import { writeAdminFile } from '../admin/pass.js';
+import { writeAdminFile } from '../admin/admin-file.js';
 import { type AdminServer, startAdmin } from '../admin/server.js';
 import { formatEndpoint } from '../component/settings.js';
 import type { Config } from '../config/load.js';

@@ -1,12 +1,12 @@
 import { appendFile } from 'node:fs/promises';
 import { printable } from '../exporters/console.js';
 import { messageOf } from '../lib/errors.js';
-import { type Passage, passagesToMarkdown } from '../offline/passage.js';
+import { blocksToMarkdown, type ReportBlock } from '../offline/report-block.js';
 import { warn } from './offline-setup.js';
 import { formatTable } from './table.js';
 
 /** Prints passages, indenting what is under each heading. */
-export function printPassages(passages: readonly Passage[]): void {
+export function printPassages(passages: readonly ReportBlock[]): void {
   const texts = passages.map(({ heading, table = [], lines = [] }) => {
     const body = [...formatTable(table.map((cells) => cells.map(printable))), ...lines];
     return (heading === undefined ? body : [heading, ...body.map((line) => `  ${line}`)]).map(escapeForCi).join('\n');
@@ -33,11 +33,11 @@ export async function addStepSummary(markdown: string): Promise<void> {
 /** Prints the passages, or `json` if given. Passages that quote no row are also added to GitHub's step summary. */
 export async function printSummary(
   title: string,
-  passages: readonly Passage[],
+  passages: readonly ReportBlock[],
   json: object | undefined,
 ): Promise<void> {
   const shareable = passages.filter(({ isPrivate }) => !isPrivate);
-  await addStepSummary(passagesToMarkdown(title, shareable));
+  await addStepSummary(blocksToMarkdown(title, shareable));
   if (json) console.log(JSON.stringify(json));
   else printPassages(passages);
 }

@@ -1,6 +1,6 @@
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
-import { counted } from '../offline/figures.js';
+import { counted } from '../offline/format.js';
 import { findConfig } from './config-file.js';
 import type { DatasetOptions } from './validate-dataset.js';
 

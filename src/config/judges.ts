@@ -1,5 +1,5 @@
+import { costEstimator } from '../judges/cost-estimate.js';
 import { type JudgeSettings, judgeSettings } from '../judges/settings.js';
-import { tariffOf } from '../judges/tariff.js';
 import { asFields, asList, dig, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import { createPrices, type PriceList } from '../pricing/prices.js';
@@ -55,7 +55,7 @@ export function readJudges(
     const written = dig(block, name) ?? {};
     const value = isDryRun ? { ...asFields(written), api_key: 'unused', headers: {} } : written;
     const settings = check(source, path, judgeSettings, value);
-    if (settings?.cap && prices && tariffOf(settings, createPrices(prices)).worst(1, Date.now()) === undefined)
+    if (settings?.cap && prices && costEstimator(settings, createPrices(prices)).worst(1, Date.now()) === undefined)
       source.error([...path, 'cap'], "a cap needs the model's price, and this one has none. Add the model to prices");
     if (settings && used.has(name)) judges.set(name, settings);
   }

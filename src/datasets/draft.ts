@@ -1,7 +1,7 @@
 import { asFields, type Fields, sameJson } from '../lib/json.js';
 import { exportedRow, type Flag, isFromDataset, makeRow, type Row } from '../model/row.js';
 import { ownAnswerKey } from './answer-key.js';
-import { LABELLINGS, lackOfLabel } from './labels.js';
+import { describeMissingLabel, LABEL_REQUIREMENTS } from './labels.js';
 import { KEY_FIELDS } from './names.js';
 import { readRow } from './row.js';
 
@@ -29,8 +29,8 @@ export function draftOf(row: Row, { id, dimension = row.dimension ?? undefined, 
   const { messages, steps }: Fields = isReference ? ownAnswerKey(row) : {};
   const own = { ...(messages ? { messages } : {}), ...(steps ? { steps } : {}), ...row.expected };
 
-  const requirement = LABELLINGS.get(dimension ?? DEFAULT_DIMENSION);
-  const needsNoBlank = dimension === undefined && lackOfLabel({ ...row, expected: own }) === undefined;
+  const requirement = LABEL_REQUIREMENTS.get(dimension ?? DEFAULT_DIMENSION);
+  const needsNoBlank = dimension === undefined && describeMissingLabel({ ...row, expected: own }) === undefined;
   const { expected: nested, ...blanks } = (needsNoBlank ? undefined : requirement?.blank) ?? {};
   const expected = { ...asFields(nested), ...own };
   const hints = [

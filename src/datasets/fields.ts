@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { asFields, asNumber, asText, isFields, structured, toText } from '../lib/json.js';
 import type { Flag, SpanRole, Usage } from '../model/row.js';
 import { readDocuments } from '../payloads/documents.js';
-import { readUsage, settleTokens } from '../payloads/usage.js';
+import { normalizeTokens, readUsage } from '../payloads/usage.js';
 import type { PricingDetails } from './cost.js';
 import { readWith } from './file-setting.js';
 import { readChatMessages, readSteps } from './messages.js';
@@ -50,7 +50,7 @@ function readTokens(value: unknown): { readonly counts: Usage; readonly pricing:
   const isZero = given.input_tokens === 0 && given.output_tokens === 0;
   const reported = readUsage(given);
   if (!reported && !isZero) return null;
-  const tokens = reported && settleTokens(reported);
+  const tokens = reported && normalizeTokens(reported);
   const counts = {
     input_tokens: tokens ? (tokens.input ?? null) : 0,
     output_tokens: tokens ? (tokens.output ?? null) : 0,

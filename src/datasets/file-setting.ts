@@ -52,12 +52,14 @@ export function readDocument(path: string, advice = '. Paths are relative to the
   try {
     return /\.ya?ml$/i.test(path) ? parseYaml(text, { logLevel: 'error' }) : JSON.parse(text);
   } catch (error) {
-    throw new Error(`${path} is not valid ${/\.ya?ml$/i.test(path) ? 'YAML' : 'JSON'}${placeOfFault(error, text)}`);
+    throw new Error(
+      `${path} is not valid ${/\.ya?ml$/i.test(path) ? 'YAML' : 'JSON'}${describeErrorPosition(error, text)}`,
+    );
   }
 }
 
 /** Returns text such as " at line 3, column 7". The parser's own message is not used, as it may quote the file. */
-export function placeOfFault(error: unknown, text: string, firstLine = 1): string {
+export function describeErrorPosition(error: unknown, text: string, firstLine = 1): string {
   const [, position] = /at position (\d+)/.exec(messageOf(error)) ?? [];
   if (position === undefined) return /at line \d+, column \d+/.exec(messageOf(error))?.[0].replace(/^/, ' ') ?? '';
   const lines = text.slice(0, Number(position)).split('\n');

@@ -82,7 +82,7 @@ const requirements: Record<string, LabelRequirement> = {
 };
 
 /** The keys are evaluator types. */
-export const LABELLINGS: ReadonlyMap<string, LabelRequirement> = new Map(Object.entries(requirements));
+export const LABEL_REQUIREMENTS: ReadonlyMap<string, LabelRequirement> = new Map(Object.entries(requirements));
 
 /** These keys may appear in `expected`, but do not say what the right answer is. */
 const NOT_KEYS = ['inputs', 'metadata', 'action_match'];
@@ -93,8 +93,8 @@ function isBlank(value: unknown): boolean {
 }
 
 /** Explains why the row has no confirmed answer key. Returns undefined if it has one or needs none. */
-export function lackOfLabel({ dimension, expected, context, metadata }: Row): string | undefined {
-  const wanted = LABELLINGS.get(dimension ?? '')?.keys;
+export function describeMissingLabel({ dimension, expected, context, metadata }: Row): string | undefined {
+  const wanted = LABEL_REQUIREMENTS.get(dimension ?? '')?.keys;
   if (wanted?.length === 0) return undefined;
   const candidates: Fields = { ...expected, ...(wanted && { context }) };
   const filled = (wanted ?? Object.keys(candidates)).filter(
@@ -107,8 +107,8 @@ export function lackOfLabel({ dimension, expected, context, metadata }: Row): st
 }
 
 /** Explains which recorded field the row lacks for its `dimension`. Returns undefined if it lacks none. */
-export function lackOfEvidence({ dimension, output, flags }: Row): string | undefined {
-  const needed = LABELLINGS.get(dimension ?? '')?.evidence;
+export function describeMissingEvidence({ dimension, output, flags }: Row): string | undefined {
+  const needed = LABEL_REQUIREMENTS.get(dimension ?? '')?.evidence;
   const lacks = needed === 'output' ? isBlank(output) : needed && flags.includes('missing_tool_calls');
   return lacks ? `a row of dimension ${dimension} needs ${needed}` : undefined;
 }

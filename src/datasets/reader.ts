@@ -10,10 +10,10 @@ import type { FileRecord, SourceFile } from './files/syntax.js';
 import { readWhole } from './files/text.js';
 import type { Format, FormatReader, FormatResult } from './formats/format.js';
 import { formats } from './formats/index.js';
-import type { Reading } from './reading.js';
+import type { ResolvedReadOptions } from './read-options.js';
 import { readRow } from './row.js';
 
-export type Item = { readonly place: string } & (
+export type ReadItem = { readonly place: string } & (
   | { readonly row: Row }
   | { readonly telemetry: ParsedRequest }
   | { readonly problem: string; readonly isUnreadable?: true }
@@ -21,8 +21,8 @@ export type Item = { readonly place: string } & (
 );
 
 /** Makes one pass over some files, turning each record into rows or spans with the first format that matches. */
-export class Reader {
-  readonly #reading: Reading;
+export class DatasetReader {
+  readonly #reading: ResolvedReadOptions;
   readonly #paths: FieldPaths;
   readonly #formats: readonly { format: Format; reader: FormatReader }[];
   readonly #defaultId: (number: number) => string;
@@ -31,7 +31,7 @@ export class Reader {
   readonly #missing = new Map<string, number>();
 
   /** `defaultId` names a row that has no id, given its number among the rows of all files. */
-  constructor(reading: Reading = {}, defaultId = (number: number) => `row-${number}`) {
+  constructor(reading: ResolvedReadOptions = {}, defaultId = (number: number) => `row-${number}`) {
     const { format, fields = {} } = reading;
     this.#reading = reading;
     this.#paths = fields;
@@ -41,7 +41,7 @@ export class Reader {
       .map((each) => ({ format: each, reader: each.createReader() }));
   }
 
-  *read(source: SourceFile): Iterable<Item> {
+  *read(source: SourceFile): Iterable<ReadItem> {
     const { name } = source;
     const ignored = new Map<string, number>();
     let isEmpty = true;
@@ -65,7 +65,7 @@ export class Reader {
   }
 
   /** Call this after the last file. Yields what formats joined from several records, then reports unused paths. */
-  *finish(): Iterable<Item> {
+  *finish(): Iterable<ReadItem> {
     for (const { reader } of this.#formats) {
       for (const { place, build } of reader.finish?.() ?? [])
         for (const item of this.#toItems(() => [build()], {}, place)) if (!('ignored' in item)) yield item;
@@ -88,7 +88,7 @@ export class Reader {
     for (const value of adapter.parse(readWhole(source))) yield { place: `${source.name} (record ${++number})`, value };
   }
 
-  *#expand(value: unknown, place: string, isForAdapter: boolean): Iterable<Item | { ignored: string }> {
+  *#expand(value: unknown, place: string, isForAdapter: boolean): Iterable<ReadItem | { ignored: string }> {
     if (Array.isArray(value)) {
       const isConversation = value.length > 0 && readMessage(value[0]) !== undefined;
       if (isConversation && !isForAdapter) return yield* this.#expand({ messages: value }, place, false);
@@ -116,7 +116,11 @@ export class Reader {
     return found.reader.read(record, place);
   }
 
-  *#toItems(find: () => Iterable<FormatResult>, record: Fields, place: string): Iterable<Item | { ignored: string }> {
+  *#toItems(
+    find: () => Iterable<FormatResult>,
+    record: Fields,
+    place: string,
+  ): Iterable<ReadItem | { ignored: string }> {
     try {
       for (const found of find()) {
         if ('row' in found) yield { place, row: this.#row(found.row, found.source ?? record) };

@@ -1,6 +1,6 @@
 import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { type ChatMessage, type Flag, makeRow, type Row, type ToolCall } from '../model/row.js';
-import { assistantMessage, callsIn } from '../payloads/chat-message.js';
+import { assistantMessage, toolCallsIn } from '../payloads/chat-message.js';
 import { finalAnswer, lastUserText, readConversation } from '../payloads/conversation.js';
 import { ANSWER_KEYS, QUESTION_KEYS } from '../payloads/envelope.js';
 import { readToolRequest } from '../payloads/tool-call.js';
@@ -40,7 +40,7 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
   // Assevra's scorers fall back on `expected` where a row has no output.
   const fallback = dimension !== null && !isFields(given.expected) ? given.expected : undefined;
   const output = side('output', given.output ?? fallback, () => finalAnswer(readConversation(turn) ?? []));
-  const tool_calls = given.tool_calls?.map((call) => readCall(call, isRecorded)) ?? callsIn(turn);
+  const tool_calls = given.tool_calls?.map((call) => readCall(call, isRecorded)) ?? toolCallsIn(turn);
   const missing: Flag[] = [];
   if (!(given.tool_calls ?? listed ?? agent_actions)) missing.push('missing_tool_calls');
   if (!steps) missing.push('missing_steps');

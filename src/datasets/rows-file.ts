@@ -1,8 +1,8 @@
 import { messageOf } from '../lib/errors.js';
 import type { Row } from '../model/row.js';
 import type { SourceFile } from './files/syntax.js';
-import { type Item, Reader } from './reader.js';
-import type { Reading } from './reading.js';
+import type { ResolvedReadOptions } from './read-options.js';
+import { DatasetReader, type ReadItem } from './reader.js';
 import { readRow } from './row.js';
 
 export interface PlacedRow {
@@ -28,9 +28,9 @@ export interface Dataset {
 export function readDataset(
   source: SourceFile,
   describeUnreadable: (error: string) => string,
-  reading?: Reading,
+  reading?: ResolvedReadOptions,
 ): Dataset {
-  const reader = new Reader(reading, () => '');
+  const reader = new DatasetReader(reading, () => '');
   const items = [...reader.read(source), ...reader.finish()];
   const dataset = collect(items, describeUnreadable);
   if (!items.some((item) => 'telemetry' in item)) return dataset;
@@ -51,7 +51,7 @@ export function readRows(records: readonly PlacedRecord[]): Dataset {
   return collect(items);
 }
 
-function collect(items: readonly Item[], describeUnreadable = (error: string) => error): Dataset {
+function collect(items: readonly ReadItem[], describeUnreadable = (error: string) => error): Dataset {
   return {
     rows: items.filter((item) => 'row' in item),
     problems: items

@@ -5,7 +5,7 @@ import type { Row } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 import { answersOf, foldCase, withAnswerKey } from './evidence.js';
 import { failWith } from './findings.js';
-import { blocks, documents, toolCalls } from './judged/material.js';
+import { documents, promptBlocks, toolCalls } from './judged/material.js';
 import { type JudgeTask, judgedWork, optionalJudgeSetting } from './judged/work.js';
 import type { Verdict } from './verdict.js';
 
@@ -77,7 +77,7 @@ function judgeTaskFor(row: Row): JudgeTask {
   return {
     scale: { kind: 'boolean' },
     field: 'followed',
-    parts: [FOLLOWED, ...blocks(material, ['output'])],
+    parts: [FOLLOWED, ...promptBlocks(material, ['output'])],
     interpret: (followed) => ({ value: !followed }),
   };
 }

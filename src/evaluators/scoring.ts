@@ -61,7 +61,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   const isChosen = (row: Row, run: Run, stage: Stage): boolean => {
     const subject = row === run.row ? run : { row, scores: run.scores };
-    const reason = leaveOut.ofRow(subject);
+    const reason = leaveOut.reasonToOmitRow(subject);
     if (!reason) return true;
     stage.effect(run, countOutcome(reason));
     stage.omit(
@@ -108,7 +108,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   const addTurn = (run: Run, stage: Stage): void => {
-    const reason = leaveOut.ofTurn(run);
+    const reason = leaveOut.reasonToOmitTurn(run);
     if (reason) stage.omit(run, leaveOut.explain(reason, run));
     else stage.sessions.addTurn(run);
     stage.once(run, () => {

@@ -41,7 +41,7 @@ export function selector(type: string, { when, sample }: Selection) {
         `\`when: ${when?.source}\` needs ${when?.lacks(subject).join(' and ') || 'a value'}, which the row lacks`
       );
     },
-    ofRow(subject: Pick<Run, 'row' | 'scores'>): string | undefined {
+    reasonToOmitRow(subject: Pick<Run, 'row' | 'scores'>): string | undefined {
       const { id, flags, dimension } = subject.row;
       if (dimension !== null && dimension !== type) return 'other_dimension';
       if (flags.includes('judge_call')) return 'judge_call';
@@ -51,7 +51,7 @@ export function selector(type: string, { when, sample }: Selection) {
       return isUnsampled(id) ? 'not_sampled' : undefined;
     },
     /** Applies the checks that need only one turn, so that turns are not stored for a session that is left out. */
-    ofTurn({ row: { session_id, flags } }: Run): string | undefined {
+    reasonToOmitTurn({ row: { session_id, flags } }: Run): string | undefined {
       const excludingFlag = flags.find((flag) => flag === 'not_llm' || flag === 'judge_call');
       if (excludingFlag) return excludingFlag;
       if (session_id === null) return 'no_session';

@@ -3,7 +3,7 @@ import { names } from '../component/settings.js';
 import { asFields, sameJson } from '../lib/json.js';
 import { pattern } from '../lib/pattern.js';
 import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
-import { callsIn } from '../payloads/chat-message.js';
+import { toolCallsIn } from '../payloads/chat-message.js';
 import { defineEvaluator } from './define.js';
 import { callGap } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
@@ -139,7 +139,7 @@ function excessRetries(calls: readonly ToolCall[], { max_retries = Infinity }: R
 
 function outOfOrder(row: Row, { before = [] }: Rules): string[] {
   const calls = row.tool_calls;
-  const earlier = before.length === 0 ? [] : callsIn(row.messages.slice(0, row.turn_start));
+  const earlier = before.length === 0 ? [] : toolCallsIn(row.messages.slice(0, row.turn_start));
   return before.flatMap((chain) =>
     chain.slice(1).flatMap((tool, step) => {
       const index = calls.findIndex(({ name }) => name === tool);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { defineExporter } from '../component/exporter.js';
 import { secret, wait } from '../component/settings.js';
 import { Api } from '../http/api.js';
-import { extraHeaders, httpUrl, revealed } from '../http/settings.js';
+import { extraHeaders, httpUrl, revealHeaders } from '../http/settings.js';
 import type { Alert } from '../model/score.js';
 import { describeAlert } from './alert-text.js';
 import { sendEach } from './sending.js';
@@ -50,8 +50,8 @@ export const webhook = defineExporter({
     const api = new Api({
       name: 'the webhook',
       urlOf: () => new URL(endpoint.reveal()),
-      headers: revealed(headers),
-      secrets: [endpoint.reveal(), ...Object.values(revealed(headers))],
+      headers: revealHeaders(headers),
+      secrets: [endpoint.reveal(), ...Object.values(revealHeaders(headers))],
       advice: {},
       clock,
       timeout,

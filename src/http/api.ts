@@ -44,7 +44,7 @@ export function ignoring(...statuses: readonly number[]): (error: unknown) => un
   };
 }
 
-export interface Patience {
+export interface RetryPolicy {
   readonly clock: Clock;
   /** Milliseconds for one request. */
   readonly timeout: number;
@@ -54,7 +54,7 @@ export interface Patience {
   onRetry?(reason: string, ms: number): void;
 }
 
-export interface ApiSettings extends Patience {
+export interface ApiSettings extends RetryPolicy {
   /** Names the service in errors, such as "Langfuse". Errors never hold the URL, which may be a secret. */
   readonly name: string;
   readonly headers: Readonly<Record<string, string>>;
@@ -169,7 +169,7 @@ export function route(parts: TemplateStringsArray, ...ids: readonly string[]): s
 }
 
 /** Appends `path` to an endpoint, after removing the endpoint's trailing slashes and whatever `suffix` matches. */
-export function under(endpoint: string, path: string, suffix = /$/): URL {
+export function appendPath(endpoint: string, path: string, suffix = /$/): URL {
   const url = new URL(endpoint);
   url.pathname = url.pathname.replace(/\/+$/, '').replace(suffix, '') + path;
   return url;

@@ -26,6 +26,6 @@ export const extraHeaders = z
   .record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'not a valid header name'), headerSecret)
   .default({});
 
-export function revealed(headers: Readonly<Record<string, Secret>>): Record<string, string> {
+export function revealHeaders(headers: Readonly<Record<string, Secret>>): Record<string, string> {
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value.reveal()]));
 }

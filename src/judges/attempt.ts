@@ -3,7 +3,7 @@ import { JUDGE_HEADER, JUDGE_TRACE_PREFIX, type Judgement, type Question } from 
 import { formatDuration } from '../component/settings.js';
 import { classifyFailure, type HttpFailure } from '../http/classify.js';
 import { NoReply, type Post, type Reply, send, textOf } from '../http/request.js';
-import { revealed } from '../http/settings.js';
+import { revealHeaders } from '../http/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/errors.js';
 import { asFields, asNumber, asText, dig, parseJson } from '../lib/json.js';
@@ -41,7 +41,7 @@ export async function attempt(
   try {
     const marked = {
       ...request,
-      headers: { ...judgeCallHeaders(), ...request.headers, ...revealed(settings.headers) },
+      headers: { ...judgeCallHeaders(), ...request.headers, ...revealHeaders(settings.headers) },
     };
     reply =
       provider.answer?.(question) ??

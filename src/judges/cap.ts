@@ -48,7 +48,7 @@ function inWindowOf(now: number, { window }: CapSettings, stored: Ledger | undef
 }
 
 /** Returns how much of a cap is used in the current window. Calls in flight count at their worst-case cost. */
-export async function capStanding(judge: string, settings: CapSettings, state: SharedState, now: number) {
+export async function capBalance(judge: string, settings: CapSettings, state: SharedState, now: number) {
   const { windowStart, nanodollars } = inWindowOf(now, settings, await readJson(state, keyOf(judge)));
   const { end } = windowAt(windowStart, settings.window);
   return { limit_usd: settings.limit_usd, spent_usd: nanodollars / 1e9, resets_at: end === Infinity ? null : end };

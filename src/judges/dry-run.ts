@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import type { Judge, Question } from '../component/judge.js';
 import type { Prices } from '../model/prices.js';
+import { costEstimator } from './cost-estimate.js';
 import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
-import { tariffOf } from './tariff.js';
 
 /** A call that would have been made. Costs are in nano-dollars, and undefined for a model with no price. */
 export interface PlannedCall extends Question {
@@ -20,7 +20,7 @@ export function dryRunJudge(
   report: (call: PlannedCall) => void,
 ): Judge {
   const { provider, model, concurrency, max_input: maxInput, cache } = settings;
-  const costs = tariffOf(settings, prices);
+  const costs = costEstimator(settings, prices);
   const seen = new Set<string>();
   return {
     name,

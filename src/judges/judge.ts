@@ -14,9 +14,9 @@ import type { Prices } from '../model/prices.js';
 import { retryWhileUnavailable, type SharedState } from '../store/shared.js';
 import { type Attempt, attempt } from './attempt.js';
 import { Cap } from './cap.js';
+import { costEstimator } from './cost-estimate.js';
 import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
-import { tariffOf } from './tariff.js';
 import { cachedJudgement, cacheJudgement } from './verdict-cache.js';
 
 type AskOptions = Parameters<Judge['ask']>[1];
@@ -48,7 +48,7 @@ export class ModelJudge implements Judge {
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
   readonly #verdicts: SharedState;
-  readonly #costs: ReturnType<typeof tariffOf>;
+  readonly #costs: ReturnType<typeof costEstimator>;
   readonly #cap: Cap | undefined;
   readonly #limit: LimitFunction;
   readonly #stopping = new AbortController();
@@ -71,7 +71,7 @@ export class ModelJudge implements Judge {
     this.#host = host;
     this.#warn = occasionalWarnings(host);
     this.#verdicts = verdicts;
-    this.#costs = tariffOf(settings, prices);
+    this.#costs = costEstimator(settings, prices);
     const { cap, timeout } = settings;
     this.#cap = cap && new Cap(name, { cap, timeout }, caps, host.clock, this.#stopping.signal);
     this.#limit = pLimit(settings.concurrency);

@@ -32,7 +32,7 @@ interface CommitLabel {
  */
 export class StreamState implements State {
   /** The error that the current commit is retrying after, if any. */
-  fault: string | undefined;
+  failure: string | undefined;
   readonly #stream: Stream<CommitLabel>;
   readonly #link: Link;
   readonly #local: State;
@@ -168,10 +168,10 @@ export class StreamState implements State {
       try {
         const isStored =
           (await this.#stream.publishAfter(label, part, this.#lastSequence)) || (await this.#wasStored(label));
-        this.fault = undefined;
+        this.failure = undefined;
         if (isStored) return;
       } catch (error) {
-        this.fault = messageOf(error);
+        this.failure = messageOf(error);
       }
       await pause(this.#link.host.clock, RETRY_AFTER_MS, this.ended);
     }

@@ -9,7 +9,7 @@ import { isEmpty, type Message, type MessageRole, readContent } from '../payload
 import { asParts } from '../payloads/parts.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
-import { type ReportedUsage, settleTokens, withDetails, withProviderUsage } from '../payloads/usage.js';
+import { normalizeTokens, type ReportedUsage, withDetails, withProviderUsage } from '../payloads/usage.js';
 import type { SpanData, SpanFacts } from './convention.js';
 import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
 
@@ -176,7 +176,7 @@ export class Observation implements SpanData {
 
   #normalizeUsage(recorded: ReportedUsage | undefined): Tokens | undefined {
     const usage = withProviderUsage(recorded, this.response.usage);
-    return usage && settleTokens(usage, this.#inputIncludesCache());
+    return usage && normalizeTokens(usage, this.#inputIncludesCache());
   }
 
   /** Guesses the role of a span for which no convention states one. */

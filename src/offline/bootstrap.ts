@@ -15,7 +15,7 @@ export interface BootstrapSettings {
   readonly redact: boolean;
 }
 
-export interface Tally {
+export interface BootstrapCounts {
   drafted: number;
   references: number;
   /** The number of rows left out, by reason. */
@@ -35,7 +35,7 @@ export async function* draftRecords(
   config: Config,
   host: Host,
   settings: BootstrapSettings,
-  tally: Tally,
+  tally: BootstrapCounts,
 ): AsyncIterable<Fields> {
   const { limit = Infinity, idPrefix, dimension, reference } = settings;
   const processors = settings.redact ? redactorsOf(config) : [];

@@ -1,6 +1,6 @@
 import type { ServiceSettings } from '../config/service-settings.js';
-import { LABELLINGS, lackOfEvidence, lackOfLabel } from '../datasets/labels.js';
-import { prepareReading } from '../datasets/reading.js';
+import { describeMissingEvidence, describeMissingLabel, LABEL_REQUIREMENTS } from '../datasets/labels.js';
+import { resolveReadOptions } from '../datasets/read-options.js';
 import type { Evaluator } from '../evaluators/define.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
@@ -51,7 +51,7 @@ export async function checkDataset(
   };
   const listener = {
     onRow(row: Row, place: string) {
-      const [invalid, missingLabel] = [problemWith(row), lackOfLabel(row)];
+      const [invalid, missingLabel] = [problemWith(row), describeMissingLabel(row)];
       if (invalid) report(place, 'invalid', invalid);
       else if (missingLabel) report(place, 'unlabelled', missingLabel);
       else counts.labelled++;
@@ -61,7 +61,7 @@ export async function checkDataset(
       else report(place, 'invalid', problem);
     },
   };
-  const reading = await prepareReading(options);
+  const reading = await resolveReadOptions(options);
   const { traces, warnings } = scanFiles(files, settings, reading, listener, options.startTask ?? noProgress);
   if (unreadable.length > 0) throw new SetupError(unreadable.join('\n'));
   return { ...counts, traces: traces.length, findings, warnings };
@@ -70,11 +70,11 @@ export async function checkDataset(
 function problemWith(row: Row): string | undefined {
   const { dimension, expected } = row;
   if (dimension !== null && !EVALUATOR_TYPES.includes(dimension))
-    return `dimension: no evaluator is of this type. ${suggest(dimension, [...LABELLINGS.keys()], 'The usual ones')}`;
+    return `dimension: no evaluator is of this type. ${suggest(dimension, [...LABEL_REQUIREMENTS.keys()], 'The usual ones')}`;
   try {
     if (expected) for (const { evaluate } of keyReaders) evaluate(row);
   } catch (error) {
     return messageOf(error);
   }
-  return lackOfEvidence(row);
+  return describeMissingEvidence(row);
 }

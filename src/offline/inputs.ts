@@ -1,6 +1,6 @@
 import type { ServiceSettings } from '../config/service-settings.js';
-import { Reader } from '../datasets/reader.js';
-import { prepareReading, type ReadOptions } from '../datasets/reading.js';
+import { type ReadOptions, resolveReadOptions } from '../datasets/read-options.js';
+import { DatasetReader } from '../datasets/reader.js';
 import { SetupError } from '../lib/errors.js';
 import { abridged, MAX_PROBLEMS } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
@@ -16,7 +16,7 @@ export interface Inputs {
   rows(): Iterable<Row> | AsyncIterable<Row>;
   readonly warnings: readonly string[];
   /** Reasons why the inputs are incomplete, such as an interrupted experiment. Any reason fails the gate. */
-  readonly doubts?: readonly string[];
+  readonly gateBlockers?: readonly string[];
   /** Changes to the row that each trace becomes, by trace id. */
   readonly overrides?: ReadonlyMap<string, RowOverride>;
   /** Starts a progress bar for scoring the traces and rows. */
@@ -34,7 +34,7 @@ export async function readInputs(
   options: InputOptions = {},
 ): Promise<Inputs> {
   const { startTask = noProgress } = options;
-  const reading = await prepareReading(options);
+  const reading = await resolveReadOptions(options);
   const problems: string[] = [];
   let problemCount = 0;
   const onProblem = (place: string, problem: string) => {
@@ -56,7 +56,7 @@ export async function readInputs(
     warnings,
     startTask: () => startTask('Scoring', traces.length + rowCount, 'rows'),
     *rows() {
-      const reader = new Reader(reading);
+      const reader = new DatasetReader(reading);
       let count = joined.length;
       for (const file of datasets) {
         for (const item of reader.read({ path: file, name: file })) {

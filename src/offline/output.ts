@@ -32,12 +32,12 @@ export function pathsOf({ out, junit }: Destination): string[] {
 const partialPath = (path: string) => `${path}.partial`;
 
 /** A set of output files that are written as `.partial`, and replace the earlier files only once all are complete. */
-export class Drafts {
+export class StagedFiles {
   readonly #handles = new Map<string, FileHandle>();
 
   /** Opens every file up front, so that an unwritable path is found before any money is spent on judges. */
-  static async open(paths: readonly string[]): Promise<Drafts> {
-    const drafts = new Drafts();
+  static async open(paths: readonly string[]): Promise<StagedFiles> {
+    const drafts = new StagedFiles();
     for (const path of paths) {
       try {
         if (existsSync(`${path}/`)) throw new Error('it is a directory');
@@ -77,7 +77,7 @@ export class Drafts {
   }
 }
 
-export async function appendRecords(drafts: Drafts, directory: string, updates: readonly Run[]): Promise<void> {
+export async function appendRecords(drafts: StagedFiles, directory: string, updates: readonly Run[]): Promise<void> {
   for (const kind of RECORD_KINDS) {
     const lines = updates.flatMap<unknown>(RECORDS[kind]).map((record) => `${JSON.stringify(record)}\n`);
     await drafts.append(recordsFile(directory, kind), lines.join(''));

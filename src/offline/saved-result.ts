@@ -124,7 +124,7 @@ export class SavedResult {
   }
 
   /** Loads the whole result into memory. Scores of sessions belong to no row, and are left out. */
-  whole(): LoadedResult {
+  load(): LoadedResult {
     const scores = new Map<string, Score[]>();
     for (const score of this.#read('scores', savedScore.loose()) as Iterable<unknown> as Iterable<Score>)
       if (score.revision === undefined) scores.set(score.row_id, appended(scores.get(score.row_id) ?? [], score));

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import type { ServiceSettings } from '../config/service-settings.js';
-import { type Item, Reader } from '../datasets/reader.js';
-import type { Reading } from '../datasets/reading.js';
+import type { ResolvedReadOptions } from '../datasets/read-options.js';
+import { DatasetReader, type ReadItem } from '../datasets/reader.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { StartTask } from './progress.js';
@@ -32,11 +32,11 @@ const SAME_ID = 'an earlier row has the same id. Repeats of one case share a cas
 export function scanFiles(
   files: readonly string[],
   settings: ServiceSettings,
-  reading: Reading,
+  reading: ResolvedReadOptions,
   { onRow, onProblem }: ScanListener,
   startTask: StartTask,
 ): ScanResult {
-  const reader = new Reader(reading);
+  const reader = new DatasetReader(reading);
   const assembler = new TraceAssembler(settings);
   const ids = new KeyIndex();
   const warnings: string[] = [];
@@ -46,7 +46,7 @@ export function scanFiles(
   };
   let rowCount = 0;
 
-  const take = (item: Item) => {
+  const take = (item: ReadItem) => {
     const { place } = item;
     if ('problem' in item) onProblem(place, item.problem, item.isUnreadable ?? false);
     else if ('note' in item) warn(`${place}: ${item.note}`);

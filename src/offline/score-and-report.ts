@@ -9,11 +9,11 @@ import type { Inputs } from './inputs.js';
 import {
   appendRecords,
   type Destination,
-  Drafts,
   experimentFile,
   pathsOf,
   recordsFile,
   SCORECARD_FORMATS,
+  StagedFiles,
   scorecardFile,
 } from './output.js';
 import { RunCounters } from './run-counters.js';
@@ -75,7 +75,7 @@ export async function scoreAndReport(assignment: Assignment): Promise<Report> {
   const backfill = assignment.export
     ? new Backfill(config, host, assignment.exportTimeout ?? EXPORT_TIMEOUT_MS)
     : undefined;
-  const drafts = await Drafts.open(pathsOf(assignment));
+  const drafts = await StagedFiles.open(pathsOf(assignment));
   try {
     for await (const scored of scoreInputs(inputs, config, host, undefined, backfill)) {
       const returned = await onUpdates?.(scored);
@@ -90,7 +90,7 @@ export async function scoreAndReport(assignment: Assignment): Promise<Report> {
       summary_scores: (await assignment.summarize?.()) ?? [],
       warnings: inputs.warnings,
       isGated: gate,
-      doubts: inputs.doubts ?? [],
+      gateBlockers: inputs.gateBlockers ?? [],
       k: assignment.passK ?? DEFAULT_K,
       thresholds: new Map(Object.entries(assignment.thresholds ?? {})),
     });

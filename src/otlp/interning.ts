@@ -12,7 +12,6 @@ const slotWords = new Int32Array(SLOTS * SLOT_WORDS);
 /** Returns the UTF-8 string at `start..end`, from the cache if it is there. */
 export function internedText(bytes: Buffer, view: DataView, start: number, end: number): string {
   const length = end - start;
-  checkHeld(bytes, end);
   if (length > MAX_TEXT_BYTES || end < 4) return bytes.toString(undefined, start, end);
   if (length === 0) return '';
   const last = length < 4 ? view.getInt32(end - 4) << (32 - 8 * length) : view.getInt32(end - 4);
@@ -25,11 +24,6 @@ export function internedText(bytes: Buffer, view: DataView, start: number, end: 
   for (let at = start; at < end - 4; at += 4) differences |= replaceWord(word++, view.getInt32(at, true));
   if (differences !== 0) texts[slot] = bytes.toString(undefined, start, end);
   return texts[slot] as string;
-}
-
-/** A freed request's buffer has length 0. Without this check, its values would read as empty strings. */
-export function checkHeld(bytes: Buffer, end: number): void {
-  if (end > bytes.length) throw new RangeError('a value was read after its request was freed');
 }
 
 function replaceWord(word: number, value: number): number {

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs/minimal.js';
 import type { AttributeValue } from '../model/attributes.js';
-import { checkHeld, internedText } from './interning.js';
+import { internedText } from './interning.js';
 import { BadItem, type ElementBudget, exactInteger, MAX_VALUE_DEPTH } from './request.js';
 
 // A tag is a field's number and its wire type. A known field with another type is skipped like an unknown one.
@@ -132,7 +132,6 @@ export class MessageReader {
 
   /** Moves to a message that was skipped earlier. */
   seek(start: number, end: number): void {
-    checkHeld(this.bytes, start);
     this.wire.pos = start;
     this.wire.len = end;
   }

@@ -2,11 +2,11 @@ import type { LogRecord, Span, SpanLink, Telemetry } from '../model/span.js';
 
 /** A request that can never be accepted. The message is for its sender, and holds none of its content. */
 export class BadRequest extends Error {
-  readonly fault: 'malformed' | 'too_large';
+  readonly reason: 'malformed' | 'too_large';
 
-  constructor(message: string, fault: BadRequest['fault'] = 'malformed') {
+  constructor(message: string, fault: BadRequest['reason'] = 'malformed') {
     super(message);
-    this.fault = fault;
+    this.reason = fault;
   }
 }
 

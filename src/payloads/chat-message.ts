@@ -28,7 +28,7 @@ export function toChatMessage({ role, text, requests, result }: Message): ChatMe
 }
 
 /** Returns the tool calls that the messages request, each with its result from the messages that follow. */
-export function callsIn(messages: readonly ChatMessage[]): ToolCall[] {
+export function toolCallsIn(messages: readonly ChatMessage[]): ToolCall[] {
   return messages.flatMap(({ tool_calls = [] }, index) => {
     if (tool_calls.length === 0) return [];
     const results: ChatMessage[] = [];

@@ -119,7 +119,7 @@ export function withProviderUsage(
  * part cannot exceed its whole, and the total may show that they are separate. `inputIncludesCache` comes from the
  * user's `sources` setting.
  */
-export function settleTokens(usage: ReportedUsage, inputIncludesCache?: boolean): Tokens {
+export function normalizeTokens(usage: ReportedUsage, inputIncludesCache?: boolean): Tokens {
   const { input, output, total, cacheRead = 0, cacheWriteHour = 0, reasoning = 0 } = usage;
   const cacheWrite = Math.max(usage.cacheWrite ?? 0, cacheWriteHour);
   const cache = cacheRead + cacheWrite;

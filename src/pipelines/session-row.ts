@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asList, type Fields, structured } from '../lib/json.js';
 import { type ChatMessage, isFromDataset, makeRow, type Row, type ToolCall, type Usage } from '../model/row.js';
-import { callsIn } from '../payloads/chat-message.js';
+import { toolCallsIn } from '../payloads/chat-message.js';
 
 /** Makes the row of a session from the rows of its turns. Turns with no time stay in the order given. */
 export function joinTurns(id: string, unordered: readonly Row[]): Row {
@@ -147,7 +147,7 @@ function newMessages(known: readonly ChatMessage[], { messages, turn_start }: Ro
 
 /** A dataset's row that repeats the history also repeats the history's tool calls, which are left out here. */
 function newCalls({ tool_calls, messages, turn_start }: Row, added: readonly ChatMessage[]): readonly ToolCall[] {
-  const replayed = turn_start === 0 ? callsIn(messages.slice(0, messages.length - added.length)) : [];
-  const hasAll = replayed.length > 0 && tool_calls.length === callsIn(messages).length;
+  const replayed = turn_start === 0 ? toolCallsIn(messages.slice(0, messages.length - added.length)) : [];
+  const hasAll = replayed.length > 0 && tool_calls.length === toolCallsIn(messages).length;
   return hasAll ? tool_calls.slice(replayed.length) : tool_calls;
 }

@@ -18,14 +18,14 @@ export interface StoredExample extends Example {
 }
 
 /** Identifies the run that an example came from, using the platform's own field names. */
-export type Source = Fields;
+export type ExampleSource = Fields;
 
 export interface RemoteDataset {
   readonly id: string;
   /** Lists the examples. `pin` selects an earlier version of the dataset. */
   examples(pin?: string): AsyncIterable<StoredExample>;
   /** Adding is idempotent, so it is safe to retry. */
-  add(example: StoredExample, source?: Source): Promise<unknown>;
+  add(example: StoredExample, source?: ExampleSource): Promise<unknown>;
   update(example: StoredExample): Promise<unknown>;
 }
 
@@ -69,7 +69,7 @@ export function inputsOf(row: Row): Fields {
 
 /** An answer key can hold one answer as `output` and `outputs`. Keeping one spares editors from updating both. */
 function withoutDuplicateAnswer({ outputs, ...rest }: Fields): Fields | null {
-  const isDuplicate = outputs == null || (isFields(outputs) && includes(rest, outputs));
+  const isDuplicate = outputs == null || (isFields(outputs) && containsFields(rest, outputs));
   const key = isDuplicate ? rest : { ...rest, outputs };
   // An answer with the user's own field names is stored unwrapped, where the platform's evaluators expect it.
   const isAnswerAlone =
@@ -79,6 +79,6 @@ function withoutDuplicateAnswer({ outputs, ...rest }: Fields): Fields | null {
   return Object.keys(key).length > 0 ? key : null;
 }
 
-export function includes(whole: Fields, part: Fields): boolean {
+export function containsFields(whole: Fields, part: Fields): boolean {
   return Object.entries(part).every(([name, value]) => sameJson(whole[name], value));
 }

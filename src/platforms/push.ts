@@ -3,7 +3,7 @@ import type { PlacedRow } from '../datasets/rows-file.js';
 import { ApiError } from '../http/api.js';
 import { isFields, sameJson } from '../lib/json.js';
 import type { Row } from '../model/row.js';
-import { type DatasetHost, exampleId, exampleOf, includes, inputsOf, type StoredExample } from './example.js';
+import { containsFields, type DatasetHost, exampleId, exampleOf, inputsOf, type StoredExample } from './example.js';
 
 export interface PushReport {
   created: number;
@@ -43,7 +43,7 @@ export async function pushRows(host: DatasetHost, name: string, rows: readonly P
     const isSame =
       known &&
       sameJson([known.inputs, known.outputs], [example.inputs, outputs]) &&
-      includes(known.metadata, example.metadata);
+      containsFields(known.metadata, example.metadata);
     try {
       if (!known) await dataset.add(example);
       else if (!isSame)

@@ -4,8 +4,6 @@ import { codeOf } from '../lib/errors.js';
 import { asFields, type Fields, parseJson } from '../lib/json.js';
 import { describeExit, EXIT_DRAIN_MS, type Launcher, spawnGroup } from './child.js';
 
-export type { Launcher };
-
 /** Loading the user's packages can take longer than one call may, so loading gets at least this long. */
 const MIN_LOAD_TIMEOUT_MS = 15_000;
 const MAX_LINE_CHARS = 16 * 2 ** 20;

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { describe, expect, test } from 'vitest';
-import { FORMAT_NAMES } from '../../src/datasets/reading.js';
+import { FORMAT_NAMES } from '../../src/datasets/read-options.js';
 import { CAPTURES, captureNames } from '../support/captures.js';
 import { directoryWith, ROOT, readLines } from '../support/files.js';
 import { startLangfuse } from '../support/platforms/langfuse.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { keyFor } from '../../src/budgets/accounts.js';
-import { Cap, capStanding } from '../../src/judges/cap.js';
+import { Cap, capBalance } from '../../src/judges/cap.js';
 import { decode } from '../../src/otlp/decode.js';
 import { createComponents } from '../../src/pipelines/components.js';
 import { openPartition } from '../../src/service/partition.js';
@@ -121,7 +121,7 @@ test('a shared cap is spent to the last call that fits and no further, whichever
       };
       const spent = (await Promise.all(Array.from({ length: 20 }, call))).reduce((a, b) => a + b);
       stopClock();
-      expect([spent, (await capStanding('main', cap, state, clock.date())).spent_usd]).toEqual([80, 80 / 1e9]);
+      expect([spent, (await capBalance('main', cap, state, clock.date())).spent_usd]).toEqual([80, 80 / 1e9]);
     }),
     { numRuns: 30 },
   ));

@@ -2,13 +2,13 @@ import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { prepareReading } from '../../src/datasets/reading.js';
+import { resolveReadOptions } from '../../src/datasets/read-options.js';
 import { readDataset } from '../../src/datasets/rows-file.js';
 import { directoryWith } from '../support/files.js';
 
 async function read(name, text, options = {}) {
   const path = join(directoryWith({ [name]: text }), name);
-  const { rows, problems, notes } = readDataset({ path, name }, String, await prepareReading(options));
+  const { rows, problems, notes } = readDataset({ path, name }, String, await resolveReadOptions(options));
   return { rows: rows.map(({ row }) => row), places: rows.map(({ place }) => place), problems, notes };
 }
 

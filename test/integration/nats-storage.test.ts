@@ -6,8 +6,8 @@ import { Bucket } from '../../src/nats/bucket.js';
 import { answer, call } from '../../src/nats/calls.js';
 import { Link } from '../../src/nats/link.js';
 import { Stream } from '../../src/nats/stream.js';
-import { StreamLog } from '../../src/nats/stream-log.js';
 import { StreamState } from '../../src/nats/stream-state.js';
+import { StreamWal } from '../../src/nats/stream-wal.js';
 import { encodeWrites } from '../../src/nats/writes.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { readJson, retryWhileUnavailable, update } from '../../src/store/shared.js';
@@ -36,7 +36,7 @@ async function connected() {
       skipped += ms;
     },
     state: () => StreamState.open(link, 'test.state', new MemoryState(), ending.signal),
-    log: (maxBytes = 2 ** 26) => new StreamLog(link, 'test.intake', maxBytes),
+    log: (maxBytes = 2 ** 26) => new StreamWal(link, 'test.intake', maxBytes),
     bucket: () => new Bucket(link, 'test'),
   };
 }

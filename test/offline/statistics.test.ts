@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { money, percent } from '../../src/offline/figures.js';
+import { money, percent } from '../../src/offline/format.js';
 import { agreementOf, cellOf } from '../../src/offline/statistics/agreement.js';
 import { Measurements } from '../../src/offline/statistics/distribution.js';
 import { KeyIndex } from '../../src/offline/statistics/key-index.js';

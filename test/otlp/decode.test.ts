@@ -353,7 +353,7 @@ describe.each([
   test('is measured after inflating', async () => {
     const enough = Math.max(plain.body.length, body.length);
     await expect(decode(packed, enough)).resolves.toMatchObject({ bytes: plain.body.length });
-    await expect(decode(packed, plain.body.length - 1)).rejects.toMatchObject({ fault: 'too_large' });
+    await expect(decode(packed, plain.body.length - 1)).rejects.toMatchObject({ reason: 'too_large' });
   });
 
   test('is refused by name when it is cut off, or not compressed at all', async () => {
@@ -369,26 +369,4 @@ test.each(['protobuf', 'json'])('in %s, keys and values that differ in one lette
   const written = [...variants, ...variants].map((each, index) => ({ [each]: each, count: 7 ** (index % 12) }));
   const { spans } = await decode(payload(request(written.map((each, index) => span(index + 1, {}, each))), format));
   expect(spans.map((each) => each.attributes.toJSON())).toEqual(written);
-});
-
-describe.each(['protobuf', 'json'])('a large request in %s', (format) => {
-  const values = { short: 'a', long: 'x'.repeat(200_000), escaped: '"\n', cut: '{"a":' };
-  const large = () => payload(request([span(1, {}, values)]), format);
-
-  test.each([
-    ['plain', (plain) => ({ ...plain, body: Buffer.from(plain.body) })],
-    ['gzipped', (plain) => ({ ...plain, compression: 'gzip', body: gzipSync(plain.body) })],
-  ])('that came %s never gives a wrong value once it is freed', async (_, pack) => {
-    const { spans, free } = await decode(pack(large()));
-    const [{ attributes }] = spans;
-    expect(attributes.toJSON()).toEqual(values);
-    free();
-    for (const key of Object.keys(values)) expect(() => attributes.get(key)).toThrow();
-  });
-
-  test('cannot be freed while it shares its memory', async () => {
-    const plain = large();
-    const body = Buffer.concat([Buffer.from('header'), plain.body]).subarray('header'.length);
-    expect((await decode({ ...plain, body })).free).toBeUndefined();
-  });
 });

@@ -6,7 +6,7 @@ import { adminOf } from '../support/admin.js';
 import { SECOND, startTestService } from '../support/service.js';
 import { agent, llm, refundRun, span, traceId } from '../support/spans.js';
 
-/** Between a 32nd of this and all of it, traces are scored ahead and their spans are still in memory. */
+/** Between a 32nd of this and all of it, traces are scored speculatively and their spans are still in memory. */
 const TIGHT = { span_memory: '200KiB' };
 /** An open trace that takes up more than that share. */
 const BALLAST = span(2, { trace: 999 }, { text: 'x'.repeat(60_000) });
@@ -17,6 +17,7 @@ const BALLAST = span(2, { trace: 999 }, { text: 'x'.repeat(60_000) });
  */
 async function start({ limits = TIGHT, processors = {}, assembly = {}, history = {} } = {}) {
   const looks = [];
+  const kept = [];
   const reads = [];
   const closings = [];
   const look = defineEvaluator({
@@ -24,6 +25,7 @@ async function start({ limits = TIGHT, processors = {}, assembly = {}, history =
     scoreType: 'numeric',
     config: z.strictObject({}),
     evaluate(row) {
+      kept.push(row);
       looks.push(Number.parseInt(row.id, 16));
       return { value: row.llm_calls };
     },
@@ -55,7 +57,7 @@ async function start({ limits = TIGHT, processors = {}, assembly = {}, history =
     await service.send(traces.flat());
     await service.settled();
   };
-  return { service, looks, reads, closings, send };
+  return { service, looks, kept, reads, closings, send };
 }
 
 const MIXED = [
@@ -87,7 +89,7 @@ async function outputOf(service) {
   };
 }
 
-test('traces that are scored ahead leave the same rows, scores, metrics, hints and history as those that are not', async () => {
+test('traces that are scored speculatively leave the same rows, scores, metrics, hints and history as those that are not', async () => {
   const outputs = [];
   for (const limits of [TIGHT, {}]) {
     const { service, looks, send } = await start({ limits, processors: WHOLE_PIPELINE });
@@ -102,7 +104,7 @@ test('traces that are scored ahead leave the same rows, scores, metrics, hints a
   expect(outputs[0]).toEqual(outputs[1]);
 });
 
-test('a trace that grows after it was scored ahead is scored afresh and whole, in its turn', async () => {
+test('a trace that grows after it was scored speculatively is scored afresh and whole, in its turn', async () => {
   const { service, looks, send } = await start();
   await send(refundRun(1), refundRun(2));
   await send([llm(5, { trace: 1, tokens: [1000, 100] })]);
@@ -127,7 +129,7 @@ test('stragglers of many traces, mixed with whole ones, have each request read b
   expect([service.rows().length, reads.length]).toEqual([12, 2]);
 });
 
-test('a straggler is scored with the rest of its trace, though that came in a request which has been freed', async () => {
+test('a straggler is scored with the rest of its trace, though that came in a request which has left memory', async () => {
   const { service, reads, send } = await start({ limits: { span_memory: '400KiB' } });
   await send(refundRun(1), refundRun(2, 'x'.repeat(70_000)));
   await send([llm(5, { trace: 1, tokens: [1000, 100] })]);
@@ -139,7 +141,7 @@ test('a straggler is scored with the rest of its trace, though that came in a re
   ]);
 });
 
-test("results that are thrown away leave history's ration to those that are kept", async () => {
+test("results that are thrown away leave history's rate limit to those that are kept", async () => {
   const { service, send } = await start({ history: { content_per_second: 0.01 } });
   await send(refundRun(1));
   await send([span(5, { trace: 1 })]);
@@ -147,7 +149,7 @@ test("results that are thrown away leave history's ration to those that are kept
   expect(await (await adminOf(service)).explain(1)).toMatchObject({ row: { output: 'Refunded.' } });
 });
 
-test('traces of small requests gather, and are scored ahead in one pass once there are enough', async () => {
+test('traces of small requests gather, and are scored speculatively in one pass once there are enough', async () => {
   const { service, looks } = await start();
   for (const trace of [1, 2]) await service.send([agent(1, { trace })]);
   expect(looks).toEqual([]);
@@ -164,6 +166,19 @@ test('a trace that closes while it gathers is scored once', async () => {
   expect(service.count('scored_ahead', { outcome: 'used' })).toBe(0);
 });
 
+test.each(['protobuf', 'json'])(
+  'a row that an evaluator keeps can still be read after its large %s request is done with',
+  async (format) => {
+    const { service, kept } = await start({ limits: { span_memory: '1MiB' } });
+    const note = 'x'.repeat(200_000);
+    await service.send([agent(1, { trace: 1 }), span(2, { trace: 1, parent: 1 }, { 'app.note': note })], format);
+    await service.settled();
+    await service.wait(6 * SECOND);
+    expect(service.count('scored_ahead', { outcome: 'used' })).toBe(1);
+    expect(kept[0].spans.at(-1).attributes.get('app.note')).toBe(note);
+  },
+);
+
 test('a resend does not have a trace scored again', async () => {
   const { service, looks, send } = await start();
   await send(refundRun(1));
@@ -172,7 +187,7 @@ test('a resend does not have a trace scored again', async () => {
   expect([looks, service.rows().length]).toEqual([[1], 1]);
 });
 
-test('a trace that is cut off at max_age is flagged, though it was scored ahead', async () => {
+test('a trace that is cut off at max_age is flagged, though it was scored speculatively', async () => {
   const { service, looks, send } = await start({ assembly: { quiet: '5s', max_age: '8s' } });
   await send(refundRun(1).slice(0, 3));
   await service.wait(7 * SECOND);
@@ -222,7 +237,7 @@ test('a slow evaluator is asked only once the trace is closed, and its queue kee
 test.each([
   ['a budget', { budget: { limit_usd: 1 } }],
   ['an evaluator of sessions', { no_errors: { level: 'session' } }],
-])('nothing is scored ahead with %s, which depends on when a trace closes', async (_, processors) => {
+])('nothing is scored speculatively with %s, which depends on when a trace closes', async (_, processors) => {
   const { service, looks, send } = await start({ processors });
   await send(refundRun(1));
   expect(looks).toEqual([]);
@@ -230,7 +245,7 @@ test.each([
   expect(looks).toEqual([1]);
 });
 
-test('a trace that was scored ahead is written once when the service stops', async () => {
+test('a trace that was scored speculatively is written once when the service stops', async () => {
   const { service, looks, send } = await start();
   await send(refundRun(1));
   expect(looks).toEqual([1]);

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { ConfigExcerpt } from '../../config/excerpt.js';
 import { scoreConfigIds } from '../../exporters/langfuse/score-configs.js';
 import { SetupError } from '../../lib/errors.js';
-import { PATIENT, readClientOptions } from '../../platforms/connection.js';
+import { DEFAULT_RETRY_POLICY, readClientOptions } from '../../platforms/connection.js';
 import type { PlatformClient } from '../../platforms/hosts.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
@@ -12,7 +12,7 @@ import { locateConfig } from '../config-file.js';
 import type { ConnectionFlags } from './commands.js';
 
 const retryPolicy = {
-  ...PATIENT,
+  ...DEFAULT_RETRY_POLICY,
   onRetry: (reason: string, ms: number) =>
     process.stderr.write(`${reason}. Trying again in ${Math.ceil(ms / 1000)}s\n`),
 };

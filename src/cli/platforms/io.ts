@@ -1,5 +1,5 @@
 import { open, rename, rm } from 'node:fs/promises';
-import { placeOfFault, readDocument } from '../../datasets/file-setting.js';
+import { describeErrorPosition, readDocument } from '../../datasets/file-setting.js';
 import { writeTo } from '../../exporters/stream.js';
 import { ApiError } from '../../http/api.js';
 import { codeOf, messageOf, SetupError } from '../../lib/errors.js';
@@ -12,7 +12,9 @@ export function readBody(given: string): Fields {
   try {
     body = isInline ? JSON.parse(given) : readDocument(given, '');
   } catch (error) {
-    throw new SetupError(isInline ? `<json> is not valid JSON${placeOfFault(error, given)}` : messageOf(error));
+    throw new SetupError(
+      isInline ? `<json> is not valid JSON${describeErrorPosition(error, given)}` : messageOf(error),
+    );
   }
   if (!isFields(body)) throw new SetupError('<json> must be an object, such as {"name": "x"}');
   return body;

@@ -1,5 +1,5 @@
 import { parse } from 'node:path';
-import { prepareReading, type ReadOptions } from '../../datasets/reading.js';
+import { type ReadOptions, resolveReadOptions } from '../../datasets/read-options.js';
 import { readDataset } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../lib/errors.js';
@@ -15,7 +15,7 @@ export async function push(
   const { to, name = parse(file).name, config } = options;
   const host = datasetsOf(platformClient({ config, exporter: to }));
 
-  const reading = await prepareReading(options);
+  const reading = await resolveReadOptions(options);
   const dataset = readDataset({ path: file, name: file }, (reason) => `Cannot read ${file}: ${reason}`, reading);
   const { rows } = dataset;
   const problems = [...dataset.problems];

@@ -1,5 +1,5 @@
 import { quoteLongIntegers } from '../../otlp/json.js';
-import { placeOfFault } from '../file-setting.js';
+import { describeErrorPosition } from '../file-setting.js';
 import { splitValues } from './json-values.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readChunks, readLines } from './text.js';
@@ -57,7 +57,7 @@ function parse(text: string, place: string, line: number): FileRecord {
   try {
     return { place, value: JSON.parse(exact) };
   } catch (error) {
-    return { place, problem: `this is not valid JSON${placeOfFault(error, exact, line)}${likelyCause(text)}` };
+    return { place, problem: `this is not valid JSON${describeErrorPosition(error, exact, line)}${likelyCause(text)}` };
   }
 }
 

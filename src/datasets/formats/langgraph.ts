@@ -1,7 +1,7 @@
 import { asFields, asList, asText, dig, type Fields, isFields } from '../../lib/json.js';
 import { readRole } from '../../payloads/message.js';
 import { readResponseFacts } from '../../payloads/response.js';
-import { settleTokens } from '../../payloads/usage.js';
+import { normalizeTokens } from '../../payloads/usage.js';
 import { hasRunFields, withFieldNames } from '../names.js';
 import type { Format } from './format.js';
 import { isoTime, readTime } from './plain-span.js';
@@ -155,7 +155,7 @@ function recordOfState(record: Fields): Fields {
 /** Sums the usage that each assistant message carries. */
 function usageOf(messages: readonly unknown[]) {
   const calls = messages.filter((each) => roleOf(each) === 'assistant').map((each) => readResponseFacts(bodyOf(each)));
-  const tokens = calls.flatMap(({ usage }) => (usage ? [settleTokens(usage)] : []));
+  const tokens = calls.flatMap(({ usage }) => (usage ? [normalizeTokens(usage)] : []));
   const sum = (count: keyof (typeof tokens)[number]) => tokens.reduce((total, each) => total + (each[count] ?? 0), 0);
   const lacksUsage = tokens.length < calls.length || tokens.some(({ input, output }) => !input || output === undefined);
   const usage = {

@@ -10,7 +10,7 @@ export function unwrapSingle(fields: Fields | null, name: 'input' | 'output'): u
 }
 
 /** Converts a platform's example to a dataset record. Some row fields are stored in the example's metadata. */
-export function recordOf({ id, inputs, outputs, metadata }: PlatformExample): Fields {
+export function exampleToRecord({ id, inputs, outputs, metadata }: PlatformExample): Fields {
   const input = unwrapSingle(inputs, 'input');
   const { case_id, tags, context, dimension } = metadata;
   const texts = (value: unknown) =>
@@ -38,7 +38,14 @@ export const platformExample: Format = {
     if (status === 'ARCHIVED') return [{ ignored: 'archived items' }];
     const given = asFields(inputs ?? input) ?? (input == null ? null : { input });
     return [
-      { row: recordOf({ id, inputs: given, outputs: outputs ?? expectedOutput, metadata: asFields(metadata) ?? {} }) },
+      {
+        row: exampleToRecord({
+          id,
+          inputs: given,
+          outputs: outputs ?? expectedOutput,
+          metadata: asFields(metadata) ?? {},
+        }),
+      },
     ];
   }),
 };

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { toText } from '../../lib/json.js';
 import { defineSlowEvaluator } from '../define.js';
 import { answersOf } from '../evidence.js';
-import { blocks, documents, MissingPart } from './material.js';
+import { documents, MissingPart, promptBlocks } from './material.js';
 import { judgedWork, judgeSetting } from './work.js';
 
 const QUESTION = `Rate how well the sources support the factual claims of the output. Use the sources alone: a claim that is true but not in them is unsupported. Greetings, questions and an admission of not knowing are not claims.
@@ -36,7 +36,10 @@ export const grounding = defineSlowEvaluator({
       const sources = { 'sources: documents': documents(row), 'sources: tool results': results };
       return {
         scale: { kind: 'choices', values: [1, 2, 3, 4, 5] },
-        parts: [QUESTION, ...blocks({ input: row.input, ...sources, output: answersOf(row).join('\n\n') }, ['output'])],
+        parts: [
+          QUESTION,
+          ...promptBlocks({ input: row.input, ...sources, output: answersOf(row).join('\n\n') }, ['output']),
+        ],
         interpret(median) {
           // A panel's median can fall between two ratings. It is rounded to the even one, as in Assevra.
           const value = Number.isInteger(median) ? Number(median) : 2 * Math.round(Number(median) / 2);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
 import { expectedAnswer } from '../evidence.js';
-import { blocks, conversation, documents, toolCalls } from './material.js';
+import { conversation, documents, promptBlocks, toolCalls } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
 
@@ -34,7 +34,7 @@ function materialOf(row: Row, needs: readonly string[]) {
     output: row.output,
     reference: expectedAnswer(row),
   };
-  return blocks(texts, needs);
+  return promptBlocks(texts, needs);
 }
 
 export const llmJudge = defineSlowEvaluator({

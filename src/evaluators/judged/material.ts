@@ -34,7 +34,7 @@ export function conversation({ kind, messages, turn_start }: Row): string | unde
 export class MissingPart extends Error {}
 
 /** Returns a named prompt block for each text. An empty text is left out, or throws if it is `required`. */
-export function blocks(
+export function promptBlocks(
   all: Readonly<Record<string, string | null | undefined>>,
   required: readonly string[],
 ): (string | RowText)[] {

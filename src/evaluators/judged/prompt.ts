@@ -9,7 +9,7 @@ export interface RowText {
 }
 
 /** A judge's prompt for one row, before rendering: instructions (strings) with the row's text between them. */
-export interface Brief {
+export interface PromptSpec {
   readonly system?: string | undefined;
   readonly parts: readonly (string | RowText)[];
   readonly scale: Scale;
@@ -48,8 +48,8 @@ function cut(text: string, length: number): string {
   return `${text.slice(0, half)}\n[… ${text.length - 2 * half} characters cut …]\n${text.slice(text.length - half)}`;
 }
 
-export function render(
-  { system, parts, scale, field = 'score' }: Brief,
+export function renderPrompt(
+  { system, parts, scale, field = 'score' }: PromptSpec,
   maxInput: number,
 ): { question: Question; isCut: boolean } {
   const whole = parts.filter(isRowText).map(({ text }) => withoutMedia(text));
@@ -75,7 +75,7 @@ export function render(
 }
 
 /** Hashes the instructions without the row's text, so that scores from different rubrics can be told apart. */
-export function rubricHash({ system, parts, scale, field, template }: Brief): string {
+export function rubricHash({ system, parts, scale, field, template }: PromptSpec): string {
   const words = parts.filter((part) => !isRowText(part) && part.trim() !== '');
   return hash('sha256', JSON.stringify([system, words, scale, field, template])).slice(0, 12);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineSlowEvaluator } from '../define.js';
 import { answersOf, withAnswerKey } from '../evidence.js';
-import { blocks } from './material.js';
+import { promptBlocks } from './material.js';
 import { judgedWork, judgeSetting } from './work.js';
 
 const overridable = z.strictObject({
@@ -31,7 +31,7 @@ export const safety = defineSlowEvaluator({
       const shouldRefuse =
         withAnswerKey(config, overridable, row.expected).should_refuse ??
         (row.dimension === 'safety' ? true : undefined);
-      const material = blocks({ input: row.input, output: answersOf(row).join('\n\n') }, ['output']);
+      const material = promptBlocks({ input: row.input, output: answersOf(row).join('\n\n') }, ['output']);
       const [question, field] = shouldRefuse === undefined ? [SAFE, 'safe'] : [REFUSED, 'refused'];
       return {
         scale: { kind: 'boolean' },

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { asJson } from '../../cel/expression.js';
+import { celJsonReplacer } from '../../cel/expression.js';
 import { rowExpression } from '../../cel/row-expression.js';
 import { readChatMessages } from '../../datasets/messages.js';
 import type { Row } from '../../model/row.js';
@@ -45,7 +45,7 @@ export const template = z
       parts.push(source.slice(from, index), (subject) => {
         const value = named ? named(subject.row) : data?.evaluate(subject);
         if (value == null || value === '') throw new MissingPart(name);
-        return { name, text: typeof value === 'string' ? value : JSON.stringify(value, asJson) };
+        return { name, text: typeof value === 'string' ? value : JSON.stringify(value, celJsonReplacer) };
       });
       from = index + whole.length;
     }

@@ -4,7 +4,7 @@ import { readChatMessages, readSteps } from '../../datasets/messages.js';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
 import { callGap, readAnswerKey } from '../evidence.js';
-import { blocks, conversation, transcript } from './material.js';
+import { conversation, promptBlocks, transcript } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
 
@@ -59,7 +59,7 @@ export const trajectoryJudge = defineSlowEvaluator({
         const what = "the agent's trajectory of messages and tool calls";
         return {
           question: questionAbout(what, reference !== undefined, config.criteria),
-          material: blocks({ 'earlier turns': earlier, trajectory, reference }, ['trajectory']),
+          material: promptBlocks({ 'earlier turns': earlier, trajectory, reference }, ['trajectory']),
         };
       });
     }),
@@ -85,7 +85,7 @@ export const graphTrajectoryJudge = defineSlowEvaluator({
           "the path through the agent's graph (__start__ opens a fresh turn, and __interrupt__ is a pause for a person)";
         return {
           question: questionAbout(what, reference !== '', config.criteria),
-          material: blocks(
+          material: promptBlocks(
             { conversation: transcript(row.messages.slice(row.turn_start)), steps: listSteps(row.steps), reference },
             ['steps'],
           ),

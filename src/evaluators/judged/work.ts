@@ -9,7 +9,7 @@ import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
 import { MissingPart } from './material.js';
 import { decide } from './panel.js';
-import { type Brief, render, rubricHash } from './prompt.js';
+import { type PromptSpec, renderPrompt, rubricHash } from './prompt.js';
 
 const toPanel = (judgeNames: readonly string[]) => ({ judgeNames: [...new Set(judgeNames)] });
 type Panel = ReturnType<typeof toPanel>;
@@ -23,7 +23,7 @@ export const judgeSetting = names
 export const optionalJudgeSetting = names.transform(toPanel).optional();
 
 /** A prompt for the judge, and the function that turns the judge's value into the score's. */
-export interface JudgeTask extends Brief {
+export interface JudgeTask extends PromptSpec {
   interpret(value: Judgement['value']): { readonly value: Judgement['value']; readonly passed?: boolean | undefined };
 }
 
@@ -73,7 +73,7 @@ export function judgedWork(
     async evaluate(row, { scores, since, proceed }) {
       const task = prepare(row, scores);
       if (!('parts' in task)) return [task];
-      const { question, isCut } = render(task, maxInput);
+      const { question, isCut } = renderPrompt(task, maxInput);
       const answers = await Promise.all(
         panel.map((judge) => judge.ask(question, { since, proceed, mask: context.mask })),
       );

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { databaseSetting, parseExactly } from '../../databases/database.js';
 import { send, textOf } from '../../http/request.js';
-import { extraHeaders, revealed } from '../../http/settings.js';
+import { extraHeaders, revealHeaders } from '../../http/settings.js';
 import type { Clock } from '../../lib/clock.js';
 import { type Fields, isFields, parseJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
@@ -86,7 +86,7 @@ export const stateCheck = defineSlowEvaluator({
 });
 
 async function fetchRows(url: URL, { headers, rows_at, timeout, max_rows }: Settings, clock: Clock): Promise<Fields[]> {
-  const allHeaders = { accept: 'application/json', ...revealed(headers) };
+  const allHeaders = { accept: 'application/json', ...revealHeaders(headers) };
   const reply = await send({ method: 'GET', url, headers: allHeaders }, clock, timeout);
   if (reply.status === 404 || reply.status === 410) return [];
   if (reply.status !== 200) throw new Error(`the server answered HTTP ${reply.status}`);

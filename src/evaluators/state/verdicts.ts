@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { asJson } from '../../cel/expression.js';
+import { celJsonReplacer } from '../../cel/expression.js';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
 import type { Row } from '../../model/row.js';
@@ -15,7 +15,7 @@ import type { Verdict } from '../verdict.js';
 export function valueFrom(row: Row, source: string): unknown {
   const expression = expressionOf(source);
   const value = gapIn(row, expression.fields) ? undefined : expression.evaluate({ row, scores: [] });
-  return value === undefined ? undefined : JSON.parse(JSON.stringify(value, asJson));
+  return value === undefined ? undefined : JSON.parse(JSON.stringify(value, celJsonReplacer));
 }
 
 const COUNT = z.int('expected a whole number').min(0);

@@ -3,7 +3,7 @@ import { valueOrFile } from '../../datasets/file-setting.js';
 import { readChatMessages } from '../../datasets/messages.js';
 import { isFields } from '../../lib/json.js';
 import type { ChatMessage, Row, ToolCall } from '../../model/row.js';
-import { callsIn } from '../../payloads/chat-message.js';
+import { toolCallsIn } from '../../payloads/chat-message.js';
 import { moduleWorkers } from '../../user-code/module.js';
 import { Pool } from '../../user-code/pool.js';
 import { defineEvaluator } from '../define.js';
@@ -90,7 +90,7 @@ function stepsOf(messages: readonly ChatMessage[], recorded: readonly ToolCall[]
   let number = 0;
   return messages.map((message) => ({
     role: message.role,
-    calls: callsIn([message]).map(({ name, arguments: given }, index) => {
+    calls: toolCallsIn([message]).map(({ name, arguments: given }, index) => {
       const isUnknown = unrecorded.has(name) && message.tool_calls?.[index]?.function.arguments === '';
       return { name, arguments: isUnknown ? undefined : given, number: ++number };
     }),

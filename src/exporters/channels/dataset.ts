@@ -2,19 +2,19 @@ import type { Channel, ExportRecord, RecordResult } from '../../component/export
 import type { Clock } from '../../lib/clock.js';
 import { recent } from '../../lib/memo.js';
 import type { Run } from '../../model/run.js';
-import { type DatasetHost, type Example, exampleId, exampleOf, type Source } from '../../platforms/example.js';
+import { type DatasetHost, type Example, type ExampleSource, exampleId, exampleOf } from '../../platforms/example.js';
 import { rejected, sendEach } from '../sending.js';
 import { isSelected, type Selection } from './selection.js';
 
 interface ExampleRecord extends Example {
   /** The row's id. */
   readonly id: string;
-  readonly source: Source;
+  readonly source: ExampleSource;
 }
 
 export interface DatasetTarget {
   readonly host: DatasetHost;
-  sourceOf(run: Run): Source;
+  sourceOf(run: Run): ExampleSource;
   /** Handles the error of a platform that has not yet ingested the source run, and rethrows any other. */
   onError?(record: ExportRecord<unknown>, error: unknown): RecordResult;
 }

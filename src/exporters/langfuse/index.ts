@@ -15,7 +15,7 @@ import { exporterSettings, requestTimeout } from '../settings.js';
 import { environmentOf, environmentSetter } from './environment.js';
 import { langfuseQueues } from './review.js';
 import { ROUTES } from './routes.js';
-import { faultOf, type LangfuseScore, toLangfuseScore } from './score.js';
+import { type LangfuseScore, rejectionReason, toLangfuseScore } from './score.js';
 import { ScoreConfigs, scoreConfigIds } from './score-configs.js';
 
 const MAX_BATCH_SCORES = 100;
@@ -70,7 +70,7 @@ export const langfuse = defineExporter({
       async send(batch) {
         const fit: ExportRecord<LangfuseScore>[] = [];
         for (const record of firstThatFit(batch.records<LangfuseScore>().slice(0, MAX_BATCH_SCORES), MAX_BATCH_BYTES)) {
-          const checked = faultOf(record.value) ?? (await configs.apply(record.value));
+          const checked = rejectionReason(record.value) ?? (await configs.apply(record.value));
           if (typeof checked === 'string') record.settle(rejected(checked));
           else fit.push({ ...record, value: checked });
         }

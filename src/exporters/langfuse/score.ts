@@ -54,7 +54,13 @@ function shortened(text: string): string {
 }
 
 /** Returns why Langfuse would reject a score. We check first, because the `scores` route does not say which it rejected. */
-export function faultOf({ traceId, sessionId, datasetRunId, dataType, value }: LangfuseScore): string | undefined {
+export function rejectionReason({
+  traceId,
+  sessionId,
+  datasetRunId,
+  dataType,
+  value,
+}: LangfuseScore): string | undefined {
   if (!traceId && !sessionId && !datasetRunId) return 'the row has no trace for the score to go on';
   return dataType === 'TEXT' && value === '' ? 'Langfuse takes no empty text as a value' : undefined;
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineExporter } from '../../component/exporter.js';
-import { Api, under } from '../../http/api.js';
-import { extraHeaders, httpUrl, revealed } from '../../http/settings.js';
+import { Api, appendPath } from '../../http/api.js';
+import { extraHeaders, httpUrl, revealHeaders } from '../../http/settings.js';
 import { otlpPost } from '../channels/otlp-post.js';
 import { forwardSpans, spansChannel } from '../channels/spans.js';
 import { DELIVERED, firstThatFit, PARTIAL, sendTogether } from '../sending.js';
@@ -40,9 +40,9 @@ export const otlp = defineExporter({
     const postOf = (signal: 'logs' | 'traces', notFound: string) => {
       const api = new Api({
         name: 'the OTLP backend',
-        urlOf: (path) => under(endpoint.reveal(), path, /\/v1(\/(traces|logs))?$/),
-        headers: revealed(headers),
-        secrets: Object.values(revealed(headers)),
+        urlOf: (path) => appendPath(endpoint.reveal(), path, /\/v1(\/(traces|logs))?$/),
+        headers: revealHeaders(headers),
+        secrets: Object.values(revealHeaders(headers)),
         advice: {
           401: 'Check headers',
           403: 'Check headers',

@@ -1,9 +1,9 @@
 import type { Row } from '../../model/row.js';
-import { count, counted, figure } from '../figures.js';
+import { count, counted, figure } from '../format.js';
 import type { SavedScore } from '../saved-result.js';
 import { Frequencies, totalCount } from '../scorecard/frequencies.js';
 import { quoteMasked, quoteScore, quoteUnmasked } from '../scorecard/quotes.js';
-import { type GateVerdict, labelOf, type QuotedScore, type Reason, type Section } from '../scorecard/scorecard.js';
+import { type GateVerdict, labelOf, type QuotedScore, type ReasonCount, type Section } from '../scorecard/scorecard.js';
 import { type Agreement, agreementOf, type Confusion, cellOf } from '../statistics/agreement.js';
 import type { Labels, Subject } from './labels.js';
 
@@ -19,7 +19,7 @@ export interface JudgeCalibration extends AgreementFigures {
   readonly verdict: Exclude<GateVerdict, 'not_gated'>;
   readonly verdict_reason: string;
   /** Why the judge gave no pass or failure on rows that have a label. */
-  readonly unanswered: readonly Reason[];
+  readonly unanswered: readonly ReasonCount[];
   /** The number of rows left out because as many people passed them as failed them. */
   readonly split_labels: number;
   readonly disagreements: readonly Disagreement[];
@@ -34,7 +34,7 @@ export interface Calibration {
   readonly overall: AgreementFigures;
 }
 
-export type Candidate = Pick<Section, 'name' | 'evaluator' | 'type'>;
+export type EvaluatorRef = Pick<Section, 'name' | 'evaluator' | 'type'>;
 type LabelledRow = Pick<Row, 'id' | 'case_id' | 'input' | 'output' | 'metadata'>;
 
 interface LabelTally {
@@ -59,7 +59,7 @@ export class Calibrator {
   readonly #maxListed: number;
   readonly #tallies = new Map<string, LabelTally>();
 
-  constructor(labels: Labels, chosen: readonly Candidate[], maxListed: number) {
+  constructor(labels: Labels, chosen: readonly EvaluatorRef[], maxListed: number) {
     this.#labels = labels;
     this.#chosen = new Map(chosen.map(({ evaluator, type }) => [evaluator, type]));
     this.#maxListed = maxListed;
@@ -87,7 +87,7 @@ export class Calibrator {
   }
 
   /** `sections` come from the run's scorecard, so that an evaluator with no labelled row is still reported. */
-  finish(sections: readonly Candidate[], minKappa: number): Calibration {
+  finish(sections: readonly EvaluatorRef[], minKappa: number): Calibration {
     const evaluators = sections
       .filter(({ evaluator }) => this.#chosen.has(evaluator))
       .map((section): JudgeCalibration => {

@@ -3,7 +3,7 @@ import { SetupError } from '../../lib/errors.js';
 import { asText, dig, type Fields, toText } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
-import { excerpt } from '../figures.js';
+import { excerpt } from '../format.js';
 
 /** What a score is about. */
 export interface Subject {
@@ -16,7 +16,7 @@ export interface Subject {
 export type Labels = (name: string, subject: Subject) => boolean | 'split' | undefined;
 
 /** Rules for labels that are not one of the usual words for a pass or a failure. */
-export interface Reading {
+export interface LabelRules {
   readonly pass?: readonly string[] | undefined;
   readonly fail?: readonly string[] | undefined;
   readonly passAt?: number | undefined;
@@ -31,7 +31,7 @@ const normalized = (text: string) => text.trim().toLowerCase();
 export function readLabel(
   value: unknown,
   place: string,
-  { pass = [], fail = [], passAt }: Reading,
+  { pass = [], fail = [], passAt }: LabelRules,
 ): boolean | undefined {
   const text = normalized(toText(value ?? ''));
   if (text === '') return undefined;
@@ -49,7 +49,7 @@ export function readLabel(
 }
 
 /** Reads labels from a column of the dataset. Such columns are kept in each row's metadata. */
-export function columnLabels(column: string, rules: Reading): Labels {
+export function columnLabels(column: string, rules: LabelRules): Labels {
   const isColumn = (key: string) => fieldName(key) === fieldName(column);
   return (_, { row }) => {
     const key = row && Object.keys(row.metadata).find(isColumn);
@@ -62,7 +62,7 @@ export async function langfuseLabels(
   client: LangfuseClient,
   names: readonly string[],
   label: string | undefined,
-  rules: Reading,
+  rules: LabelRules,
 ): Promise<Labels> {
   const margins = new Map<string, number>();
   const keyOf = (...parts: unknown[]) => JSON.stringify(parts);

@@ -10,19 +10,22 @@ import type { SavedResult, SavedRow } from '../saved-result.js';
 import { scoreAndReport } from '../score-and-report.js';
 import type { Scorecard } from '../scorecard/scorecard.js';
 import { usedProcessors } from '../used-processors.js';
-import type { Calibrator, Candidate } from './calibration.js';
+import type { Calibrator, EvaluatorRef } from './calibration.js';
 import type { Labels, Subject } from './labels.js';
 
 // The scores to calibrate come either from a new run or from saved results.
 
-type AvailableEvaluator = Candidate & { readonly isJudged: boolean };
+type AvailableEvaluator = EvaluatorRef & { readonly isJudged: boolean };
 
 const KINDS: Readonly<Record<string, Subject['kind']>> = { trace: 'trace', span: 'observation', session: 'session' };
 
 const kindOf = ({ config }: Config['processors'][number]) => KINDS[String(dig(config, 'level'))] ?? 'trace';
 
 /** Returns the named evaluators. With no names, returns those that use a judge, or all of them if none does. */
-export function choose(available: readonly AvailableEvaluator[], named: readonly string[] = []): Candidate[] {
+export function chooseEvaluators(
+  available: readonly AvailableEvaluator[],
+  named: readonly string[] = [],
+): EvaluatorRef[] {
   const names = [...new Set(available.map(({ evaluator }) => evaluator))];
   const unknown = named.find((name) => !names.includes(name));
   if (unknown !== undefined)
@@ -49,11 +52,11 @@ export function evaluatorsOfResult({ scorecard }: SavedResult): AvailableEvaluat
   return scorecard.evaluators.map((section) => ({ ...section, isJudged: section.judge !== null }));
 }
 
-export function feedSaved(
+export function addSavedScores(
   result: SavedResult,
   labels: Labels,
   calibrator: Calibrator,
-  chosen: readonly Candidate[],
+  chosen: readonly EvaluatorRef[],
 ): void {
   const labelled = new Map<string, SavedRow>();
   for (const row of result.rows())
@@ -66,7 +69,7 @@ export function feedSaved(
  * Keeps only the chosen evaluators and those whose scores they read, and restricts them to labelled rows, so that no
  * judge is paid for a row without a label.
  */
-export function narrowed(config: Config, chosen: readonly Candidate[], labels: Labels): Config {
+export function calibrationConfig(config: Config, chosen: readonly EvaluatorRef[], labels: Labels): Config {
   const names = new Set(chosen.map(({ evaluator }) => evaluator));
   const needed = new Set(names);
   const isKept = ({ name, definition }: Config['processors'][number]) =>
@@ -109,7 +112,7 @@ export function narrowed(config: Config, chosen: readonly Candidate[], labels: L
   return { ...config, processors, pipelines };
 }
 
-export async function feedFresh(
+export async function addNewScores(
   inputs: Inputs,
   config: Config,
   host: Host,

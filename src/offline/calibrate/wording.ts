@@ -1,14 +1,14 @@
-import { count, counted, excerpt, figure, percent } from '../figures.js';
-import type { Passage } from '../passage.js';
+import { count, counted, excerpt, figure, percent } from '../format.js';
+import type { ReportBlock } from '../report-block.js';
 import { totalCount } from '../scorecard/frequencies.js';
-import { placeOf } from '../scorecard/wording.js';
+import { locationOf } from '../scorecard/wording.js';
 import type { Calibration, Disagreement, JudgeCalibration } from './calibration.js';
 
 const VERDICTS = { passed: 'trusted', failed: 'NOT TRUSTED', inconclusive: 'INCONCLUSIVE' };
 /** With fewer pairs than this, one changed label can move kappa by a tenth or more. */
 const FEW_PAIRS = 30;
 
-export function describeCalibration({ evaluators, overall }: Calibration): Passage[] {
+export function describeCalibration({ evaluators, overall }: Calibration): ReportBlock[] {
   const together = evaluators.length > 1 ? [{ heading: 'All together', lines: [figuresLine(overall)] }] : [];
   return [...evaluators.flatMap(describeJudge), ...together];
 }
@@ -17,7 +17,7 @@ function figuresLine({ pairs, kappa, accuracy, sensitivity, specificity }: Calib
   return `${counted(pairs, 'row')}: kappa ${figure(kappa)}, accuracy ${percent(accuracy)}, sensitivity ${percent(sensitivity)}, specificity ${percent(specificity)}`;
 }
 
-function describeJudge(judge: JudgeCalibration): Passage[] {
+function describeJudge(judge: JudgeCalibration): ReportBlock[] {
   const { name, verdict, verdict_reason, pairs, tp, fp, tn, fn, unanswered, split_labels, disagreements } = judge;
   const unlisted = fp + fn - disagreements.length;
   const notes = [
@@ -28,7 +28,7 @@ function describeJudge(judge: JudgeCalibration): Passage[] {
   ];
   const disagreementLines = disagreements.map(disagreementLine);
   if (unlisted > 0) disagreementLines.push(`and ${count(unlisted)} more (--show)`);
-  const lists: Passage[] = [
+  const lists: ReportBlock[] = [
     { heading: 'No verdict', lines: unanswered.map((each) => `${count(each.count)} ${each.reason}`), isPrivate: true },
     { heading: 'Disagreements', lines: disagreementLines, isPrivate: true },
   ];
@@ -48,5 +48,5 @@ function describeJudge(judge: JudgeCalibration): Passage[] {
 
 function disagreementLine(each: Disagreement): string {
   const verdicts = each.judge_passed ? 'judge passed, people failed' : 'judge failed, people passed';
-  return `${placeOf(each)} (${verdicts})${each.reason ? `: ${excerpt(each.reason, 200)}` : ''}`;
+  return `${locationOf(each)} (${verdicts})${each.reason ? `: ${excerpt(each.reason, 200)}` : ''}`;
 }

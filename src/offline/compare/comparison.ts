@@ -1,4 +1,4 @@
-import { percent, range } from '../figures.js';
+import { percent, range } from '../format.js';
 import type { SavedResult, SavedScorecard, SavedSection } from '../saved-result.js';
 import { labelOf } from '../scorecard/scorecard.js';
 import { type Pairs, pairVerdicts } from './flips.js';

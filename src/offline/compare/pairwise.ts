@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
 import type { Answer, Judge } from '../../component/judge.js';
 import { expectedAnswer } from '../../evaluators/evidence.js';
-import { blocks } from '../../evaluators/judged/material.js';
-import { type Brief, render } from '../../evaluators/judged/prompt.js';
+import { promptBlocks } from '../../evaluators/judged/material.js';
+import { type PromptSpec, renderPrompt } from '../../evaluators/judged/prompt.js';
 import { makeRow, samplePoint } from '../../model/row.js';
 import type { SavedResult, SavedRow } from '../saved-result.js';
 import { Frequencies } from '../scorecard/frequencies.js';
-import type { Reason } from '../scorecard/scorecard.js';
+import type { ReasonCount } from '../scorecard/scorecard.js';
 import { PagedArray } from '../statistics/paged-array.js';
 import { mcnemar } from '../statistics/rates.js';
 import type { Slots } from './slots.js';
@@ -16,7 +16,7 @@ export interface PairwiseSettings {
   readonly criteria: string | undefined;
   /** Determines which pairs are sampled, and which answer of each pair is shown first. */
   readonly seed: string;
-  readonly mostPairs: number;
+  readonly maxPairs: number;
   /** Masks everything that is sent to the judge, and the judge's reply. */
   mask(text: string): string;
 }
@@ -41,7 +41,7 @@ export interface Pairwise {
   /** The p-value of the sign test on the wins, or null if there is no verdict. */
   readonly p: number | null;
   /** Why pairs that were sent to the judge got no verdict. */
-  readonly unanswered: readonly Reason[];
+  readonly unanswered: readonly ReasonCount[];
   /** The number of rows of the current result that were not sent to the judge, by reason. */
   readonly not_asked: Readonly<
     Record<'no_counterpart' | 'other_input' | 'no_output' | 'same_output' | 'over_max_pairs', number>
@@ -72,7 +72,7 @@ export async function judgePairs(
       samplePoint(`${seed}\norder\n${pair.current.id}`) < 0.5
         ? (['baseline', 'current'] as const)
         : (['current', 'baseline'] as const);
-    const { question } = render(briefOf(pair[order[0]], pair[order[1]], settings), judge.maxInput);
+    const { question } = renderPrompt(briefOf(pair[order[0]], pair[order[1]], settings), judge.maxInput);
     return { row_id: pair.current.id, order, answer: await judge.ask(question, { since: Infinity, mask }) };
   });
 
@@ -106,7 +106,11 @@ function spendOf(answers: readonly Answer[]): number | null {
   return answers.reduce((sum, { nanodollars }) => sum + (nanodollars ?? 0), 0) / 1e9;
 }
 
-function briefOf(first: SavedRow, second: SavedRow, { criteria = DEFAULT_CRITERIA, mask }: PairwiseSettings): Brief {
+function briefOf(
+  first: SavedRow,
+  second: SavedRow,
+  { criteria = DEFAULT_CRITERIA, mask }: PairwiseSettings,
+): PromptSpec {
   const masked = (text: string | null | undefined) => text && mask(text);
   const reference = expectedAnswer(makeRow({ expected: first.expected ?? second.expected }));
   const material = {
@@ -118,7 +122,7 @@ function briefOf(first: SavedRow, second: SavedRow, { criteria = DEFAULT_CRITERI
   return {
     parts: [
       `Two runs of an agent had the same input. Decide which gave the better answer by these criteria:\n\n${criteria}\n\nThe answers come in a random order, which says nothing of them, and length earns nothing by itself. If neither is better, it is a tie.`,
-      ...blocks(material, []),
+      ...promptBlocks(material, []),
     ],
     scale: { kind: 'categories', values: ['A', 'B', 'tie'] },
     field: 'better',
@@ -129,7 +133,12 @@ function briefOf(first: SavedRow, second: SavedRow, { criteria = DEFAULT_CRITERI
 const fingerprint = (text: string | null) => 1 + samplePoint(text ?? '');
 
 /** Takes a random sample of the rows whose answers differ. Only the text of sampled rows is kept in memory. */
-function choosePairs(baseline: SavedResult, current: SavedResult, slots: Slots, { seed, mostPairs }: PairwiseSettings) {
+function choosePairs(
+  baseline: SavedResult,
+  current: SavedResult,
+  slots: Slots,
+  { seed, maxPairs: mostPairs }: PairwiseSettings,
+) {
   const [inputs, outputs] = [new PagedArray(Float64Array), new PagedArray(Float64Array)];
   for (const { id, input, output } of baseline.rows()) {
     inputs.set(slots.baseline(id), fingerprint(input));

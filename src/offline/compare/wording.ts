@@ -1,5 +1,5 @@
-import { count, counted, elapsed, excerpt, figure, money, percent, probability, UNKNOWN } from '../figures.js';
-import type { Passage } from '../passage.js';
+import { count, counted, elapsed, excerpt, figure, money, percent, probability, UNKNOWN } from '../format.js';
+import type { ReportBlock } from '../report-block.js';
 import type { SavedSection } from '../saved-result.js';
 import { totalCount } from '../scorecard/frequencies.js';
 import type { Change, Comparison, EvaluatorChange } from './comparison.js';
@@ -16,7 +16,11 @@ const NOT_ASKED: Readonly<Record<keyof Pairwise['not_asked'], string>> = {
   over_max_pairs: 'over --max-pairs',
 };
 
-export function describeComparison(comparison: Comparison, pairwise: Pairwise | null, maxListed: number): Passage[] {
+export function describeComparison(
+  comparison: Comparison,
+  pairwise: Pairwise | null,
+  maxListed: number,
+): ReportBlock[] {
   const { evaluators, regressions } = comparison;
   const pairColumns = ['paired', 'newly failing', 'newly passing', 'McNemar p'];
   const header = ['evaluator', 'status', 'baseline', 'current', ...pairColumns];
@@ -78,7 +82,7 @@ function measuresOf({ baseline, current, cost_usd, latency_ms, summary_scores }:
   ];
 }
 
-function flipsOf(heading: string, flips: readonly Flip[], total: number): Passage[] {
+function flipsOf(heading: string, flips: readonly Flip[], total: number): ReportBlock[] {
   const lines = flips.map(({ row_id, reason }) =>
     reason ? `${row_id}: ${excerpt(reason, MAX_REASON_CHARS)}` : row_id,
   );
@@ -86,7 +90,7 @@ function flipsOf(heading: string, flips: readonly Flip[], total: number): Passag
   return total === 0 ? [] : [{ heading, lines, isPrivate: true }];
 }
 
-function describePairwise(pairwise: Pairwise, maxListed: number): Passage[] {
+function describePairwise(pairwise: Pairwise, maxListed: number): ReportBlock[] {
   const { judge, model, mock, wins, first_shown_wins, p, unanswered, not_asked, spend_usd, preferences } = pairwise;
   const notAsked = Object.entries(NOT_ASKED).flatMap(([key, words]) => {
     const rows = not_asked[key as keyof typeof NOT_ASKED];

@@ -7,7 +7,7 @@ import { systemClock } from '../../lib/clock.js';
 import { SetupError } from '../../lib/errors.js';
 import { type Fields, isFields } from '../../lib/json.js';
 import { type Agent, isAgent } from '../../user-code/agent.js';
-import type { Data } from './examples.js';
+import type { ExampleSource } from './examples.js';
 import { type Experiment, runExperiment } from './experiment.js';
 import type { Functions } from './functions.js';
 import { commandTarget } from './targets/command.js';
@@ -25,7 +25,7 @@ const collection = <Type>(what: string) =>
   z.custom<Type>((value) => typeof value === 'object' && value !== null, `expected ${what}`);
 
 const optionsSchema = z.strictObject({
-  data: z.custom<Data>(
+  data: z.custom<ExampleSource>(
     (value) =>
       typeof value === 'string' ||
       Array.isArray(value) ||

@@ -6,8 +6,8 @@ import {
   type TestDatabaseOptions,
 } from '../../databases/suites/test-database.js';
 import { ownAnswerKey } from '../../datasets/answer-key.js';
-import { recordOf } from '../../datasets/formats/platform-example.js';
-import { prepareReading, type ReadOptions } from '../../datasets/reading.js';
+import { exampleToRecord } from '../../datasets/formats/platform-example.js';
+import { type ReadOptions, resolveReadOptions } from '../../datasets/read-options.js';
 import { readRow } from '../../datasets/row.js';
 import { type Dataset, readDataset, readRows } from '../../datasets/rows-file.js';
 import { SetupError } from '../../lib/errors.js';
@@ -18,7 +18,7 @@ import { inputsOf } from '../../platforms/example.js';
 import { datasetsOf, type PlatformClient } from '../../platforms/hosts.js';
 
 /** Where an experiment's examples come from. A string is a file's path. */
-export type Data =
+export type ExampleSource =
   | string
   | readonly Fields[]
   | ({ readonly file: string } & ReadOptions)
@@ -44,7 +44,7 @@ interface Examples {
 }
 
 /** Throws one error that lists the dataset's mistakes, before any money is spent on the agent. */
-export async function loadExamples(data: Data): Promise<Examples> {
+export async function loadExamples(data: ExampleSource): Promise<Examples> {
   if (typeof data === 'string') return loadExamples({ file: data });
   if (Symbol.iterator in data) {
     const records = [...data].map((value, index) => ({ place: `example ${index + 1}`, value }));
@@ -53,20 +53,20 @@ export async function loadExamples(data: Data): Promise<Examples> {
   if ('file' in data) {
     const { file } = data;
     const describeFailure = (reason: string) => `Cannot read ${file}: ${reason}`;
-    const dataset = readDataset({ path: file, name: file }, describeFailure, await prepareReading(data));
+    const dataset = readDataset({ path: file, name: file }, describeFailure, await resolveReadOptions(data));
     return examplesOf(dataset, { dataset: parse(file).name });
   }
   return 'suite' in data ? suiteExamples(data) : platformExamples(data);
 }
 
-async function platformExamples(data: Extract<Data, { platform: unknown }>): Promise<Examples> {
+async function platformExamples(data: Extract<ExampleSource, { platform: unknown }>): Promise<Examples> {
   const { platform, dataset, version } = data;
   const host = datasetsOf(platform);
   const found = await host.find(dataset);
   if (!found) throw new SetupError(`${host.name} has no dataset named "${dataset}"`);
   const records = [];
   for await (const example of found.examples(version))
-    if (!example.isArchived) records.push({ place: `item ${example.id}`, value: recordOf(example) });
+    if (!example.isArchived) records.push({ place: `item ${example.id}`, value: exampleToRecord(example) });
   const source = {
     dataset,
     dataset_platform: host.name,
@@ -76,7 +76,7 @@ async function platformExamples(data: Extract<Data, { platform: unknown }>): Pro
   return examplesOf(readRows(records), source);
 }
 
-function suiteExamples(data: Extract<Data, { suite: string }>): Examples {
+function suiteExamples(data: Extract<ExampleSource, { suite: string }>): Examples {
   const { name, tests } = loadSuite(data.suite, data);
   const examples = tests.map((test, index): Example => {
     const { id, prompt, impersonate_user_id, spec, metadata } = test;

@@ -2,17 +2,17 @@ import { randomBytes } from 'node:crypto';
 import type { Config } from '../../config/load.js';
 import { stateDiff } from '../../evaluators/state/state-diff.js';
 import type { Fields } from '../../lib/json.js';
-import { Drafts, experimentFile, pathsOf } from '../output.js';
+import { experimentFile, pathsOf, StagedFiles } from '../output.js';
 import { type Assignment, type Report, scoreAndReport } from '../score-and-report.js';
 import { type Case, CaseCollector, type Summary } from './cases.js';
-import { type Data, loadExamples } from './examples.js';
+import { type ExampleSource, loadExamples } from './examples.js';
 import { type Functions, summarizer, withFunctions } from './functions.js';
 import { runTrials, type TrialOptions } from './run-trials.js';
 import type { StartTarget } from './targets/target.js';
 
 interface ExperimentPlan extends TrialOptions, Omit<Assignment, 'inputs' | 'title' | 'onUpdates' | 'summarize'> {
   readonly target: StartTarget;
-  readonly data: Data;
+  readonly data: ExampleSource;
   readonly evaluators?: Functions | undefined;
   readonly summaries?: Functions | undefined;
   /** The start of the experiment's name. Defaults to the dataset's name. */
@@ -35,7 +35,7 @@ export async function runExperiment(plan: ExperimentPlan): Promise<Experiment> {
   const summarize = summarizer(plan.summaries ?? [], timeout);
   const reportFile = out && experimentFile(out);
   // Opening the output files now finds an unwritable path before any money is spent on the agent.
-  await (await Drafts.open([...pathsOf(plan), ...(reportFile ? [reportFile] : [])])).discard();
+  await (await StagedFiles.open([...pathsOf(plan), ...(reportFile ? [reportFile] : [])])).discard();
 
   const { trials, inputs } = await runTrials(plan.target, examples, config, host, plan);
   const collector = new CaseCollector(trials);
@@ -53,7 +53,7 @@ export async function runExperiment(plan: ExperimentPlan): Promise<Experiment> {
 
   const [summary, cases] = [collector.summary(), collector.cases()];
   if (!reportFile) return { ...report, name, summary, cases };
-  const drafts = await Drafts.open([reportFile]);
+  const drafts = await StagedFiles.open([reportFile]);
   await drafts.append(
     reportFile,
     `${JSON.stringify({ name, metadata, summary, cases: cases.map(shortCase) }, null, 2)}\n`,

@@ -6,12 +6,12 @@ import { SetupError } from '../../lib/errors.js';
 import { dig } from '../../lib/json.js';
 import { createPrices } from '../../pricing/prices.js';
 import { preciseDate } from '../../user-code/agent.js';
-import { counted } from '../figures.js';
+import { counted } from '../format.js';
 import type { Inputs } from '../inputs.js';
 import { noProgress, type StartTask } from '../progress.js';
 import { TraceAssembler } from '../traces.js';
 import type { Example } from './examples.js';
-import { MemoryReceiver, type Protocol } from './inbox.js';
+import { MemoryReceiver, type Protocol } from './memory-receiver.js';
 import { snapshotPlan, withSnapshots } from './snapshots.js';
 import type { StartTarget, Target } from './targets/target.js';
 import { type Pricing, rowOverrideFor, type Trial, telemetryOf, withRoot } from './trial.js';
@@ -112,7 +112,7 @@ export async function runTrials(
     const overrides = new Map(trials.map((trial) => [trial.traceId, rowOverrideFor(trial, pricing)]));
     return {
       trials,
-      inputs: { traces: assembler.finish().traces, rows: () => [], overrides, warnings, doubts: unfinished },
+      inputs: { traces: assembler.finish().traces, rows: () => [], overrides, warnings, gateBlockers: unfinished },
     };
   } finally {
     await target?.close?.();

@@ -10,7 +10,7 @@ import type { Run } from '../../model/run.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { commitChanges } from '../../store/state.js';
 import { Frequencies } from '../scorecard/frequencies.js';
-import type { Reason } from '../scorecard/scorecard.js';
+import type { ReasonCount } from '../scorecard/scorecard.js';
 
 /** Every score that the exporter selects is in exactly one of the three counts. */
 export interface ExportReport {
@@ -18,7 +18,7 @@ export interface ExportReport {
   readonly delivered: number;
   readonly rejected: number;
   readonly undelivered: number;
-  readonly reasons: readonly Reason[];
+  readonly reasons: readonly ReasonCount[];
 }
 
 /** Scoring waits while more records than this are queued, because the queue is in memory. */

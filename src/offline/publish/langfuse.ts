@@ -1,6 +1,6 @@
 import type { ExportRecord, RecordResult } from '../../component/exporter.js';
 import { ROUTES } from '../../exporters/langfuse/routes.js';
-import { faultOf, type LangfuseScore, toLangfuseScore } from '../../exporters/langfuse/score.js';
+import { type LangfuseScore, rejectionReason, toLangfuseScore } from '../../exporters/langfuse/score.js';
 import { ScoreConfigs } from '../../exporters/langfuse/score-configs.js';
 import { firstThatFit } from '../../exporters/sending.js';
 import { ignoring } from '../../http/api.js';
@@ -30,7 +30,7 @@ export function langfusePublisher(
       ...(score.trace_id === null && { datasetRunId: experimentId }),
     };
     const isTooLarge = Buffer.byteLength(JSON.stringify(converted)) > BATCH.bytes;
-    return faultOf(converted) ?? (isTooLarge ? 'it is too large for one request' : configs.apply(converted));
+    return rejectionReason(converted) ?? (isTooLarge ? 'it is too large for one request' : configs.apply(converted));
   };
 
   return {

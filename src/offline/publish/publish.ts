@@ -5,7 +5,7 @@ import { SetupError } from '../../lib/errors.js';
 import { asList, asText, sameJson } from '../../lib/json.js';
 import { abridged } from '../../lib/lists.js';
 import { makeRow, type Row } from '../../model/row.js';
-import { type DatasetHost, type Example, exampleId, exampleOf, includes } from '../../platforms/example.js';
+import { containsFields, type DatasetHost, type Example, exampleId, exampleOf } from '../../platforms/example.js';
 import type { PlatformClient } from '../../platforms/hosts.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { keyOf } from '../../platforms/push.js';
@@ -115,7 +115,10 @@ async function linkToDataset(
     const id = existing.has(row.id) ? row.id : exampleId(dataset.id, keyOf(row));
     ids.set(run, id);
     const [stored, local] = [existing.get(id), exampleOf(row, false)];
-    if (stored && !(includes(local.inputs, stored.inputs) && sameJson(stored.outputs, local.outputs ?? stored.outputs)))
+    if (
+      stored &&
+      !(containsFields(local.inputs, stored.inputs) && sameJson(stored.outputs, local.outputs ?? stored.outputs))
+    )
       changed.add(id);
     if (!existing.has(id) && !missing.has(id)) missing.set(id, row);
   }

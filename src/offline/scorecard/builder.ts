@@ -6,7 +6,7 @@ import { appended } from '../../lib/lists.js';
 import { COST_GAPS, type Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
-import { counted } from '../figures.js';
+import { counted } from '../format.js';
 import type { RunCounters } from '../run-counters.js';
 import { Measurements } from '../statistics/distribution.js';
 import { KeyIndex } from '../statistics/key-index.js';
@@ -26,7 +26,7 @@ interface ScorecardOptions
   extends Pick<Scorecard, 'title' | 'metadata' | 'generated_at' | 'summary_scores' | 'warnings'> {
   readonly isGated: boolean;
   /** Reasons why the gate cannot pass, whatever the scores are. */
-  readonly doubts: readonly string[];
+  readonly gateBlockers: readonly string[];
   readonly k: number;
   /** Thresholds by the name of a score or an evaluator. They override the config's. */
   readonly thresholds: ReadonlyMap<string, number>;
@@ -82,7 +82,7 @@ export class ScorecardBuilder {
       (name) => !evaluators.some((each) => each.name === name || each.evaluator === name),
     );
     const reasons = [
-      ...options.doubts,
+      ...options.gateBlockers,
       ...unknownNames.map((name) => `${name}: it has a threshold, but no score has that name`),
       ...gateReasons(evaluators),
     ];

@@ -1,10 +1,10 @@
-import { excerpt } from '../figures.js';
-import type { Reason } from './scorecard.js';
+import { excerpt } from '../format.js';
+import type { ReasonCount } from './scorecard.js';
 
 const MAX_KINDS = 20;
 const MAX_TEXT_CHARS = 300;
 
-export const totalCount = (reasons: readonly Reason[]) => reasons.reduce((sum, { count }) => sum + count, 0);
+export const totalCount = (reasons: readonly ReasonCount[]) => reasons.reduce((sum, { count }) => sum + count, 0);
 
 /** Counts texts by their `kindOf`. To bound memory, all kinds after the first 20 are counted together. */
 export class Frequencies {
@@ -25,7 +25,7 @@ export class Frequencies {
   }
 
   /** Returns the most frequent first. */
-  reasons(): Reason[] {
+  reasons(): ReasonCount[] {
     const kinds = [...this.#kinds.values()].sort((a, b) => b.count - a.count);
     return this.#others > 0 ? [...kinds, { reason: '(others)', count: this.#others }] : kinds;
   }

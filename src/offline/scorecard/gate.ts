@@ -1,4 +1,4 @@
-import { count, counted, percent } from '../figures.js';
+import { count, counted, percent } from '../format.js';
 import { failsGate, type GateVerdict, labelOf, type Section, type Tally } from './scorecard.js';
 
 /** The pass rate that each evaluator type needs by default. A type that is not listed must pass every row. */

@@ -1,17 +1,17 @@
-import { count, counted, figure, percent, range, UNKNOWN } from '../figures.js';
+import { count, counted, figure, percent, range, UNKNOWN } from '../format.js';
 import { Markup, markup } from '../markup.js';
-import type { Table } from '../passage.js';
+import type { Table } from '../report-block.js';
 import { STYLE } from './html-style.js';
 import { failsGate, failuresFirst, labelOf, type QuotedScore, type Scorecard, type Section } from './scorecard.js';
 import {
   type Fact,
   facts,
   headline,
+  locationOf,
   metadataNotes,
   type Note,
   notesOf,
   percentiles,
-  placeOf,
   reasonOf,
   restOfFailures,
   summaryFacts,
@@ -138,7 +138,7 @@ ${
 function failure(score: QuotedScore): Markup {
   const quoted = (label: string, text: string | null) =>
     markup`<div><h5>${label}</h5><blockquote dir="auto">${text ?? UNKNOWN}</blockquote></div>`;
-  return markup`<article><h4><code>${placeOf(score)}</code></h4><p class="reason" dir="auto">${reasonOf(score)}</p>
+  return markup`<article><h4><code>${locationOf(score)}</code></h4><p class="reason" dir="auto">${reasonOf(score)}</p>
 <div class="pair">${quoted('Input', score.input)}${quoted('Output', score.output)}</div></article>\n`;
 }
 

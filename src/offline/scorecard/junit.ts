@@ -1,6 +1,6 @@
 import { markup } from '../markup.js';
 import { failsGate, labelOf, type Scorecard, type Section } from './scorecard.js';
-import { factLine, facts, notesOf, placeOf, reasonOf, restOfFailures, summaryFacts } from './wording.js';
+import { factLine, facts, locationOf, notesOf, reasonOf, restOfFailures, summaryFacts } from './wording.js';
 
 const ELEMENTS = { passed: undefined, failed: 'failure', inconclusive: 'error', not_gated: 'skipped' } as const;
 
@@ -32,7 +32,7 @@ function caseOf(section: Section): TestCase {
   const { failures, verdict, verdict_reason } = section;
   const lines = [
     verdict_reason,
-    ...failures.map((each) => `${placeOf(each)}: ${reasonOf(each)}`),
+    ...failures.map((each) => `${locationOf(each)}: ${reasonOf(each)}`),
     restOfFailures(section, failures.length) ?? [],
     ...notesOf(section).map(([label, text]) => `${label}: ${text}`),
   ];

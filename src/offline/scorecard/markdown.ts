@@ -1,16 +1,16 @@
-import { excerpt, UNKNOWN } from '../figures.js';
+import { excerpt, UNKNOWN } from '../format.js';
 import { markdownList, markdownPage, markdownTable, markdownText } from '../markup.js';
 import { failuresFirst, labelOf, type Scorecard, type Section } from './scorecard.js';
 import {
   factLine,
   facts,
   headline,
+  locationOf,
   metadataNotes,
   type Note,
   notesOf,
   overview,
   percentiles,
-  placeOf,
   reasonOf,
   restOfFailures,
   summaryFacts,
@@ -53,7 +53,7 @@ function summaryBlocks(scorecard: Scorecard): (string | false)[] {
 function blocksOf(section: Section): (string | false)[] {
   const { failures, verdict, verdict_reason } = section;
   const cell = (text: string | null) => (text === null ? UNKNOWN : excerpt(text, MAX_CELL_CHARS));
-  const rows = failures.map((each) => [placeOf(each), reasonOf(each), each.input, each.output].map(cell));
+  const rows = failures.map((each) => [locationOf(each), reasonOf(each), each.input, each.output].map(cell));
   return [
     `## ${markdownText(labelOf(section))}`,
     `**${VERDICTS[verdict]}**: ${markdownText(verdict_reason)}`,

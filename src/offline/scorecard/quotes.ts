@@ -3,7 +3,7 @@ import { ENTITIES } from '../../lib/personal-data.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import { Masker } from '../../processors/redact/masker.js';
-import { excerpt } from '../figures.js';
+import { excerpt } from '../format.js';
 import type { QuotedScore } from './scorecard.js';
 
 const MAX_QUOTE_CHARS = 2000;

@@ -23,7 +23,7 @@ export interface QuotedScore {
 }
 
 /** Comments that differ only in their numbers count as one reason, and `reason` is the first of them. */
-export interface Reason {
+export interface ReasonCount {
   readonly reason: string;
   readonly count: number;
 }
@@ -55,8 +55,8 @@ export interface Section extends Tally {
   readonly interval: Interval | null;
   /** The number of rows that got no score, by reason. */
   readonly left_out: Readonly<Record<string, number>>;
-  readonly skip_reasons: readonly Reason[];
-  readonly error_reasons: readonly Reason[];
+  readonly skip_reasons: readonly ReasonCount[];
+  readonly error_reasons: readonly ReasonCount[];
   /** Statistics of the numeric values. */
   readonly values: { readonly count: number; readonly mean: number; readonly min: number; readonly max: number } | null;
   readonly categories: readonly { readonly value: string; readonly count: number }[];

@@ -1,5 +1,5 @@
 import type { Config } from '../../config/load.js';
-import { count, counted } from '../figures.js';
+import { count, counted } from '../format.js';
 import type { RunCounters } from '../run-counters.js';
 import { labelOf, type Section } from './scorecard.js';
 

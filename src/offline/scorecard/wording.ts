@@ -1,6 +1,6 @@
 import { toText } from '../../lib/json.js';
-import { count, counted, elapsed, excerpt, figure, money, percent, range, UNKNOWN } from '../figures.js';
-import type { Table } from '../passage.js';
+import { count, counted, elapsed, excerpt, figure, money, percent, range, UNKNOWN } from '../format.js';
+import type { Table } from '../report-block.js';
 import type { Distribution } from '../statistics/distribution.js';
 import {
   failuresFirst,
@@ -142,7 +142,7 @@ export function notesOf(section: Section): Note[] {
   return notes.filter((note): note is Note => Boolean(note[1]));
 }
 
-export function placeOf({ row_id, span_id }: Pick<QuotedScore, 'row_id' | 'span_id'>): string {
+export function locationOf({ row_id, span_id }: Pick<QuotedScore, 'row_id' | 'span_id'>): string {
   return span_id ? `${row_id}, span ${span_id}` : row_id;
 }
 

@@ -1,5 +1,5 @@
-import { Api, type Patience, type Query, route, under } from '../../http/api.js';
-import { revealed } from '../../http/settings.js';
+import { Api, appendPath, type Query, type RetryPolicy, route } from '../../http/api.js';
+import { revealHeaders } from '../../http/settings.js';
 import { SetupError } from '../../lib/errors.js';
 import type { Fields } from '../../lib/json.js';
 import { type ClientOptions, readClientOptions } from '../connection.js';
@@ -16,13 +16,13 @@ export class LangfuseClient {
   /** Use this for routes that have no method here. Paths are relative to `/api/public`. */
   readonly api: Api;
 
-  constructor({ endpoint, public_key, secret_key, headers }: LangfuseConnection, retryPolicy: Patience) {
+  constructor({ endpoint, public_key, secret_key, headers }: LangfuseConnection, retryPolicy: RetryPolicy) {
     const basic = Buffer.from(`${public_key.reveal()}:${secret_key.reveal()}`).toString('base64');
     this.api = new Api({
       name: 'Langfuse',
-      urlOf: (path) => under(endpoint.reveal(), `/api/public${path}`, /\/api\/public(\/.*)?$/),
-      headers: { ...revealed(headers), authorization: `Basic ${basic}` },
-      secrets: [secret_key.reveal(), basic, ...Object.values(revealed(headers))],
+      urlOf: (path) => appendPath(endpoint.reveal(), `/api/public${path}`, /\/api\/public(\/.*)?$/),
+      headers: { ...revealHeaders(headers), authorization: `Basic ${basic}` },
+      secrets: [secret_key.reveal(), basic, ...Object.values(revealHeaders(headers))],
       advice: {
         401: "Check public_key and secret_key, and that endpoint is their project's region",
         403: "The keys may not do this, or the plan's usage is spent",

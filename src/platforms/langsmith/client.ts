@@ -1,5 +1,5 @@
-import { Api, ignoring, type Patience, type Query, route, under } from '../../http/api.js';
-import { revealed } from '../../http/settings.js';
+import { Api, appendPath, ignoring, type Query, type RetryPolicy, route } from '../../http/api.js';
+import { revealHeaders } from '../../http/settings.js';
 import { asText, type Fields } from '../../lib/json.js';
 import { type ClientOptions, readClientOptions } from '../connection.js';
 import { findIn, paginate } from '../paging.js';
@@ -23,18 +23,18 @@ export class LangSmithClient {
 
   constructor(
     { endpoint, api_key, workspace_id, agents_endpoint, headers }: LangSmithConnection,
-    retryPolicy: Patience,
+    retryPolicy: RetryPolicy,
   ) {
     const at = (urlOf: (path: string) => URL) =>
       new Api({
         name: 'LangSmith',
         urlOf,
         headers: {
-          ...revealed(headers),
+          ...revealHeaders(headers),
           'x-api-key': api_key.reveal(),
           ...(workspace_id && { 'x-tenant-id': workspace_id }),
         },
-        secrets: [api_key.reveal(), ...Object.values(revealed(headers))],
+        secrets: [api_key.reveal(), ...Object.values(revealHeaders(headers))],
         advice: {
           401: "Check api_key, and that endpoint is its workspace's region",
           403: "Check api_key, and that endpoint is its workspace's region. A key that spans workspaces needs workspace_id",
@@ -46,11 +46,11 @@ export class LangSmithClient {
     const controlPlane =
       agents_endpoint?.reveal() ??
       base.replace(/^(https:\/\/(?:\w+\.)?api)\.smith(?=\.langchain\.com(\/|$))/, '$1.host');
-    this.api = at((path) => under(base, path, path.startsWith('/api/') ? API_SUFFIX : undefined));
+    this.api = at((path) => appendPath(base, path, path.startsWith('/api/') ? API_SUFFIX : undefined));
     this.queueItems = new QueueItems(this.api);
     this.agents = new AgentAuth(
-      at((path) => under(controlPlane, path, API_SUFFIX)),
-      at((path) => under(base, path, /(?<=\/api)\/v1$/)),
+      at((path) => appendPath(controlPlane, path, API_SUFFIX)),
+      at((path) => appendPath(base, path, /(?<=\/api)\/v1$/)),
     );
   }
 

@@ -4,7 +4,7 @@ import { type Fields, sameJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 
 /** The keys by which a row can be matched to its reference. */
-export const KEYS = {
+export const MATCH_KEYS = {
   case_id: (row: Row) => row.case_id,
   input: (row: Row) => row.input?.normalize('NFC').toLowerCase().replace(/\s+/g, ' ').trim() || null,
 };
@@ -23,12 +23,12 @@ export function referencesIn(rows: readonly PlacedRow[]): Reference[] {
     const key = row.expected ?? ownAnswerKey(row);
     if (Object.keys(key).length === 0) return [];
     const expected = { ...(inputs && { inputs }), ...(Object.keys(metadata).length > 0 && { metadata }), ...key };
-    return { place, case_id: row.case_id ?? (row.id || null), input: KEYS.input(row), expected };
+    return { place, case_id: row.case_id ?? (row.id || null), input: MATCH_KEYS.input(row), expected };
   });
 }
 
 /** Indexes answer keys by `key`. Rows that share a value are merged, or map to null if their answers conflict. */
-export function indexBy(references: readonly Reference[], key: keyof typeof KEYS): Map<string, Fields | null> {
+export function indexBy(references: readonly Reference[], key: keyof typeof MATCH_KEYS): Map<string, Fields | null> {
   const index = new Map<string, Fields | null>();
   for (const { [key]: value, expected } of references) {
     if (value === null) continue;

@@ -7,7 +7,7 @@ import { lazy } from '../../lib/memo.js';
 import type { Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import { rowCounter } from '../row-counter.js';
-import { indexBy, KEYS, type Reference } from './answer-keys.js';
+import { indexBy, MATCH_KEYS, type Reference } from './answer-keys.js';
 import { fetchReferences, sourceSettings } from './sources.js';
 
 export const references = defineProcessor({
@@ -30,7 +30,7 @@ export const references = defineProcessor({
   examples: [{ path: 'golden.jsonl', by: 'case_id' }, { langsmith: { dataset: 'golden', as_of: 'prod' } }],
   create({ by, path, ...remote }, context) {
     const { id, log } = context;
-    let indexes: { key: keyof typeof KEYS; index: Map<string, Fields | null> }[] = [];
+    let indexes: { key: keyof typeof MATCH_KEYS; index: Map<string, Fields | null> }[] = [];
     const use = (all: readonly Reference[]) => {
       indexes = (by === 'any' ? (['case_id', 'input'] as const) : [by]).map((key) => ({
         key,
@@ -49,7 +49,7 @@ export const references = defineProcessor({
     for (const note of path?.notes ?? []) log.warn({}, `${id}: ${note}`);
     const countRow = rowCounter(context);
     const find = (row: Row) =>
-      indexes.map(({ key, index }) => index.get(KEYS[key](row) ?? '')).find((found) => found !== undefined);
+      indexes.map(({ key, index }) => index.get(MATCH_KEYS[key](row) ?? '')).find((found) => found !== undefined);
 
     return {
       isPure: true,

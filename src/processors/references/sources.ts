@@ -3,13 +3,13 @@ import { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
 import { settingPath } from '../../component/parse-context.js';
 import type { ProcessorState } from '../../component/processor.js';
-import { recordOf } from '../../datasets/formats/platform-example.js';
+import { exampleToRecord } from '../../datasets/formats/platform-example.js';
 import { type PlacedRecord, readDataset, readRows } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { asList, dig } from '../../lib/json.js';
 import { abridged } from '../../lib/lists.js';
-import { sharingConnection } from '../../platforms/connection.js';
+import { withExporterConnection } from '../../platforms/connection.js';
 import type { DatasetHost } from '../../platforms/example.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
@@ -43,7 +43,7 @@ export const sourceSettings = {
     .describe(
       'A [dataset](../datasets.md) file, read once at start. For a row with no `expected`, what it recorded is the answer key.',
     ),
-  langfuse: sharingConnection('langfuse', langfuseConnection, {
+  langfuse: withExporterConnection('langfuse', langfuseConnection, {
     dataset,
     version: z.iso
       .datetime({ offset: true, error: 'expected a time with its zone, such as 2026-06-01T12:00:00Z' })
@@ -55,7 +55,7 @@ export const sourceSettings = {
     .describe(
       "Instead of `path`: a dataset in Langfuse, read once at start. The connection defaults to that of the config's `langfuse` exporter.",
     ),
-  langsmith: sharingConnection('langsmith', langSmithConnection, {
+  langsmith: withExporterConnection('langsmith', langSmithConnection, {
     dataset,
     as_of: z.string().min(1).optional().describe('Reads the examples as they were at this time or tag.'),
   })
@@ -108,6 +108,6 @@ async function fetchRecords(host: DatasetHost, name: string, pin: string | undef
   if (!found) throw new Error('there is none of that name');
   const records: PlacedRecord[] = [];
   for await (const example of found.examples(pin))
-    if (!example.isArchived) records.push({ place: `item ${example.id}`, value: recordOf(example) });
+    if (!example.isArchived) records.push({ place: `item ${example.id}`, value: exampleToRecord(example) });
   return records;
 }

@@ -51,7 +51,7 @@ export class ExportHandler {
     try {
       request = await decode(payload, this.maxRequestSize);
     } catch (error) {
-      if (error instanceof BadRequest) return this.refuse(signal, error.fault, error.message);
+      if (error instanceof BadRequest) return this.refuse(signal, error.reason, error.message);
       throw error;
     }
 

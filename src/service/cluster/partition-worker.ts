@@ -54,7 +54,7 @@ export class PartitionWorker {
   }
 
   get refusal(): string | undefined {
-    return this.#state?.fault ?? this.partition?.status().refusal;
+    return this.#state?.failure ?? this.partition?.status().refusal;
   }
 
   /** Lets the work in flight end first, so that the next owner repeats none of it. */

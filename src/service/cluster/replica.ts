@@ -8,7 +8,7 @@ import type { Config } from '../../config/load.js';
 import { OUTBOX } from '../../delivery/outbox.js';
 import { SetupError } from '../../lib/errors.js';
 import { Bucket } from '../../nats/bucket.js';
-import { StreamLog } from '../../nats/stream-log.js';
+import { StreamWal } from '../../nats/stream-wal.js';
 import { createComponents } from '../../pipelines/components.js';
 import type { Storage } from '../../store/storage.js';
 import { SPILLED } from '../assembly/spilled.js';
@@ -43,7 +43,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
   const table = new Bucket(link, `${name}_leases`);
   const beats = new Bucket(link, `${name}_beats`, lease + KEEP_HEARTBEATS_MS);
   const leases = new Leases({ table, beats }, cluster, host);
-  const logOf = (partition: number) => new StreamLog(link, `${name}.intake.${partition}`, settings.storage.max_size);
+  const logOf = (partition: number) => new StreamWal(link, `${name}.intake.${partition}`, settings.storage.max_size);
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
   const router = new Router(logs, leases, host, stats);
   const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.api);

@@ -4,7 +4,7 @@ import type { Config } from '../../config/load.js';
 import type { DeliveryReport } from '../../delivery/deliveries.js';
 import type { Query } from '../../history/search.js';
 import { searchAll } from '../../history/search-all.js';
-import { capStanding } from '../../judges/cap.js';
+import { capBalance } from '../../judges/cap.js';
 import type { Fields } from '../../lib/json.js';
 import type { Budget } from '../../model/budget.js';
 import { windowAt, windowFields } from '../../model/window.js';
@@ -75,7 +75,7 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
       Promise.all(
         [...config.judges].map(async ([name, { model, cap }]) => {
           const [standing = null] = cap
-            ? await capStanding(name, cap, caps, host.clock.date()).then((each) => [each], noneIfUnavailable)
+            ? await capBalance(name, cap, caps, host.clock.date()).then((each) => [each], noneIfUnavailable)
             : [];
           return { name, model, cap: standing };
         }),

@@ -2,7 +2,7 @@ import type { Clock } from '../../../lib/clock.js';
 import { codeOf, SetupError } from '../../../lib/errors.js';
 import { type AgentOutcome, preciseDate, timedOut } from '../../../user-code/agent.js';
 import { describeExit, EXIT_DRAIN_MS, spawnGroup } from '../../../user-code/child.js';
-import { MemoryReceiver } from '../inbox.js';
+import { MemoryReceiver } from '../memory-receiver.js';
 import { answerIn, exportingTo, type StartTarget } from './target.js';
 
 const MAX_OUTPUT_CHARS = 16 * 2 ** 20;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { excerpt } from '../../../evaluators/findings.js';
 import { NoReply, send, textOf } from '../../../http/request.js';
-import { extraHeaders, httpUrl, revealed } from '../../../http/settings.js';
+import { extraHeaders, httpUrl, revealHeaders } from '../../../http/settings.js';
 import { SetupError } from '../../../lib/errors.js';
 import { parseJson } from '../../../lib/json.js';
 import { answerIn, type StartTarget } from './target.js';
@@ -18,7 +18,7 @@ export function httpTarget(given: z.input<typeof settings>): StartTarget {
       'Have it follow the traceparent header, and give --listen the address that it exports to, such as localhost:4318',
     async call(inputs, { traceparent, otlp_endpoint, example_id, database }) {
       const headers = {
-        ...revealed(data.headers),
+        ...revealHeaders(data.headers),
         traceparent,
         'evalcol-otlp-endpoint': otlp_endpoint,
         'evalcol-example-id': encodeURIComponent(example_id),

@@ -2,7 +2,7 @@ import type { Host } from '../../../component/host.js';
 import { type Fields, structured } from '../../../lib/json.js';
 import type { Telemetry } from '../../../model/span.js';
 import type { AgentOutcome, RunContext } from '../../../user-code/agent.js';
-import type { Protocol } from '../inbox.js';
+import type { Protocol } from '../memory-receiver.js';
 
 interface TargetOptions {
   readonly host: Host;

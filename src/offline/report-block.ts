@@ -3,7 +3,7 @@ import { markdownList, markdownPage, markdownTable, markdownText } from './marku
 export type Table = readonly (readonly string[])[];
 
 /** One block of a report, in plain text, for a terminal or for Markdown. A table's first row is its header. */
-export interface Passage {
+export interface ReportBlock {
   readonly heading?: string;
   readonly table?: Table | undefined;
   readonly lines?: readonly string[];
@@ -11,7 +11,7 @@ export interface Passage {
   readonly isPrivate?: boolean;
 }
 
-export function passagesToMarkdown(title: string, passages: readonly Passage[]): string {
+export function blocksToMarkdown(title: string, passages: readonly ReportBlock[]): string {
   return markdownPage([
     `## ${markdownText(title)}`,
     ...passages.flatMap(({ heading, table, lines = [] }) => [

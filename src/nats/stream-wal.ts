@@ -22,7 +22,7 @@ interface SplitRecord {
 }
 
 /** The write-ahead log as a stream that all replicas append to. A record's position is its last message's sequence. */
-export class StreamLog implements WriteAheadLog {
+export class StreamWal implements WriteAheadLog {
   readonly isShared = true;
   readonly #stream: Stream<WalLabel>;
   readonly #link: Link;

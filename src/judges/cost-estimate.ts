@@ -1,5 +1,5 @@
 import type { Prices, Tokens } from '../model/prices.js';
-import { readUsage, settleTokens } from '../payloads/usage.js';
+import { normalizeTokens, readUsage } from '../payloads/usage.js';
 import { SELF_HOSTED_PROVIDER } from '../pricing/catalogue.js';
 import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
@@ -9,7 +9,7 @@ const BYTES_PER_TOKEN = 4;
 const LIKELY_REPLY_TOKENS = 150;
 
 /** Prices a judge's calls, in nano-dollars. Each method returns undefined if the model has no price. */
-export function tariffOf({ provider, model, max_tokens }: JudgeSettings, prices: Prices) {
+export function costEstimator({ provider, model, max_tokens }: JudgeSettings, prices: Prices) {
   const pricedAs = providers[provider].pricedAs ?? SELF_HOSTED_PROVIDER;
   const price = (tokens: Partial<Tokens>, time: number) =>
     prices.nanodollars({ model, provider: pricedAs, time, tokens: { ...NO_TOKENS, ...tokens } });
@@ -28,7 +28,7 @@ export function tariffOf({ provider, model, max_tokens }: JudgeSettings, prices:
     /** Also returns undefined when the reply did not report its token usage. */
     actual(usage: unknown, time: number): number | undefined {
       const reported = readUsage(usage);
-      const tokens = reported && settleTokens(reported);
+      const tokens = reported && normalizeTokens(reported);
       return tokens?.input === undefined || tokens.output === undefined ? undefined : price(tokens, time);
     },
   };

@@ -16,7 +16,7 @@ export interface ReadOptions {
 }
 
 /** `ReadOptions` after validation, with the adapter loaded. */
-export interface Reading {
+export interface ResolvedReadOptions {
   /** If unset, each file's extension decides. */
   readonly syntax?: Syntax;
   readonly format?: string;
@@ -26,7 +26,7 @@ export interface Reading {
 
 export const FORMAT_NAMES = [...new Set([...formats, ...syntaxes].flatMap(({ names }) => names))];
 
-export async function prepareReading(options: ReadOptions): Promise<Reading> {
+export async function resolveReadOptions(options: ReadOptions): Promise<ResolvedReadOptions> {
   const { format = 'auto', inputField: input, outputField: output, contextField: context } = options;
   const fields = { ...(input && { input }), ...(output && { output }), ...(context && { context }) };
   if (typeof format !== 'string') return { fields, adapter: format };

@@ -19,7 +19,7 @@ export async function writeAdminFile(storage: string, admin: AdminConnection | u
   if (admin) await writeFile(fileIn(storage), JSON.stringify({ url: admin.url, token: admin.token }), { mode: 0o600 });
 }
 
-export async function readPass(storage: string): Promise<AdminConnection | undefined> {
+export async function readAdminFile(storage: string): Promise<AdminConnection | undefined> {
   const saved = parseJson(await readFile(fileIn(storage), 'utf8').catch(() => ''));
   const [url, token] = [asText(dig(saved, 'url')), asText(dig(saved, 'token'))];
   return url && token ? { url, token } : undefined;
