@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { serviceSettings } from '../dist/config/service-settings.js';
 import { selectionSettings } from '../dist/evaluators/selection.js';
 import { builtIn, exporterSettings } from '../dist/index.js';
-import { judgeSettings } from '../dist/judges/settings.js';
+import { judgeSettingsFor } from '../dist/judges/settings.js';
 import { priceList } from '../dist/pricing/prices.js';
 
 const NOTICE = '<!-- Generated from the schemas by `npm run docs`. -->';
@@ -105,7 +105,7 @@ export function referencePages() {
     'judges.md': page(
       'Judges',
       'The settings of each entry under `judges`. [Judges](../judges.md) explains them.',
-      table(judgeSettings),
+      table(judgeSettingsFor(builtIn.judges)),
     ),
     'service.md': page(
       'Service and prices',

@@ -1,17 +1,18 @@
+export { z } from 'zod';
 export { Metrics } from './admin/metrics.js';
+export type { ComponentContext } from './component/definition.js';
+export type { ExportRecord } from './component/exporter.js';
 export { defineExporter, type ExportBatch, type Exporter, type SendResult } from './component/exporter.js';
+export { type Adapter, defineAdapter, defineFormat, type FormatDefinition } from './component/format.js';
 export type { Host, Logger } from './component/host.js';
+export type { Operator, Processor, Stage } from './component/processor.js';
 export { defineProcessor } from './component/processor.js';
+export type { Consumer, Payload, Receiver } from './component/receiver.js';
 export { defineReceiver } from './component/receiver.js';
-export {
-  builtIn,
-  type Config,
-  type Loaded,
-  type LoadOptions,
-  loadConfig,
-  parseConfig,
-  type Registry,
-} from './config/load.js';
+export { duration, secret } from './component/settings.js';
+export { type Config, type Loaded, type LoadOptions, loadConfig, parseConfig } from './config/load.js';
+export type { Plugin } from './config/registry.js';
+export { builtIn, type Registry } from './config/registry.js';
 export { type Finding, formatFinding } from './config/source.js';
 export { type Snapshot, type SnapshotOptions, startSnapshot } from './databases/snapshot.js';
 export { loadSuite, type Suite, type SuiteTest } from './databases/suites/suite.js';
@@ -21,7 +22,6 @@ export {
   type TestDatabase,
   type TestDatabaseOptions,
 } from './databases/suites/test-database.js';
-export { type Adapter, defineAdapter } from './datasets/adapter.js';
 export { actionCorrectness } from './evaluators/action-correctness.js';
 export { cost } from './evaluators/cost.js';
 export { defineEvaluator, defineSlowEvaluator, type Evaluator } from './evaluators/define.js';
@@ -42,16 +42,20 @@ export { trajectoryMatch } from './evaluators/trajectory/index.js';
 export type { Result, Verdict } from './evaluators/verdict.js';
 export { exporterSettings } from './exporters/settings.js';
 export { ApiError, type Query } from './http/api.js';
+export { defineJudgeProvider } from './judges/provider.js';
+export { schemaOf as verdictSchema } from './judges/scale.js';
 export type { Clock } from './lib/clock.js';
 export { type ChatMessage, type Flag, makeRow, type Row, type ToolCall, type Usage } from './model/row.js';
 export type { Run } from './model/run.js';
 export type { Alert, Score } from './model/score.js';
 export type { Span } from './model/span.js';
+export { type Convention, defineConvention, type SpanData, type SpanFacts } from './normalize/convention.js';
 export type { Case, Summary } from './offline/experiment/cases.js';
 export { type AgentTarget, type EvaluateOptions, evaluate } from './offline/experiment/evaluate.js';
 export type { Experiment } from './offline/experiment/experiment.js';
 export { type Published, type PublishOptions, publish } from './offline/publish/publish.js';
 export type { Scorecard } from './offline/scorecard/scorecard.js';
+export { decode as decodeOtlp } from './otlp/decode.js';
 export { createLangfuseClient, type LangfuseClient } from './platforms/langfuse/client.js';
 export { createLangSmithClient, type LangSmithClient } from './platforms/langsmith/client.js';
 export { IncompleteExport } from './platforms/paging.js';

@@ -3,7 +3,8 @@ import { mkdir, realpath, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
-import { builtIn, type Config } from '../config/load.js';
+import type { Config } from '../config/load.js';
+import { builtIn } from '../config/registry.js';
 import { jsonLines, table } from '../datasets/files/write.js';
 import { LABEL_REQUIREMENTS } from '../datasets/labels.js';
 import { codeOf, messageOf, SetupError } from '../lib/errors.js';
@@ -33,7 +34,7 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
   await checkOut(out, files, options.force ?? false);
   const config = await configFor(options.config);
 
-  const inputs = await readInputs(files, config.service, options);
+  const inputs = await readInputs(files, config, options);
   inputs.warnings.forEach(warn);
   const host = { ...processHost(), log: WARNING_LOG };
 

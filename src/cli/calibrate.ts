@@ -52,7 +52,7 @@ async function calibrateSaved(directory: string, options: CalibrateOptions): Pro
 async function calibrateFiles(files: readonly string[], options: CalibrateOptions): Promise<number> {
   const whole = await offlineConfig(options.config, { dryRun: options.dryRun });
   const chosen = chooseEvaluators(evaluatorsOfConfig(whole), options.evaluator);
-  const inputs = await readInputs(files, whole.service, options);
+  const inputs = await readInputs(files, whole, options);
   inputs.warnings.forEach(warn);
   const labels = await labelsFor(chosen, options);
   // Read every label first, so that an invalid one is found before any judge is paid.

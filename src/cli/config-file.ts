@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Loaded, type LoadOptions, loadConfig } from '../config/load.js';
+import { type Loaded, type LoadOptions, loadConfig, loadRegistry } from '../config/load.js';
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
 
@@ -22,6 +22,9 @@ export async function findConfig(
   const { file, directory } = locateConfig(named);
   return { file, ...(await loadConfig(file, { directory, ...options })) };
 }
+
+/** Returns the registry with the config's plug-ins added, for a command that uses nothing else of the config. */
+export const findRegistry = (named: string | undefined) => loadRegistry(locateConfig(named).file);
 
 /** Like `findConfig`, but throws if the config has errors. The findings that it returns are warnings. */
 export async function requireConfig(named: string | undefined, options: LoadOptions = {}) {

@@ -23,7 +23,7 @@ export async function evalFiles(files: readonly string[], options: EvalOptions):
   });
   if (!options.dryRun) await checkDestination(options, files, config);
   const send = options.dryRun ? undefined : publisherFor(options, config.pipelines);
-  const inputs = await readInputs(files, config.service, options);
+  const inputs = await readInputs(files, config, options);
   const host = offlineHost(options);
   if (options.dryRun) {
     inputs.warnings.forEach(warn);

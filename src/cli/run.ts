@@ -40,7 +40,9 @@ export async function run(options: { config?: string }): Promise<number> {
       host.log.warn({}, `"evalcol explain" and "evalcol outbox" will not reach this process: ${messageOf(error)}`),
     );
     const listening = Object.values(service.urls).flatMap((urls) =>
-      Object.entries(urls).map(([protocol, url]) => `${url} (OTLP/${protocol})`),
+      Object.entries(urls).map(([protocol, url]) =>
+        /^(http|grpc)$/.test(protocol) ? `${url} (OTLP/${protocol})` : `${url} (${protocol})`,
+      ),
     );
     host.log.info(
       { config: file, receivers: service.urls, admin: admin?.url },

@@ -1,7 +1,7 @@
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
 import { counted } from '../offline/format.js';
-import { findConfig } from './config-file.js';
+import { findConfig, findRegistry } from './config-file.js';
 import type { DatasetOptions } from './validate-dataset.js';
 
 interface ValidateOptions extends DatasetOptions {
@@ -14,8 +14,13 @@ interface ValidateOptions extends DatasetOptions {
 export async function validate(files: readonly string[], options: ValidateOptions): Promise<number> {
   if (options.strict && files.length === 0) throw new SetupError('--strict is for datasets: name their files');
   const config = files.length === 0 || options.config || options.connect ? await validateConfig(options) : undefined;
-  const dataset =
-    files.length > 0 ? await (await import('./validate-dataset.js')).validateDataset(files, options) : undefined;
+  // If a plug-in has failed to load, the config's findings say so already, and the files cannot be judged without it.
+  const registry =
+    files.length > 0 &&
+    (await findRegistry(options.config).catch((error) => (config ? undefined : Promise.reject(error))));
+  const dataset = registry
+    ? await (await import('./validate-dataset.js')).validateDataset(files, { ...options, formats: registry.formats })
+    : undefined;
   const valid = config?.valid !== false && dataset?.valid !== false;
   const lines = options.json
     ? [JSON.stringify({ valid, ...config?.report, dataset: dataset?.report })]

@@ -29,7 +29,8 @@ export interface Definition<Component, Schema extends z.ZodType = z.ZodType> {
   readonly type: string;
   readonly summary: string;
   readonly config: Schema;
-  readonly examples: readonly unknown[];
+  /** Settings to show in the reference. */
+  readonly examples?: readonly unknown[];
   resources?(config: z.output<Schema>): readonly Resource[];
   /** Must open no socket or file. Those wait until the component starts or is first used. */
   create(config: z.output<Schema>, context: ComponentContext): Component;

@@ -106,6 +106,7 @@ export type ExporterDefinition<Schema extends z.ZodType<DeliverySettings> = z.Zo
   Schema
 >;
 
-export function defineExporter<Schema extends z.ZodType<DeliverySettings>>(definition: ExporterDefinition<Schema>) {
+/** A plug-in's `config` need not have the delivery settings, because loading the plug-in adds them. */
+export function defineExporter<Schema extends z.ZodType>(definition: Definition<Exporter, Schema>) {
   return definition;
 }

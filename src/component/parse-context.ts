@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Fields } from '../lib/json.js';
+import type { FormatDefinition } from './format.js';
 
 /** What a setting's schema may need to know about its config file. Zod cannot pass context, so this module holds it. */
 export interface ParseContext {
@@ -9,9 +10,11 @@ export interface ParseContext {
   readonly environment: NodeJS.ProcessEnv;
   /** The file's `exporters` block, unchecked. */
   readonly exporters: Fields;
+  /** The file formats that the config's plug-ins add. */
+  readonly formats: readonly FormatDefinition[];
 }
 
-let current: ParseContext = { directory: '.', environment: process.env, exporters: {} };
+let current: ParseContext = { directory: '.', environment: process.env, exporters: {}, formats: [] };
 
 /** Sets the context while `parse` runs, which must be synchronous. */
 export function withParseContext<Result>(given: Partial<ParseContext>, parse: () => Result): Result {

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Definition } from '../component/definition.js';
-import { judgeSettings } from '../judges/settings.js';
+import { judgeSettingsFor } from '../judges/settings.js';
 import { priceList } from '../pricing/prices.js';
 import type { Section } from './components.js';
-import { builtIn, type Registry } from './load.js';
 import { pipelineSettings } from './pipelines.js';
+import { pluginsSetting } from './plugins.js';
+import { builtIn, type Registry } from './registry.js';
 import { PIPELINES_DESCRIPTION, serviceSettings } from './service-settings.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -42,10 +43,13 @@ export function configJsonSchema(registry: Registry = builtIn): Schema {
     title: 'evalcol config',
     type: 'object',
     properties: {
+      plugins: convert(pluginsSetting),
       receivers: components('receivers', 'Where spans come in. A key is `type` or `type/name`.'),
       processors: components('processors', 'Evaluators and other steps, in order. A key is `type` or `type/name`.'),
       exporters: components('exporters', 'Where results go. A key is `type` or `type/name`.'),
-      judges: convert(z.record(z.string(), judgeSettings).describe('The models that act as judges, by name.')),
+      judges: convert(
+        z.record(z.string(), judgeSettingsFor(registry.judges)).describe('The models that act as judges, by name.'),
+      ),
       prices: convert(priceList.describe('US dollars per million tokens, by model name.')),
       service: { ...service, properties: { ...service.properties, pipelines } },
     },

@@ -1,16 +1,18 @@
 import { costEstimator } from '../judges/cost-estimate.js';
-import { type JudgeSettings, judgeSettings } from '../judges/settings.js';
+import { type JudgeSettings, judgeSettingsFor } from '../judges/settings.js';
 import { asFields, asList, dig, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import { createPrices, type PriceList } from '../pricing/prices.js';
 import { check } from './check.js';
 import type { Config } from './load.js';
+import type { Registry } from './registry.js';
 import type { ConfigSource } from './source.js';
 
 interface JudgeOptions extends Pick<Config, 'processors' | 'pipelines'> {
   readonly prices: PriceList | undefined;
   /** No judge will be called, so none needs its secrets. */
   readonly isDryRun: boolean;
+  readonly providers: Registry['judges'];
   readonly isOffline: boolean;
   readonly onlyJudge: string | undefined;
 }
@@ -19,7 +21,7 @@ interface JudgeOptions extends Pick<Config, 'processors' | 'pipelines'> {
 export function readJudges(
   source: ConfigSource,
   block: unknown,
-  { processors, pipelines, prices, isDryRun, isOffline, onlyJudge }: JudgeOptions,
+  { processors, pipelines, prices, isDryRun, isOffline, onlyJudge, providers }: JudgeOptions,
 ): Map<string, JudgeSettings> {
   if (block != null && !isFields(block))
     source.error(['judges'], 'expected a map from name to judge, such as "main: { provider: mock }"');
@@ -54,7 +56,7 @@ export function readJudges(
     if (isDryRun) for (const setting of ['api_key', 'headers']) source.ignore([...path, setting]);
     const written = dig(block, name) ?? {};
     const value = isDryRun ? { ...asFields(written), api_key: 'unused', headers: {} } : written;
-    const settings = check(source, path, judgeSettings, value);
+    const settings = check(source, path, judgeSettingsFor(providers), value);
     if (settings?.cap && prices && costEstimator(settings, createPrices(prices)).worst(1, Date.now()) === undefined)
       source.error([...path, 'cap'], "a cap needs the model's price, and this one has none. Add the model to prices");
     if (settings && used.has(name)) judges.set(name, settings);

@@ -6,31 +6,22 @@ import { withParseContext } from '../component/parse-context.js';
 import type { ProcessorDefinition } from '../component/processor.js';
 import type { Receiver } from '../component/receiver.js';
 import { readText } from '../datasets/file-setting.js';
-import { exporters } from '../exporters/index.js';
 import { RECORDS } from '../exporters/jsonl.js';
 import { webhook } from '../exporters/webhook.js';
 import type { JudgeSettings } from '../judges/settings.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
 import { asFields, asText, dig, type Fields, isFields } from '../lib/json.js';
 import { type PriceList, priceList } from '../pricing/prices.js';
-import { processors } from '../processors/index.js';
-import { receivers } from '../receivers/index.js';
 import { check } from './check.js';
 import { clusterFiles } from './cluster-settings.js';
 import { type Configured, checkResources, readComponents, type Section } from './components.js';
 import { readJudges } from './judges.js';
 import { DEFAULT_NORMALIZER, type Pipeline, readPipelines } from './pipelines.js';
+import { loadPlugins } from './plugins.js';
+import { builtIn, type Registry } from './registry.js';
 import { checkScoreReferences } from './score-references.js';
 import { type ServiceSettings, serviceSettings } from './service-settings.js';
-import { ConfigSource, type Finding } from './source.js';
-
-export interface Registry {
-  readonly receivers: readonly Definition<Receiver>[];
-  readonly processors: readonly ProcessorDefinition[];
-  readonly exporters: readonly ExporterDefinition[];
-}
-
-export const builtIn: Registry = { receivers, processors, exporters };
+import { ConfigSource, type Finding, formatFinding } from './source.js';
 
 export interface Config {
   readonly receivers: readonly Configured<Definition<Receiver>>[];
@@ -40,6 +31,8 @@ export interface Config {
   readonly backfillExporters: readonly string[];
   readonly pipelines: readonly Pipeline[];
   readonly judges: ReadonlyMap<string, JudgeSettings>;
+  /** The file formats that the config's plug-ins add. */
+  readonly formats: Registry['formats'];
   readonly prices: PriceList;
   readonly service: ServiceSettings;
   resolvePath(path: string): string;
@@ -73,6 +66,7 @@ const OTHER_RECORDS = Object.keys(RECORDS).filter((kind) => kind !== 'scores');
 
 const anything = z.unknown().optional();
 const topLevel = z.strictObject({
+  plugins: anything,
   receivers: anything,
   processors: anything,
   exporters: anything,
@@ -82,7 +76,27 @@ const topLevel = z.strictObject({
 });
 
 export async function loadConfig(file: string, options: LoadOptions = {}): Promise<Loaded> {
-  return parseConfig(readConfigText(file), file, options);
+  return loadConfigText(readConfigText(file), file, options);
+}
+
+/** Loads the config's plug-ins, and then checks the whole config, so that every mistake is reported in one run. */
+export async function loadConfigText(text: string, file: string, options: LoadOptions = {}): Promise<Loaded> {
+  const source = new ConfigSource(file, text, options.environment ?? process.env);
+  const registry = await loadPlugins(source, resolve(options.directory ?? dirname(file)), options.registry ?? builtIn);
+  // Without a plug-in, each use of its types would be reported as a mistake too.
+  const hasFailed = source.findings.some(({ path }) => /^plugins\b/.test(path));
+  return hasFailed
+    ? { config: undefined, findings: source.findings }
+    : checkSource(source, file, { ...options, registry });
+}
+
+/** Returns the registry with a config's plug-ins added. Mistakes elsewhere in the file are ignored. */
+export async function loadRegistry(file: string): Promise<Registry> {
+  const source = new ConfigSource(file, readConfigText(file), process.env);
+  const registry = await loadPlugins(source, resolve(dirname(file)), builtIn);
+  const mistakes = source.findings.filter(({ path }) => /^plugins\b/.test(path));
+  if (mistakes.length > 0) throw new SetupError(mistakes.map(formatFinding).join('\n'));
+  return registry;
 }
 
 export function readConfigText(file: string): string {
@@ -93,16 +107,21 @@ export function readConfigText(file: string): string {
   }
 }
 
-/** Checks a whole config, so that every mistake is reported in one run. */
+/** Checks a config that has no plug-ins, synchronously. */
 export function parseConfig(text: string, file: string, options: LoadOptions = {}): Loaded {
-  const { environment = process.env } = options;
-  const source = new ConfigSource(file, text, environment);
+  const source = new ConfigSource(file, text, options.environment ?? process.env);
+  if (dig(source.value, 'plugins')) source.error(['plugins'], 'parseConfig cannot load plug-ins. Use loadConfig');
+  return checkSource(source, file, options);
+}
+
+function checkSource(source: ConfigSource, file: string, options: LoadOptions): Loaded {
+  const { environment = process.env, registry: { formats } = builtIn } = options;
   const exporters = asFields(dig(source.value, 'exporters')) ?? {};
   const directory = resolve(options.directory ?? dirname(file));
   const config =
     source.value === undefined
       ? undefined
-      : withParseContext({ directory, environment, exporters }, () => readConfig(source, directory, options));
+      : withParseContext({ directory, environment, exporters, formats }, () => readConfig(source, directory, options));
   const { findings } = source;
   return { config: findings.some(({ severity }) => severity === 'error') ? undefined : config, findings };
 }
@@ -139,6 +158,7 @@ function readConfig(
     isOffline: offline,
     isDryRun: dryRun,
     onlyJudge,
+    providers: registry.judges,
   });
   const service = check(source, ['service'], serviceSettings, offline ? offlineService(file.service) : file.service);
   if (file.receivers == null && !offline)
@@ -153,7 +173,10 @@ function readConfig(
     components.processors.push(
       ...readComponents(source, 'processors', { [DEFAULT_NORMALIZER]: {} }, registry.processors),
     );
-  return prices && service && { ...components, backfillExporters, pipelines, judges, prices, service, resolvePath };
+  const { formats } = registry;
+  return (
+    prices && service && { ...components, backfillExporters, pipelines, judges, formats, prices, service, resolvePath }
+  );
 }
 
 /** Returns the `service` block without the settings that only a running service uses. */

@@ -106,6 +106,12 @@ export class ConfigSource {
     this.#add('error', offsetOf(isScalar(value) && value.source !== '' ? value : (key ?? value)), path, message);
   }
 
+  /** Returns `file:line:column` of the value at `path`, for an error that happens after the config is loaded. */
+  locate(path: Path): string {
+    const { line, col } = this.#lines.linePos(offsetOf(this.#find(path).value));
+    return `${this.#file}:${line}:${col}`;
+  }
+
   /** Reports an error at the key `name` inside `path`. */
   keyError(path: Path, name: string, message: string): void {
     this.#add('error', offsetOf(this.#find([...path, name]).key), path, message);

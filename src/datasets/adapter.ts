@@ -1,19 +1,8 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { Adapter } from '../component/format.js';
 import { messageOf, SetupError } from '../lib/errors.js';
-import { asFields, type Fields } from '../lib/json.js';
-
-/** Converts the user's own records into a format that evalcol reads, such as rows or spans. */
-export interface Adapter {
-  /** Splits a file's text into records. This is needed only for files that are not JSON, CSV or YAML. */
-  parse?(text: string): Iterable<unknown>;
-  /** Returns one record, several, or none. A file may be read twice, so the result must be deterministic. */
-  read(record: Fields): Fields | readonly Fields[] | null | undefined;
-}
-
-export function defineAdapter(adapter: Adapter): Adapter {
-  return adapter;
-}
+import { asFields } from '../lib/json.js';
 
 export const ADAPTER_FILE = /\.[cm]?[jt]s$/;
 

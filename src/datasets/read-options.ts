@@ -1,6 +1,7 @@
+import type { Adapter, FormatDefinition } from '../component/format.js';
 import { SetupError } from '../lib/errors.js';
 import { suggest } from '../lib/suggest.js';
-import { ADAPTER_FILE, type Adapter, loadAdapter } from './adapter.js';
+import { ADAPTER_FILE, loadAdapter } from './adapter.js';
 import type { FieldPaths } from './field-paths.js';
 import { syntaxes } from './files/index.js';
 import type { Syntax } from './files/syntax.js';
@@ -10,6 +11,8 @@ import { formats } from './formats/index.js';
 export interface ReadOptions {
   /** A format's name, an adapter, or the path of an adapter module. If unset, each record's format is detected. */
   readonly format?: string | Adapter;
+  /** The formats that plug-ins add. */
+  readonly formats?: readonly FormatDefinition[] | undefined;
   readonly inputField?: string;
   readonly outputField?: string;
   readonly contextField?: string;
@@ -21,22 +24,33 @@ export interface ResolvedReadOptions {
   readonly syntax?: Syntax;
   readonly format?: string;
   readonly adapter?: Adapter;
+  /** The plug-ins' formats that may be detected. */
+  readonly formats?: readonly FormatDefinition[];
   readonly fields?: FieldPaths;
 }
 
 export const FORMAT_NAMES = [...new Set([...formats, ...syntaxes].flatMap(({ names }) => names))];
 
 export async function resolveReadOptions(options: ReadOptions): Promise<ResolvedReadOptions> {
-  const { format = 'auto', inputField: input, outputField: output, contextField: context } = options;
+  const {
+    format = 'auto',
+    formats: added = [],
+    inputField: input,
+    outputField: output,
+    contextField: context,
+  } = options;
   const fields = { ...(input && { input }), ...(output && { output }), ...(context && { context }) };
   if (typeof format !== 'string') return { fields, adapter: format };
   if (ADAPTER_FILE.test(format)) return { fields, adapter: await loadAdapter(format) };
 
   const name = format.toLowerCase();
   const syntax = syntaxes.find(({ names }) => names.includes(name));
-  if (syntax || name === 'auto') return { fields, syntax };
+  if (syntax || name === 'auto') return { fields, syntax, formats: added };
   if (FORMAT_NAMES.includes(name)) return { fields, format: name };
+  const adapter = added.find(({ type }) => type === name);
+  if (adapter) return { fields, adapter };
+  const known = [...FORMAT_NAMES, ...added.map(({ type }) => type)];
   throw new SetupError(
-    `--format: "${format}" is neither a format nor the path of a .js or .ts adapter. ${suggest(name, FORMAT_NAMES, 'Formats')}`,
+    `--format: "${format}" is neither a format nor the path of a .js or .ts adapter. ${suggest(name, known, 'Formats')}`,
   );
 }

@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import type { Adapter } from '../component/format.js';
 import { codeOf, describeReadError, messageOf } from '../lib/errors.js';
 import { type Fields, isFields } from '../lib/json.js';
 import type { Row } from '../model/row.js';
@@ -19,6 +20,9 @@ export type ReadItem = { readonly place: string } & (
   | { readonly problem: string; readonly isUnreadable?: true }
   | { readonly note: string }
 );
+
+/** A record goes to this adapter, or to a plug-in's format that matches it, or to none if an adapter has made it. */
+type AdapterChoice = Adapter | 'detect' | 'none';
 
 /** Makes one pass over some files, turning each record into rows or spans with the first format that matches. */
 export class DatasetReader {
@@ -44,13 +48,16 @@ export class DatasetReader {
   *read(source: SourceFile): Iterable<ReadItem> {
     const { name } = source;
     const ignored = new Map<string, number>();
+    const { formats: added = [] } = this.#reading;
+    const hasExtension = (extension: string) => source.path.toLowerCase().endsWith(extension.toLowerCase());
+    const adapter = this.#reading.adapter ?? added.find(({ extensions }) => extensions?.some(hasExtension));
     let isEmpty = true;
     try {
-      for (const record of this.#records(source)) {
+      for (const record of this.#records(source, adapter)) {
         isEmpty = false;
         if (!('value' in record)) yield record;
         else
-          for (const item of this.#expand(record.value, record.place, this.#reading.adapter !== undefined)) {
+          for (const item of this.#expand(record.value, record.place, adapter ?? 'detect')) {
             if ('ignored' in item) ignored.set(item.ignored, (ignored.get(item.ignored) ?? 0) + 1);
             else yield item;
           }
@@ -78,8 +85,8 @@ export class DatasetReader {
     }
   }
 
-  *#records(source: SourceFile): Iterable<FileRecord> {
-    const { syntax = syntaxOf(source.path), adapter } = this.#reading;
+  *#records(source: SourceFile, adapter: Adapter | undefined): Iterable<FileRecord> {
+    const { syntax = syntaxOf(source.path) } = this.#reading;
     const stats = statSync(source.path);
     if (!stats.isFile() && !stats.isDirectory())
       throw new Error('this is not a regular file, and it must be read twice. Save it first');
@@ -88,21 +95,25 @@ export class DatasetReader {
     for (const value of adapter.parse(readWhole(source))) yield { place: `${source.name} (record ${++number})`, value };
   }
 
-  *#expand(value: unknown, place: string, isForAdapter: boolean): Iterable<ReadItem | { ignored: string }> {
+  *#expand(value: unknown, place: string, choice: AdapterChoice): Iterable<ReadItem | { ignored: string }> {
     if (Array.isArray(value)) {
       const isConversation = value.length > 0 && readMessage(value[0]) !== undefined;
-      if (isConversation && !isForAdapter) return yield* this.#expand({ messages: value }, place, false);
-      for (const [index, item] of value.entries())
-        yield* this.#expand(item, `${place} (item ${index + 1})`, isForAdapter);
+      if (isConversation && typeof choice === 'string') return yield* this.#expand({ messages: value }, place, choice);
+      for (const [index, item] of value.entries()) yield* this.#expand(item, `${place} (item ${index + 1})`, choice);
     } else if (!isFields(value)) yield { place, problem: 'expected an object with named fields' };
-    else yield* this.#toItems(() => (isForAdapter ? this.#adapt(value) : this.#match(value, place)), value, place);
+    else yield* this.#toItems(() => this.#adapt(value, choice) ?? this.#match(value, place), value, place, choice);
   }
 
-  #adapt(record: Fields): FormatResult[] {
-    const given = this.#reading.adapter?.read(record);
+  /** Returns undefined if no adapter applies to the record. */
+  #adapt(record: Fields, choice: AdapterChoice): (FormatResult & { isAdapted?: true })[] | undefined {
+    const adapter = choice === 'detect' ? this.#reading.formats?.find((each) => each.matches?.(record)) : choice;
+    if (!adapter || adapter === 'none') return undefined;
+    const given = adapter.read(record);
     if (given instanceof Promise) throw new Error('the adapter must return its result directly, not as a promise');
     const records = [given ?? []].flat();
-    return [records.length > 0 ? { records } : { ignored: 'records for which the adapter gave nothing' }];
+    return [
+      records.length > 0 ? { records, isAdapted: true } : { ignored: 'records for which the adapter gave nothing' },
+    ];
   }
 
   #match(record: Fields, place: string): Iterable<FormatResult> {
@@ -120,13 +131,15 @@ export class DatasetReader {
     find: () => Iterable<FormatResult>,
     record: Fields,
     place: string,
+    choice: AdapterChoice = 'none',
   ): Iterable<ReadItem | { ignored: string }> {
     try {
       for (const found of find()) {
         if ('row' in found) yield { place, row: this.#row(found.row, found.source ?? record) };
-        else if ('records' in found)
-          yield* this.#expand(found.records.length === 1 ? found.records[0] : found.records, place, false);
-        else yield { ...found, place };
+        else if ('records' in found) {
+          const nested = found.records.length === 1 ? found.records[0] : found.records;
+          yield* this.#expand(nested, place, 'isAdapted' in found ? 'none' : choice);
+        } else yield { ...found, place };
       }
     } catch (error) {
       yield { place, problem: messageOf(error) };

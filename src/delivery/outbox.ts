@@ -244,7 +244,7 @@ export class Outbox {
     }
     const time = new Date(clock.date()).toISOString();
     const letters = [...groupBy(rejected, ({ result }) => JSON.stringify(result)).values()].map((group) => {
-      const { reason, detail } = group[0]?.result as Extract<RecordResult, { status: 'rejected' }>;
+      const { reason, detail } = (group[0] as QueuedRecord).result as Extract<RecordResult, { status: 'rejected' }>;
       const key = this.#prefix(DEAD) + sortable(this.#nextSequence());
       return { reason, key, value: encodeDeadLetter({ reason, detail, time }, textsOf(group)) };
     });

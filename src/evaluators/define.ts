@@ -18,10 +18,10 @@ type Settings<Shape extends z.ZodRawShape> = z.input<z.ZodObject<Shape>>;
 interface Description<Shape extends z.ZodRawShape> {
   readonly type: string;
   readonly summary: string;
-  /** The `type` of a score that has no value, such as a skipped one. */
-  readonly scoreType: ScoreType | ((config: Config<Shape>) => ScoreType);
+  /** The `type` of a score that has no value, such as a skipped one. The default is `boolean`. */
+  readonly scoreType?: ScoreType | ((config: Config<Shape>) => ScoreType);
   readonly config: z.ZodObject<Shape, z.core.$strict>;
-  readonly examples: readonly unknown[];
+  readonly examples?: readonly unknown[];
 }
 
 export interface EvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
@@ -72,7 +72,10 @@ export function defineSlowEvaluator<Shape extends z.ZodRawShape>(spec: SlowEvalu
   return toProcessor(spec, spec.slowWork);
 }
 
-function scoreTypeOf<Shape extends z.ZodRawShape>({ scoreType }: Description<Shape>, config: Config<Shape>): ScoreType {
+function scoreTypeOf<Shape extends z.ZodRawShape>(
+  { scoreType = 'boolean' }: Description<Shape>,
+  config: Config<Shape>,
+): ScoreType {
   return typeof scoreType === 'function' ? scoreType(config) : scoreType;
 }
 
@@ -81,6 +84,7 @@ function toProcessor<Shape extends z.ZodRawShape>(
   workOf: (config: Config<Shape>, context: ComponentContext) => Scorer['work'],
 ): ProcessorDefinition {
   const { type, summary, examples } = spec;
+  if (!(spec.config instanceof z.ZodObject)) throw new TypeError(`${type}: config must be z.strictObject({ … })`);
   return {
     type,
     role: 'evaluator',

@@ -13,7 +13,7 @@ import { errorResult, resultOf, type Verdict } from './verdict.js';
 
 /** The work of a slow evaluator. Rows wait for it in a durable queue, its lane, and nothing else waits for it. */
 export interface SlowWork
-  extends Pick<Lane, 'concurrency' | 'quota' | 'windDown' | 'close'>,
+  extends Partial<Pick<Lane, 'concurrency' | 'quota' | 'windDown' | 'close'>>,
     Pick<Processor, 'check' | 'observer'> {
   readonly readsSpans?: boolean;
   /** Returns a verdict if the row needs no slow work after all, so that it is not queued. It must be quick and pure. */
@@ -30,6 +30,9 @@ export interface SlowContext {
   readonly since: number;
   readonly proceed?: OwnershipCheck | undefined;
 }
+
+const DEFAULT_CONCURRENCY = 4;
+const DEFAULT_QUOTA = 2 ** 30;
 
 type QuickWork = (row: Row, earlierScores: readonly Score[]) => Verdict;
 
@@ -142,7 +145,8 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     };
   };
 
-  const toLane = ({ evaluate, concurrency, quota, windDown, close, readsSpans = false }: SlowWork): Lane => {
+  const toLane = (slow: SlowWork): Lane => {
+    const { concurrency = DEFAULT_CONCURRENCY, quota = DEFAULT_QUOTA, windDown, readsSpans = false } = slow;
     const limit = pLimit(concurrency);
     const scoreRow = async (
       run: Run,
@@ -152,8 +156,9 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     ): Promise<Score[]> => {
       try {
         const verdicts = await limit(() =>
-          evaluate(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
+          slow.evaluate(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
         );
+        if (!Array.isArray(verdicts)) throw new TypeError('a slow evaluator must return a list of verdicts');
         const results = verdicts.map((verdict) => resultOf(verdict, scoreType));
         const names = verdicts.map((verdict) => verdict.name ?? name);
         return results.map((result, index) => {
@@ -186,9 +191,9 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
         };
         return counted((await Promise.all(targets.map(scoreSpan))).flat());
       },
-      close() {
+      async close() {
         limit.clearQueue();
-        return close();
+        await slow.close?.();
       },
     };
   };

@@ -26,6 +26,7 @@ export type Result = Pick<Score, 'status' | 'type' | 'value' | 'passed' | 'comme
 
 /** Converts a verdict to a result. `type` is the evaluator's score type, used when the value does not decide it. */
 export function resultOf(verdict: Verdict, type: ScoreType): Result {
+  if (typeof verdict !== 'object' || verdict === null) throw notAVerdict(verdict);
   const { metadata = {} } = verdict;
   if ('error' in verdict) return { ...errorResult(verdict.error, type), metadata };
   if ('skipped' in verdict)
@@ -33,10 +34,19 @@ export function resultOf(verdict: Verdict, type: ScoreType): Result {
   const { value, isCategory, passed, comment = null } = verdict;
   if (typeof value === 'boolean')
     return { status: 'scored', type: 'boolean', value, passed: passed ?? value, comment, metadata };
+  if (typeof value !== 'number' && typeof value !== 'string') throw notAVerdict(verdict);
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the evaluator gave ${value}`);
   const textType = (isCategory ?? type === 'categorical') ? 'categorical' : 'text';
   const valueType = typeof value === 'number' ? 'numeric' : textType;
   return { status: 'scored', type: valueType, value, passed: passed ?? null, comment, metadata };
+}
+
+/** An evaluator from a plug-in may be plain JavaScript, and may return anything. */
+function notAVerdict(returned: unknown): TypeError {
+  if (!(returned instanceof Promise))
+    return new TypeError('an evaluator must return { value }, { skipped } or { error }');
+  returned.catch(() => {});
+  return new TypeError('evaluate must not be async. For asynchronous work, use defineSlowEvaluator');
 }
 
 export function errorResult(error: unknown, type: ScoreType): Result {

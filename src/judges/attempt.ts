@@ -8,7 +8,6 @@ import type { Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/errors.js';
 import { asFields, asNumber, asText, dig, parseJson } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
-import { providers } from './providers/index.js';
 import { readJudgement } from './scale.js';
 import type { JudgeSettings } from './settings.js';
 
@@ -36,7 +35,7 @@ export async function attempt(
   clock: Clock,
   stop: AbortSignal,
 ): Promise<Attempt> {
-  const provider = providers[settings.provider];
+  const provider = settings.api;
   let reply: Reply;
   try {
     const marked = {
@@ -64,8 +63,10 @@ export async function attempt(
     const status = asNumber(dig(body, 'error', 'code')) ?? reply.status;
     return { failure: failureOf({ ...reply, status }, settings, clock), isBilled: true, usage: body.usage };
   }
-  const { content, stopped, usage } = provider.read(body);
+  let usage: unknown;
   try {
+    const { content, stopped, usage: reported } = provider.read(body);
+    usage = reported;
     if (stopped) throw new Error(stopped);
     return { judgement: readJudgement(content, question), content, isBilled: true, usage };
   } catch (error) {
@@ -75,7 +76,7 @@ export async function attempt(
 
 /** Signs a request within the judge's timeout. The AWS client may fetch credentials, and does not know our timeout. */
 async function signed(request: Post, settings: JudgeSettings, clock: Clock, stop: AbortSignal): Promise<Post> {
-  const signing = providers[settings.provider].sign?.(request, settings);
+  const signing = settings.api.sign?.(request, settings);
   if (!signing) return request;
   const done = new AbortController();
   const timeUp = pause(clock, settings.timeout, AbortSignal.any([stop, done.signal]));
@@ -104,7 +105,7 @@ function failureOf(reply: Reply | NoReply, settings: JudgeSettings, clock: Clock
   let { kind } = failure;
   const shouldRetry = reply.headers['x-should-retry'];
   if (shouldRetry !== undefined) kind = shouldRetry === 'true' ? 'transient' : 'permanent';
-  else if (providers[settings.provider].isPermanent?.(reply)) kind = 'permanent';
+  else if (settings.api.isPermanent?.(reply)) kind = 'permanent';
   const [, retryDelay] = /"retryDelay":\s*"([\d.]+)s"/.exec(textOf(reply)) ?? [];
   return {
     ...failure,

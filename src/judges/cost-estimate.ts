@@ -1,7 +1,6 @@
 import type { Prices, Tokens } from '../model/prices.js';
 import { normalizeTokens, readUsage } from '../payloads/usage.js';
 import { SELF_HOSTED_PROVIDER } from '../pricing/catalogue.js';
-import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
 
 const NO_TOKENS: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cacheWriteHour: 0, reasoning: 0 };
@@ -9,8 +8,8 @@ const BYTES_PER_TOKEN = 4;
 const LIKELY_REPLY_TOKENS = 150;
 
 /** Prices a judge's calls, in nano-dollars. Each method returns undefined if the model has no price. */
-export function costEstimator({ provider, model, max_tokens }: JudgeSettings, prices: Prices) {
-  const pricedAs = providers[provider].pricedAs ?? SELF_HOSTED_PROVIDER;
+export function costEstimator({ api, model, max_tokens }: JudgeSettings, prices: Prices) {
+  const pricedAs = api.pricedAs ?? SELF_HOSTED_PROVIDER;
   const price = (tokens: Partial<Tokens>, time: number) =>
     prices.nanodollars({ model, provider: pricedAs, time, tokens: { ...NO_TOKENS, ...tokens } });
   return {

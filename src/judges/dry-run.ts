@@ -2,7 +2,6 @@ import { hash } from 'node:crypto';
 import type { Judge, Question } from '../component/judge.js';
 import type { Prices } from '../model/prices.js';
 import { costEstimator } from './cost-estimate.js';
-import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
 
 /** A call that would have been made. Costs are in nano-dollars, and undefined for a model with no price. */
@@ -30,7 +29,7 @@ export function dryRunJudge(
     maxInput,
     quota: Infinity,
     async ask(question) {
-      const { body } = providers[provider].request(question, settings);
+      const { body } = settings.api.request(question, settings);
       const [bytes, now] = [Buffer.byteLength(body), Date.now()];
       const key = hash('sha256', body, 'base64');
       if (cache === 0 || !seen.has(key))

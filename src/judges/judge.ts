@@ -15,7 +15,6 @@ import { retryWhileUnavailable, type SharedState } from '../store/shared.js';
 import { type Attempt, attempt } from './attempt.js';
 import { Cap } from './cap.js';
 import { costEstimator } from './cost-estimate.js';
-import { providers } from './providers/index.js';
 import type { JudgeSettings } from './settings.js';
 import { cachedJudgement, cacheJudgement } from './verdict-cache.js';
 
@@ -79,7 +78,7 @@ export class ModelJudge implements Judge {
   }
 
   async ask(question: Question, options: AskOptions): Promise<Answer> {
-    const request = providers[this.#settings.provider].request(question, this.#settings);
+    const request = this.#settings.api.request(question, this.#settings);
     const key = hash('sha256', `${this.name}\n${request.url}\n${request.body}`);
     const earlier = this.#settings.cache > 0 ? this.#inFlight.get(key) : undefined;
     if (earlier) {

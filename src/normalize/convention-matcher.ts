@@ -14,12 +14,15 @@ export interface MatchedConventions {
 
 /** What follows from a span's attribute keys alone, without their values. */
 interface KeyMatch {
-  /** One bit for each convention that was detected, so there can be at most 32 conventions. */
+  /** One bit for each convention that was detected. */
   readonly bits: number;
   readonly matched: MatchedConventions;
   /** The indexes of the attributes to check for JSON that a length limit has cut short. */
   readonly contentIndexes: readonly number[];
 }
+
+/** Each convention takes one of 32 bits, and the user's own fields take one too. */
+export const MAX_ADDED_CONVENTIONS = 31 - builtInConventions.length;
 
 /** Finds which conventions apply to a span, and which attribute keys hold prompts and results. */
 export class ConventionMatcher {
@@ -30,8 +33,9 @@ export class ConventionMatcher {
   readonly #detectedBy: (key: string) => number;
   readonly #byBits = new Map<number, MatchedConventions>();
 
-  constructor(settings: NormalizeSettings) {
-    const all = [customFieldsConvention(settings.fields), ...builtInConventions];
+  /** `added` are the conventions of plug-ins, which are asked before the built-in ones. */
+  constructor(settings: NormalizeSettings, added: readonly Convention[]) {
+    const all = [customFieldsConvention(settings.fields), ...added, ...builtInConventions];
     this.settings = settings;
     this.isContent = memoize((key) => all.some(({ contentKeys }) => contentKeys?.test(key)));
     this.#all = all;

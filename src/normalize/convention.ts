@@ -11,18 +11,6 @@ import type { ReportedUsage } from '../payloads/usage.js';
  *
  * Several conventions may apply to one span. For each fact, evalcol calls their readers in priority order and takes
  * the first result that is not null or undefined, so a convention needs readers only for its own attributes.
- *
- * @example
- * const acme: Convention = {
- *   detect: /^acme\./,
- *   contentKeys: /^acme\.(question|answer)$/,
- *   read: {
- *     role: ({ attributes }) => (attributes.text('acme.kind') === 'completion' ? 'llm' : undefined),
- *     input: ({ attributes }) => attributes.text('acme.question'),
- *     output: ({ attributes }) => attributes.text('acme.answer'),
- *     model: ({ attributes }) => attributes.text('acme.model'),
- *   },
- * };
  */
 export interface Convention {
   /** The convention applies to a span if this matches an attribute key or event name. Use no `g` or `y` flag. */
@@ -40,6 +28,11 @@ export interface Convention {
   /** A reader for each fact that the convention records. */
   readonly read: { readonly [Name in keyof SpanFacts]?: FactReader<SpanFacts[Name]> };
 }
+
+/** A plug-in's convention. Its `type` names it in messages. */
+export type ConventionDefinition = Convention & { readonly type: string };
+
+export const defineConvention = (definition: ConventionDefinition) => definition;
 
 /**
  * Returns one fact about a span, or undefined to leave it to the next convention. A reader may be called for a span of

@@ -1,4 +1,4 @@
-import type { ServiceSettings } from '../config/service-settings.js';
+import type { Config } from '../config/load.js';
 import { type ReadOptions, resolveReadOptions } from '../datasets/read-options.js';
 import { DatasetReader } from '../datasets/reader.js';
 import { SetupError } from '../lib/errors.js';
@@ -30,11 +30,11 @@ export interface InputOptions extends ReadOptions {
 /** Reads every file once, so that all errors in the files are reported before anything is scored. */
 export async function readInputs(
   files: readonly string[],
-  settings: ServiceSettings,
+  { service: settings, formats }: Pick<Config, 'service' | 'formats'>,
   options: InputOptions = {},
 ): Promise<Inputs> {
   const { startTask = noProgress } = options;
-  const reading = await resolveReadOptions(options);
+  const reading = await resolveReadOptions({ ...options, formats });
   const problems: string[] = [];
   let problemCount = 0;
   const onProblem = (place: string, problem: string) => {

@@ -24,12 +24,12 @@ import { trajectoryMatch } from '../evaluators/trajectory/index.js';
 import { alert } from './alert.js';
 import { budget } from './budget.js';
 import { filter } from './filter.js';
-import { normalize } from './normalize.js';
+import { defineNormalize } from './normalize.js';
 import { redact } from './redact/index.js';
 import { references } from './references/index.js';
 
 export const processors: readonly ProcessorDefinition[] = [
-  normalize,
+  defineNormalize(),
   references,
   filter,
   redact,

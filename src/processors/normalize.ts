@@ -1,5 +1,6 @@
+import type { ComponentContext } from '../component/definition.js';
 import { occasionalWarnings } from '../component/host.js';
-import { defineProcessor } from '../component/processor.js';
+import { defineProcessor, type Normalizer } from '../component/processor.js';
 import { readExpected } from '../datasets/answer-key.js';
 import { withCost } from '../datasets/cost.js';
 import { lazy, memoize } from '../lib/memo.js';
@@ -7,6 +8,8 @@ import { makeRow, type Row } from '../model/row.js';
 import { type Run, runOf } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { Analysis } from '../normalize/analysis.js';
+import { ConventionError } from '../normalize/checked-convention.js';
+import type { Convention } from '../normalize/convention.js';
 import { ConventionMatcher } from '../normalize/convention-matcher.js';
 import { hintsFor } from '../normalize/hints.js';
 import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from '../normalize/identity.js';
@@ -16,81 +19,88 @@ import { normalizeSettings } from '../normalize/settings.js';
 import { spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
 import { observe, subtree, wholeTrace } from '../normalize/tree.js';
 
-export const normalize = defineProcessor({
-  type: 'normalize',
-  role: 'normalizer',
-  summary: 'Turns the spans of a trace into a row. Every pipeline begins with it: name it only to change its settings.',
-  config: normalizeSettings,
-  examples: [
-    {
-      fields: { input: 'app.question', session_id: 'app.chat' },
-      model_aliases: { 'prod-chat': 'gpt-4o' },
-      sources: [{ service: 'billing-agent', input_includes_cache: false }],
-    },
-  ],
-  create(settings, context) {
-    const matcher = new ConventionMatcher(settings);
-    const findIdentity = identityFinder(settings.fields);
-    const warn = occasionalWarnings(context);
-    const maskName = memoize(context.mask, 1000);
-
-    const analyse = (trace: Trace): Analysis => {
-      const observations = observe(trace, matcher);
-      const expected = attributeObject(observations, 'evalcol.expected');
-      return new Analysis(wholeTrace(trace, observations), {
-        trace,
-        identity: findIdentity(observations),
-        identityOf: findIdentity,
-        attributes: lazy(() => mergeAttributes(observations, matcher)),
-        isJudgeCall: isJudgeCall(trace.id, observations),
-        expected: expected && readExpected(expected),
-        stateDiff: attributeObject(observations, 'evalcol.state_diff'),
-        matcher,
-        prices: context.prices,
-      });
-    };
-
-    /** A fault with one trace must cost no other. */
-    const guarded = <Result>(trace: Trace, read: (trace: Trace) => Result): Result | undefined => {
-      try {
-        return read(trace);
-      } catch (error) {
-        // The error's message may quote the trace, so only its kind is logged.
-        warn(
-          'unreadable',
-          `Trace ${trace.id} could not be read (${(error as Error).name}). This is a fault in evalcol: please report it`,
-        );
-        return undefined;
-      }
-    };
-
-    const toRuns = (traces: readonly Trace[]): Run[] => {
-      const analyses = traces.map((trace) => guarded(trace, analyse));
-      precompute(analyses.filter((each) => each !== undefined));
-      return traces.map((trace, index) => {
-        const analysis = analyses[index];
-        return (analysis && guarded(trace, () => toRun(analysis))) ?? runOf(unreadable(trace));
-      });
-    };
-
-    return {
-      toRuns,
-      hintOn(row) {
-        const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
-        if (hints.length === 0) return undefined;
-        return () => {
-          for (const [topic, message] of hints) warn(topic, message);
-        };
+/** `conventions` are those that plug-ins add. */
+export function defineNormalize(conventions: readonly Convention[] = []) {
+  return defineProcessor({
+    type: 'normalize',
+    role: 'normalizer',
+    summary:
+      'Turns the spans of a trace into a row. Every pipeline begins with it: name it only to change its settings.',
+    config: normalizeSettings,
+    examples: [
+      {
+        fields: { input: 'app.question', session_id: 'app.chat' },
+        model_aliases: { 'prod-chat': 'gpt-4o' },
+        sources: [{ service: 'billing-agent', input_includes_cache: false }],
       },
-      adopt: (row) => runOf(withCost(row, context.prices, settings.model_aliases)),
-      spending: (trace, isClosed) =>
-        guarded(trace, () => spendingOfTrace(analyse(trace), isClosed, context.clock.date())) ??
-        spendingOfRow(unreadable(trace)),
-      spendingOfRow,
-      awaitsTool: (trace) => guarded(trace, () => analyse(trace).calls.at(-1)?.askedForTool) ?? false,
-    };
-  },
-});
+    ],
+    create: (settings, context) => createNormalizer(new ConventionMatcher(settings, conventions), context),
+  });
+}
+
+function createNormalizer(matcher: ConventionMatcher, context: ComponentContext): Normalizer {
+  const { settings } = matcher;
+  const findIdentity = identityFinder(settings.fields);
+  const warn = occasionalWarnings(context);
+  const maskName = memoize(context.mask, 1000);
+
+  const analyse = (trace: Trace): Analysis => {
+    const observations = observe(trace, matcher);
+    const expected = attributeObject(observations, 'evalcol.expected');
+    return new Analysis(wholeTrace(trace, observations), {
+      trace,
+      identity: findIdentity(observations),
+      identityOf: findIdentity,
+      attributes: lazy(() => mergeAttributes(observations, matcher)),
+      isJudgeCall: isJudgeCall(trace.id, observations),
+      expected: expected && readExpected(expected),
+      stateDiff: attributeObject(observations, 'evalcol.state_diff'),
+      matcher,
+      prices: context.prices,
+    });
+  };
+
+  /** An error in one trace must not affect the others. */
+  const guarded = <Result>(trace: Trace, read: (trace: Trace) => Result): Result | undefined => {
+    try {
+      return read(trace);
+    } catch (error) {
+      // An unexpected error's message may quote the trace, so only its name is logged.
+      const cause =
+        error instanceof ConventionError
+          ? error.message
+          : `${(error as Error).name}. This is a bug in evalcol: please report it`;
+      warn('unreadable', `Trace ${trace.id} could not be read: ${cause}`);
+      return undefined;
+    }
+  };
+
+  const toRuns = (traces: readonly Trace[]): Run[] => {
+    const analyses = traces.map((trace) => guarded(trace, analyse));
+    precompute(analyses.filter((each) => each !== undefined));
+    return traces.map((trace, index) => {
+      const analysis = analyses[index];
+      return (analysis && guarded(trace, () => toRun(analysis))) ?? runOf(unreadable(trace));
+    });
+  };
+
+  return {
+    toRuns,
+    hintOn(row) {
+      const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
+      if (hints.length === 0) return undefined;
+      return () => {
+        for (const [topic, message] of hints) warn(topic, message);
+      };
+    },
+    adopt: (row) => runOf(withCost(row, context.prices, settings.model_aliases)),
+    spending: (trace, isClosed) =>
+      guarded(trace, () => spendingOfTrace(analyse(trace), isClosed, context.clock.date())) ??
+      spendingOfRow(unreadable(trace)),
+    spendingOfRow,
+    awaitsTool: (trace) => guarded(trace, () => analyse(trace).calls.at(-1)?.askedForTool) ?? false,
+  };
+}
 
 function toRun(analysis: Analysis): Run {
   const { branch, facts } = analysis;

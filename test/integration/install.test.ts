@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -13,6 +13,13 @@ async function succeed(program, args, cwd) {
   return stdout;
 }
 
+/** The shipped example is copied into the project, as a user would start from it. */
+async function expectWorkingPlugin(project) {
+  cpSync(join(project, 'node_modules/evalcol/examples/plugin'), project, { recursive: true });
+  await succeed(join(project, 'node_modules/.bin/evalcol'), ['eval', 'runs.jsonl', '--export'], project);
+  expect(readFileSync(join(project, 'failures.log'), 'utf8')).toBe('run-2 max_words: 14 words is over 12\n');
+}
+
 async function expectWorkingInstall(source) {
   const project = temporaryDirectory();
   writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
@@ -22,6 +29,7 @@ async function expectWorkingInstall(source) {
   const program = `import { cost, makeRow } from 'evalcol';
     console.log(cost.evaluate(makeRow({ cost_usd: 2 }), { max_usd: 1 }).comment);`;
   expect(await succeed('node', ['--input-type=module', '-e', program], project)).toBe('$2.00 is over $1.00\n');
+  await expectWorkingPlugin(project);
   expect(readdirSync(join(project, 'node_modules/evalcol/dist/dashboard'))).toEqual([
     'LICENSES.md',
     'assets',

@@ -11,8 +11,13 @@ export function setupCommands(program: Command): void {
   program
     .command('schema')
     .description("print the config's JSON Schema, for editors")
-    .action(async () => {
+    .option(
+      '-c, --config <file>',
+      "include the types of this config's plug-ins (default: ./evalcol.yaml, if it exists)",
+    )
+    .action(async ({ config }) => {
+      const registry = await (await import('../config-file.js')).findRegistry(config);
       const { configJsonSchema } = await import('../../config/json-schema.js');
-      process.stdout.write(`${JSON.stringify(configJsonSchema(), null, 2)}\n`);
+      process.stdout.write(`${JSON.stringify(configJsonSchema(registry), null, 2)}\n`);
     });
 }

@@ -6,6 +6,7 @@ import { SetupError } from '../../lib/errors.js';
 import { abridged } from '../../lib/lists.js';
 import { datasetsOf } from '../../platforms/hosts.js';
 import { pushRows } from '../../platforms/push.js';
+import { findRegistry } from '../config-file.js';
 import { platformClient } from './clients.js';
 
 export async function push(
@@ -15,7 +16,7 @@ export async function push(
   const { to, name = parse(file).name, config } = options;
   const host = datasetsOf(platformClient({ config, exporter: to }));
 
-  const reading = await resolveReadOptions(options);
+  const reading = await resolveReadOptions({ ...options, formats: (await findRegistry(config)).formats });
   const dataset = readDataset({ path: file, name: file }, (reason) => `Cannot read ${file}: ${reason}`, reading);
   const { rows } = dataset;
   const problems = [...dataset.problems];

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Host } from '../../component/host.js';
 import { endpoint, formatEndpoint, fraction, wait } from '../../component/settings.js';
-import { type Config, loadConfig, parseConfig } from '../../config/load.js';
+import { type Config, loadConfig, loadConfigText } from '../../config/load.js';
 import { formatFinding } from '../../config/source.js';
 import { systemClock } from '../../lib/clock.js';
 import { SetupError } from '../../lib/errors.js';
@@ -88,7 +88,7 @@ async function configOf(given: string | Fields): Promise<Config> {
   const { config, findings } =
     typeof given === 'string'
       ? await loadConfig(given, { offline: true })
-      : parseConfig(JSON.stringify(given, null, 2), 'config', { offline: true });
+      : await loadConfigText(JSON.stringify(given, null, 2), 'config', { offline: true });
   if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
   return config;
 }

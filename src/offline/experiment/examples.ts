@@ -44,8 +44,8 @@ interface Examples {
 }
 
 /** Throws one error that lists the dataset's mistakes, before any money is spent on the agent. */
-export async function loadExamples(data: ExampleSource): Promise<Examples> {
-  if (typeof data === 'string') return loadExamples({ file: data });
+export async function loadExamples(data: ExampleSource, formats?: ReadOptions['formats']): Promise<Examples> {
+  if (typeof data === 'string') return loadExamples({ file: data }, formats);
   if (Symbol.iterator in data) {
     const records = [...data].map((value, index) => ({ place: `example ${index + 1}`, value }));
     return examplesOf(readRows(records), { dataset: 'examples' });
@@ -53,7 +53,11 @@ export async function loadExamples(data: ExampleSource): Promise<Examples> {
   if ('file' in data) {
     const { file } = data;
     const describeFailure = (reason: string) => `Cannot read ${file}: ${reason}`;
-    const dataset = readDataset({ path: file, name: file }, describeFailure, await resolveReadOptions(data));
+    const dataset = readDataset(
+      { path: file, name: file },
+      describeFailure,
+      await resolveReadOptions({ ...data, formats }),
+    );
     return examplesOf(dataset, { dataset: parse(file).name });
   }
   return 'suite' in data ? suiteExamples(data) : platformExamples(data);

@@ -28,7 +28,7 @@ export interface Experiment extends Report {
 /** Runs an agent over a dataset, and scores what it did. */
 export async function runExperiment(plan: ExperimentPlan): Promise<Experiment> {
   const { host, out, concurrency, timeout, repetitions } = plan;
-  const { source, examples, warnings } = await loadExamples(plan.data);
+  const { source, examples, warnings } = await loadExamples(plan.data, plan.config.formats);
   const isSuite = examples.some(({ createDatabase }) => createDatabase);
   const baseConfig = isSuite ? withStateDiff(plan.config) : plan.config;
   const config = withFunctions(baseConfig, plan.evaluators ?? [], concurrency, timeout);

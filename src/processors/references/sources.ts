@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
-import { settingPath } from '../../component/parse-context.js';
+import { parseContext, settingPath } from '../../component/parse-context.js';
 import type { ProcessorState } from '../../component/processor.js';
 import { exampleToRecord } from '../../datasets/formats/platform-example.js';
 import { type PlacedRecord, readDataset, readRows } from '../../datasets/rows-file.js';
@@ -27,6 +27,7 @@ const file = z
     const { rows, problems, notes } = readDataset(
       { path: settingPath(path), name: path },
       (reason) => `cannot read ${path}: ${reason}. Paths are relative to the config file`,
+      { formats: parseContext().formats },
     );
     const references = referencesIn(rows);
     const isEmpty = references.length + problems.length === 0;

@@ -1,0 +1,112 @@
+import { concatMap, map, mergeMap, NEVER, scan, timer } from 'rxjs';
+import { expect, test, vi } from 'vitest';
+import { builtIn, defineEvaluator, defineExporter, defineProcessor, exporterSettings, z } from '../../src/index.js';
+import { adminOf } from '../support/admin.js';
+import { MINUTE, SECOND, startTestService } from '../support/service.js';
+import { refundRun, traceId } from '../support/spans.js';
+
+const FIVE = [1, 2, 3, 4, 5];
+const config = z.strictObject({});
+const numberOf = ({ id }) => Number.parseInt(id, 16);
+
+/** A service in which `no_errors` scores whatever a transform lets through. */
+function serviceWith(component) {
+  const custom = defineProcessor({ type: 'custom', config, create: () => component });
+  const registry = { ...builtIn, processors: [...builtIn.processors, custom] };
+  return startTestService({ processors: { custom: {}, no_errors: {} } }, { registry });
+}
+
+const oneByOne = mergeMap((runs) => runs.map((run) => [run]));
+
+test.each([
+  ['one run at a time', oneByOne],
+  ['one run at a time, from a processor with capabilities', { operator: () => oneByOne }],
+  [
+    'in reverse, each after a wait',
+    mergeMap((runs) => timer(1).pipe(concatMap(() => runs.toReversed().map((run) => [run])))),
+  ],
+  [
+    'ever longer lists of the same runs',
+    (source) =>
+      source.pipe(
+        oneByOne,
+        scan((all, piece) => [...all, ...piece], []),
+      ),
+  ],
+])('every row is exported once, in order, when a transform emits %s', async (_, component) => {
+  const service = await serviceWith(component);
+  await service.play(...FIVE.map((trace) => refundRun(trace)));
+  expect(service.rows().map(numberOf)).toEqual(FIVE);
+  expect(service.scores().map(({ row_id }) => row_id)).toEqual(FIVE.map(traceId));
+});
+
+test('a row that a transform leaves out is counted, and explain names the transform', async () => {
+  const service = await serviceWith(map((runs) => runs.filter(({ row }) => numberOf(row) !== 2)));
+  await service.play(refundRun(1), refundRun(2));
+  expect(service.rows().map(numberOf)).toEqual([1]);
+  expect(['kept', 'dropped'].map((outcome) => service.count('rows', { processor: 'custom', outcome }))).toEqual([1, 1]);
+  expect(JSON.stringify(await (await adminOf(service)).explain(2))).toContain('custom dropped the row');
+});
+
+const onThird = (change) => map((runs) => runs.map((run) => (numberOf(run.row) === 3 ? change(run) : run)));
+
+test.each([
+  ['throws', onThird(({ row }) => JSON.parse(row.output)), 'SyntaxError at '],
+  ["changes the row's id", onThird((run) => ({ ...run, row: { ...run.row, id: 'other' } })), 'the same row ids'],
+  ['emits a row in place of a run', onThird(({ row }) => row), 'the same row ids'],
+  ['emits nothing in place of a run', onThird(() => undefined), 'the same row ids'],
+])(
+  'a transform that %s on one row costs only that row, and its text stays out of the log',
+  async (_, operator, said) => {
+    const service = await serviceWith(operator);
+    await service.play(...FIVE.map((trace) => refundRun(trace, 'Private.')));
+    expect(service.rows().map(numberOf)).toEqual([1, 2, 4, 5]);
+    expect(service.count('dropped', { item: 'row', reason: 'processor_error' })).toBe(1);
+    expect(service.count('rows_done', { outcome: 'failed' })).toBe(1);
+    const log = JSON.stringify(service.logged());
+    expect(log).toContain(`Processor custom failed on row ${traceId(3)}`);
+    expect(log).toContain(said);
+    expect(log).not.toContain('Private');
+    expect(JSON.stringify(await (await adminOf(service)).explain(3))).toContain('custom failed on the row');
+  },
+);
+
+test('a transform whose stream never completes holds up scoring for a minute, and no longer', async () => {
+  let calls = 0;
+  const service = await serviceWith((source) => (calls++ === 0 ? NEVER : source));
+  await service.send(refundRun(1));
+  service.clock.advance(7 * SECOND);
+  await vi.waitUntil(() => calls === 1);
+  await service.wait(MINUTE);
+  await service.play(refundRun(2));
+  expect(service.rows().map(numberOf)).toEqual([2]);
+  expect(JSON.stringify(service.logged())).toContain('its stream did not complete within 1m');
+});
+
+test.each([
+  ['a bare boolean', () => true, 'must return { value }'],
+  ['no value', () => ({ passed: true }), 'must return { value }'],
+  ['a promise', async () => ({ value: true }), 'use defineSlowEvaluator'],
+  ['a promise that rejects', () => Promise.reject(new Error('late')), 'use defineSlowEvaluator'],
+])('an evaluator that returns %s makes an error score', async (_, evaluate, said) => {
+  const registry = {
+    ...builtIn,
+    processors: [...builtIn.processors, defineEvaluator({ type: 'odd', config, evaluate })],
+  };
+  const service = await startTestService({ processors: { odd: {} } }, { registry });
+  await service.play(refundRun());
+  expect(service.scores()).toMatchObject([{ status: 'error', passed: null, comment: expect.stringContaining(said) }]);
+});
+
+test.each([[undefined], [{ status: 'ok' }]])('records stay queued when an exporter answers %j', async (result) => {
+  const vague = defineExporter({
+    type: 'vague',
+    config: z.strictObject(exporterSettings),
+    create: () => ({ select: ({ scores }) => scores, send: async () => result }),
+  });
+  const registry = { ...builtIn, exporters: [vague] };
+  const service = await startTestService({ exporters: { vague: {} } }, { registry });
+  await service.play(refundRun());
+  expect(service.status().backlogs).toEqual({ vague: 1 });
+  expect(JSON.stringify(service.logged())).toContain('send() must return a status');
+});
