@@ -11,7 +11,7 @@ import { StreamWal } from '../../src/nats/stream-wal.js';
 import { encodeWrites } from '../../src/nats/writes.js';
 import { MemoryState } from '../../src/store/memory-state.js';
 import { readJson, retryWhileUnavailable, update } from '../../src/store/shared.js';
-import { intakeLogContract, record, replayed, sharedStateContract, stateContract } from '../store/contract.js';
+import { record, replayed, sharedStateContract, stateContract, walContract } from '../store/contract.js';
 import { testHost } from '../support/host.js';
 import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
 
@@ -148,7 +148,7 @@ describe('state in a stream', () => {
 });
 
 describe('a write-ahead log in a stream', () => {
-  intakeLogContract(over('log'));
+  walContract(over('log'));
 
   test('replays what other writers have appended since', async () => {
     const { log } = await connected();

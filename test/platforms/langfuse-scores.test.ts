@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { mistakesIn } from '../support/config.js';
+import { withoutJitter } from '../support/host.js';
 import { startLangfuse } from '../support/platforms/langfuse.js';
 import { runWith, startScoring } from '../support/platforms/scores.js';
 import { tooMany } from '../support/platforms/stand-in.js';
@@ -128,6 +129,7 @@ test('in a 207, a refused score is a dead letter, a failed one is tried again, a
 });
 
 test('a score that the reply does not mention is not taken as stored, and the log says when that goes on', async () => {
+  withoutJitter();
   const { langfuse, service } = await start();
   langfuse.next(/ingestion/, ...Array(8).fill(() => ({ status: 207, body: { successes: [], errors: [] } })));
   await service.play(numbered(1));

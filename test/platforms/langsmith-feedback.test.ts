@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { mistakesIn } from '../support/config.js';
+import { withoutJitter } from '../support/host.js';
 import { PROJECT, runIdOf, startLangSmith } from '../support/platforms/langsmith.js';
 import { runWith, startScoring } from '../support/platforms/scores.js';
 import { losesReply } from '../support/platforms/stand-in.js';
@@ -131,6 +132,7 @@ test('of revisions that waited together, the newest stands', async () => {
 });
 
 test('feedback waits for its run without holding up others, and gives up after wait_for_run', async () => {
+  withoutJitter();
   const { langSmith, service } = await start({ server: { checksRuns: true }, settings: { wait_for_run: '2m' } });
   langSmith.runs.set(runIdOf(spanId(3)), PROJECT.id);
   await service.play([1, 2, 3].map((value) => ({ ...runWith(value, { value }), spanId: spanId(value) })));

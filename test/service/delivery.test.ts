@@ -1,6 +1,7 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { builtIn, defineExporter, exporterSettings } from '../../src/index.js';
+import { withoutJitter } from '../support/host.js';
 import { SECOND, startTestService } from '../support/service.js';
 import { refundRun, traceId } from '../support/spans.js';
 
@@ -46,7 +47,16 @@ async function attemptTimes({ service, backend }, count) {
   return times;
 }
 
+test('jitter shortens the wait of a failing exporter by up to half', async () => {
+  const random = vi.spyOn(Math, 'random').mockReturnValue(1 - Number.EPSILON);
+  onTestFinished(() => random.mockRestore());
+  const started = await startWithBackend({ retry: { initial_interval: '2s', max_interval: '8s' } });
+  await score(started.service, 1);
+  expect(await attemptTimes(started, 12)).toEqual([1, 3, 7, 11]);
+});
+
 test('a failing exporter is tried after 1 s, then twice as long each time up to 30 s, and logged once', async () => {
+  withoutJitter();
   const started = await startWithBackend();
   await score(started.service, 1);
   expect(await attemptTimes(started, 125)).toEqual([1, 3, 7, 15, 31, 61, 91, 121]);

@@ -98,7 +98,7 @@ export async function replayed(log, from = 0) {
   return found;
 }
 
-export function intakeLogContract(prepare) {
+export function walContract(prepare) {
   const reopen = async (open, from) => replayed(await open(), from);
 
   test('records come back in order, from any position, and one by one', async () => {

@@ -1,7 +1,7 @@
 import { describe, onTestFinished } from 'vitest';
 import { openStorage } from '../../src/store/storage.js';
 import { temporaryDirectory } from '../support/files.js';
-import { intakeLogContract, stateContract } from './contract.js';
+import { stateContract, walContract } from './contract.js';
 
 const embedded = (part) => () => {
   const directory = temporaryDirectory();
@@ -15,4 +15,4 @@ const embedded = (part) => () => {
 };
 
 describe('the embedded state', () => stateContract(embedded('state')));
-describe('the embedded intake log', () => intakeLogContract(embedded('log')));
+describe('the embedded write-ahead log', () => walContract(embedded('wal')));

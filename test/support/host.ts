@@ -1,4 +1,5 @@
 import { Writable } from 'node:stream';
+import { onTestFinished, vi } from 'vitest';
 import { Metrics } from '../../src/admin/metrics.js';
 import { EPOCH } from './spans.js';
 
@@ -60,4 +61,10 @@ export function testHost() {
     wholeLog: () => JSON.stringify(logged),
     printed: () => printed.join(''),
   };
+}
+
+/** Makes every backoff in this test wait its full time. */
+export function withoutJitter() {
+  const random = vi.spyOn(Math, 'random').mockReturnValue(0);
+  onTestFinished(() => random.mockRestore());
 }
