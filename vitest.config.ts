@@ -15,6 +15,22 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'quick',
+          include: [
+            'test/*.test.ts',
+            'test/{admin,budgets,cluster,config,evaluators,exporters,normalize,otlp}/*.test.ts',
+            'test/{payloads,pricing,processors,service,store}/*.test.ts',
+            'test/plugins/transforms.test.ts',
+          ],
+          exclude: ['test/evaluators/own-code.test.ts', 'test/normalize/invariance.test.ts'],
+          setupFiles: ['test/support/seed.ts'],
+          testTimeout: 60_000,
+          // The files share their imports, which would otherwise take longer than the tests.
+          isolate: false,
+        },
+      },
+      {
+        test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
           testTimeout: 600_000,

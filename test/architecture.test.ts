@@ -42,7 +42,9 @@ test('imports point one way', () => {
   expect(imports.filter(({ from, to }) => from !== to && layerOf(to) >= layerOf(from))).toEqual([]);
 });
 
-const components = Object.entries(builtIn).flatMap(([section, list]) => list.map((each) => [each.type, section, each]));
+const components = ['receivers', 'processors', 'exporters'].flatMap((section) =>
+  builtIn[section].map((each) => [each.type, section, each]),
+);
 
 describe.each(components)('%s', (type, section, definition) => {
   const errorsWith = (settings) => mistakesInExample({ [section]: { [type]: settings } });

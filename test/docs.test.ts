@@ -12,6 +12,7 @@ const read = (page) => readFileSync(join(ROOT, page), 'utf8');
 const pages = [
   'README.md',
   'CONTRIBUTING.md',
+  'CHANGELOG.md',
   ...readdirSync(join(ROOT, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join('docs', name)),
@@ -24,7 +25,8 @@ test('the reference pages are current: if not, run `npm run docs`', () => {
   expect(Object.fromEntries(written)).toEqual(referencePages());
 });
 
-test.each(matchesIn(/^```yaml\n(.*?)^```/gms))('%s has a valid config (%#)', (_, text) => {
+// A config with plug-ins needs their files. The tests in test/plugins load those.
+test.each(matchesIn(/^```yaml\n(?!plugins:)(.*?)^```/gms))('%s has a valid config (%#)', (_, text) => {
   expect(mistakesInExample(parse(text))).toEqual([]);
 });
 
@@ -32,6 +34,22 @@ test('links lead somewhere', () => {
   const links = matchesIn(/\]\((?!https?:|#)([^)#]+)/g);
   expect(links.length).toBeGreaterThan(10);
   expect(links.filter(([page, target]) => !existsSync(join(ROOT, dirname(page), target)))).toEqual([]);
+});
+
+test('links to a heading find it', () => {
+  const slugOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const headingsOf = (page) => [...read(page).matchAll(/^#+ (.*)$/gm)].map(([, heading]) => slugOf(heading));
+  const links = matchesIn(/\]\((?!https?:)([^)]*#[^)]+)/g);
+  const isBroken = ([page, link]) => {
+    const [target, anchor] = link.split('#');
+    return !headingsOf(target ? join(dirname(page), target) : page).includes(anchor);
+  };
+  expect(links.length).toBeGreaterThan(10);
+  expect(links.filter(isBroken)).toEqual([]);
 });
 
 test('every field of a row and every counter is documented', () => {

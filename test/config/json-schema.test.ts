@@ -15,11 +15,12 @@ const check = new Ajv({ strictTypes: false, strictTuples: false, validateFormats
 const errorsIn = (config) => (check(config) ? [] : check.errors);
 
 const pages = readdirSync(join(ROOT, 'docs')).filter((name) => name.endsWith('.md'));
+// The shipped schema does not have the types that a plug-in adds.
 const snippets = ['README.md', ...pages.map((name) => `docs/${name}`)].flatMap((page) =>
-  [...read(page).matchAll(/^```yaml\n(.*?)^```/gms)].map(([, text]) => [page, text]),
+  [...read(page).matchAll(/^```yaml\n(?!plugins:)(.*?)^```/gms)].map(([, text]) => [page, text]),
 );
-const components = Object.entries(builtIn).flatMap(([section, list]) =>
-  list.map(({ type, examples }) => [type, section, examples]),
+const components = ['receivers', 'processors', 'exporters'].flatMap((section) =>
+  builtIn[section].map(({ type, examples }) => [type, section, examples]),
 );
 
 const asVariables = (value) => {
