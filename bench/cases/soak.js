@@ -24,7 +24,7 @@ export function soak(options) {
   return withTarget(options, settings, async (service) => {
     const readings = {
       memory: async () => (await service.usage()).unmapped,
-      'intake log': () => megabytesIn(join(service.storage, 'intake')),
+      'write-ahead log': () => megabytesIn(join(service.storage, 'intake')),
       state: () => megabytesIn(join(service.storage, 'state')),
     };
     const names = Object.keys(readings);

@@ -66,8 +66,8 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
 
   return {
     api: createPartitionApi({
-      ...{ ...components, assembly, buffer, history, deliveries, sharedTotals, uptime, host },
-      finished: parts.finished,
+      ...parts,
+      observers: components.observers,
       state: storage.state,
       takeTurns: ({ sender, packets }) =>
         scheduler.runExclusive(async () => begin().commit(await receiveTurns(sender, packets, sessions, store))),
@@ -79,7 +79,8 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
     start(fail) {
       const wake = () => void scheduler.wake().catch(fail);
       deliveries.start();
-      if (parts.canSpeculate) speculation.start();
+      // Forwarded spans are as large as the spans themselves, so speculation would save no memory.
+      if (components.pipelines.isPure && !parts.forwarding) speculation.start();
       sharedTotals?.start((alerts, dequeue) =>
         scheduler.runExclusive(() => {
           const transaction = begin();

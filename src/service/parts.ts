@@ -53,7 +53,7 @@ export interface PartitionOptions {
 export function createParts({ settings, components, storage, host, stats, totals, peers }: PartitionOptions) {
   const { pipelines, channels } = components;
   const { wal, state, setAside } = storage;
-  const { clock, counters } = host;
+  const { clock } = host;
   const hasBudgets = pipelines.budgets.length > 0;
   const forwarding = forwardingOptions(components, settings, host);
 
@@ -72,17 +72,24 @@ export function createParts({ settings, components, storage, host, stats, totals
     chargeOutbox &&
     new SharedTotals({ shared: totals, outbox: chargeOutbox, store, clock, isReplica: !!peers });
 
+  // Nearly every part uses some of these four. Its own `Parts` interface says which.
+  const basics = { store, uptime, host, clock };
+
   // Ingestion and assembly.
   const ingester = new Ingester(wal, uptime);
   const assembly = new Assembly(settings);
   const buffer = new SpanBuffer(storage, () => settings.limits.span_memory);
   const perTraceTables = [...(hasBudgets ? [CHARGED] : []), ...(forwarding ? [FORWARDED] : [])];
   const finished = new FinishedTraces(state, settings.assembly.remember, perTraceTables);
+  const traces = { assembly, buffer, finished };
   const assembler: Assembler = new Assembler({
-    ...{ settings, assembly, buffer, finished, history, uptime, host },
-    onGrown(traces) {
-      if (hasBudgets) charger.noteGrown(traces);
-      speculation.noteGrown(traces);
+    ...basics,
+    ...traces,
+    settings,
+    history,
+    onGrown(grown) {
+      if (hasBudgets) charger.noteGrown(grown);
+      speculation.noteGrown(grown);
     },
     onLate(request, traceIds) {
       if (hasBudgets || forwarding) lateSpans.add(request, traceIds);
@@ -91,79 +98,42 @@ export function createParts({ settings, components, storage, host, stats, totals
   const reader = new WalReader(wal, assembler, uptime, host);
   /** The time up to which every accepted request is in assembly. */
   const watermark = () => Math.min(ingester.watermark, reader.watermark);
+  const ingestion = { ingester, assembler, reader, watermark };
 
   // Committing.
   const oldestLateRequest = () => lateSpans.oldest;
-  const checkpoints: Checkpoints = new Checkpoints({ store, wal, uptime, assembler, watermark, oldestLateRequest });
+  const checkpoints: Checkpoints = new Checkpoints({ ...basics, wal, assembler, watermark, oldestLateRequest });
   const encodeRows = rowEncoder(pipelines, deliveries, history);
+  const outputs = { deliveries, waitingRows, sharedTotals, forwarding, history, stats, checkpoints };
   const begin = () =>
-    new Transaction({
-      ...{
-        pipelines,
-        encodeRows,
-        deliveries,
-        waitingRows,
-        sharedTotals,
-        forwarding,
-        history,
-        stats,
-        store,
-        checkpoints,
-        host,
-      },
-      sessions: turnOutbox ?? sessions,
-    });
+    new Transaction({ ...basics, ...outputs, pipelines, encodeRows, sessions: turnOutbox ?? sessions });
 
-  // Scoring, and the loop that drives it.
-  const { limits } = settings;
-  const speculation = new Speculation({
-    limits,
-    pipelines,
-    encodeRows,
+  // Scoring.
+  const speculation = new Speculation({ ...basics, ...traces, settings, pipelines, encodeRows, waitingRows });
+  const batcher = new TraceBatcher({ ...basics, ...traces, assembler, speculation, checkpoints, setAside });
+  const scorer = new TraceScorer({ ...basics, ...traces, pipelines, speculation });
+  const charger = new Charger({ ...basics, batcher, buffer, begin });
+  const lateSpans: LateSpans = new LateSpans({ ...basics, buffer, begin });
+  const scoring = { pipelines, speculation, batcher, scorer, charger, lateSpans, sessions, begin };
+
+  // The path of a span, its backpressure, and the loop that drives it.
+  const backpressure = { settings, storage, partitionOutboxes, schedulerIdle: () => scheduler.idle() };
+  const admission: Admission = new Admission({ ...basics, ...traces, ...ingestion, ...backpressure });
+  const follower = wal.isShared ? new Follower({ ...basics, reader, admission, assembly }) : undefined;
+  const spanPath = createSpanPath({ ...ingestion, ...scoring, admission, buffer, checkpoints, stats, host });
+  const scheduler: Scheduler = new Scheduler({
+    ...basics,
+    ...scoring,
+    settings,
+    spanPath,
     assembly,
-    buffer,
     waitingRows,
-    uptime,
-    counters,
-  });
-  const batcher = new TraceBatcher({
-    ...{ assembly, assembler, buffer, finished, speculation },
-    ...{ store, checkpoints, setAside, uptime, host },
-  });
-  const scorer = new TraceScorer({ pipelines, assembly, buffer, speculation, store, uptime, host });
-  const charger = new Charger({ batcher, buffer, store, uptime, host, begin });
-  const lateSpans: LateSpans = new LateSpans({ buffer, store, host, begin });
-  const admission: Admission = new Admission({
-    ...{ settings, storage, store, ingester, buffer, partitionOutboxes, assembly, uptime, clock, watermark },
-    schedulerIdle: () => scheduler.idle(),
-  });
-  const follower = wal.isShared ? new Follower({ reader, admission, assembly, uptime, clock }) : undefined;
-  const spanPath = createSpanPath({
-    admission,
-    ingester,
-    assembler,
-    buffer,
-    batcher,
-    scorer,
-    checkpoints,
-    stats,
-    host,
-    begin,
-  });
-  const { quiet } = settings.assembly;
-  const scheduler = new Scheduler({
-    ...{ settings, spanPath, assembly, batcher, scorer, charger, lateSpans, waitingRows, sessions, pipelines },
-    ...{ uptime, clock, watermark, begin },
-    maintain: () => maintain({ quiet, buffer, finished, sessions, charger, history, store, checkpoints, uptime }),
+    watermark,
+    maintain: () => maintain({ ...basics, ...traces, settings, sessions, charger, history, checkpoints }),
   });
 
-  return {
-    ...{ spanPath, admission, ingester, reader, follower, assembly, buffer, finished, batcher, lateSpans, scheduler },
-    ...{ store, checkpoints, begin, deliveries, history, waitingRows, sessions, sharedTotals, uptime },
-    ...{ turnOutbox, partitionOutboxes, speculation },
-    // Forwarded spans are as large as the spans themselves, so speculation would save no memory.
-    canSpeculate: pipelines.isPure && !forwarding,
-  };
+  const control = { spanPath, admission, follower, scheduler, turnOutbox, partitionOutboxes };
+  return { ...basics, ...traces, ...ingestion, ...outputs, ...scoring, ...control };
 }
 
 function forwardingOptions(

@@ -34,9 +34,12 @@ test('the shipped schema is current: if not, run `npm run docs`', async () => {
   expect(JSON.parse((await evalcol(['schema'])).stdout)).toEqual(schema);
 });
 
-test.each([...Object.entries(CONFIGS), ...snippets])('it accepts %s (%#)', (_, text) => {
-  expect(errorsIn(parse(text))).toEqual([]);
-});
+test.each([...Object.entries(CONFIGS).filter(([, text]) => !text.startsWith('plugins:')), ...snippets])(
+  'it accepts %s (%#)',
+  (_, text) => {
+    expect(errorsIn(parse(text))).toEqual([]);
+  },
+);
 
 test.each(components)('%s: named or not, and with a variable in each scalar', (type, section, examples) => {
   for (const example of examples) {

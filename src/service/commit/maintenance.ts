@@ -1,3 +1,4 @@
+import type { ServiceSettings } from '../../config/service-settings.js';
 import type { History } from '../../history/history.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
@@ -11,8 +12,7 @@ import type { RetryingStore } from './retrying-store.js';
 const SPILL_AFTER_MS = 30_000;
 
 interface MaintenanceParts {
-  /** The quiet period of a trace that has its root. */
-  readonly quiet: number;
+  readonly settings: Pick<ServiceSettings, 'assembly'>;
   readonly buffer: SpanBuffer;
   readonly finished: FinishedTraces;
   readonly sessions: Sessions;
@@ -25,9 +25,9 @@ interface MaintenanceParts {
 
 /** Spills old requests, deletes what has expired, and moves the checkpoint. Resolves to true if there may be more to do. */
 export async function maintain(parts: MaintenanceParts): Promise<boolean> {
-  const { quiet, buffer, finished, sessions, charger, history, store, checkpoints, uptime } = parts;
+  const { settings, buffer, finished, sessions, charger, history, store, checkpoints, uptime } = parts;
   const expired = [await sessions.expire(), await charger.expireAccounts()];
-  const spillBefore = uptime.now() - Math.max(SPILL_AFTER_MS, 2 * quiet);
+  const spillBefore = uptime.now() - Math.max(SPILL_AFTER_MS, 2 * settings.assembly.quiet);
   const spill = await store.retry(() => buffer.spill(spillBefore));
   const start = checkpoints.replayStart(spill.oldestNeeded());
   // A trace must be remembered as finished for as long as a restart could replay its spans.

@@ -1,4 +1,4 @@
-import type { Counters } from '../../component/host.js';
+import type { Host } from '../../component/host.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
 import { refundContent } from '../../history/encoder.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
@@ -38,14 +38,14 @@ interface Candidate extends ReceivedTrace {
 }
 
 interface SpeculationParts {
-  readonly limits: ServiceSettings['limits'];
+  readonly settings: Pick<ServiceSettings, 'limits'>;
   readonly pipelines: Pipelines;
   readonly encodeRows: EncodeRows;
   readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
   readonly waitingRows: Pick<WaitingRows, 'hasRoomFor'>;
   readonly uptime: Uptime;
-  readonly counters: Counters;
+  readonly host: Pick<Host, 'counters'>;
 }
 
 /**
@@ -84,8 +84,8 @@ export class Speculation {
 
   /** Queues the traces that now have a root, and discards any result that new spans have made stale. */
   noteGrown(traces: readonly OpenTrace[]): void {
-    const { assembly, buffer, limits } = this.#parts;
-    const isUnderLoad = this.#isOn && buffer.requestBytes > limits.span_memory * START_AT_FRACTION;
+    const { assembly, buffer, settings } = this.#parts;
+    const isUnderLoad = this.#isOn && buffer.requestBytes > settings.limits.span_memory * START_AT_FRACTION;
     for (const trace of traces) {
       const attempt = attemptOf(trace);
       if (attempt === QUEUED) continue;
@@ -97,7 +97,7 @@ export class Speculation {
         this.#queuedBytes += trace.bytes;
       }
     }
-    if (this.#queuedBytes > limits.span_memory * MIN_PASS_FRACTION) this.#working ??= this.#scoreQueue();
+    if (this.#queuedBytes > settings.limits.span_memory * MIN_PASS_FRACTION) this.#working ??= this.#scoreQueue();
   }
 
   /** The size of the trace's speculative result, or zero if it has none. */
@@ -112,7 +112,7 @@ export class Speculation {
     if (!attempt || attempt === QUEUED) return undefined;
     const { result, receivers } = attempt;
     const isValid = result && receivers === trace.receivers && reason !== 'max_age' && this.#lanesHaveRoom(result);
-    this.#parts.counters.add('scored_ahead', { outcome: isValid ? 'used' : 'redone' });
+    this.#parts.host.counters.add('scored_ahead', { outcome: isValid ? 'used' : 'redone' });
     if (isValid) attempt.result = undefined;
     this.#discard(attempt);
     return isValid ? result : undefined;
@@ -147,8 +147,8 @@ export class Speculation {
 
   /** Takes the next traces off the queue. While speculation is off or cooling down, it empties the queue and returns none. */
   #takeSlice(): Candidate[] {
-    const { buffer, limits, uptime } = this.#parts;
-    const hasRoom = this.#isOn && limits.result_memory > 0 && uptime.now() >= this.#cooldownUntil;
+    const { buffer, settings, uptime } = this.#parts;
+    const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#cooldownUntil;
     let count = 0;
     for (let left = hasRoom ? SLICE_SPANS : Infinity; left > 0 && count < this.#queue.length; count++)
       left -= (this.#queue[count] as OpenTrace).spanIds.size;
@@ -171,13 +171,13 @@ export class Speculation {
   }
 
   #keep(slice: readonly Candidate[], results: readonly EncodedRow[]): void {
-    const { buffer, limits, uptime } = this.#parts;
+    const { buffer, settings, uptime } = this.#parts;
     for (const [index, { open, attempt }] of slice.entries()) {
       const result = results[index] as EncodedRow;
       attempt.result = result;
       attempt.bytes = sizeOf(result);
       this.#resultBytes += attempt.bytes;
-      const fits = this.#resultBytes <= limits.result_memory && this.#lanesHaveRoom(result);
+      const fits = this.#resultBytes <= settings.limits.result_memory && this.#lanesHaveRoom(result);
       if (!fits) this.#cooldownUntil = uptime.now() + COOLDOWN_MS;
       if (fits && !attempt.isStale) buffer.evict(open);
       else this.#discard(attempt);
