@@ -41,7 +41,7 @@ test('a pass rate alerts once a window when it falls, not before its minimum cou
   expect(service.printed()).toContain('ALERT  alert: pii passes 50% of 4 scores, which is below 60%');
 });
 
-test('it counts a slow score once, when that is recorded', async () => {
+test('an alert counts a slow score once, when the score is committed', async () => {
   const directory = directoryWith({ 'no.mjs': 'export default () => false;' });
   const processors = {
     module: { path: 'no.mjs' },
@@ -57,7 +57,7 @@ test('it counts a slow score once, when that is recorded', async () => {
   expect(alertsOf(service)).toMatchObject([{ count: 2 }]);
 });
 
-/** A service that has raised an alert for each user. */
+/** Starts a service, and makes it raise an alert for each user. */
 async function alerting(server, settings, users, prepare = () => {}) {
   const webhook = { endpoint: `${server.url}/hook/token-in-path`, timeout: '1d', ...settings };
   const service = await startTestService({
@@ -85,7 +85,7 @@ test("a webhook gets one alert a request, signed so that the standard's own libr
   expect(server.requests[0].headers['webhook-id']).toBe(server.requests[0].body.id);
 });
 
-test("in Slack's shape, a key stays text", async () => {
+test("in Slack's format, a key is escaped", async () => {
   const server = await startServer(() => ({ body: 'ok' }));
   await alerting(server, { format: 'slack' }, ['<!channel>\n<http://x|y> &']);
   expect(server.requests[0].body).toMatchObject({
@@ -96,7 +96,7 @@ test("in Slack's shape, a key stays text", async () => {
   });
 });
 
-test('after a fault only what is unsent goes again, a rejected alert costs no other, and the URL is never logged', async () => {
+test('after a transient error only unsent alerts are retried, a rejected alert affects no other, and the URL is never logged', async () => {
   const server = await startServer((_, number) => ({ status: [200, 400, 503][number - 1] ?? 200 }));
   const service = await alerting(server, {}, ['a', 'b', 'c', 'd']);
   await vi.waitUntil(() => service.wait(SECOND).then(() => service.status().backlogs.webhook === 0), 10_000);
@@ -105,7 +105,7 @@ test('after a fault only what is unsent goes again, a rejected alert costs no ot
   expect(service.wholeLog()).not.toContain('token-in-path');
 });
 
-test('a rate that falls again after it recovered alerts again, and one that hovers says no more', async () => {
+test('a rate that falls again after it recovered alerts again, and one that keeps crossing the threshold raises no more in that window', async () => {
   const alert = { score: 'pii', threshold: 0.5, min_count: 1 };
   const service = await startTestService({ processors: { pii: {}, alert }, exporters });
   const outputs = { p: 'Fine', f: 'jo@example.com' };

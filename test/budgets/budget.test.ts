@@ -12,7 +12,7 @@ const exporters = { ...BASE_CONFIG.exporters, 'jsonl/alerts': { path: 'alerts.js
 const alertsOf = ({ directory }) => readLines(join(directory, 'alerts.jsonl'));
 const start = (budget, others) => startTestService({ processors: { ...others, budget }, exporters });
 const spent = async (service, key = 'all') => (await service.allowance('budget', key)).spent_usd;
-/** $0.003 at the test prices. */
+/** Builds a model call that costs $0.003 at the test prices. */
 const call = (id, options) => llm(id, { tokens: [1000, 100], ...options });
 const usage = (input, output) => ({ 'llm.token_count.prompt': input, 'llm.token_count.completion': output });
 
@@ -55,7 +55,7 @@ test('a looping agent raises each alert once while its trace is still open, and 
   ]);
 });
 
-test('resends, restarts, twins and parents never charge twice, in any order and any split', async () => {
+test('resends, restarts, duplicate spans and parents never charge twice, in any order and any split', async () => {
   const items = [
     agent(1, { attributes: usage(3000, 300) }),
     chain(2, { at: [100, 900] }),
@@ -120,7 +120,7 @@ test("a parent's total counts only at close, and then its late children add noth
   expect(await spent(service)).toBe(0.003);
 });
 
-test("a late call is charged once, to its trace's key, and a late twin is not", async () => {
+test("a late call is charged once, to its trace's key, and a late duplicate span is not", async () => {
   const service = await start({ key: 'user_id', limit_usd: 1 });
   await arrive(service, [call(2), agent(1, { attributes: { 'user.id': 'ann' } })]);
   await service.wait(6 * SECOND);
@@ -245,7 +245,7 @@ test('eval charges the rows of a dataset, and writes the alerts', async () => {
   ]);
 });
 
-test('in a trace that works for several tenants, each call is charged to the one above it', async () => {
+test('in a trace that works for several tenants, each call is charged to the tenant of its parent span', async () => {
   const service = await start({ key: 'user_id', limit_usd: 0.004 });
   const job = (id, name) => chain(id, { attributes: { 'user.id': name } });
   await arrive(service, [call(3, { parent: 2 }), job(2, 'ann')], [call(5, { parent: 4 })], [job(4, 'bob'), agent(1)]);
@@ -270,7 +270,7 @@ test.each([
     0.0036,
   ],
   ['a parallel call of the same scope', call(9, { at: [201, 289] }), 0.006],
-])('a late span that is %s is charged as the row would', async (_, late, total) => {
+])('a late span that is %s is charged as the row would count it', async (_, late, total) => {
   const prices = { ...PRICES, b: { input_per_mtok: 1, output_per_mtok: 1 } };
   const service = await startTestService({ processors: { 'budget/constructor': { limit_usd: 1 } }, prices });
   await arrive(service, [call(2), agent(1)]);

@@ -19,10 +19,11 @@ function cluster(partitions) {
       leases,
       owned: [],
       excess: [],
-      /** As a replica does, it releases at one renewal what it was told to at the last. */
+      /** Like a replica, the member releases the partitions that were beyond its share at the previous renewal. */
       async renew({ isLeaving = false, refusals = {} } = {}) {
-        const lot = await leases.renew({ released: new Set(member.excess), isLeaving, refusals });
-        if (lot) Object.assign(member, { owned: lot.owned, excess: lot.owned.slice(lot.share) });
+        const assignment = await leases.renew({ released: new Set(member.excess), isLeaving, refusals });
+        if (assignment)
+          Object.assign(member, { owned: assignment.owned, excess: assignment.owned.slice(assignment.share) });
         else await member.renew({ isLeaving, refusals });
       },
     };
@@ -37,7 +38,7 @@ function cluster(partitions) {
   return { state, clock, join, rounds };
 }
 
-test('however replicas come and die, no two with a lease own one partition, and all end evenly shared', () =>
+test('however replicas come and die, no two with a lease own one partition, and the partitions end up evenly spread', () =>
   fc.assert(
     fc.asyncProperty(
       fc.integer({ min: 1, max: 20 }),
@@ -82,7 +83,7 @@ test('an outage that silences everyone costs nobody a partition', async () => {
   expect([first.leases.areValid, first.owned.length]).toEqual([true, 2]);
 });
 
-test('one that leaves frees its partitions at once, and takes its refusals with it', async () => {
+test('a replica that leaves frees its partitions at once, and its refusals are cleared', async () => {
   const { join, rounds } = cluster(4);
   const [stays, leaves] = [join(), join()];
   await rounds(4, [stays, leaves]);
@@ -103,15 +104,15 @@ test('a settled cluster leaves its table alone, so renewals never compete', asyn
   expect([swaps.mock.calls, members.every(({ leases }) => leases.areValid)]).toEqual([[], true]);
 });
 
-test('a replica that wakes just as it is taken for dead keeps its partitions', async () => {
+test('a replica that wakes just as it is declared dead keeps its partitions', async () => {
   const { join, rounds, state } = cluster(4);
   const [watcher, sleeper] = [join(), join()];
   await rounds(4, [watcher, sleeper]);
   const swap = state.compareAndSwap.bind(state);
-  const verdict = vi.spyOn(state, 'compareAndSwap');
-  verdict.mockImplementationOnce((...given) => sleeper.renew().then(() => swap(...given)));
+  const swaps = vi.spyOn(state, 'compareAndSwap');
+  swaps.mockImplementationOnce((...given) => sleeper.renew().then(() => swap(...given)));
   await rounds(7, [watcher]);
-  expect([verdict.mock.calls.length, watcher.owned.length, sleeper.leases.areValid]).toEqual([2, 2, true]);
+  expect([swaps.mock.calls.length, watcher.owned.length, sleeper.leases.areValid]).toEqual([2, 2, true]);
 });
 
 test('a cluster of a newer format is not joined', async () => {
@@ -120,7 +121,7 @@ test('a cluster of a newer format is not joined', async () => {
   await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 3/);
 });
 
-test('a cluster of an older format is joined, and is then of this one', async () => {
+test('a cluster of an older format is joined, and its table is upgraded to this format', async () => {
   const { join, state, rounds } = cluster(4);
   const [earlier, later] = [join(), join()];
   await rounds(2, [earlier]);

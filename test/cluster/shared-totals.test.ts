@@ -17,25 +17,25 @@ import { payload, request } from '../support/otlp.js';
 import { BASE_CONFIG } from '../support/service.js';
 import { refundRun } from '../support/spans.js';
 
-/** A shared store whose swaps meet these fates in turn, and then work. A `silent` one is made, but seems to fail. */
-function flaky(fates = []) {
+/** Creates a shared store whose first swaps have these outcomes. An `unacknowledged` swap is applied, but throws. */
+function flaky(outcomes = []) {
   const state = new MemoryState();
-  const left = [...fates];
+  const left = [...outcomes];
   return {
     isShared: true,
     get: (keys) => state.get(keys),
     async compareAndSwap(...swap) {
-      const fate = left.shift() ?? 'sound';
-      const isMade = fate !== 'failed' && (await state.compareAndSwap(...swap));
-      if (fate !== 'sound') throw new Unavailable('no answer');
-      return isMade;
+      const outcome = left.shift() ?? 'ok';
+      const isApplied = outcome !== 'failed' && (await state.compareAndSwap(...swap));
+      if (outcome !== 'ok') throw new Unavailable('no answer');
+      return isApplied;
     },
   };
 }
 
-const fates = fc.array(fc.constantFrom('sound', 'silent', 'failed'), { maxLength: 12 });
+const outcomes = fc.array(fc.constantFrom('ok', 'unacknowledged', 'failed'), { maxLength: 12 });
 
-function running(clock) {
+function keepAdvancing(clock) {
   const timer = setInterval(() => clock.advance(250), 1);
   onTestFinished(() => clearInterval(timer));
   return () => clearInterval(timer);
@@ -56,11 +56,11 @@ async function openSidecar(totals, processors) {
     stats: new ServiceStats(host),
   });
   partition.start(expect.unreachable);
-  const stopClock = running(host.clock);
+  const stopClock = keepAdvancing(host.clock);
   return {
     host,
     alerts: () => readLines(join(directory, 'alerts.jsonl')),
-    standing: () => partition.api.standing({ name: 'budget', key: keyFor('all'), time: 0 }),
+    balance: () => partition.api.standing({ name: 'budget', key: keyFor('all'), time: 0 }),
     async send(spans) {
       const body = payload(request(spans));
       await partition.consumer('otlp').accept(body, await decode(body));
@@ -71,18 +71,18 @@ async function openSidecar(totals, processors) {
         await partition.settled();
         for await (const { key } of storage.state.scan('relay/charges/')) expect.unreachable(key);
       }, 30_000);
-      const standing = processors.budget && (await this.standing());
+      const balance = processors.budget && (await this.balance());
       await partition.windDown('shutdown');
       stopClock();
       await storage.close();
-      return standing;
+      return balance;
     },
   };
 }
 
 test('each charge is in a shared budget once, and each level alerts once, whichever swaps fail or only seem to', () =>
   fc.assert(
-    fc.asyncProperty(fates, async (each) => {
+    fc.asyncProperty(outcomes, async (each) => {
       const totals = flaky(each);
       const open = () => openSidecar(totals, { budget: { limit_usd: 0.05, warn_at: 0.5 } });
       const sidecars = [await open(), await open()];
@@ -94,7 +94,7 @@ test('each charge is in a shared budget once, and each level alerts once, whiche
     { numRuns: 12 },
   ));
 
-test('a pass rate is one for all, though none alone has seen enough', async () => {
+test('sidecars share one pass rate, which alerts though none alone has reached min_count', async () => {
   const totals = flaky();
   const processors = {
     cost: { max_usd: 0.001 },
@@ -111,9 +111,9 @@ const capOn = (state, clock) => new Cap('main', { cap, timeout: 60_000 }, state,
 
 test('a shared cap is spent to the last call that fits and no further, whichever swaps fail or only seem to', () =>
   fc.assert(
-    fc.asyncProperty(fates, async (each) => {
+    fc.asyncProperty(outcomes, async (each) => {
       const [state, clock] = [flaky(each), new FakeClock()];
-      const stopClock = running(clock);
+      const stopClock = keepAdvancing(clock);
       const caps = [capOn(state, clock), capOn(state, clock), capOn(state, clock)];
       const call = async (_, index) => {
         const settle = await caps[index % 3].reserve(30);
@@ -129,7 +129,7 @@ test('a shared cap is spent to the last call that fits and no further, whichever
 test("a dead replica's reservation is waited for only as long as its call could last, and then counts as spent", async () => {
   const [state, clock] = [flaky(), new FakeClock()];
   await capOn(state, clock).reserve(80);
-  running(clock);
+  keepAdvancing(clock);
   expect(await capOn(state, clock).reserve(30)).toMatch(/is reached/);
   expect(clock.now()).toBeGreaterThan(60_000);
 });

@@ -10,19 +10,19 @@ import { payload, request } from '../support/otlp.js';
 import { refundRun, span, traceId } from '../support/spans.js';
 
 const groupOf = (id) => partitionOf(id, 3);
-const sharesIn = async (each) => splitByTrace(await decode(each));
-const asText = (shares) =>
-  Object.fromEntries([...shares].map(([id, share]) => [id, JSON.stringify(toOtlpJson(share))]));
+const fragmentsIn = async (each) => splitByTrace(await decode(each));
+const asText = (fragments) =>
+  Object.fromEntries([...fragments].map(([id, fragment]) => [id, JSON.stringify(toOtlpJson(fragment))]));
 
 async function expectWhole(whole) {
-  const shares = await sharesIn(whole);
+  const fragments = await fragmentsIn(whole);
   const found = {};
-  for (const [group, part] of await splitRequest(whole, shares, groupOf)) {
-    const own = asText(await sharesIn(part));
+  for (const [group, part] of await splitRequest(whole, fragments, groupOf)) {
+    const own = asText(await fragmentsIn(part));
     expect(Object.keys(own).map(groupOf)).toEqual(Object.keys(own).map(() => group));
     Object.assign(found, own);
   }
-  expect(found).toEqual(asText(shares));
+  expect(found).toEqual(asText(fragments));
   return found;
 }
 
@@ -37,15 +37,15 @@ test.each(['protobuf', 'json'])(
   },
 );
 
-test('a compressed request with an unsound span in it keeps its sound ones', async () => {
+test('a compressed request with an invalid span in it keeps its valid ones', async () => {
   const items = [1, 2, 3, 4, 5].flatMap((trace) => [...refundRun(trace), { ...span(9, { trace }), traceId: 'ab' }]);
   const plain = payload(request(items));
   expect(Object.keys(await expectWhole({ ...plain, compression: 'gzip', body: gzipSync(plain.body) }))).toHaveLength(5);
 });
 
-test('a request for one partition goes as it came', async () => {
+test('a request for one partition is passed on unchanged', async () => {
   const whole = payload(request(refundRun()));
-  expect((await splitRequest(whole, await sharesIn(whole), groupOf)).get(groupOf(traceId(1)))).toBe(whole);
+  expect((await splitRequest(whole, await fragmentsIn(whole), groupOf)).get(groupOf(traceId(1)))).toBe(whole);
 });
 
 test('a trace id keeps its partition in every version', () => {

@@ -25,7 +25,7 @@ test('local: scores are printed and written, with no key', async () => {
   });
 });
 
-test('langfuse: it gets the scores, and the spans redacted', async () => {
+test('langfuse: Langfuse gets the scores and the redacted spans', async () => {
   const langfuse = await startLangfuse();
   const service = await startShipped(CONFIGS['config/langfuse.yaml'], langfuse.variables);
   await service.send(leakingRun());
@@ -35,7 +35,7 @@ test('langfuse: it gets the scores, and the spans redacted', async () => {
   expect(JSON.stringify(langfuse.spans)).not.toContain(CARD);
 });
 
-test('langsmith: it gets the feedback and the spans redacted, and a failed run is queued', async () => {
+test('langsmith: LangSmith gets the feedback and the redacted spans, and a failed run is queued', async () => {
   const langSmith = await startLangSmith({ checksRuns: true });
   const service = await startShipped(CONFIGS['config/langsmith.yaml'], langSmith.variables);
   await service.send([...leakingRun().slice(0, -1), agent(1, { input: 'Hi', output: CARD, error: 'Timed out' })]);

@@ -8,7 +8,7 @@ import { CONFIGS, clusterManifests, read, startShipped, workload } from './shipp
 
 const TOKEN = 'a-token-for-these-tests-only';
 const SECRETS = { EVALCOL_ADMIN_TOKEN: TOKEN, LANGFUSE_PUBLIC_KEY: 'pk', LANGFUSE_SECRET_KEY: 'sk' };
-/** Ten seconds for slow evaluators, and ten for delivery. */
+/** Shutdown waits up to ten seconds for slow evaluators, and ten for delivery. */
 const MAX_SHUTDOWN_SECONDS = 20;
 
 const dockerfile = read('Dockerfile');

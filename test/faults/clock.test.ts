@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { audit } from '../support/faults/audit.js';
 import { configured, eventually, start } from '../support/faults/child.js';
+import { startMocks } from '../support/faults/mocks.js';
 import { dice, scaled } from '../support/faults/scale.js';
-import { startWitnesses } from '../support/faults/witnesses.js';
 import { runsFrom, startSenders } from '../support/faults/workload.js';
 import { readLines } from '../support/files.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
@@ -14,24 +14,24 @@ const DAY = 24 * HOUR;
 const NOON = EPOCH + 12 * HOUR;
 const YEAR = 365 * DAY;
 
-test('jumps both ways under load close no trace early, and lose or repeat nothing', async () => {
+test('clock jumps in both directions under load close no trace early, and lose or repeat nothing', async () => {
   const { below } = dice('jumps');
   // A jump counts against max_age and expire_after, which are measured by the date.
-  const witnesses = await startWitnesses({ max_age: '30d' });
-  const directory = configured(witnesses.sections);
+  const mocks = await startMocks({ max_age: '30d' });
+  const directory = configured(mocks.sections);
   const running = await start(directory, { date: NOON });
   const senders = startSenders(() => running.urls.http, { pause: 40 });
   for (let jumps = 0; jumps < scaled(6, 200); jumps++) {
     await running.setDate(NOON + (jumps % 2 ? -1 : 1) * below(11 * HOUR));
-    const goal = senders.replies.taken + 4;
-    await eventually(() => expect(senders.replies.taken).toBeGreaterThan(goal));
+    const goal = senders.replies.accepted + 4;
+    await eventually(() => expect(senders.replies.accepted).toBeGreaterThan(goal));
   }
   const runs = await senders.finish();
   await running.idle();
-  expect(audit(runs, await witnesses.evidence(directory, running))).toEqual([]);
+  expect(audit(runs, await mocks.observed(directory, running))).toEqual([]);
 });
 
-test('queues keep their order, open traces stay open and history is kept, across jumps of years and a restart', async () => {
+test('queues keep their order, open traces stay open and history is kept, across clock jumps of years and a restart', async () => {
   let status = 503;
   const backend = await startServer(() => ({ status }));
   const otlp = { endpoint: backend.url, encoding: 'json', retry: { initial_interval: '100ms', max_interval: '100ms' } };
@@ -65,7 +65,7 @@ test('queues keep their order, open traces stay open and history is kept, across
   expect([...new Set(backend.requests.flatMap(({ raw }) => raw.match(/(?<="traceId":")\w+/g)))]).toEqual(inOrder);
 });
 
-test("a budget's window follows its spans, and a cap opens only for a day later than any that it has seen", async () => {
+test("a budget's window follows its spans, and a cap resets only on a day later than any that it has seen", async () => {
   const judge = await startServer(() => verdict(true));
   // A call costs $0.002 and could cost $0.01, so each day has room for one.
   const directory = configured({

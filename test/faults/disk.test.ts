@@ -6,21 +6,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { audit } from '../support/faults/audit.js';
 import { configured, eventually, launch, start } from '../support/faults/child.js';
+import { startMocks } from '../support/faults/mocks.js';
 import { dice, IS_LONG, scaled } from '../support/faults/scale.js';
-import { startWitnesses } from '../support/faults/witnesses.js';
 import { runsFrom, startSenders } from '../support/faults/workload.js';
 import { directoryWith, readLines } from '../support/files.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
 
 const works = (program, ...args) => spawnSync(program, args).status === 0;
 
-/** For requests in JSON, which never end in a zero. */
+/** Strips the zeros that pad a segment. This is safe only for JSON requests, which never end in a zero byte. */
 const withoutPadding = (file) => file.subarray(0, file.findLastIndex((byte) => byte !== 0) + 1);
 
-describe('a log that was harmed while the process was down costs only the request that was hit', () => {
+describe('a write-ahead log that was damaged while the process was down loses only the damaged request', () => {
   const { below } = dice('harm');
-  /** Each is given the last record, and says whether it can still be read. */
-  const HARMS = {
+  /** Each entry has a function that damages the last record, and whether the record can still be read afterwards. */
+  const DAMAGES = {
     'cut short': [(record) => record.subarray(0, 1 + below(record.length - 1)), false],
     'with a flipped bit': [
       (record, at = 4 + below(record.length - 4)) => record.fill(record[at] ^ 16, at, at + 1),
@@ -32,28 +32,28 @@ describe('a log that was harmed while the process was down costs only the reques
 
   test.each(Array.from({ length: scaled(1, 5) }, (_, round) => round))('round %i', async () => {
     const directory = configured({ service: { assembly: { quiet: '1h' } } });
-    const intake = join(directory, '.evalcol/intake');
-    const runs = runsFrom(1, 2 * Object.keys(HARMS).length + 1);
+    const walDirectory = join(directory, '.evalcol/intake');
+    const runs = runsFrom(1, 2 * Object.keys(DAMAGES).length + 1);
     const expected = [];
-    let harmedBytes = 0;
-    for (const [harm, isReadable] of Object.values(HARMS)) {
+    let damagedBytes = 0;
+    for (const [damage, isReadable] of Object.values(DAMAGES)) {
       const running = await start(directory);
       const [first, last] = runs.splice(0, 2);
       await running.send(first.spans, 'json');
-      const segment = join(intake, readdirSync(intake).sort().at(-1));
+      const segment = join(walDirectory, readdirSync(walDirectory).sort().at(-1));
       const before = withoutPadding(readFileSync(segment));
       await running.send(last.spans, 'json');
       await running.end('SIGKILL');
       const record = withoutPadding(readFileSync(segment)).subarray(before.length);
-      const harmed = harm(record);
-      writeFileSync(segment, Buffer.concat([before, harmed]));
+      const damaged = damage(record);
+      writeFileSync(segment, Buffer.concat([before, damaged]));
       expected.push(first.id, ...(isReadable ? [last.id] : []));
-      harmedBytes += harmed.length - (isReadable ? record.length : 0);
+      damagedBytes += damaged.length - (isReadable ? record.length : 0);
     }
 
     const running = await start(directory);
     await running.send(runs[0].spans);
-    expect((await running.metrics())('dropped_total', { item: 'log_byte', reason: 'damaged' })).toBe(harmedBytes);
+    expect((await running.metrics())('dropped_total', { item: 'log_byte', reason: 'damaged' })).toBe(damagedBytes);
     expect(await running.end('SIGTERM')).toBe(0);
     expect(readLines(join(directory, 'rows.jsonl'))).toMatchObject(
       [...expected, runs[0].id].map((id) => ({ id, llm_calls: 2, flags: [] })),
@@ -61,15 +61,15 @@ describe('a log that was harmed while the process was down costs only the reques
   });
 });
 
-test('a segment that vanishes under a running process costs only its own spans, which are counted', async () => {
+test('a segment that vanishes under a running process loses only its own spans, which are counted', async () => {
   const directory = configured({ service: { assembly: { quiet: '50ms' }, limits: { span_memory: '0' } } });
   const [lost, later] = runsFrom(1, 2);
   const first = await start(directory);
   await first.send(lost.spans.slice(0, 3));
   await first.end('SIGKILL');
   const running = await start(directory);
-  const intake = join(directory, '.evalcol/intake');
-  rmSync(join(intake, readdirSync(intake)[0]));
+  const walDirectory = join(directory, '.evalcol/intake');
+  rmSync(join(walDirectory, readdirSync(walDirectory)[0]));
 
   await running.send([lost.spans[3], ...later.spans]);
   await eventually(async () => {
@@ -82,31 +82,31 @@ test('a segment that vanishes under a running process costs only its own spans, 
 });
 
 describe('on a full disk senders get 503, and once there is room nothing has been lost', () => {
-  /** Sends throughout, while `fill` takes the disk's room and what it gives returns it. */
-  async function outlast(witnesses, directory, running, fill, rounds) {
+  /** Keeps sending while the disk is filled and freed. `fill` fills it, and returns a function that frees it. */
+  async function sendWhileFilling(mocks, directory, running, fill, rounds) {
     const senders = startSenders(() => running.urls.http, { pause: 20 });
-    const another = async (reply, count) => {
+    const waitForReplies = async (reply, count) => {
       const goal = senders.replies[reply] + count;
       await eventually(() => expect(running.hasEnded() || senders.replies[reply] >= goal).toBe(true));
       expect(running.hasEnded(), running.log.join('\n')).toBe(false);
     };
     for (let round = 0; round < rounds; round++) {
-      await another('taken', 8);
+      await waitForReplies('accepted', 8);
       const free = fill(round);
-      await another('refused', 20);
+      await waitForReplies('refused', 20);
       expect((await fetch(`${running.admin}/healthz`)).status).toBe(200);
       free();
     }
-    await another('taken', 8);
+    await waitForReplies('accepted', 8);
     const runs = await senders.finish();
     await running.idle();
-    expect(audit(runs, await witnesses.evidence(directory, running))).toEqual([]);
+    expect(audit(runs, await mocks.observed(directory, running))).toEqual([]);
   }
 
-  async function impatientWitnesses() {
-    const witnesses = await startWitnesses();
-    for (const exporter of Object.values(witnesses.sections.exporters)) exporter.retry = { max_interval: '1s' };
-    return witnesses;
+  async function mocksWithQuickRetries() {
+    const mocks = await startMocks();
+    for (const exporter of Object.values(mocks.sections.exporters)) exporter.retry = { max_interval: '1s' };
+    return mocks;
   }
 
   describe.runIf(works('prlimit', '--version'))('when no file may grow (needs prlimit)', () => {
@@ -118,13 +118,13 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
 
     test('under load', async () => {
       const { below } = dice('file size');
-      const witnesses = await impatientWitnesses();
-      const directory = configured(witnesses.sections);
+      const mocks = await mocksWithQuickRetries();
+      const directory = configured(mocks.sections);
       const running = await start(directory);
-      await outlast(witnesses, directory, running, () => limitFiles(running, 1000 + below(50_000)), scaled(1, 15));
+      await sendWhileFilling(mocks, directory, running, () => limitFiles(running, 1000 + below(50_000)), scaled(1, 15));
     });
 
-    test('with rows waiting for a judge whose cap cannot be written down', async () => {
+    test('with rows waiting for a judge whose spend against its cap cannot be stored', async () => {
       let release = (_reply) => {};
       const released = new Promise((resolve) => (release = resolve));
       const judge = await startServer(() => released);
@@ -150,7 +150,7 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
   describe.runIf(IS_LONG && works('unshare', '-rm', 'mount', '-t', 'tmpfs', 'none', '/mnt'))(
     'on a real file system of 64 MiB (long version; needs user namespaces)',
     () => {
-      /** Mounted where only the processes that run `within` it can see it, and gone with the test. */
+      /** Mounts a tmpfs that only the processes run `within` it can see. The mount ends with the test. */
       async function smallDisk(directory) {
         const script = 'mkdir disk && mount -t tmpfs -o size=64m none disk && echo mounted && exec cat';
         const holder = spawn('unshare', ['-rm', 'sh', '-c', script], { cwd: directory });
@@ -167,20 +167,20 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
       }
 
       async function setUp(min_free) {
-        const witnesses = await impatientWitnesses();
-        const { sections } = witnesses;
+        const mocks = await mocksWithQuickRetries();
+        const { sections } = mocks;
         const storage = { directory: 'disk/storage', min_free };
         const directory = configured({ ...sections, service: { ...sections.service, storage } });
-        return { witnesses, directory, disk: await smallDisk(directory) };
+        return { mocks, directory, disk: await smallDisk(directory) };
       }
 
       test.each(['4MiB', '0'])('with min_free at %s', async (minFree) => {
-        const { witnesses, directory, disk } = await setUp(minFree);
-        await outlast(witnesses, directory, await start(directory, disk), disk.fill, 10);
+        const { mocks, directory, disk } = await setUp(minFree);
+        await sendWhileFilling(mocks, directory, await start(directory, disk), disk.fill, 10);
       });
 
       test('across a restart while it is still full', async () => {
-        const { witnesses, directory, disk } = await setUp('4MiB');
+        const { mocks, directory, disk } = await setUp('4MiB');
         const first = await start(directory, disk);
         const runs = await startSenders(() => first.urls.http, { runs: 200 }).done;
         const free = disk.fill();
@@ -189,7 +189,7 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
         await expect(second.send(runsFrom(201, 1)[0].spans)).rejects.toThrow(/^503/);
         free();
         await second.idle();
-        expect(audit(runs, await witnesses.evidence(directory, second), { inFlight: Infinity })).toEqual([]);
+        expect(audit(runs, await mocks.observed(directory, second), { inFlight: Infinity })).toEqual([]);
       });
     },
   );
@@ -198,12 +198,12 @@ describe('on a full disk senders get 503, and once there is room nothing has bee
 test('of processes that start together on one directory, exactly one runs', async () => {
   for (let round = 0; round < scaled(1, 20); round++) {
     const directory = configured();
-    const rivals = [0, 1, 2].map(() => launch(directory));
-    const outcomes = await Promise.all(rivals.map(async ({ ready, ended }) => ((await ready) ? 'runs' : ended)));
-    const logs = rivals.map(({ log }) => log.join()).join('\n');
+    const processes = [0, 1, 2].map(() => launch(directory));
+    const outcomes = await Promise.all(processes.map(async ({ ready, ended }) => ((await ready) ? 'runs' : ended)));
+    const logs = processes.map(({ log }) => log.join()).join('\n');
     expect(outcomes.sort(), logs).toEqual([2, 2, 'runs']);
     expect(logs.match(/another evalcol process is using it/g), logs).toHaveLength(2);
-    await Promise.all(rivals.map(({ end }) => end('SIGKILL')));
+    await Promise.all(processes.map(({ end }) => end('SIGKILL')));
   }
 });
 

@@ -17,7 +17,7 @@ import { traceId } from '../support/spans.js';
 
 const recorded = captures.flatMap(({ payloads }) => payloads);
 
-/** A recorded request in this format, damaged. */
+/** Returns a damaged copy of a recorded request, in this format. */
 function damaged(format, draws) {
   const original = draws.pick(recorded);
   const body = original.format === format ? original.body : encode(toDocument(original), format);
@@ -27,15 +27,15 @@ function damaged(format, draws) {
 }
 
 test.each(['protobuf', 'json'])(
-  'the %s decoder refuses a damaged request, or all that it gives can be read',
+  'the %s decoder refuses a damaged request, or returns only values that can be read',
   async (format) => {
-    const outcomes = { taken: 0, refused: 0 };
+    const outcomes = { accepted: 0, refused: 0 };
     for (let round = 0; round < scaled(400, 50_000); round++) {
       const result = await decode(damaged(format, dice(format, round)), 4 * 2 ** 20).catch((error) => error);
-      outcomes[result instanceof Error ? 'refused' : 'taken']++;
+      outcomes[result instanceof Error ? 'refused' : 'accepted']++;
       if (result instanceof Error) expect(result, `round ${round}`).toBeInstanceOf(BadRequest);
       else {
-        // This is how a long-lived trace is copied out of the log, and it reads every value.
+        // Spilling encodes a trace in this way, which reads every value.
         const again = await decode({
           signal: 'traces',
           format: 'json',
@@ -45,11 +45,11 @@ test.each(['protobuf', 'json'])(
         expect(again.spans.length, `round ${round}`).toBe(result.spans.length);
       }
     }
-    expect(Math.min(outcomes.taken, outcomes.refused)).toBeGreaterThan(20);
+    expect(Math.min(outcomes.accepted, outcomes.refused)).toBeGreaterThan(20);
   },
 );
 
-test('the log reader gives every record that is intact where it was written, and nothing else', async () => {
+test('the write-ahead log replays every record that is intact where it was written, and nothing else', async () => {
   for (let round = 0; round < scaled(40, 2000); round++) {
     const draws = dice('log', round);
     const directory = temporaryDirectory();
@@ -58,13 +58,13 @@ test('the log reader gives every record that is intact where it was written, and
       ...{ signal: 'traces', format: 'protobuf', compression: 'none', receiver: 'otlp', receivedAt },
       body: Buffer.alloc(draws.below(400), draws.pick(['ECOL', '\0', 'text'])),
     }));
-    const places = await Promise.all(records.map((record) => log.append(record)));
+    const locations = await Promise.all(records.map((record) => log.append(record)));
     await log.close();
     const file = join(directory, readdirSync(directory)[0]);
     const whole = readFileSync(file);
-    // The zeros that fill the last block are harmed too, or else gone.
-    const harmed = garbled(draws.below(2) ? whole : whole.subarray(0, places.at(-1).end), draws);
-    writeFileSync(file, harmed);
+    // The zeros that pad the last block are either exposed to the damage too, or cut off.
+    const corrupted = garbled(draws.below(2) ? whole : whole.subarray(0, locations.at(-1).end), draws);
+    writeFileSync(file, corrupted);
 
     const reopened = await SegmentLog.open(directory);
     const found = [];
@@ -76,15 +76,18 @@ test('the log reader gives every record that is intact where it was written, and
     await reopened.close();
     const intactFrom = (offset) =>
       records
-        .map((record, index) => ({ ...record, ...places[index] }))
+        .map((record, index) => ({ ...record, ...locations[index] }))
         .filter(({ position, end }) =>
-          whole.subarray(position + offset, end).equals(harmed.subarray(position + offset, end)),
+          whole.subarray(position + offset, end).equals(corrupted.subarray(position + offset, end)),
         );
     // The mark is needed only to find a record after damage.
     expect(intactFrom(MARK.length), `round ${round}`).toEqual(expect.arrayContaining(found));
     expect(found, `round ${round}`).toEqual(expect.arrayContaining(intactFrom(0)));
-    // Whatever is neither read nor counted is such zeros.
-    expect([bytes <= harmed.length, harmed.subarray(bytes).some(Boolean)], `round ${round}`).toEqual([true, false]);
+    // Any bytes that are neither replayed nor counted as damage must be padding.
+    expect([bytes <= corrupted.length, corrupted.subarray(bytes).some(Boolean)], `round ${round}`).toEqual([
+      true,
+      false,
+    ]);
     rmSync(directory, { recursive: true });
   }
 });
@@ -121,12 +124,13 @@ async function startWithEverything() {
     },
   });
   const running = await start(directory);
-  const alive = (work) => work.catch((error) => Promise.reject(new Error(`${error}\n${running.log.join('\n')}`)));
+  const withLogOnFailure = (work) =>
+    work.catch((error) => Promise.reject(new Error(`${error}\n${running.log.join('\n')}`)));
   return {
     ...running,
     directory,
-    post: (...given) => alive(running.post(...given)),
-    idle: () => alive(running.idle()),
+    post: (...given) => withLogOnFailure(running.post(...given)),
+    idle: () => withLogOnFailure(running.idle()),
   };
 }
 
@@ -163,7 +167,7 @@ test('mutated runs each become one row, and every evaluator and exporter copes w
   }).toEqual({ missing: [], repeated: 0, unreadable: [], negative: [], errors: [], unsent: 0 });
 });
 
-test('damaged requests get 200 or 400, and what is taken of them is scored', async () => {
+test('damaged requests get 200 or 400, and what is accepted of them is scored', async () => {
   const running = await startWithEverything();
   for (let round = 0; round < scaled(100, 2000); round++) {
     const draws = dice('request', round);

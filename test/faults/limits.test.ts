@@ -15,7 +15,7 @@ const GRPC = { ok: 0, resourceExhausted: 8, unavailable: 14 };
 const asJson = (text) => ({ signal: 'traces', format: 'json', body: text });
 const range = (from, count) => Array.from({ length: count }, (_, index) => from + index);
 
-async function startBoth(service) {
+async function startHttpAndGrpc(service) {
   const directory = configured({
     receivers: { otlp: { protocols: { http: ANY_PORT, grpc: ANY_PORT } } },
     processors: { no_errors: {}, pii: {}, budget: { key: 'trace_id', limit_usd: 1 } },
@@ -29,7 +29,7 @@ async function startBoth(service) {
       return readLines(join(directory, 'rows.jsonl'));
     },
 
-    /** Sends `bytes` on a connection of its own, and then nothing. Gives what came back before it was closed. */
+    /** Sends `bytes` on a new connection, and leaves it open. Resolves to the first chunk of the reply, or to "closed". */
     async rawHttp(...bytes) {
       const socket = connect(new URL(running.urls.http).port, '127.0.0.1').on('error', () => {});
       onTestFinished(() => void socket.destroy());
@@ -39,7 +39,7 @@ async function startBoth(service) {
       );
     },
 
-    /** A gRPC message that claims `length` bytes. The call is left open if the body is shorter. */
+    /** Sends a gRPC message that claims to have `length` bytes. The call is left open if the body is shorter. */
     async grpc(body, { length = body.length, isGzip = false } = {}) {
       const session = connectHttp2(running.urls.grpc).on('error', () => {});
       onTestFinished(() => session.destroy());
@@ -70,8 +70,8 @@ async function startBoth(service) {
 const headOf = (length) =>
   `POST /v1/traces HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/x-protobuf\r\ncontent-length: ${length}\r\n\r\n`;
 
-test('size: too much is refused before it has been sent or inflated, and a 20 MB image is taken', async () => {
-  const running = await startBoth();
+test('size: an oversized body is refused before it is fully sent or inflated, and a 20 MB image is accepted', async () => {
+  const running = await startHttpAndGrpc();
   expect(await running.rawHttp(headOf(64 * MIB + 1))).toMatch(/^HTTP\/1.1 413.*max_request_size/s);
   const tooLarge = { code: GRPC.resourceExhausted, message: expect.stringContaining(String(64 * MIB)) };
   expect(await running.grpc(Buffer.alloc(0), { length: 64 * MIB + 1 })).toEqual(tooLarge);
@@ -86,8 +86,8 @@ test('size: too much is refused before it has been sent or inflated, and a 20 MB
   expect(await running.rowsAtExit()).toMatchObject([{ output: 'A cat.' }]);
 });
 
-test('nesting: 60 levels are taken, and a deeper value costs only its span, however deep', async () => {
-  const running = await startBoth();
+test('nesting: 60 levels are accepted, and a deeper value loses only its span, however deep', async () => {
+  const running = await startHttpAndGrpc();
   const nestedTo = (depth, trace) =>
     JSON.stringify(
       request([agent(1, { trace, attributes: { deep: 'here' } }), agent(1, { trace: trace + 1 })]),
@@ -98,16 +98,16 @@ test('nesting: 60 levels are taken, and a deeper value costs only its span, howe
   expect((await running.rowsAtExit()).map(({ id }) => id)).toEqual([1, 2, 4, 6].map(traceId));
 });
 
-const SWARMS = [
+const DENSE_BODIES = [
   ['brackets', () => asJson(`{"resourceSpans":${'['.repeat(31 * MIB)}${']'.repeat(31 * MIB)}}`)],
   ['empty objects', () => asJson(`{"resourceSpans":[${'{},'.repeat(21 * MIB)}{}]}`)],
   ['empty messages', () => ({ signal: 'traces', format: 'protobuf', body: Buffer.alloc(64 * MIB, '0a00', 'hex') })],
 ];
 
-test.each(SWARMS.slice(0, scaled(1, undefined)))(
-  'elements: a body of the largest size that is all %s is refused in bounded memory',
+test.each(DENSE_BODIES.slice(0, scaled(1, undefined)))(
+  'elements: a body of the maximum size that holds only %s is refused in bounded memory',
   async (_, make) => {
-    const running = await startBoth();
+    const running = await startHttpAndGrpc();
     const { status } = await running.post(make());
     const count = await running.metrics();
     console.info({
@@ -120,19 +120,19 @@ test.each(SWARMS.slice(0, scaled(1, undefined)))(
   },
 );
 
-const MOST_SPANS = scaled(2000, 20_000);
+const MAX_SPANS = scaled(2000, 20_000);
 
-test(`spans per trace: ${MOST_SPANS} make a row, side by side or each inside the last, and the sender is told of any more`, async () => {
-  const running = await startBoth({
+test(`spans per trace: ${MAX_SPANS} make a row, flat or nested, and any more are reported as rejected`, async () => {
+  const running = await startHttpAndGrpc({
     assembly: { quiet: '1h' },
-    limits: scaled({ max_spans_per_trace: MOST_SPANS }, {}),
+    limits: scaled({ max_spans_per_trace: MAX_SPANS }, {}),
   });
   const parents = [() => 1, (id) => id - 1];
   for (const [index, parentOf] of parents.entries()) {
     const trace = index + 1;
-    const calls = range(2, MOST_SPANS / 2).map((id) => span(id, { trace, parent: parentOf(id) }));
-    const leaves = range(2 + MOST_SPANS / 2, MOST_SPANS / 2 + 4).map((id) =>
-      llm(id, { trace, parent: parentOf(id - MOST_SPANS / 2), tokens: [1, 1] }),
+    const calls = range(2, MAX_SPANS / 2).map((id) => span(id, { trace, parent: parentOf(id) }));
+    const leaves = range(2 + MAX_SPANS / 2, MAX_SPANS / 2 + 4).map((id) =>
+      llm(id, { trace, parent: parentOf(id - MAX_SPANS / 2), tokens: [1, 1] }),
     );
     await running.send([agent(1, { trace }), ...calls, ...leaves.slice(5)]);
     const reply = await running.post(payload(request(leaves.slice(0, 5)), 'json'));
@@ -143,27 +143,30 @@ test(`spans per trace: ${MOST_SPANS} make a row, side by side or each inside the
   }
   expect((await running.metrics())('dropped_total', { reason: 'trace_limit' })).toBe(10);
   expect(await running.rowsAtExit()).toMatchObject(
-    parents.map(() => ({ llm_calls: MOST_SPANS / 2 - 1, flags: expect.arrayContaining(['incomplete']) })),
+    parents.map(() => ({ llm_calls: MAX_SPANS / 2 - 1, flags: expect.arrayContaining(['incomplete']) })),
   );
 });
 
-const MOST_OPEN = scaled(1000, 500_000);
+const MAX_OPEN_TRACES = scaled(1000, 500_000);
 
-test(`open traces: past ${MOST_OPEN}, a new one is told to wait, and an open one can still finish`, async () => {
-  const running = await startBoth({
+test(`open traces: past ${MAX_OPEN_TRACES}, a new one gets 503, and an open one can still finish`, async () => {
+  const running = await startHttpAndGrpc({
     assembly: { rootless_quiet: '1h' },
-    limits: scaled({ max_open_traces: MOST_OPEN }, {}),
+    limits: scaled({ max_open_traces: MAX_OPEN_TRACES }, {}),
   });
-  for (let first = 1; first <= MOST_OPEN; first += 1000)
+  for (let first = 1; first <= MAX_OPEN_TRACES; first += 1000)
     await running.send(range(first, 1000).map((trace) => span(2, { trace })));
-  const another = refundRun(MOST_OPEN + 1);
+  const another = refundRun(MAX_OPEN_TRACES + 1);
   await expect(running.send(another)).rejects.toThrow(/^503.*max_open_traces/s);
   expect(await running.grpc(payload(request(another)).body)).toEqual({
     code: GRPC.unavailable,
     message: expect.stringContaining('max_open_traces'),
   });
   await running.send([agent(1, { output: 'Done.' })]);
-  console.info({ open: MOST_OPEN, peakMiB: (await running.metrics())('process_peak_resident_memory_bytes') / MIB });
+  console.info({
+    open: MAX_OPEN_TRACES,
+    peakMiB: (await running.metrics())('process_peak_resident_memory_bytes') / MIB,
+  });
   expect(await running.rowsAtExit()).toMatchObject([{ id: traceId(1), output: 'Done.' }]);
 });
 
@@ -176,15 +179,15 @@ describe('slow senders', () => {
   ];
 
   test('delay neither other senders nor a shutdown', async () => {
-    const running = await startBoth();
+    const running = await startHttpAndGrpc();
     for (let sender = 0; sender < 25; sender++) stalled(running);
     await running.send(refundRun(1));
     expect(await running.grpc(payload(request(refundRun(2))).body)).toMatchObject({ code: GRPC.ok });
     expect(await running.rowsAtExit()).toHaveLength(2);
   });
 
-  test('over HTTP share one budget, past which they get 503', async () => {
-    const running = await startBoth();
+  test('over HTTP share one memory limit, past which they get 503', async () => {
+    const running = await startHttpAndGrpc();
     const body = Buffer.alloc(50 * MIB);
     const uploads = range(0, 3).map(() => running.rawHttp(headOf(64 * MIB), body));
     expect(await Promise.race(uploads)).toMatch(/^HTTP\/1.1 503/);
@@ -193,7 +196,7 @@ describe('slow senders', () => {
   test.runIf(IS_LONG)('are cut off within three minutes (long version)', async () => {
     const timedOut = expect.stringMatching(/^HTTP\/1.1 408|^closed/);
     const giveUp = new Promise((resolve) => setTimeout(resolve, 180_000, 'still open').unref());
-    const ends = stalled(await startBoth()).map((end) => Promise.race([end, giveUp]));
+    const ends = stalled(await startHttpAndGrpc()).map((end) => Promise.race([end, giveUp]));
     expect(await Promise.all(ends)).toEqual([timedOut, timedOut, timedOut, 'closed']);
   });
 });

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { configured, start } from '../support/faults/child.js';
+import { deliveredScores } from '../support/faults/mocks.js';
 import { scaled } from '../support/faults/scale.js';
-import { deliveredScores } from '../support/faults/witnesses.js';
 import { readLines } from '../support/files.js';
 import { payload, request } from '../support/otlp.js';
 import { judgeAt, NEVER, startServer } from '../support/servers.js';
@@ -11,10 +11,10 @@ import { agent, llm, traceId } from '../support/spans.js';
 
 const MIB = 2 ** 20;
 const TRACES_PER_REQUEST = 50;
-/** With a heap this small, whatever piled up in it would end the process. */
+/** The heap is so small that any unbounded growth would crash the process. */
 const SMALL_HEAP = ['--max-old-space-size=128'];
 
-/** Gives a request of new traces for each number, at the price of a copy, so that the sender can outrun the service. */
+/** Returns a function that builds a request of new traces by patching a copy, so the sender can outrun the service. */
 function requestMaker(answerBytes) {
   const placeholder = 0xfeedfacec;
   const traces = Array.from({ length: TRACES_PER_REQUEST }, (_, index) => {
@@ -25,14 +25,14 @@ function requestMaker(answerBytes) {
     ];
   });
   const template = payload(request(traces.flat()));
-  const places = traces.flat().map(({ traceId: id }, index) => {
+  const idOffsets = traces.flat().map(({ traceId: id }, index) => {
     const first = template.body.indexOf(id, 'hex');
     return index % 2 ? template.body.indexOf(id, first + 1, 'hex') : first;
   });
   return (number) => {
     const body = Buffer.from(template.body);
     const ids = idsOf(number);
-    for (const [index, at] of places.entries()) body.write(ids[index >> 1], at, 'hex');
+    for (const [index, at] of idOffsets.entries()) body.write(ids[index >> 1], at, 'hex');
     return { ...template, body };
   };
 }
@@ -41,7 +41,7 @@ const idsOf = (number) =>
   Array.from({ length: TRACES_PER_REQUEST }, (_, index) => traceId(number * TRACES_PER_REQUEST + index + 1));
 const sortedIds = (records) => records.map(({ trace_id }) => trace_id).sort();
 
-test('with the backend and the judge down throughout, the rest goes on, and every drop at a quota is counted', async () => {
+test('with the backend and the judge down throughout, other work continues, and every drop at a quota is counted', async () => {
   let status = 503;
   const [backend, judge] = await Promise.all([startServer(() => ({ status })), startServer(() => NEVER)]);
   const quota = { max_size: scaled('256KiB', '16MiB') };
@@ -95,42 +95,42 @@ test('at ten times the rate that can be scored, senders get 503, memory stays bo
   // A processor sets the rate, so that it is the same on every machine and the sender can keep up.
   const perSecond = 250;
   const directory = configured({
-    processors: { drag: { per_second: perSecond }, no_errors: {} },
+    processors: { throttle: { per_second: perSecond }, no_errors: {} },
     exporters: { jsonl: { path: 'scores.jsonl' } },
     service: { assembly: { quiet: '50ms' }, limits: scaled({ span_memory: '4MiB' }, {}) },
   });
   const running = await start(directory, { preload: 'traps.js', flags: SMALL_HEAP });
   const make = requestMaker(5000);
-  const [taken, refusals, underWay] = [[], [], new Set()];
+  const [accepted, refusals, inFlight] = [[], [], new Set()];
   const offer = async (number) => {
     const reply = await running.post(make(number));
     await reply.arrayBuffer();
-    if (reply.status === 200) taken.push(number);
+    if (reply.status === 200) accepted.push(number);
     else refusals.push(`${reply.status}, retry after ${reply.headers.get('retry-after')}`);
   };
   const began = performance.now();
   let offered = 0;
   for (; offered < scaled(150, 6000) || refusals.length === 0; offered++) {
     await sleep(began + (1000 * offered * TRACES_PER_REQUEST) / (10 * perSecond) - performance.now());
-    const sending = offer(offered).then(() => underWay.delete(sending));
-    underWay.add(sending);
+    const sending = offer(offered).then(() => inFlight.delete(sending));
+    inFlight.add(sending);
   }
-  await Promise.all(underWay);
+  await Promise.all(inFlight);
   process.kill(running.pid, 'SIGUSR2');
 
   const count = await running.idle();
   const peakMiB = count('process_peak_resident_memory_bytes') / MIB;
-  console.info({ offered, taken: taken.length, offeredMiB: (offered * make(0).body.length) / MIB, peakMiB });
+  console.info({ offered, accepted: accepted.length, offeredMiB: (offered * make(0).body.length) / MIB, peakMiB });
   expect(peakMiB).toBeLessThan(512);
   expect([...new Set(refusals)]).toEqual(['503, retry after 1']);
   expect(['accepted', 'busy'].map((outcome) => count('requests_total', { outcome }))).toEqual([
-    taken.length,
+    accepted.length,
     refusals.length,
   ]);
   expect([count('received_total'), count('dropped_total', { item: 'span' })]).toEqual([
-    2 * TRACES_PER_REQUEST * taken.length,
+    2 * TRACES_PER_REQUEST * accepted.length,
     0,
   ]);
-  expect(sortedIds(readLines(join(directory, 'scores.jsonl')))).toEqual(taken.flatMap(idsOf).sort());
+  expect(sortedIds(readLines(join(directory, 'scores.jsonl')))).toEqual(accepted.flatMap(idsOf).sort());
   expect((await running.post(make(offered))).status).toBe(200);
 });

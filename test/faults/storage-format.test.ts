@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { configured, start } from '../support/faults/child.js';
-import { deliveredScores } from '../support/faults/witnesses.js';
+import { deliveredScores } from '../support/faults/mocks.js';
 import { readLines } from '../support/files.js';
 import { itemsOf } from '../support/otlp.js';
 import { evalcol } from '../support/process.js';
@@ -16,7 +16,7 @@ const targetsOf = (scores) => scores.map(({ name, trace_id }) => `${name} ${Numb
 const allScoresOf = (traces) =>
   traces.flatMap((trace) => ['llm_judge', 'no_errors', 'user'].map((name) => `${name} ${trace}`)).sort();
 
-// write-storage.ts says what each trace and session was doing when the directory was copied.
+// write-storage.ts describes the state of each trace and session when the directory was copied.
 test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', async (archive) => {
   const [judge, backend] = await Promise.all([startServer(() => verdict(false)), startServer(() => {})]);
   const sections = await sectionsFor(judge, backend);
@@ -25,7 +25,7 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   for (const records of ['rows', 'alerts']) sections.exporters[`jsonl/${records}`] = { path: records, records };
   const cwd = configured(sections);
   execFileSync('tar', ['-xzf', join(ARCHIVES, archive), '--no-same-owner'], { cwd });
-  // As if the next write had been cut short. Only the bookmark tells that from someone else's text.
+  // This simulates a torn write. Only the exporter's bookmark distinguishes it from text that another program wrote.
   if (process.platform === 'linux') appendFileSync(join(cwd, 'scores.jsonl'), '{"id":"');
 
   const running = await start(cwd, { date: EPOCH + 2 * 3_600_000 });
@@ -38,7 +38,7 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   const [overview, history] = await Promise.all(
     ['overview', `traces/${traceId(2)}`].map((path) => running.get(`/api/${path}`)),
   );
-  // Eight calls, and the worst case of the one that was under way.
+  // The cap counts eight calls, plus the reservation for the call that was in flight.
   expect(overview.judges[0].cap.spent_usd).toBe(0.0377075);
   expect(history).toMatchObject({ state: 'finished', span_count: 4, row: { output: 'Answer 2' } });
   expect(await running.end('SIGTERM')).toBe(0);
@@ -50,7 +50,7 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   const scores = readLines(join(cwd, 'scores.jsonl'));
   const ofTraces = (some) => targetsOf(some.filter(({ name }) => name !== 'calls'));
   expect(ofTraces(scores)).toEqual(allScoresOf(TRACES));
-  // A session that has lost its turns cannot be counted whole.
+  // A session that has lost its turns is incomplete, so it is not scored.
   expect(scores.filter(({ status }) => status !== 'scored')).toMatchObject([{ session_id: 'emptied', revision: 2 }]);
   expect(judge.requests).toHaveLength(5);
   expect(

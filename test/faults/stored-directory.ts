@@ -4,11 +4,11 @@ import { startLangfuse } from '../support/platforms/langfuse.js';
 import { judgeAt } from '../support/servers.js';
 import { agent, refundRun, user } from '../support/spans.js';
 
-// What the writer and the reader of a committed storage directory agree on.
+// write-storage.ts, which writes the archived storage directories, shares these with the test that opens them.
 
 export const ARCHIVES = join(ROOT, 'test/fixtures/storage');
 
-/** A bookmark holds its file's absolute path. This one is the same wherever the directory is unpacked, on Linux. */
+/** A bookmark holds its file's absolute path. On Linux, this path is the same wherever the archive is unpacked. */
 export const SCORES = process.platform === 'linux' ? '/proc/self/cwd/scores.jsonl' : 'scores.jsonl';
 
 export function turn(trace, session, answer = `Answer ${trace}`) {

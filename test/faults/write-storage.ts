@@ -15,11 +15,11 @@ import { ARCHIVES, sectionsFor, turn } from './stored-directory.js';
 const TABLES = `checkpoint parked marks outbox dead bookmark forwarded kept waiting lane session turn active
   scored emptied session_bytes cap verdict charged account account_expiry accounts lost history rate`.split(/\s+/);
 
-test.runIf(process.platform === 'linux')('a directory is kept for this format', async ({ skip }) => {
+test.runIf(process.platform === 'linux')('a storage directory of this format is archived', async ({ skip }) => {
   const directory = temporaryDirectory();
   await (await openStorage(join(directory, '.evalcol'))).close();
   const archive = join(ARCHIVES, `format-${Number(readFileSync(join(directory, '.evalcol/VERSION')))}.tar.gz`);
-  skip(existsSync(archive), 'it has one');
+  skip(existsSync(archive), 'the archive exists');
   process.chdir(directory);
   onTestFinished(() => process.chdir(ROOT));
 
@@ -33,7 +33,7 @@ test.runIf(process.platform === 'linux')('a directory is kept for this format', 
     await service.wait(thenWait);
   };
 
-  // Session "emptied" is scored, and loses its turns. What the backend rejected of it is discarded.
+  // Session "emptied" is scored, and loses its turns. Its records that the backend rejected are discarded.
   status = 400;
   await play(turn(1, 'emptied'), 3 * MINUTE);
   await service.outbox.clear('discard');
@@ -42,7 +42,7 @@ test.runIf(process.platform === 'linux')('a directory is kept for this format', 
   await play(turn(2, 'scored'));
   status = 200;
   await service.wait(3 * MINUTE);
-  // Half of trace 3 is parked.
+  // Half of trace 3 is spilled.
   await service.send(turn(3, 'parked').slice(0, 2));
   await service.wait(MINUTE);
   // From here on, neither exporter can deliver. Trace 4 is scored, and trace 5 waits for the judge.
@@ -52,12 +52,12 @@ test.runIf(process.platform === 'linux')('a directory is kept for this format', 
   await play(turn(4, 'active'));
   await service.play(turn(5, 'active'));
   await vi.waitUntil(() => judge.requests.length === 4, 30_000);
-  // The log holds all of trace 6, and half of trace 7.
+  // The write-ahead log holds all of trace 6, and half of trace 7.
   await service.send(turn(6, 'logged'), 'json');
   await service.send(turn(7, 'logged').slice(0, 2));
   await service.wait(SECOND);
 
-  // The files as they stand, which is what a kill would leave.
+  // A copy of the running service's files is what a kill would leave.
   const [copy, probe] = [temporaryDirectory(), temporaryDirectory()];
   cpSync('.evalcol', join(copy, '.evalcol'), { recursive: true, filter: (path) => !path.includes('lock.mdb') });
   cpSync('delivered.jsonl', join(copy, 'scores.jsonl'));

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { fleetOf, withoutRepeats } from '../support/cluster.js';
 import { audit, outcomeOf } from '../support/faults/audit.js';
 import { configured, eventually, start } from '../support/faults/child.js';
-import { JUDGE_CONCURRENCY, startWitnesses } from '../support/faults/witnesses.js';
+import { JUDGE_CONCURRENCY, startMocks } from '../support/faults/mocks.js';
 import { startSenders } from '../support/faults/workload.js';
 import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
@@ -17,49 +17,49 @@ const valuesOf = ({ scores }) =>
     .sort();
 
 async function inOneProcess(runs) {
-  const witnesses = await startWitnesses();
-  const directory = configured(witnesses.sections);
+  const mocks = await startMocks();
+  const directory = configured(mocks.sections);
   const running = await start(directory);
   await startSenders(() => running.urls.http, { runs }).done;
   await running.idle();
-  return witnesses.evidence(directory, running);
+  return mocks.observed(directory, running);
 }
 
 async function startFleet(servers, cluster) {
-  const witnesses = await startWitnesses({ cap: { limit_usd: 1e6 } });
-  const fleet = fleetOf(servers, { ...witnesses.sections, service: { assembly: { quiet: '500ms' } } }, cluster);
+  const mocks = await startMocks({ cap: { limit_usd: 1e6 } });
+  const fleet = fleetOf(servers, { ...mocks.sections, service: { assembly: { quiet: '500ms' } } }, cluster);
   return {
     fleet,
-    /** Each request goes to the next replica, so no trace stays on one. */
-    spray(among = fleet.living) {
+    /** Sends each request to the next replica in turn, so a trace's spans arrive at different replicas. */
+    sendRoundRobin(among = fleet.living) {
       let turn = 0;
       const senders = startSenders(() => among()[turn++ % among().length].urls.http, { senders: 2, pause: 300 });
-      const more = (requests, goal = senders.replies.taken + requests) =>
-        eventually(() => expect(senders.replies.taken).toBeGreaterThanOrEqual(goal));
+      const more = (requests, goal = senders.replies.accepted + requests) =>
+        eventually(() => expect(senders.replies.accepted).toBeGreaterThanOrEqual(goal));
       return { ...senders, more };
     },
     async expectSameAsOneProcess(runs, inFlight) {
       await fleet.idle();
-      const evidence = await eventually(async () => {
-        const found = await witnesses.evidence(fleet.directories(), fleet.living().at(-1));
+      const observed = await eventually(async () => {
+        const found = await mocks.observed(fleet.directories(), fleet.living().at(-1));
         for (const kind of ['rows', 'scores', 'alerts']) found[kind] = withoutRepeats(found[kind]);
         expect(audit(runs, found, { inFlight })).toEqual([]);
         return found;
       });
       const alone = await inOneProcess(runs.length);
       await eventually(() => expect(withoutRepeats(fleet.lines('alerts.jsonl'))).toHaveLength(alone.alerts.length));
-      expect(outcomeOf({ ...evidence, alerts: withoutRepeats(fleet.lines('alerts.jsonl')) })).toEqual(outcomeOf(alone));
-      expect(valuesOf(evidence)).toEqual(valuesOf(alone));
+      expect(outcomeOf({ ...observed, alerts: withoutRepeats(fleet.lines('alerts.jsonl')) })).toEqual(outcomeOf(alone));
+      expect(valuesOf(observed)).toEqual(valuesOf(alone));
     },
   };
 }
 
-test('three replicas on three servers give what one process gives, though one of each dies for good', async () => {
+test('three replicas on three servers produce the same results as one process, though a replica and a server die for good', async () => {
   const servers = await startNatsCluster();
-  const { fleet, spray, expectSameAsOneProcess } = await startFleet(servers, { partitions: 6, lease: '5s' });
+  const { fleet, sendRoundRobin, expectSameAsOneProcess } = await startFleet(servers, { partitions: 6, lease: '5s' });
   const [doomed] = [await fleet.add(), await fleet.add(), await fleet.add()];
   await fleet.balanced();
-  const senders = spray();
+  const senders = sendRoundRobin();
   await senders.more(16);
 
   await doomed.end('SIGKILL');
@@ -77,10 +77,10 @@ test('three replicas on three servers give what one process gives, though one of
   await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
 });
 
-test('replicas that come and go in good order repeat nothing', async () => {
-  const { fleet, spray, expectSameAsOneProcess } = await startFleet(await startNats(), { lease: '10s' });
+test('replicas that join and shut down gracefully repeat nothing', async () => {
+  const { fleet, sendRoundRobin, expectSameAsOneProcess } = await startFleet(await startNats(), { lease: '10s' });
   let current = await fleet.add();
-  const senders = spray(() => [current]);
+  const senders = sendRoundRobin(() => [current]);
   for (let round = 0; round < 2; round++) {
     await senders.more(10);
     const former = current;
@@ -94,10 +94,10 @@ test('replicas that come and go in good order repeat nothing', async () => {
 });
 
 test('a replica that stalls past its lease does no harm when it wakes, and gets partitions again', async () => {
-  const { fleet, spray, expectSameAsOneProcess } = await startFleet(await startNats());
+  const { fleet, sendRoundRobin, expectSameAsOneProcess } = await startFleet(await startNats());
   const [stalled, other] = [await fleet.add(), await fleet.add()];
   await fleet.balanced();
-  const senders = spray(() => [other]);
+  const senders = sendRoundRobin(() => [other]);
   await senders.more(12);
   process.kill(stalled.pid, 'SIGSTOP');
   await fleet.balanced([other]);
@@ -109,11 +109,15 @@ test('a replica that stalls past its lease does no harm when it wakes, and gets 
   await expectSameAsOneProcess(await senders.finish(), JUDGE_CONCURRENCY);
 });
 
-test('a replica that wakes from a stall makes none of the judge calls that it had lined up', async () => {
+test('a replica that wakes from a stall makes none of the judge calls that it had queued', async () => {
   const judge = await startServer(() => verdict(true));
   const fleet = fleetOf(await startNats(), {
     judges: {
-      main: judgeAt(judge, { api_key: '${env:LIFE}', rate_limit: { requests: 1, per: '2s' }, concurrency: 4 }),
+      main: judgeAt(judge, {
+        api_key: '${env:PROCESS_NUMBER}',
+        rate_limit: { requests: 1, per: '2s' },
+        concurrency: 4,
+      }),
     },
     processors: { llm_judge: { criteria: 'Is good.' } },
     service: { assembly: { quiet: '100ms' } },
@@ -132,10 +136,10 @@ test('a replica that wakes from a stall makes none of the judge calls that it ha
   expect(judge.requests).toHaveLength(calls);
 });
 
-test('a replica with a full disk takes spans, and leaves the scoring to the others', async () => {
+test('a replica with a full disk accepts spans, and leaves the scoring to the others', async () => {
   const fleet = fleetOf(await startNats(), { service: { assembly: { quiet: '100ms' } } });
-  const [full, sound] = [await fleet.add({ storage: { min_free: '1000000GiB' } }), await fleet.add()];
-  await fleet.balanced([sound]);
+  const [full, healthy] = [await fleet.add({ storage: { min_free: '1000000GiB' } }), await fleet.add()];
+  await fleet.balanced([healthy]);
   await full.send([1, 2, 3, 4, 5, 6].flatMap((trace) => refundRun(trace)));
   await eventually(() => expect(fleet.lines()).toHaveLength(6));
   expect(await full.get('/readyz')).toMatchObject({ partitions: [], refusing: expect.stringMatching(/min_free/) });
@@ -156,7 +160,7 @@ test("a backend's Retry-After holds for every partition of a replica", async () 
   expect(backend.requests).toHaveLength(1);
 });
 
-test('while NATS is away senders get 503, no open trace is cut short, and it all goes on by itself', async () => {
+test('while NATS is down senders get 503, no open trace is cut short, and the replica recovers by itself', async () => {
   const server = await startNats();
   await server.kill();
   const fleet = fleetOf(server, { service: { assembly: { quiet: '100ms', rootless_quiet: '8s', tool_quiet: '8s' } } });
@@ -169,10 +173,10 @@ test('while NATS is away senders get 503, no open trace is cut short, and it all
   await eventually(async () => expect((await replica.metrics())('open_traces')).toBe(1));
 
   await server.kill();
-  const refusals = Date.now() + 9000;
+  const refuseUntil = Date.now() + 9000;
   await eventually(async () => {
     await expect(replica.send(rest)).rejects.toThrow(/^503.*NATS/s);
-    expect(Date.now()).toBeGreaterThan(refusals);
+    expect(Date.now()).toBeGreaterThan(refuseUntil);
   });
   await server.start();
   await eventually(() => replica.send(rest));

@@ -21,8 +21,8 @@ async function twoReplicas(sections, cluster) {
   const fleet = fleetOf(server, { service: QUICK, ...sections }, cluster);
   const replicas = [await fleet.add(), await fleet.add()];
   if (cluster?.share !== 'budgets') await fleet.balanced();
-  /** Each item goes to the next replica. */
-  const spray = async (items) => {
+  /** Sends each item to the next replica in turn. */
+  const sendRoundRobin = async (items) => {
     for (const [index, each] of items.entries()) await replicas[index % 2].send([each].flat());
   };
   const written = (count, file) =>
@@ -30,10 +30,10 @@ async function twoReplicas(sections, cluster) {
       expect(fleet.lines(file)).toHaveLength(count);
       return fleet.lines(file);
     });
-  return { server, fleet, replicas, spray, written };
+  return { server, fleet, replicas, sendRoundRobin, written };
 }
 
-describe('any replica takes', () => {
+describe('any replica accepts', () => {
   test('the spans and the log records of any trace', async () => {
     const { replicas, written } = await twoReplicas();
     const all = (make) => numbers(8).map(make);
@@ -60,7 +60,7 @@ describe('any replica takes', () => {
 
 describe.each(['all', 'budgets'])('with share: %s', (share) => {
   test('a budget is one total, which alerts once', async () => {
-    const { replicas, spray, written, fleet } = await twoReplicas(
+    const { replicas, sendRoundRobin, written, fleet } = await twoReplicas(
       {
         processors: { budget: { limit_usd: 0.1 } },
         exporters: { jsonl: { path: 'scores.jsonl' }, 'jsonl/alerts': { path: 'alerts.jsonl', records: 'alerts' } },
@@ -69,12 +69,12 @@ describe.each(['all', 'budgets'])('with share: %s', (share) => {
       { share },
     );
     const runs = numbers(12).map((trace) => refundRun(trace));
-    await spray(runs.map((spans) => spans.slice(0, 3)));
+    await sendRoundRobin(runs.map((spans) => spans.slice(0, 3)));
     for (const { get } of replicas)
       await eventually(async () =>
         expect(await get('/budgets/budget?key=all')).toMatchObject({ spent_usd: 0.108, over: true }),
       );
-    await spray(runs.map((spans) => spans.slice(3)));
+    await sendRoundRobin(runs.map((spans) => spans.slice(3)));
     expect(await written(12)).toMatchObject(Array(12).fill({ value: 0.108, passed: false }));
     expect(fleet.lines('alerts.jsonl')).toMatchObject([{ kind: 'budget', limit_usd: 0.1 }]);
   });
@@ -82,7 +82,7 @@ describe.each(['all', 'budgets'])('with share: %s', (share) => {
   test("a judge's cap worth five calls allows five", async () => {
     const usage = { prompt_tokens: 9, completion_tokens: 1000 };
     const judge = await startServer(() => sleep(100, { body: { ...verdict(true).body, usage } }));
-    const { spray, written } = await twoReplicas(
+    const { sendRoundRobin, written } = await twoReplicas(
       {
         prices: { 'test-model': { input_per_mtok: 0, output_per_mtok: 10 } },
         judges: { main: judgeAt(judge, { max_tokens: 1000, concurrency: 20, cap: { limit_usd: 0.05 } }) },
@@ -90,13 +90,13 @@ describe.each(['all', 'budgets'])('with share: %s', (share) => {
       },
       { share },
     );
-    await spray(numbers(30).map((trace) => refundRun(trace, `Answer ${trace}`)));
+    await sendRoundRobin(numbers(30).map((trace) => refundRun(trace, `Answer ${trace}`)));
     const scored = (await written(30)).filter(({ status }) => status === 'scored');
     expect([scored.length, judge.requests.length]).toEqual([5, 5]);
   });
 });
 
-test('a sidecar goes on scoring while NATS is away, and its charges follow', async () => {
+test('a sidecar goes on scoring while NATS is down, and its charges reach the shared total later', async () => {
   const { server, replicas, written, fleet } = await twoReplicas(
     { processors: { budget: { limit_usd: 1 } } },
     { share: 'budgets' },
@@ -128,7 +128,7 @@ test('a verdict is paid for once, whichever replica needs it', async () => {
 });
 
 test('a session has all of its turns, wherever they were scored, and any replica explains each', async () => {
-  const { replicas, spray, written } = await twoReplicas({
+  const { replicas, sendRoundRobin, written } = await twoReplicas({
     processors: { no_errors: {}, 'cost/session': { level: 'session', max_usd: 1 } },
     service: { ...QUICK, sessions: { idle: '5s' } },
   });
@@ -141,7 +141,7 @@ test('a session has all of its turns, wherever they were scored, and any replica
       attributes: { 'session.id': `chat-${trace % 3}` },
     }),
   ];
-  await spray([numbers(12).flatMap(turn)]);
+  await sendRoundRobin([numbers(12).flatMap(turn)]);
   const sessions = (await written(15)).filter(({ name }) => name === 'session');
   expect(sessions).toMatchObject(Array(3).fill({ value: 0.012, revision: 1 }));
 
@@ -168,8 +168,10 @@ test('a session has all of its turns, wherever they were scored, and any replica
 test('any replica lists and retries the dead letters of all, and a stopped one says that it cannot', async () => {
   let status = 400;
   const backend = await startServer(() => ({ status }));
-  const { replicas, spray } = await twoReplicas({ exporters: { otlp: { endpoint: backend.url, encoding: 'json' } } });
-  await spray(numbers(8).map((trace) => refundRun(trace)));
+  const { replicas, sendRoundRobin } = await twoReplicas({
+    exporters: { otlp: { endpoint: backend.url, encoding: 'json' } },
+  });
+  await sendRoundRobin(numbers(8).map((trace) => refundRun(trace)));
   const outbox = (...words) => evalcol(['outbox', ...words, '--json'], { cwd: replicas[0].directory });
   const queue = async () => JSON.parse((await outbox('list')).stdout).find(({ exporter }) => exporter === 'otlp');
   await eventually(async () => expect(await queue()).toMatchObject({ rejected: 8 }));
@@ -184,8 +186,8 @@ test('Langfuse gets the spans and the scores of every partition once', async () 
   const langfuse = await startLangfuse();
   const { LANGFUSE_PUBLIC_KEY: public_key, LANGFUSE_SECRET_KEY: secret_key } = langfuse.variables;
   const exporters = { langfuse: { endpoint: langfuse.url, public_key, secret_key, forward_spans: true } };
-  const { spray, fleet } = await twoReplicas({ exporters });
-  await spray(numbers(8).map((trace) => refundRun(trace)));
+  const { sendRoundRobin, fleet } = await twoReplicas({ exporters });
+  await sendRoundRobin(numbers(8).map((trace) => refundRun(trace)));
   await eventually(() => expect(langfuse.scores()).toHaveLength(8));
   await fleet.idle();
   expect(langfuse.spans).toHaveLength(32);
@@ -226,7 +228,7 @@ describe('joining', () => {
     return log.join('\n');
   }
 
-  test('works over TLS with a password, and names a wrong one without printing it', async () => {
+  test('works over TLS with a password, and reports a wrong one without printing it', async () => {
     const directory = temporaryDirectory();
     writeCertificate(directory);
     const [cert_file, key_file] = ['cert.pem', 'key.pem'].map((name) => join(directory, name));
@@ -261,7 +263,7 @@ describe('joining', () => {
     );
   });
 
-  test('works with a .creds file however it was saved, and names one that is not', async () => {
+  test('works with a .creds file however it was saved, and reports an invalid one', async () => {
     const { settings, credentials } = operatorMode();
     const { url } = await startNats(settings);
     const files = {

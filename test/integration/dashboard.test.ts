@@ -20,7 +20,7 @@ async function start({ service, ...sections } = {}) {
   return { ...running, open: (hash, options) => openPage(browser, running.admin, hash, options) };
 }
 
-/** One question and its answer, for $0.003. */
+/** Builds a trace of one question and its answer, which costs $0.003. */
 function chat(trace, question, { answer = 'Done.', session, service, ...call } = {}) {
   return [
     llm(2, { trace, service, prompt: [user(question)], reply: says(answer), tokens: [1000, 100], ...call }),
@@ -132,7 +132,7 @@ test('older traces are on the next page', async () => {
   await questions(page).toHaveLength(10);
 });
 
-test('the list holds still under the pointer', async () => {
+test('the list does not refresh while the pointer is over it', async () => {
   const { open, send } = await start();
   await send(chat(1, 'First'));
   const page = await open();
@@ -175,7 +175,7 @@ test('the keyboard reaches a trace, with its conversation, spans and explanation
   expect(await page.content()).not.toContain('jane.doe');
 });
 
-test('text from a trace stays text', async () => {
+test('text from a trace is never rendered as HTML or Markdown', async () => {
   const text = '<img src=x onerror=alert(1)> **bold** [link](https://example.com)';
   const { open, send } = await start();
   await send([

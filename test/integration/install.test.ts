@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { ROOT, temporaryDirectory } from '../support/files.js';
 import { execute } from '../support/process.js';
 
-// These install from the npm registry.
+// These tests install from the npm registry.
 
 async function succeed(program, args, cwd) {
   const { code, stdout, stderr } = await execute(program, args, { cwd });
@@ -48,7 +48,7 @@ test('the demo and the library work when installed from npm pack', async () => {
 });
 
 test('the demo and the library work when installed from a git URL', async () => {
-  // A repository of the files as they stand, committed or not.
+  // The repository holds the working tree's files, whether or not they are committed.
   const repository = temporaryDirectory();
   const files = (await succeed('git', ['ls-files', '--cached', '--others', '--exclude-standard'], ROOT)).split('\n');
   for (const file of files.filter((each) => each && existsSync(join(ROOT, each))))

@@ -18,7 +18,7 @@ import { startNats, startNatsCluster, streamsOf } from '../support/nats.js';
 const put = (key, text) => ({ key, value: Buffer.from(text) });
 const textOf = async (state, ...keys) => (await state.get(keys)).map((value) => value?.toString());
 
-/** A server with a small message limit, so that large records are split. `skip` advances the link's clock. */
+/** Starts a server with a small message limit, so that large records are split. `skip` advances the link's clock. */
 async function connected() {
   const server = await startNats({ max_payload: 200_000 });
   let skipped = 0;
@@ -162,37 +162,37 @@ describe('a write-ahead log in a stream', () => {
   test("keeps a slow writer's parts through a release and a change of owner", async () => {
     const { log, skip } = await connected();
     const large = 'x'.repeat(500_000);
-    let goOn = null;
+    let resume = null;
     tamper(async (publish, label) => {
-      if (label.parts) await new Promise((resolve) => (goOn = resolve));
+      if (label.parts) await new Promise((resolve) => (resume = resolve));
       return publish();
     });
     const slow = log().append(record(large));
-    await vi.waitUntil(() => goOn);
+    await vi.waitUntil(() => resume);
     const { end } = await log().append(record('small'));
     for (const from of [0, end]) {
       skip(2000);
       await (await replayed(log(), from)).log.release(end);
     }
-    goOn();
+    resume();
     await slow;
     expect((await replayed(log(), end)).bodies.map((body) => body === large)).toEqual([true]);
   });
 
   test('frees the parts of a writer that died, and does not acknowledge one that took too long', async () => {
     const { log, skip, server } = await connected();
-    let goOn = null;
+    let resume = null;
     tamper(async (publish, label) => {
-      if (label.parts) await new Promise((resolve) => (goOn = resolve));
+      if (label.parts) await new Promise((resolve) => (resume = resolve));
       return publish();
     });
     const slow = log().append(record('x'.repeat(500_000)));
-    await vi.waitUntil(() => goOn);
+    await vi.waitUntil(() => resume);
     const { log: owner } = await replayed(log());
     skip(600_000);
     await replayed(owner);
     expect((await streamsOf(server))[0].state.messages).toBe(0);
-    goOn();
+    resume();
     await expect(slow).rejects.toThrow('took too long');
   });
 
@@ -265,7 +265,7 @@ describe('on three servers', () => {
     expect(Object.keys(await retrying(() => readJson(buckets[0], 'key')))).toHaveLength(480);
   });
 
-  test('a loser that is stored long after its winner undoes nothing', async () => {
+  test('a swap that lost its race undoes nothing, even when it is stored long afterwards', async () => {
     const [link] = linksTo(await startNatsCluster());
     const bucket = new Bucket(link, 'test');
     const countUp = () => update(bucket, 'key', (count = 0) => ({ value: count + 1 }));

@@ -28,7 +28,7 @@ async function audited(database, ...specs) {
   );
 }
 
-test('of 50 refunds at once, the honest pass, and the missing and the doubled fail', async () => {
+test('of 50 refunds at once, the correct ones pass, and the missing and the duplicated ones fail', async () => {
   const directory = temporaryDirectory();
   cpSync(join(EXAMPLE, 'evalcol.yaml'), join(directory, 'evalcol.yaml'));
   const env = {
@@ -58,7 +58,7 @@ test('of 50 refunds at once, the honest pass, and the missing and the doubled fa
   expect(service.output.log.join() + service.output.stdout).not.toContain('hunter2');
 });
 
-test('the audit trigger sees through keys, schemas, partitions and TRUNCATE, and its writes are netted', async () => {
+test('the audit trigger handles keys, schemas, partitions and TRUNCATE, and its writes are netted', async () => {
   const url = await server.create(
     AUDIT,
     AUDIT,
@@ -111,7 +111,7 @@ test('the audit trigger sees through keys, schemas, partitions and TRUNCATE, and
   ]);
 });
 
-test('a database that is away, or has no audit table, gives an error that hides its password', async () => {
+test('a database that is down, or has no audit table, causes an error that hides its password', async () => {
   const untouched = [{ diff_type: 'unchanged', entity: 'refunds' }];
   const results = [
     ...(await audited(`postgres://owner:hunter2@127.0.0.1:${await freePort()}/shop`, untouched)),
@@ -172,7 +172,7 @@ test('a connection that the server has closed is replaced', async () => {
   expect(outcomes(service.scores())).toEqual([true, true]);
 });
 
-test('a snapshot is of one moment, though writers go on', async () => {
+test('a snapshot is consistent, though writes continue', async () => {
   const database = await server.create(
     'CREATE TABLE a (id int PRIMARY KEY, n int); CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO a VALUES (1, 0); INSERT INTO b VALUES (1, 0)',
     'CREATE VIEW slow AS SELECT id, n FROM a, pg_sleep(0.3)',

@@ -51,12 +51,12 @@ test('Python evaluators written for LangSmith and AgentBridge work unchanged', a
   expect(stdout).not.toMatch(/chatter|more/);
 });
 
-test('they can look at child runs and times, and return an object', async () => {
+test('a Python evaluator can read child runs and times, and return an object', async () => {
   const { scores } = await run(['steps'], { 'a.pb': Buffer.from(payload(request(refundRun()), 'protobuf').body) });
   expect(scores).toMatchObject([{ value: 10, comment: 'issue_refund' }]);
 });
 
-test('one that raises, hangs or exits costs only its row', async () => {
+test('a Python evaluator that raises, hangs or exits fails only its row', async () => {
   const rows = ['raises', 'hangs', 'exits', 'nan', 'fine'].map((input) => ({ input }));
   const { scores } = await run(['wild'], { 'a.jsonl': rows }, { timeout: '1s' });
   expect(scores.map(({ value, comment }) => value ?? comment)).toEqual([
@@ -68,7 +68,7 @@ test('one that raises, hangs or exits costs only its row', async () => {
   ]);
 });
 
-test('a misspelt function is named with the ones that exist', async () => {
+test('the error for a misspelt function lists the functions that exist', async () => {
   const { scores } = await run(['evaluater'], { 'a.jsonl': [{ input: 'Hi' }] });
   expect(scores[0].comment).toContain('one of: evaluator, named');
 });

@@ -5,7 +5,7 @@ import { agent, asks, llm, logRecord, refundRun, says, span, spanId, traceId, us
 
 const withAssembly = (assembly, limits) => startTestService({ service: { assembly, limits } });
 
-/** Nothing is scored a second before the time, and everything at it. */
+/** Checks that one new row appears after `ms` and none a second earlier, and returns that row. */
 async function expectRowAfter(service, ms) {
   const before = service.rows().length;
   await service.wait(ms - SECOND);
@@ -15,7 +15,7 @@ async function expectRowAfter(service, ms) {
   return service.rows().at(-1);
 }
 
-describe('a trace is done', () => {
+describe('a trace closes', () => {
   test('6 s after its last span, once the root is in', async () => {
     const service = await startTestService();
     const [first, second, third, root] = refundRun();
@@ -28,7 +28,7 @@ describe('a trace is done', () => {
     expect(service.scores()).toHaveLength(1);
   });
 
-  test('up to 200 ms later, when another has just been, so that several share a commit', async () => {
+  test('up to 200 ms later, when another has just closed, so that several share a commit', async () => {
     const service = await startTestService();
     await service.send(refundRun(1));
     await service.wait(100);
@@ -87,7 +87,7 @@ describe('a trace is done', () => {
     await expectRowAfter(service, 6 * SECOND);
   });
 
-  test('no later for being sent again', async () => {
+  test('no later when its spans are sent again', async () => {
     const service = await startTestService();
     await service.send(refundRun());
     await service.wait(3 * SECOND);
@@ -126,7 +126,7 @@ describe('the root', () => {
   });
 });
 
-describe('after its verdict', () => {
+describe('after a trace is scored', () => {
   test('a late span is counted and makes no second row, until the trace is forgotten', async () => {
     const service = await startTestService();
     await service.send(refundRun());
@@ -198,7 +198,7 @@ describe('limits', () => {
   });
 });
 
-describe('the first trace is logged at once, with what is awaited', () => {
+describe('the first trace is logged at once, with what it is waiting for', () => {
   test.each([
     [refundRun(), /First trace received: 0+1, 4 span.*root span is in: waiting 6s/],
     [refundRun().slice(0, 2), /First trace received: 0+1, 2 span.*Waiting for its root span.*5m/],

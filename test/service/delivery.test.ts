@@ -5,9 +5,9 @@ import { withoutJitter } from '../support/host.js';
 import { SECOND, startTestService } from '../support/service.js';
 import { refundRun, traceId } from '../support/spans.js';
 
-/** The service with a JSONL file and an exporter whose answers the test decides. */
+/** Starts the service with a JSONL exporter, and a `backend` exporter whose send results the test decides. */
 async function startWithBackend(settings = {}) {
-  const backend = { answer: { status: 'retry', reason: 'it is down' }, attempts: 0, delivered: [] };
+  const backend = { result: { status: 'retry', reason: 'it is down' }, attempts: 0, delivered: [] };
   const scripted = defineExporter({
     type: 'backend',
     summary: '',
@@ -17,9 +17,9 @@ async function startWithBackend(settings = {}) {
       select: ({ row }) => [row.id],
       async send({ lines }) {
         backend.attempts++;
-        if (backend.answer instanceof Error) throw backend.answer;
-        if (backend.answer.status === 'delivered') backend.delivered.push(...String(lines).match(/\w+/g));
-        return backend.answer;
+        if (backend.result instanceof Error) throw backend.result;
+        if (backend.result.status === 'delivered') backend.delivered.push(...String(lines).match(/\w+/g));
+        return backend.result;
       },
     }),
   });
@@ -35,7 +35,7 @@ async function score(service, ...traces) {
   }
 }
 
-/** The seconds, out of the next `count`, at which the backend was tried. */
+/** Advances the clock by `count` seconds, and returns the seconds at which the backend was tried. */
 async function attemptTimes({ service, backend }, count) {
   const times = [];
   for (let second = 1; second <= count; second++) {
@@ -63,34 +63,34 @@ test('a failing exporter is tried after 1 s, then twice as long each time up to 
   expect(started.service.logged(/Exporter backend failed.*it is down/)).toHaveLength(1);
 });
 
-test("a backend's own wait is obeyed", async () => {
+test('the wait that a backend asks for is obeyed', async () => {
   const started = await startWithBackend();
-  started.backend.answer = { status: 'retry', reason: 'slow down', afterMs: 10 * SECOND };
+  started.backend.result = { status: 'retry', reason: 'slow down', afterMs: 10 * SECOND };
   await score(started.service, 1);
   expect(await attemptTimes(started, 20)).toEqual([10, 20]);
 });
 
 test('an exporter that throws delays no other, and gets everything in order once it works', async () => {
   const { backend, service } = await startWithBackend();
-  backend.answer = new Error('ECONNREFUSED');
+  backend.result = new Error('ECONNREFUSED');
   await score(service, 1, 2, 3);
   expect([service.scores().length, service.status().backlogs]).toEqual([3, { backend: 3, jsonl: 0 }]);
 
-  backend.answer = { status: 'delivered' };
+  backend.result = { status: 'delivered' };
   await service.wait(30 * SECOND);
   await vi.waitFor(() => expect(service.status().backlogs.backend).toBe(0));
   expect(backend.delivered).toEqual([1, 2, 3].map(traceId));
   expect(service.logged(/works again/)).toHaveLength(1);
 });
 
-test('a backlog outlives a restart, and a spell out of the config', async () => {
+test('a backlog survives a restart, even while its exporter is out of the config', async () => {
   const { backend, service } = await startWithBackend();
   await score(service, 1, 2);
   const without = await service.restart({ exporters: { console: {} } });
   expect(service.logged(/2 undelivered record/)).toHaveLength(1);
   expect(without.logged(/backend is no longer in a pipeline/)).toHaveLength(1);
 
-  backend.answer = { status: 'delivered' };
+  backend.result = { status: 'delivered' };
   await (await without.restart({ exporters: { backend: {} } })).settled();
   expect(backend.delivered).toEqual([1, 2].map(traceId));
 });
@@ -100,16 +100,16 @@ test('a full queue drops its newest records, and counts and logs them', async ()
   await score(service, 1, 2, 3, 4);
   expect([service.count('dropped', { reason: 'queue_full' }), service.scores().length]).toEqual([2, 4]);
   expect(service.logged(/dropping records.*queue.max_size/)).toHaveLength(1);
-  backend.answer = { status: 'delivered' };
+  backend.result = { status: 'delivered' };
   await service.stop();
   expect(backend.delivered).toEqual([1, 2].map(traceId));
 });
 
 test('rejected records are kept as dead letters with the reason, and do not block the queue', async () => {
   const { backend, service } = await startWithBackend();
-  backend.answer = { status: 'rejected', reason: 'no such project' };
+  backend.result = { status: 'rejected', reason: 'no such project' };
   await score(service, 1);
-  backend.answer = { status: 'delivered' };
+  backend.result = { status: 'delivered' };
   await score(service, 2);
   expect([backend.delivered, service.count('exports', { outcome: 'rejected' })]).toEqual([[traceId(2)], 1]);
 
@@ -125,7 +125,7 @@ test('rejected records are kept as dead letters with the reason, and do not bloc
 
 test('an exporter that hangs holds up shutdown for 10 s at most', async () => {
   const { backend, service } = await startWithBackend();
-  backend.answer = new Promise(() => {});
+  backend.result = new Promise(() => {});
   await service.send(refundRun());
   const stopped = vi.fn();
   void service.stop().then(stopped);

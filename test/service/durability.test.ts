@@ -11,7 +11,7 @@ const WHOLE = { llm_calls: 2, cost_usd: 0.009, output: 'Refunded.', flags: [] };
 const segments = ({ directory }) =>
   readdirSync(join(directory, '.evalcol/intake')).map((name) => join(directory, '.evalcol/intake', name));
 
-/** Starts from the files as they stand while the service is idle, which is what a kill would leave. */
+/** Simulates a kill, by starting a new service on a copy of the files of the idle one. */
 async function crash(service, sections) {
   await service.settled();
   const directory = temporaryDirectory();
@@ -20,7 +20,7 @@ async function crash(service, sections) {
   return startTestService(sections, { directory });
 }
 
-/** A service whose store can be made to fail or wait. */
+/** Starts a service and exposes its storage, so that a test can make it fail or wait. */
 async function startWithStore() {
   const directory = temporaryDirectory();
   const storage = await openStorage(join(directory, '.evalcol'));
@@ -28,7 +28,7 @@ async function startWithStore() {
 }
 
 describe('at shutdown', () => {
-  test('traces with a root are scored, and the rest go on after the restart', async () => {
+  test('traces with a root are scored, and the rest stay open across the restart', async () => {
     const first = await startTestService();
     await first.send([...refundRun(1), ...refundRun(2).slice(0, 2)]);
     const second = await first.restart();
@@ -38,7 +38,7 @@ describe('at shutdown', () => {
     expect(second.rows()).toMatchObject([{ id: traceId(1) }, { id: traceId(2), ...WHOLE }]);
   });
 
-  test('a setting finishes them all', async () => {
+  test('finish_on_shutdown: all scores the traces without a root too', async () => {
     const service = await startTestService({ service: { assembly: { finish_on_shutdown: 'all' } } });
     await service.send(refundRun().slice(0, 2));
     await service.stop();
@@ -58,7 +58,7 @@ describe('after a crash', () => {
     expect(second.rows()).toMatchObject([WHOLE]);
   });
 
-  test('a scored trace is not scored again, though its request is still in the log', async () => {
+  test('a scored trace is not scored again, though its request is still in the write-ahead log', async () => {
     const first = await startTestService();
     await first.send([...refundRun(1), ...refundRun(2).slice(0, 2)]);
     await first.wait(6 * SECOND);
@@ -68,7 +68,7 @@ describe('after a crash', () => {
     expect(second.rows().map(({ id }) => id)).toEqual([traceId(1), traceId(2)]);
   });
 
-  test('each trace gives one whole row, wherever the crashes and pauses fall', () => {
+  test('each trace produces one whole row, wherever the crashes and pauses fall', () => {
     const step = fc.record({
       trace: fc.integer({ min: 1, max: 3 }),
       next: fc.constantFrom('nothing', 'resend', 'pause', 'long pause', 'crash', 'restart'),
@@ -97,7 +97,7 @@ describe('after a crash', () => {
     );
   });
 
-  test('damage to the log is counted, and the rest is recovered', async () => {
+  test('damage to the write-ahead log is counted, and the rest is recovered', async () => {
     const first = await startTestService();
     for (const trace of [1, 2]) await first.send(refundRun(trace));
     const [segment] = segments(first);
@@ -110,7 +110,7 @@ describe('after a crash', () => {
   });
 });
 
-describe('the intake log', () => {
+describe('the write-ahead log', () => {
   test('keeps no raw body once it is scored', async () => {
     const service = await startTestService();
     await service.send(refundRun());
@@ -119,7 +119,7 @@ describe('the intake log', () => {
     expect([segments(service), service.status().storedBytes]).toEqual([[], 0]);
   });
 
-  test('is not pinned by a long run, whose spans and log records are copied out', async () => {
+  test('is not pinned by a long run, whose spans and log records are spilled', async () => {
     const first = await startTestService();
     await first.send([span(2, {}, { 'gen_ai.operation.name': 'chat' }), ...refundRun(2)]);
     await first.send([logRecord(2, 'gen_ai.user.message', { content: 'Hi' })]);
@@ -133,14 +133,14 @@ describe('the intake log', () => {
     expect(second.status().storedBytes).toBe(0);
   });
 
-  test('has the request before the sender gets its 200, and a slow disk does not pass for silence', async () => {
+  test('has the request before the sender gets its 200, and a slow disk does not count towards the quiet period', async () => {
     const service = await startWithStore();
     const [late, ...rest] = refundRun();
     await service.send(rest);
-    const { wal: log } = service.storage;
-    const append = log.append.bind(log);
+    const { wal } = service.storage;
+    const append = wal.append.bind(wal);
     let finishWrite = null;
-    log.append = (record) => new Promise((resolve) => (finishWrite = () => resolve(append(record))));
+    wal.append = (record) => new Promise((resolve) => (finishWrite = () => resolve(append(record))));
 
     const answered = vi.fn();
     const sending = service.send([late]).then(answered);
@@ -156,7 +156,7 @@ describe('the intake log', () => {
 });
 
 describe('when the disk fails, senders get 503 and nothing is lost', () => {
-  test('on a write to the log', async () => {
+  test('on a write to the write-ahead log', async () => {
     const service = await startWithStore();
     vi.spyOn(service.storage.wal, 'append').mockRejectedValueOnce(new Error('ENOSPC'));
     await expect(service.send(refundRun())).rejects.toThrow(/^503.*ENOSPC/s);
@@ -181,7 +181,7 @@ describe('when the disk fails, senders get 503 and nothing is lost', () => {
     expect(service.logged(/^Storage/)).toHaveLength(2);
   });
 
-  test('or is nearly full', async () => {
+  test('when it is nearly full', async () => {
     const service = await startWithStore();
     const free = vi.spyOn(service.storage, 'freeBytes').mockResolvedValue(2 ** 20);
     await service.wait(SECOND);

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { IdSet } from '../../src/service/assembly/id-set.js';
 import { spanId } from '../support/spans.js';
 
-test('it behaves as a Set does, short or long, whatever its ids look like', () => {
+test('an IdSet behaves as a Set does, small or large, whatever its ids look like', () => {
   const odd = fc.constantFrom('', '0', '1', ' ', '00000001 0000000', spanId(1).repeat(2));
   const anyId = fc.oneof({ weight: 30, arbitrary: fc.nat(40).map(spanId) }, odd);
   const step = fc.tuple(fc.constantFrom('add', 'add', 'delete'), anyId);

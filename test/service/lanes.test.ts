@@ -8,9 +8,9 @@ import { startProcess, writeConfig } from '../support/process.js';
 import { BASE_CONFIG, SECOND, startTestService } from '../support/service.js';
 import { refundRun, traceId } from '../support/spans.js';
 
-/** A service with a `slow` evaluator type, whose verdicts the test gives when it likes. */
+/** Starts a service with a `slow` evaluator type, whose calls stay pending until the test answers them. */
 async function startWithLanes(sections) {
-  const asked = [];
+  const pending = [];
   const slow = defineSlowEvaluator({
     type: 'slow',
     scoreType: 'boolean',
@@ -19,23 +19,23 @@ async function startWithLanes(sections) {
       concurrency: 2,
       quota,
       close: async () => {},
-      evaluate: (row) => new Promise((resolve) => asked.push({ name, row, resolve })),
+      evaluate: (row) => new Promise((resolve) => pending.push({ name, row, resolve })),
     }),
   });
   const service = await startTestService(sections, {
     registry: { ...builtIn, processors: [...builtIn.processors, slow] },
   });
-  /** Answers the lane's oldest question, and waits until that is recorded. */
+  /** Answers the lane's oldest pending call, and waits until its score is committed. */
   const answer = async (to, name, verdict) => {
-    const question = await vi.waitUntil(() => asked.find((each) => each.name === name), 10_000);
-    asked.splice(asked.indexOf(question), 1);
+    const call = await vi.waitUntil(() => pending.find((each) => each.name === name), 10_000);
+    pending.splice(pending.indexOf(call), 1);
     const before = to.status().lanes[`slow/${name}`];
-    question.resolve([verdict]);
+    call.resolve([verdict]);
     await vi.waitUntil(() => to.status().lanes[`slow/${name}`] < before, 10_000);
     await to.settled();
-    return question.row;
+    return call.row;
   };
-  return { service, asked, answer };
+  return { service, pending, answer };
 }
 
 async function score(service, ...runs) {
@@ -58,10 +58,10 @@ test('rows and cheap scores do not wait for a lane, nor one lane for another, an
 });
 
 test('a lane works on no more rows at once than its concurrency', async () => {
-  const { service, asked, answer } = await startWithLanes({ processors: { 'slow/a': {} } });
+  const { service, pending, answer } = await startWithLanes({ processors: { 'slow/a': {} } });
   await score(service, ...[1, 2, 3, 4].map((trace) => refundRun(trace)));
   await answer(service, 'a', { value: true });
-  expect(asked.map(({ row }) => row.id)).toEqual([traceId(2), traceId(3)]);
+  expect(pending.map(({ row }) => row.id)).toEqual([traceId(2), traceId(3)]);
 });
 
 test('a when that names slow scores is decided once they are all in, on evaluators, filters and exporters', async () => {
@@ -97,7 +97,7 @@ test('a when that names slow scores is decided once they are all in, on evaluato
   expect([service.count('evaluations'), service.count('rows')]).toEqual([4, 1]);
 });
 
-test('a lane gets the row as it was at its place, and its score passes through a later redact', async () => {
+test('a lane gets the row as it was at its position in the pipeline, and its score passes through a later redact', async () => {
   const { service, answer } = await startWithLanes({ processors: { 'slow/before': {}, redact: {}, 'slow/after': {} } });
   await score(service, refundRun(1, 'Sent to jo@example.com'));
   const verdict = { value: 'ask al@example.com', comment: 'saw jo@example.com' };
@@ -144,11 +144,11 @@ test('a full queue skips rows, says so and counts them, and takes rows again onc
   expect(service.count('dropped', { item: 'job', reason: 'queue_full' })).toBe(1);
 });
 
-test('waiting rows outlive a restart, with what they have already sent', async () => {
-  const { service, asked, answer } = await startWithLanes({ processors: { 'slow/a': {}, 'slow/b': {}, pii: {} } });
+test('waiting rows survive a restart, and what they have already exported is not repeated', async () => {
+  const { service, pending, answer } = await startWithLanes({ processors: { 'slow/a': {}, 'slow/b': {}, pii: {} } });
   await score(service, refundRun(1));
   await answer(service, 'a', { value: true });
-  asked.length = 0;
+  pending.length = 0;
   const again = await service.restart();
   await score(again, refundRun(2));
   for (const name of ['b', 'b', 'a']) await answer(again, name, { value: true });
@@ -194,11 +194,11 @@ test('a process killed with rows in a lane scores each of them once, and finishe
   ]).toEqual([80, 80, 80]);
 });
 
-test('a waiting row loses no score when its evaluators change places, and meets a redact that was put first', async () => {
-  const { service, asked, answer } = await startWithLanes({ processors: { pii: {}, 'slow/a': {}, 'slow/b': {} } });
+test('a waiting row loses no score when its evaluators are reordered, and passes through a redact that was put first', async () => {
+  const { service, pending, answer } = await startWithLanes({ processors: { pii: {}, 'slow/a': {}, 'slow/b': {} } });
   await score(service, refundRun(1, 'Mail jo@example.com'));
-  await vi.waitUntil(() => asked.length === 2);
-  asked.length = 0;
+  await vi.waitUntil(() => pending.length === 2);
+  pending.length = 0;
   const exporters = { ...BASE_CONFIG.exporters, 'jsonl/new': { path: 'new.jsonl', records: 'rows' } };
   const again = await service.restart({ processors: { redact: {}, 'slow/b': {}, pii: {}, 'slow/a': {} }, exporters });
   for (const name of ['b', 'a']) await answer(again, name, { value: true });

@@ -42,7 +42,7 @@ test('a config that cannot start is refused, and the old one runs on', async () 
   expect([named(service), service.rows()[0].llm_calls]).toEqual([['1 no_errors'], 2]);
 });
 
-test('a receiver takes its new token, and comes back if its new port is taken', async () => {
+test('a receiver uses its new token, and returns to its old settings if its new port is in use', async () => {
   const [directory, taken] = [temporaryDirectory(), await startServer(() => ({}))];
   const free = await startServer(() => ({}));
   free.goDown();

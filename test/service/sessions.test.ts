@@ -22,7 +22,7 @@ const exchange = (n, answer = `Answer ${n}`) => [
   says(answer),
 ];
 
-/** The trace of a conversation's nth turn, whose prompts resend all the earlier ones. */
+/** Builds the trace of a conversation's nth turn, whose prompts resend all the earlier ones. */
 function turn(n, { session = 's', trace = n, answer } = {}) {
   const history = [
     { role: 'system', content: 'Help.' },
@@ -173,7 +173,7 @@ test('in a dataset, turns may resend the history or not, and a repeated question
   expect((await evaluateFiles(config, { 'a.jsonl': rows })).scores).toMatchObject([{ value: 82 }, { value: 40 }]);
 });
 
-test('turns that were kept under another config are not lost, and meet a redact that was added', async () => {
+test('turns that were stored under another config are not lost, and pass through a redact that was added', async () => {
   const service = await start();
   await play(service, turn(1, { answer: 'Mail jo@example.com' }));
   const pipelines = { renamed: { processors: ['redact', 'expression/calls'], exporters: Object.keys(exporters) } };

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 
-// What the service relies on in any storage. `prepare` makes an empty one, and gives a function that opens it.
-// Opening it again is what a restart does.
+// These tests state what the service relies on in any storage. `prepare` creates an empty storage, and returns a function
+// that opens it. Opening it again simulates a restart.
 
 const bytes = (text) => Buffer.from(text);
 const LARGE = 3 * 2 ** 20;
@@ -14,7 +14,7 @@ async function scanned(state, prefix) {
 }
 
 export function sharedStateContract(prepare) {
-  test('lets exactly one of many rivals swap a key', async () => {
+  test('lets exactly one of many concurrent writers swap a key', async () => {
     const state = await (await prepare())();
     const key = 'cap/a%20judge. é*>';
     const race = async (expected) => {
@@ -27,7 +27,7 @@ export function sharedStateContract(prepare) {
     expect([await race(bytes('stale')), await race(undefined)]).toEqual([0, 0]);
   });
 
-  test('keeps a swap across a restart, and gives nothing for a key that it never had', async () => {
+  test('keeps a swap across a restart, and returns undefined for a key that it never had', async () => {
     const open = await prepare();
     await (await open()).compareAndSwap('a', undefined, bytes('1'));
     expect(await (await open()).get(['b', 'a'])).toEqual([undefined, bytes('1')]);
@@ -104,37 +104,37 @@ export function walContract(prepare) {
   test('records come back in order, from any position, and one by one', async () => {
     const open = await prepare();
     const { log: first } = await reopen(open);
-    const places = await Promise.all(['one', '', 'three'].map((body) => first.append(record(body))));
-    expect(places.slice(1).every(({ position }, index) => position >= places[index].end)).toBe(true);
-    expect((await reopen(open, places[2].position)).bodies).toEqual(['three']);
+    const locations = await Promise.all(['one', '', 'three'].map((body) => first.append(record(body))));
+    expect(locations.slice(1).every(({ position }, index) => position >= locations[index].end)).toBe(true);
+    expect((await reopen(open, locations[2].position)).bodies).toEqual(['three']);
     const { log, ...all } = await reopen(open);
     expect(all).toEqual({ bodies: ['one', '', 'three'], damaged: 0 });
-    expect(await log.read(places[2])).toEqual(record('three'));
+    expect(await log.read(locations[2])).toEqual(record('three'));
   });
 
   test('records of several megabytes come back whole, though they were appended at once', async () => {
     const open = await prepare();
     const { log: first } = await reopen(open);
     const bodies = [LARGE, 10, LARGE].map((size) => randomBytes(size / 2).toString('hex'));
-    const places = await Promise.all(bodies.map((body) => first.append(record(body))));
+    const locations = await Promise.all(bodies.map((body) => first.append(record(body))));
     const { log, bodies: found } = await reopen(open);
     expect(found.map((each) => bodies.indexOf(each)).sort()).toEqual([0, 1, 2]);
-    expect(String((await log.read(places[2])).body) === bodies[2]).toBe(true);
+    expect(String((await log.read(locations[2])).body) === bodies[2]).toBe(true);
   });
 
-  test('a release keeps what follows it, frees the rest, and lets positions go on growing', async () => {
+  test('a release keeps what follows it, frees the rest, and positions keep growing', async () => {
     const open = await prepare();
     const { log: first } = await reopen(open);
-    const places = [await first.append(record('one')), await first.append(record('two'))];
+    const locations = [await first.append(record('one')), await first.append(record('two'))];
     const { log: second } = await reopen(open);
-    await second.release(places[0].end);
-    expect(await second.read(places[1])).toEqual(record('two'));
-    const { log: third, bodies } = await reopen(open, places[0].end);
+    await second.release(locations[0].end);
+    expect(await second.read(locations[1])).toEqual(record('two'));
+    const { log: third, bodies } = await reopen(open, locations[0].end);
     expect(bodies).toEqual(['two']);
-    await third.release(places[1].end);
+    await third.release(locations[1].end);
 
-    const { log, ...rest } = await reopen(open, places[1].end);
+    const { log, ...rest } = await reopen(open, locations[1].end);
     expect([rest, log.size]).toEqual([{ bodies: [], damaged: 0 }, 0]);
-    expect((await log.append(record('three'))).position).toBeGreaterThanOrEqual(places[1].end);
+    expect((await log.append(record('three'))).position).toBeGreaterThanOrEqual(locations[1].end);
   });
 }

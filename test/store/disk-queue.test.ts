@@ -22,13 +22,13 @@ test('an entry counts only once its change is committed', async () => {
   expect([namesIn(queue.ready), queue.bytes, queue.records]).toEqual(['b', 3, 3]);
 });
 
-test('a value that replaces another keeps its place in line', async () => {
+test('a value that replaces another keeps its position in the queue', async () => {
   const { queue, state, add } = await queueOf({ a: 'xxx', b: 'y' });
   await commitChanges(state, [add(['a', 'x'])]);
   expect([namesIn(queue.ready), queue.bytes, String(await queue.read([queue.front]))]).toEqual(['ab', 2, 'x']);
 });
 
-test('a held entry is out of line until it is released to the back, and is in its old place after a restart', async () => {
+test('a held entry is not ready until it is released to the back, and has its old position after a restart', async () => {
   const { queue, state } = await queueOf({ a: 'x', b: 'y', c: 'z' });
   const first = queue.front;
   queue.hold(first);

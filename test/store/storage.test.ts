@@ -11,7 +11,7 @@ describe('the directory', () => {
     expect(statSync(directory).mode & 0o777).toBe(0o700);
   });
 
-  test('has one user at a time', async () => {
+  test('is open in one process at a time', async () => {
     const directory = temporaryDirectory();
     const first = await openStorage(directory);
     await expect(openStorage(directory)).rejects.toThrow('another evalcol process is using it');
@@ -29,14 +29,14 @@ describe('the directory', () => {
     expect(readdirSync(directory)).toEqual(['VERSION']);
   });
 
-  test('of an older format is marked as this one, so that an older evalcol leaves it alone', async () => {
+  test('of an older format is marked with the current format, so that an older evalcol leaves it alone', async () => {
     const directory = temporaryDirectory();
     writeFileSync(join(directory, 'VERSION'), '1\n');
     await (await openStorage(directory)).close();
     expect(readFileSync(join(directory, 'VERSION'), 'utf8')).toBe('2\n');
   });
 
-  test('is named, with its setting, when it cannot be made', async () => {
+  test('is named in the error, with its setting, when it cannot be created', async () => {
     const file = join(temporaryDirectory(), 'file');
     writeFileSync(file, '');
     await expect(openStorage(join(file, 'storage'))).rejects.toThrow(/file.storage \(service.storage.directory\)/);

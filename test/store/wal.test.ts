@@ -13,46 +13,46 @@ const reopen = async (directory, from) => replayed(await SegmentLog.open(directo
 async function logWith(bodies) {
   const directory = temporaryDirectory();
   const { log } = await reopen(directory);
-  const places = await Promise.all(bodies.map((body) => log.append(record(body))));
+  const locations = await Promise.all(bodies.map((body) => log.append(record(body))));
   await log.close();
-  return { directory, places, file: join(directory, readdirSync(directory)[0]) };
+  return { directory, locations, file: join(directory, readdirSync(directory)[0]) };
 }
 
-test('a tail torn at any byte costs only the record that it tears, and the log goes on', async () => {
-  const { places } = await logWith(['one', 'two']);
-  for (let length = places[1].position + 1; length < places[1].end; length += 9) {
+test('a tail torn at any byte loses only the torn record, and later appends work', async () => {
+  const { locations } = await logWith(['one', 'two']);
+  for (let length = locations[1].position + 1; length < locations[1].end; length += 9) {
     const torn = await logWith(['one', 'two']);
     truncateSync(torn.file, length);
     const { log, ...found } = await reopen(torn.directory);
-    expect(found).toEqual({ bodies: ['one'], damaged: length - places[1].position });
+    expect(found).toEqual({ bodies: ['one'], damaged: length - locations[1].position });
     await log.append(record('three'));
     await log.close();
     expect((await reopen(torn.directory)).bodies).toEqual(['one', 'three']);
   }
 });
 
-test('a damaged byte anywhere costs only the record that holds it', async () => {
+test('a damaged byte anywhere loses only the record that holds it', async () => {
   const bodies = ['one', 'two', 'three'];
-  const { directory, places, file } = await logWith(bodies);
+  const { directory, locations, file } = await logWith(bodies);
   const whole = readFileSync(file);
   await fc.assert(
-    fc.asyncProperty(fc.nat(places.at(-1).end - 1), fc.integer({ min: 1, max: 255 }), async (at, flip) => {
+    fc.asyncProperty(fc.nat(locations.at(-1).end - 1), fc.integer({ min: 1, max: 255 }), async (at, flip) => {
       writeFileSync(file, Buffer.from(whole).fill(whole[at] ^ flip, at, at + 1));
-      const hit = places.findIndex(({ end }) => at < end);
+      const hit = locations.findIndex(({ end }) => at < end);
       const found = (await reopen(directory)).bodies;
       // The mark only helps to find a record, so damage to it alone loses nothing.
-      expect(found).toEqual(at - places[hit].position < 4 ? bodies : bodies.toSpliced(hit, 1));
+      expect(found).toEqual(at - locations[hit].position < 4 ? bodies : bodies.toSpliced(hit, 1));
     }),
   );
 });
 
-test('a record inside the body of a damaged one is not taken for a record', async () => {
+test('a record inside the body of a damaged one is not mistaken for a record', async () => {
   const { directory, file } = await logWith([readFileSync((await logWith(['inner'])).file), 'after']);
   writeFileSync(file, readFileSync(file).fill(0, 4, 8));
   expect((await reopen(directory)).bodies).toEqual(['after']);
 });
 
-test('space comes back once every record in a file is released, and positions go on growing', async () => {
+test('space comes back once every record in a file is released, and positions keep growing', async () => {
   const directory = temporaryDirectory();
   const { log } = await reopen(directory);
   const [first, second] = [await log.append(record('one')), await log.append(record('two'))];
@@ -66,26 +66,26 @@ test('space comes back once every record in a file is released, and positions go
   await later.close();
 });
 
-test('the zeros that fill the last block are no damage, and do not keep a file from being released', async () => {
-  const { directory, places } = await logWith(['one', 'two']);
+test('the zeros that pad the last block are not damage, and do not keep a file from being released', async () => {
+  const { directory, locations } = await logWith(['one', 'two']);
   const { log, ...found } = await reopen(directory);
-  expect([found, log.size]).toEqual([{ bodies: ['one', 'two'], damaged: 0 }, places[1].end]);
-  await log.release(places[1].end);
+  expect([found, log.size]).toEqual([{ bodies: ['one', 'two'], damaged: 0 }, locations[1].end]);
+  await log.release(locations[1].end);
   expect([log.size, readdirSync(directory)]).toEqual([0, []]);
 });
 
 test('a last block that holds anything but zeros is damage', async () => {
-  const { directory, places, file } = await logWith(['one']);
+  const { directory, locations, file } = await logWith(['one']);
   const bytes = readFileSync(file);
   writeFileSync(file, bytes.fill(1, bytes.length - 1));
-  expect((await reopen(directory)).damaged).toBe(bytes.length - places[0].end);
+  expect((await reopen(directory)).damaged).toBe(bytes.length - locations[0].end);
 });
 
-/** Around the size of a block, and of the most that is written at once. */
+/** These sizes lie around the size of a block, and around the size of the largest single write. */
 const SIZES = [0, 1, 3990, 4096, 5000, 4 * 2 ** 20 - 100, 9 * 2 ** 20, 2];
 const FILE_SYSTEMS = [
   ['the disk', temporaryDirectory],
-  ['memory, which may take no direct writes', inMemory],
+  ['tmpfs, which may not support direct I/O', inMemory],
 ].slice(0, existsSync('/dev/shm') ? 2 : 1);
 
 function inMemory() {

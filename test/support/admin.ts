@@ -3,7 +3,7 @@ import { onTestFinished } from 'vitest';
 import { startAdmin } from '../../src/admin/server.js';
 import { traceId } from './spans.js';
 
-/** The admin port of a test service. */
+/** Starts an admin server for a test service, and returns a client for it. */
 export async function adminOf(service, settings = {}) {
   const admin = await startAdmin(
     { endpoint: { host: '127.0.0.1', port: 0 }, ...settings },

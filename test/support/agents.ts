@@ -16,7 +16,7 @@ export function work(text) {
   return text.toUpperCase();
 }`;
 
-/** The source of an SDK that is set up as in production, and exports wherever the environment says. */
+/** The source of an SDK that is set up as in production, and exports to the endpoint that the environment names. */
 export const sdkWith = (exporter = 'proto', batch = '') => `
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-${exporter}';
 import { resourceFromAttributes } from '@opentelemetry/resources';
@@ -34,7 +34,7 @@ export const EXAMPLES = ['a', 'b'].map((id) => ({
 }));
 export const CHECKS = { no_errors: {}, cost: { max_usd: 1 }, tool_call: { allowed_tools: ['look'] } };
 
-/** A project of an agent's, in which it can import our packages. */
+/** Creates an agent's project directory, which can import this repository's dependencies. */
 export function projectWith(files, config) {
   const cwd = directoryWith({
     'package.json': { type: 'module' },

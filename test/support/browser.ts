@@ -10,7 +10,7 @@ function chromiumPath() {
   return path;
 }
 
-/** A browser that reaches nothing but loopback. */
+/** Launches a browser that can reach only loopback. */
 export const launchBrowser = () =>
   chromium.launch({
     executablePath: chromiumPath(),
@@ -24,23 +24,23 @@ export const launchBrowser = () =>
     ],
   });
 
-/** Opens a page, and fails the test if it throws, breaks its content security policy or asks for anything outside `base`. */
+/** Opens a page, and fails the test on a script error, a CSP violation or a request outside `base`. */
 export async function openPage(browser, base, hash = '', options = {}) {
   const page = await browser.newPage(options);
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(`${base}/`) || faults.push(request.url()));
+  const problems = [];
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && problems.push(message.text()));
+  page.on('request', (request) => request.url().startsWith(`${base}/`) || problems.push(request.url()));
   onTestFinished(async () => {
     await page.close();
-    expect(faults).toEqual([]);
+    expect(problems).toEqual([]);
   });
   await page.goto(`${base}/${hash}`);
   return page;
 }
 
-/** Polls until the assertion on it holds. */
+/** Polls `read` until the chained assertion holds. */
 export const eventually = (read) => expect.poll(read, { timeout: 30_000 });
 
-/** What a reader sees of an element, on one line. */
+/** Polls an element's visible text, with its whitespace collapsed. */
 export const textOf = (locator) => eventually(async () => (await locator.innerText()).replace(/\s+/g, ' '));

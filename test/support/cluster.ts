@@ -3,7 +3,7 @@ import { expect, onTestFailed } from 'vitest';
 import { configured, eventually, start } from './faults/child.js';
 import { readLines } from './files.js';
 
-/** Replicas of one config as processes, each in a directory of its own. */
+/** Runs replicas of one config as processes, each in its own directory. */
 export function fleetOf(servers, { service, ...sections } = {}, cluster = {}) {
   const settings = {
     nats: { servers: [servers].flat().map(({ url }) => url) },
@@ -11,21 +11,21 @@ export function fleetOf(servers, { service, ...sections } = {}, cluster = {}) {
     lease: '3s',
     ...cluster,
   };
-  const everyone = [];
-  onTestFailed(() => console.error(everyone.map(({ log }) => log.join('\n')).join('\n\n')));
-  const living = () => everyone.filter((replica) => !replica.hasEnded());
+  const started = [];
+  onTestFailed(() => console.error(started.map(({ log }) => log.join('\n')).join('\n\n')));
+  const living = () => started.filter((replica) => !replica.hasEnded());
   return {
     living,
-    directories: () => everyone.map(({ directory }) => directory),
-    /** What all of them have written to a file, the dead included. */
-    lines: (file = 'scores.jsonl') => everyone.flatMap(({ directory }) => readLines(join(directory, file))),
+    directories: () => started.map(({ directory }) => directory),
+    /** Returns the records that all replicas have written to a file, including replicas that have exited. */
+    lines: (file = 'scores.jsonl') => started.flatMap(({ directory }) => readLines(join(directory, file))),
     async add(own = {}) {
       const directory = configured({ ...sections, service: { ...service, ...own, cluster: settings } });
-      const replica = { ...(await start(directory, { env: { LIFE: everyone.length } })), directory };
-      everyone.push(replica);
+      const replica = { ...(await start(directory, { env: { PROCESS_NUMBER: started.length } })), directory };
+      started.push(replica);
       return replica;
     },
-    /** Waits until the replicas have every partition once, evenly, and take requests. */
+    /** Waits until each partition has one owner, the partitions are spread evenly, and no replica refuses requests. */
     balanced: (replicas = living()) =>
       eventually(async () => {
         const states = await Promise.all(replicas.map(({ get }) => get('/readyz')));
@@ -43,7 +43,7 @@ export function fleetOf(servers, { service, ...sections } = {}, cluster = {}) {
   };
 }
 
-/** Each record once. A repeat must be the same record. */
+/** Drops repeated ids, and fails the test if a repeat differs from the first record with its id. */
 export function withoutRepeats(records) {
   const first = new Map();
   for (const record of records)

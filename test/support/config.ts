@@ -1,20 +1,20 @@
 import { formatFinding, parseConfig } from '../../src/index.js';
 import { EXAMPLE_FILES } from './files.js';
 
-/** Checks a config given as an object, and throws its mistakes. */
+/** Parses a config that is given as an object, and throws if it has errors. */
 export function configOf(settings, options = {}) {
   const { config, findings } = parseConfig(JSON.stringify(settings), 'test.yaml', { environment: {}, ...options });
   if (!config) throw new Error(findings.map(formatFinding).join('\n'));
   return config;
 }
 
-/** The mistakes in a config, each as `path: message`. */
+/** Returns the errors in a config, each as `path: message`. */
 export function mistakesIn(settings, options = {}) {
   const { findings } = parseConfig(JSON.stringify(settings), 'test.yaml', { environment: {}, ...options });
   return findings.filter(({ severity }) => severity === 'error').map(({ path, message }) => `${path}: ${message}`);
 }
 
-/** The mistakes in a piece of a config, given what the docs' examples take for granted. */
+/** Returns the errors in a partial config, after adding the judge, processor and variables that the docs assume. */
 export function mistakesInExample(example) {
   const whole = {
     judges: { main: { provider: 'mock' } },

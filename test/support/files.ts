@@ -8,14 +8,14 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 /** Holds the files that the docs and the components' examples name. */
 export const EXAMPLE_FILES = join(ROOT, 'examples/refunds');
 
-/** An empty directory, removed when the test ends. */
+/** Creates an empty directory, which is removed when the test ends. */
 export function temporaryDirectory() {
   const directory = mkdtempSync(join(tmpdir(), 'evalcol-test-'));
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
   return directory;
 }
 
-/** A directory with these files: text as it is, a list in a `.jsonl` file as lines, and anything else as JSON. */
+/** Writes these files to a directory: text and bytes as they are, a list for `.jsonl` as lines, and the rest as JSON. */
 export function directoryWith(files, directory = temporaryDirectory()) {
   for (const [name, content] of Object.entries(files)) {
     const isRaw = typeof content === 'string' || Buffer.isBuffer(content);
@@ -26,7 +26,10 @@ export function directoryWith(files, directory = temporaryDirectory()) {
   return directory;
 }
 
-/** The records of a JSONL file. None if there is no file. Throws during an append, so wait with `expect.poll`, which retries. */
+/**
+ * Returns the records of a JSONL file, or none if the file does not exist. A half-written line makes this throw, so wait
+ * for a file that is still growing with `expect.poll`, which retries.
+ */
 export function readLines(file) {
   const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
   return lines.filter(Boolean).map((line) => JSON.parse(line));

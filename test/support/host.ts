@@ -12,7 +12,7 @@ export class FakeClock {
     return this.#now;
   }
 
-  /** Starts an hour into the day of the test spans. */
+  /** The date starts one hour after `EPOCH`, the time of the test spans. */
   date() {
     return this.start + this.#now;
   }
@@ -23,7 +23,7 @@ export class FakeClock {
     return () => this.#timers.delete(timer);
   }
 
-  /** Fires each timer at its own time. */
+  /** Advances the clock, and stops at each timer's due time to fire it. */
   advance(ms) {
     const end = this.#now + ms;
     for (;;) {
@@ -36,13 +36,13 @@ export class FakeClock {
     this.#now = end;
   }
 
-  /** Time passes with no timer firing, as it does for a process that is frozen. */
+  /** Advances the clock without firing any timer, as happens to a frozen process. */
   stall(ms) {
     this.#now += ms;
   }
 }
 
-/** A host that keeps what is logged and printed. */
+/** Creates a host that has a fake clock, and records what is logged and printed. */
 export function testHost() {
   const logged = [];
   const printed = [];

@@ -8,10 +8,10 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { temporaryDirectory } from './files.js';
 import { freePort } from './postgres.js';
 
-/** Debian puts it where only root's PATH looks. */
+/** Debian installs the server in a directory that is only on root's PATH. */
 const PROGRAM = existsSync('/usr/sbin/nats-server') ? '/usr/sbin/nats-server' : 'nats-server';
 
-/** A real server with JetStream, on loopback. `settings` are more of its config. */
+/** Starts a real NATS server with JetStream, on loopback. `settings` are merged into its config. */
 export async function startNats(settings = {}) {
   const directory = temporaryDirectory();
   const port = await freePort();
@@ -33,7 +33,7 @@ export async function startNats(settings = {}) {
     async kill() {
       if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'close');
     },
-    /** Its threads go on answering for a moment after the signal. Only Linux shows when they have stopped. */
+    /** The server's threads keep answering for a moment after SIGSTOP. Only Linux shows when they have stopped. */
     async freeze() {
       child.kill('SIGSTOP');
       if (process.platform !== 'linux') return;
@@ -46,7 +46,7 @@ export async function startNats(settings = {}) {
   return server;
 }
 
-/** Three of them as one cluster, once it has a leader and all are its peers. */
+/** Starts a cluster of three servers, and waits until it can create a stream with three replicas. */
 export async function startNatsCluster() {
   const routes = [await freePort(), await freePort(), await freePort()].map((port) => `127.0.0.1:${port}`);
   const servers = [];
@@ -54,16 +54,16 @@ export async function startNatsCluster() {
     const cluster = { name: 'test', listen, routes: routes.map((each) => `nats://${each}`) };
     servers.push(await startNats({ server_name: `node-${index}`, cluster }));
   }
-  const tryThreeCopies = () =>
-    managing(servers, async ({ streams }) => {
+  const probeThreeReplicas = () =>
+    withManager(servers, async ({ streams }) => {
       await streams.add({ name: 'probe', num_replicas: 3 });
       await streams.delete('probe');
     });
-  await vi.waitFor(tryThreeCopies, { timeout: 60_000, interval: 250 });
+  await vi.waitFor(probeThreeReplicas, { timeout: 60_000, interval: 250 });
   return servers;
 }
 
-export async function managing(servers, use) {
+export async function withManager(servers, use) {
   const connection = await connect({ servers: [servers].flat().map(({ url }) => url) });
   try {
     return await use(await jetstreamManager(connection));
@@ -72,9 +72,9 @@ export async function managing(servers, use) {
   }
 }
 
-export const streamsOf = (servers) => managing(servers, ({ streams }) => streams.list().next());
+export const streamsOf = (servers) => withManager(servers, ({ streams }) => streams.list().next());
 
-/** The settings of a server that takes JWTs, and the text of a `.creds` file for it. */
+/** Returns the settings of a server that authenticates by JWT, and the text of a `.creds` file for it. */
 export function operatorMode() {
   const [operator, system, account, user] = [
     nkeys.createOperator(),

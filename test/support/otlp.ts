@@ -51,7 +51,7 @@ export function keyValues(values = {}) {
     .map(([key, value]) => ({ key, value: anyValue(value) }));
 }
 
-/** One request for the items, which are all spans or all log records, each with its own `resource` and `scope`. */
+/** Builds one request from the items, which are all spans or all log records, each with its own `resource` and `scope`. */
 export function request(items) {
   const isLogs = items[0]?.isLog;
   const groups = items.map(({ resource, scope, isLog: _, ...item }) =>

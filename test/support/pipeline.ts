@@ -6,7 +6,7 @@ import { testHost } from './host.js';
 import { payload, request } from './otlp.js';
 import { PRICES } from './spans.js';
 
-/** The processors of a config, with no sockets, storage or waiting. `run` takes the items of any number of traces. */
+/** Runs processors with no sockets, disk or waiting. `run` takes the spans and log records of any number of traces. */
 export function testPipeline({ processors = {}, prices = PRICES, registry } = {}) {
   const host = testHost();
   const config = configOf({ receivers: { otlp: {} }, processors, exporters: { console: {} }, prices }, { registry });
@@ -31,7 +31,7 @@ export async function runOf(items, processors = {}) {
   return run;
 }
 
-/** The row of one trace, under the given `normalize` settings. */
+/** Returns the row of one trace, under the given `normalize` settings. */
 export async function rowOf(items, normalize = {}) {
   return (await runOf(items, { normalize })).row;
 }

@@ -22,7 +22,7 @@ export async function freePort() {
   return port;
 }
 
-/** Runs statements on a connection of their own, and gives the rows of the last. */
+/** Runs statements on a connection of their own, and returns the rows of the last one. */
 export async function sql(url, text, values) {
   const client = new pg.Client({ connectionString: url });
   await client.connect();
@@ -33,7 +33,7 @@ export async function sql(url, text, values) {
   }
 }
 
-/** A real server in a temporary directory. Postgres refuses to run as root, so then it runs as nobody. */
+/** Starts a real server in a temporary directory. Postgres refuses to run as root, so root runs it as `nobody`. */
 export async function startPostgres() {
   const directory = mkdtempSync(join(tmpdir(), 'evalcol-postgres-'));
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
@@ -51,7 +51,7 @@ export async function startPostgres() {
   let databases = 0;
   return {
     url: urlOf('postgres'),
-    /** The URL of a new database in which these scripts have run. */
+    /** Creates a database, runs these scripts in it, and returns its URL. */
     async create(...scripts) {
       const url = urlOf(`test_${++databases}`);
       await sql(urlOf('postgres'), `CREATE DATABASE test_${databases}`);

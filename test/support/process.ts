@@ -16,7 +16,7 @@ const inherited = Object.fromEntries(
   ),
 );
 
-/** Runs a program to its end. */
+/** Runs a program until it exits. */
 export function execute(program, args, { cwd, env } = {}) {
   return new Promise((resolve) => {
     execFile(program, args, { cwd, env: { ...inherited, ...env } }, (error, stdout, stderr) =>
@@ -27,7 +27,7 @@ export function execute(program, args, { cwd, env } = {}) {
 
 export const evalcol = (args, options) => execute(process.execPath, [MAIN, ...args], options);
 
-/** `evalcol eval` on `files`, in a directory of their own with `config` and `others`. */
+/** Runs `evalcol eval` on `files`, in a new directory that also holds `config` and the files in `others`. */
 export async function evaluateFiles(config, files, { others, flags = [], env } = {}) {
   const cwd = directoryWith({ 'evalcol.yaml': config, ...files, ...others });
   const ran = await evalcol(['eval', ...Object.keys(files), '--out', 'out', ...flags], { cwd, env });
@@ -44,7 +44,7 @@ export function writeConfig(directory, { service, ...sections } = {}) {
   writeFileSync(join(directory, 'evalcol.yaml'), JSON.stringify(config));
 }
 
-/** `evalcol run` as a process of its own, on the config in `directory`. Resolves once it is ready. */
+/** Spawns `evalcol run` on the config in `directory`, and resolves once the process is ready. */
 export async function startProcess(directory, env = {}) {
   const child = spawn(process.execPath, [MAIN, 'run'], { cwd: directory, env: { ...inherited, ...env } });
   const closed = once(child, 'close');

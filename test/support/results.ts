@@ -9,7 +9,7 @@ import { SavedResult } from '../../src/offline/saved-result.js';
 import { scoreAndReport } from '../../src/offline/score-and-report.js';
 import { temporaryDirectory } from './files.js';
 
-/** `scoreAndReport` on records that are in memory. */
+/** Runs `scoreAndReport` on records that are in memory. */
 export function report(settings, records, options = {}) {
   const { config, findings } = parseConfig(JSON.stringify(settings), 'evalcol.yaml', {
     offline: true,
@@ -27,7 +27,7 @@ export function report(settings, records, options = {}) {
   return scoreAndReport({ inputs, config, host, ...options });
 }
 
-/** The directory of the results. */
+/** Scores the records, and returns the directory that holds the results. */
 export async function scored(settings, records, options) {
   const out = join(temporaryDirectory(), 'results');
   await report(settings, records, { out, ...options });
@@ -39,7 +39,7 @@ export function compared(before, after, by = 'id') {
   return compareResults(baseline, current, slotsOf(baseline, current, by), 20);
 }
 
-/** A row for each character, which `no_errors` passes if that is 1. */
+/** Builds a row for each character. `no_errors` passes the row if its character is 1. */
 export const verdictRows = (text) => [...text].map((each) => ({ error: each !== '1' }));
 
 export const times = (count, record) =>

@@ -4,10 +4,10 @@ import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { onTestFinished } from 'vitest';
 
-/** As an answer: the connection is closed with no reply. */
+/** When `answer` returns this, the server closes the connection with no reply. */
 export const HANG_UP = { hangsUp: true };
 
-/** An HTTP server on loopback. `answer` gives `{status, headers, body}`, or a promise of it, for each request. */
+/** Starts an HTTP server on loopback. `answer` returns `{status, headers, body}`, or a promise of it, for each request. */
 export async function startServer(answer) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
@@ -45,7 +45,7 @@ export async function startServer(answer) {
 
 export const NEVER = new Promise(() => {});
 
-/** A reply of OpenAI's chat API. At the test prices it costs $0.003. */
+/** Builds a reply of OpenAI's chat API. At the test prices it costs $0.003. */
 export function chatReply(content, { finish_reason = 'stop', ...message } = {}) {
   const choice = {
     finish_reason,

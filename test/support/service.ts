@@ -18,13 +18,13 @@ export const BASE_CONFIG = {
   prices: PRICES,
 };
 
-/** Ways to send to an OTLP/HTTP endpoint. */
+/** Returns a client for an OTLP/HTTP endpoint. */
 export function sender(url) {
   const post = ({ signal, format, body }, headers = {}, path = `/v1/${signal}`) =>
     fetch(url + path, { method: 'POST', body, headers: { 'content-type': CONTENT_TYPES[format], ...headers } });
   return {
     post,
-    /** Sends spans or log records as one request, which must be taken. */
+    /** Sends spans or log records as one request, and throws unless the reply is 200. */
     async send(items, format = 'protobuf') {
       const response = await post(payload(request(items), format));
       if (response.status !== 200) throw new Error(`${response.status}: ${await response.text()}`);
@@ -33,7 +33,7 @@ export function sender(url) {
   };
 }
 
-/** The whole service on real sockets and files, with a fake clock. Each given section replaces the base config's. */
+/** Starts the service on real sockets and files, with a fake clock. Each given section replaces the base config's. */
 export async function startTestService(
   sections = {},
   { directory = temporaryDirectory(), registry, open, environment = {} } = {},
@@ -44,7 +44,7 @@ export async function startTestService(
     host,
     open,
   );
-  /** Shutdown waits for slow evaluators on the clock, so that must move. */
+  /** Shutdown waits for slow evaluators until a timeout, so the fake clock must advance meanwhile. */
   const stop = async () => {
     const hasWork = Object.values(service.status().lanes).some(Boolean);
     const ticking = hasWork ? setInterval(() => host.clock.advance(5 * SECOND), 10) : undefined;
@@ -61,17 +61,17 @@ export async function startTestService(
     count: (name, labels) => host.counters.total(name, labels),
     rows: () => readLines(join(directory, 'rows.jsonl')),
     scores: () => readLines(join(directory, 'scores.jsonl')),
-    /** Moves the clock, and lets everything that falls due happen. */
+    /** Advances the clock, and waits for the work that falls due. */
     async wait(ms) {
       host.clock.advance(ms);
       await service.settled();
     },
-    /** Sends whole traces, and waits until they are scored and sent on. */
+    /** Sends whole traces, and waits until they are scored and exported. */
     async play(...traces) {
       await this.send(traces.flat());
       await this.wait(6 * SECOND);
     },
-    /** Moves the clock a second at a time until no exporter has a backlog. */
+    /** Advances the clock a second at a time until no exporter has a backlog. */
     async delivered() {
       const isEmpty = () => {
         host.clock.advance(SECOND);

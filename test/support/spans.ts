@@ -76,7 +76,7 @@ export const user = (content) => ({ role: 'user', content });
 export const says = (content) => ({ role: 'assistant', content });
 export const toolResult = (id, content) => ({ role: 'tool', tool_call_id: id, content: asText(content) });
 
-/** An assistant message with tool calls, each `[id, name, arguments]`. */
+/** Builds an assistant message with tool calls, each `[id, name, arguments]`. */
 export function asks(...calls) {
   return {
     role: 'assistant',
@@ -89,7 +89,7 @@ export function asks(...calls) {
   };
 }
 
-/** A model call with a `prompt` and a `reply` of OpenAI messages, and `tokens` as `[input, output]`. */
+/** Builds a model call with a `prompt` and a `reply` of OpenAI messages, and `tokens` as `[input, output]`. */
 export function llm(id, { model = 'test-model', prompt, reply, tokens = [], ...options } = {}) {
   return openInference(
     'LLM',
@@ -99,7 +99,7 @@ export function llm(id, { model = 'test-model', prompt, reply, tokens = [], ...o
   );
 }
 
-/** A whole run, in the order that its spans end: a model call, its tool, a second call, and the root. */
+/** Builds a whole run, in the order that its spans end: a model call, its tool, a second call, and the root. */
 export function refundRun(trace = 1, answer = 'Refunded.') {
   const question = user('Refund A-1.');
   const request = asks(['c1', 'issue_refund', { order_id: 'A-1' }]);

@@ -8,7 +8,7 @@ export function writeTo(file, statements) {
   connection.close();
 }
 
-/** The path of a new database in which these statements have run. */
+/** Creates a database, runs these statements in it, and returns its path. */
 export function sqliteWith(statements) {
   const file = join(temporaryDirectory(), 'shop #1?.db');
   writeTo(file, statements);

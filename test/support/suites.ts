@@ -54,7 +54,7 @@ export function shopSuite(others) {
   return { directory, tests: loadSuite(join(directory, 'suite.json')).tests, tables: join(directory, 'tables.yaml') };
 }
 
-/** The score of a run that executes `statements` on a fresh database of the test's. */
+/** Executes `statements` on a fresh database for this suite test, and returns the score of the changes. */
 export async function attempt(test, options, execute, statements) {
   const { database, drop } = await createTestDatabase(test, options);
   onTestFinished(drop);
@@ -63,7 +63,7 @@ export async function attempt(test, options, execute, statements) {
   return stateDiff({ state_diff: await snapshot.finish(), expected: { state: test.spec } });
 }
 
-/** A Slack and a Linear test pass when the rows that they ask for are written, and fail when others or none are. */
+/** Checks that Slack and Linear tests pass when the expected rows are written, and fail on other rows or none. */
 export async function checkPublishedSuites(options, execute) {
   const testOf = (file, fits) =>
     loadSuite(join(AGENT_DIFF, file)).tests.find(

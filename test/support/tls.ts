@@ -13,7 +13,7 @@ function der(tag, ...parts) {
 const sequence = (...parts) => der(0x30, ...parts);
 const oid = (hex) => der(0x06, Buffer.from(hex, 'hex'));
 
-/** Writes `cert.pem` and `key.pem` for localhost, self-signed, and gives the certificate. */
+/** Writes a self-signed `cert.pem` and its `key.pem` for localhost, and returns the certificate. */
 export function writeCertificate(directory) {
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const ecdsaWithSha256 = sequence(oid('2a8648ce3d040302'));

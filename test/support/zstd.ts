@@ -1,4 +1,4 @@
-/** A zstd frame of stored blocks with no declared size, as a streaming encoder writes one (RFC 8878, section 3.1.1). */
+/** Builds a zstd frame of raw blocks with no declared size, as a streaming encoder does (RFC 8878, section 3.1.1). */
 export function streamedZstd(bytes) {
   const BLOCK = 2 ** 16;
   const parts = [Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 0x58])];

@@ -1,44 +1,51 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TENANTS } from './workload.js';
 
-// The checker. It imports nothing of evalcol, and knows the right answers from the workload alone.
+// The audit imports no code from evalcol. It derives the expected results from the workload alone.
 
 const SCORES = ['all', 'llm_judge', 'no_errors', 'run', 'tenant'];
-const MOST_SHOWN = 20;
+const MAX_VIOLATIONS_SHOWN = 20;
 
 function groupBy(items, keyOf) {
   const groups = new Map();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
   return groups;
 }
 
 const total = (runs) => runs.reduce((sum, { nanodollars }) => sum + nanodollars, 0);
 const idsOf = (records) => records.map(({ id }) => id).sort();
 
-function essenceOf({ input, output, llm_calls, tool_calls, flags, usage }) {
+function checkedFieldsOf({ input, output, llm_calls, tool_calls, flags, usage }) {
   const { input_tokens, output_tokens } = usage ?? {};
   return { input, output, llm_calls, tools: tool_calls.map(({ name }) => name), flags, input_tokens, output_tokens };
 }
 
-/** By process: how many of its calls to the judge were made again. */
+/** Counts, for each process, its judge calls that were later made again. */
 export function repeatedCalls({ judgeCalls }) {
-  const inVain = [...groupBy(judgeCalls, ({ about }) => about).values()].flatMap((calls) => calls.slice(0, -1));
-  return new Map([...groupBy(inVain, ({ life }) => life)].map(([life, calls]) => [life, calls.length]));
+  const wasted = [...groupBy(judgeCalls, ({ about }) => about).values()].flatMap((calls) => calls.slice(0, -1));
+  return new Map([...groupBy(wasted, ({ caller }) => caller)].map(([caller, calls]) => [caller, calls.length]));
 }
 
-/** The first ways in which the evidence breaks the promise for these runs. A process may lose `inFlight` judge calls. */
-export function audit(runs, evidence, { inFlight = 0 } = {}) {
-  const breaches = [];
+/**
+ * Compares what was observed with what these runs should produce, and returns the first few violations. Up to `inFlight`
+ * judge calls of each process may be repeated, because a killed process loses the calls that it has in flight.
+ */
+export function audit(runs, observed, { inFlight = 0 } = {}) {
+  const violations = [];
   const check = (subject, found, wanted) => {
     if (!isDeepStrictEqual(found, wanted))
-      breaches.push(`${subject}: ${JSON.stringify(found)} instead of ${JSON.stringify(wanted)}`);
+      violations.push(`${subject}: ${JSON.stringify(found)} instead of ${JSON.stringify(wanted)}`);
   };
-  const names = SCORES.filter((name) => evidence.spent || !['all', 'tenant'].includes(name));
-  const rows = groupBy(evidence.rows, ({ id }) => id);
-  const [scores, delivered] = [evidence.scores, evidence.delivered].map((all) => groupBy(all, (one) => one.trace_id));
+  const names = SCORES.filter((name) => observed.spent || !['all', 'tenant'].includes(name));
+  const rows = groupBy(observed.rows, ({ id }) => id);
+  const [scores, delivered] = [observed.scores, observed.delivered].map((all) => groupBy(all, (one) => one.trace_id));
   for (const { id, row, nanodollars } of runs) {
     const own = scores.get(id) ?? [];
-    check(`rows of ${id}`, (rows.get(id) ?? []).map(essenceOf), [row]);
+    check(`rows of ${id}`, (rows.get(id) ?? []).map(checkedFieldsOf), [row]);
     check(
       `scores of ${id}`,
       own.map(({ name, status }) => `${name} ${status}`).sort(),
@@ -54,18 +61,19 @@ export function audit(runs, evidence, { inFlight = 0 } = {}) {
     [...seen].filter((id) => !sent.has(id)),
     [],
   );
-  check('repeated alerts', evidence.alerts.length - new Set(idsOf(evidence.alerts)).size, 0);
-  if (evidence.spent)
-    check('spend', evidence.spent, {
+  check('repeated alerts', observed.alerts.length - new Set(idsOf(observed.alerts)).size, 0);
+  if (observed.spent)
+    check('spend', observed.spent, {
       all: total(runs),
       ...Object.fromEntries(TENANTS.map((key) => [key, total(runs.filter(({ tenant }) => tenant === key))])),
     });
-  for (const [life, calls] of repeatedCalls(evidence))
-    if (calls > inFlight) breaches.push(`${calls} judge calls of "${life}" were repeated, with ${inFlight} in flight`);
-  return breaches.slice(0, MOST_SHOWN);
+  for (const [caller, calls] of repeatedCalls(observed))
+    if (calls > inFlight)
+      violations.push(`${calls} judge calls of "${caller}" were repeated, with ${inFlight} in flight`);
+  return violations.slice(0, MAX_VIOLATIONS_SHOWN);
 }
 
-/** What must not depend on faults. */
+/** Picks the results that must be the same with and without failures. */
 export function outcomeOf({ scores, alerts, spent }) {
   return { scores: scores.map(({ id, timestamp }) => `${id} ${timestamp}`).sort(), alerts: idsOf(alerts), spent };
 }

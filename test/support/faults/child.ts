@@ -7,10 +7,10 @@ import { MAIN, writeConfig } from '../process.js';
 import { sender } from '../service.js';
 import { scaled } from './scale.js';
 
-/** No test here is timed: this only ends one that would hang. */
-const PATIENCE_MS = scaled(120_000, 900_000);
+/** These tests do not measure time. The timeout only ends a test that would otherwise hang. */
+const WAIT_TIMEOUT_MS = scaled(120_000, 900_000);
 vi.setConfig({ testTimeout: scaled(300_000, 3_600_000) });
-export const eventually = (check) => vi.waitFor(check, { timeout: PATIENCE_MS, interval: 100 });
+export const eventually = (check) => vi.waitFor(check, { timeout: WAIT_TIMEOUT_MS, interval: 100 });
 
 export function configured(sections) {
   const directory = temporaryDirectory();
@@ -19,8 +19,8 @@ export function configured(sections) {
 }
 
 /**
- * Begins `evalcol run` on the config in `directory`. It can be killed before it is `ready`, which gives undefined then.
- * `within` is a command to run it under, `preload` a file of this folder, and `date` what its clock says at the start.
+ * Spawns `evalcol run` on the config in `directory`. `ready` resolves to undefined if the process exits during startup.
+ * `within` is a wrapper command, `preload` is a file in this folder to import first, and `date` is the initial date.
  */
 export function launch(directory, { within = [], preload, date, flags = [], env } = {}) {
   const imports = [preload, date && 'moved-clock.js'].filter(Boolean);
@@ -42,7 +42,7 @@ export function launch(directory, { within = [], preload, date, flags = [], env 
   const handle = {
     pid: child.pid,
     log,
-    /** The exit code, or the signal. */
+    /** Resolves to the exit code, or to the signal that ended the process. */
     ended,
     hasEnded: () => child.exitCode !== null || child.signalCode !== null,
     end(signal) {
@@ -69,11 +69,11 @@ export function launch(directory, { within = [], preload, date, flags = [], env 
 
 export async function start(directory, options) {
   const { ready, log } = launch(directory, options);
-  return (await ready) ?? Promise.reject(new Error(`It did not start:\n${log.join('\n')}`));
+  return (await ready) ?? Promise.reject(new Error(`evalcol did not start:\n${log.join('\n')}`));
 }
 
 export function adminAt(admin) {
-  /** One scrape, as a function that sums the series of a name which have the given labels. */
+  /** Scrapes once, and returns a function that sums a metric's series with the given labels. */
   const metrics = async () => {
     const lines = (await (await fetch(`${admin}/metrics`)).text()).split('\n');
     return (name, labels = {}) =>

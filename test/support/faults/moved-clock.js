@@ -1,4 +1,5 @@
-// Loaded before the program. Sets its date, and not the machine's: to START_DATE, and then to each date that it is sent.
+// This file is loaded before evalcol. It sets the date of that process alone: first to START_DATE, and then to each date
+// that the test sends over IPC.
 
 const realNow = Date.now;
 let offset = Number(process.env.START_DATE) - realNow();

@@ -19,11 +19,29 @@ const TEXTS = [
   'a/b\n',
   'x'.repeat(5000),
 ];
-const ODDITIES = [...TEXTS, null, true, 0, -1, 0.5, 2 ** 52, 1e300, [], [null], [[]], {}, { type: 5 }, { toString: 1 }];
-/** As text, since these are too deep for the test itself to write out. */
-const ABYSSES = [60, 3000, 20_000].flatMap((depth) => [nested('[', ']', depth), nested('{"content":', '}', depth)]);
+const ODD_VALUES = [
+  ...TEXTS,
+  null,
+  true,
+  0,
+  -1,
+  0.5,
+  2 ** 52,
+  1e300,
+  [],
+  [null],
+  [[]],
+  {},
+  { type: 5 },
+  { toString: 1 },
+];
+/** These are JSON text, because the deepest would overflow the stack in `JSON.stringify`. */
+const DEEPLY_NESTED = [60, 3000, 20_000].flatMap((depth) => [
+  nested('[', ']', depth),
+  nested('{"content":', '}', depth),
+]);
 const TIMES = ['0', '1', '9223372036854775807', '18446744073709551615'];
-const HOLE = '@hole@';
+const PLACEHOLDER = '@hole@';
 
 function slotsIn(parent, slots = []) {
   for (const [key, each] of Object.entries(parent)) {
@@ -33,13 +51,13 @@ function slotsIn(parent, slots = []) {
   return slots;
 }
 
-/** JSON text with one part replaced by other JSON text. Anything else is replaced whole. */
+/** Replaces one value inside JSON text with `replacement`. Text that is not JSON is replaced whole. */
 function withPart(text, replacement, { pick }) {
   try {
     const holder = [JSON.parse(text)];
     const [parent, key] = pick(slotsIn(holder));
-    parent[key] = HOLE;
-    return JSON.stringify(holder[0]).replace(`"${HOLE}"`, () => replacement);
+    parent[key] = PLACEHOLDER;
+    return JSON.stringify(holder[0]).replace(`"${PLACEHOLDER}"`, () => replacement);
   } catch {
     return replacement;
   }
@@ -55,18 +73,18 @@ const ofAttribute = (change) => (item, _items, dice) => {
 const ofText = (change) =>
   ofAttribute(({ value }, dice) => ({ value: { stringValue: change(value?.stringValue ?? '', dice) } }));
 
-/** Each changes one span or log record in place, in a way that leaves the request valid OTLP. */
+/** Each mutation changes one span or log record in place, and leaves the request valid OTLP. */
 const MUTATIONS = [
-  ofAttribute((_, { pick }) => ({ value: anyValue(pick(ODDITIES.filter((each) => each !== 1e300))) })),
+  ofAttribute((_, { pick }) => ({ value: anyValue(pick(ODD_VALUES.filter((each) => each !== 1e300))) })),
   ofAttribute((_, { pick }) => ({ value: { doubleValue: pick(['NaN', 'Infinity', '-Infinity', 1e300]) } })),
   ofAttribute((_, dice) => ({ value: structuredClone(anyAttribute(dice).value) })),
   ofAttribute((_, dice) => ({ key: anyAttribute(dice).key })),
   ofAttribute(({ key }, { pick }) => ({ key: key.replace(/\.\d+/, pick(['.4294967294', '.-1', '.__proto__', ''])) })),
   ofAttribute(({ key }, { pick }) => ({ key: key + pick(['.0', '.__proto__.x', '.length', '.a'.repeat(10_000)]) })),
   ofText((text, { below }) => text.slice(0, below(text.length))),
-  ofText((text, dice) => withPart(text, JSON.stringify(dice.pick(ODDITIES)), dice)),
-  ofText((text, dice) => withPart(text, JSON.stringify(dice.pick(ODDITIES)), dice)),
-  ofText((text, dice) => withPart(text, dice.pick(ABYSSES), dice)),
+  ofText((text, dice) => withPart(text, JSON.stringify(dice.pick(ODD_VALUES)), dice)),
+  ofText((text, dice) => withPart(text, JSON.stringify(dice.pick(ODD_VALUES)), dice)),
+  ofText((text, dice) => withPart(text, dice.pick(DEEPLY_NESTED), dice)),
   ofText((text) => JSON.stringify(text)),
   (item, _, { pick }) => item.attributes?.push({ key: pick(['session.id', 'user.id']), value: anyValue(pick(TEXTS)) }),
   (item, _, { pick }) => item.attributes?.push(...structuredClone(pick(pick(recorded)).attributes ?? [])),
@@ -80,7 +98,7 @@ const MUTATIONS = [
   (item, items, { below }) => items.push({ ...structuredClone(item), spanId: String(1e15 + below(1e15)) }),
 ];
 
-/** The spans and log records of a recorded run, changed in a few places, as one trace with this id. */
+/** Returns the spans and log records of a capture as one trace with this id, after a few mutations. */
 export function mutant(traceId, dice) {
   const items = structuredClone(dice.pick(recorded)).map((item) => ({ ...item, traceId }));
   for (let left = 1 + dice.below(12); left > 0; left--) dice.pick(MUTATIONS)(dice.pick(items), items, dice);
@@ -90,12 +108,12 @@ export function mutant(traceId, dice) {
 const TOKENS = ['null', '[', ']', '{', '}', '"', '\\', '\\ud800', '1e999', '-', ':', ',', '[]', '{}'].map((text) =>
   Buffer.from(text),
 );
-/** Varints at the edges of 32 and 64 bits, one without end, and the tags of groups. */
+/** Varints at the limits of 32 and 64 bits, an unterminated varint, the tags of protobuf groups, and a zero. */
 const WIRE = ['ffffffff07', 'ffffffff0f', 'ffffffffffffffffff01', 'ff'.repeat(11), '0b', '0c', '00'].map((hex) =>
   Buffer.from(hex, 'hex'),
 );
 
-/** The bytes with a few stretches overwritten, cut out, repeated from elsewhere or put in. */
+/** Returns the bytes with a few ranges overwritten, deleted, duplicated or inserted. */
 export function garbled(bytes, { below, pick }) {
   let result = bytes;
   for (let left = 1 + below(3); left > 0; left--) {
@@ -107,7 +125,9 @@ export function garbled(bytes, { below, pick }) {
   return result;
 }
 
-/** A JSON document with one part of the wrong kind. */
+/** Returns a JSON document in which one value is replaced by an odd or deeply nested one. */
 export function misshapen(text, dice) {
-  return Buffer.from(withPart(text, dice.pick([...ODDITIES.map((each) => JSON.stringify(each)), ...ABYSSES]), dice));
+  return Buffer.from(
+    withPart(text, dice.pick([...ODD_VALUES.map((each) => JSON.stringify(each)), ...DEEPLY_NESTED]), dice),
+  );
 }

@@ -1,4 +1,5 @@
-// Loaded before the program. Adds components that crash the process on one trace, or that score slowly until SIGUSR2.
+// This file is loaded before evalcol, and adds four processors. `trap` and `budget_trap` crash the process on a trace that
+// says "poison". `slow` passes every row from a lane. `throttle` limits the rate of scoring until SIGUSR2.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { concatMap, identity } from 'rxjs';
@@ -10,9 +11,9 @@ function crashOn(text) {
   return { value: true, passed: true };
 }
 
-let isLifted = false;
+let isUnthrottled = false;
 process.on('SIGUSR2', () => {
-  isLifted = true;
+  isUnthrottled = true;
 });
 
 const about = (type, shape = {}) => ({ type, summary: type, config: z.strictObject(shape), examples: [{}] });
@@ -42,9 +43,9 @@ builtIn.processors.push(
     }),
   }),
   defineProcessor({
-    ...about('drag', { per_second: z.number() }),
+    ...about('throttle', { per_second: z.number() }),
     create: ({ per_second }) => ({
-      operator: () => concatMap((runs) => sleep(isLifted ? 0 : (1000 * runs.length) / per_second, runs)),
+      operator: () => concatMap((runs) => sleep(isUnthrottled ? 0 : (1000 * runs.length) / per_second, runs)),
     }),
   }),
 );

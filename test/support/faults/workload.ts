@@ -7,7 +7,7 @@ import { dice } from './scale.js';
 export const TENANTS = ['north', 'south', 'east'];
 const TRACES_PER_GROUP = 4;
 
-/** The run with this number: its spans in the order that they end, and what its row and its bill must be. */
+/** Builds the run with this number: its spans in the order that they end, and its expected row and cost. */
 export function runNumber(trace) {
   const { below, pick } = dice('run', trace);
   const [tenant, question, answer] = [pick(TENANTS), user(`Refund A-${trace}.`), `Refunded A-${trace}.`];
@@ -32,12 +32,12 @@ export function runNumber(trace) {
 export const runsFrom = (first, count) => Array.from({ length: count }, (_, index) => runNumber(first + index));
 
 /**
- * Agents that send numbered runs without end, as exporters do: each repeats a request until it gets a 200. Every run is
- * split between two requests, so there are always open traces. `target` gives the address to try next, or a promise of it.
+ * Starts senders of numbered runs. Like an OTLP exporter, each retries a request until it gets a 200. Every run is split
+ * between two requests, so there are always open traces. `target` returns the address to try next, or a promise of it.
  */
 export function startSenders(target, { senders = 4, runs: limit = Infinity, pause = 0 } = {}) {
   const acknowledged = [];
-  const replies = { taken: 0, refused: 0, unanswered: 0 };
+  const replies = { accepted: 0, refused: 0, unanswered: 0 };
   let [begun, isFinishing] = [0, false];
 
   async function deliver(body) {
@@ -46,7 +46,7 @@ export function startSenders(target, { senders = 4, runs: limit = Infinity, paus
         .post(body)
         .catch(() => undefined);
       const text = await reply?.text().catch(() => '');
-      if (reply?.status === 200) return void replies.taken++;
+      if (reply?.status === 200) return void replies.accepted++;
       if (reply && reply.status !== 503) throw new Error(`A sender would drop its spans: ${reply.status} ${text}`);
       replies[reply ? 'refused' : 'unanswered']++;
       await sleep(reply ? 100 : 10);
@@ -72,9 +72,9 @@ export function startSenders(target, { senders = 4, runs: limit = Infinity, paus
   const done = Promise.all(Array.from({ length: senders }, (_, number) => send(number))).then(() => acknowledged);
   return {
     replies,
-    /** Gives the runs that were acknowledged, once the limit of `runs` is reached. */
+    /** Resolves to the acknowledged runs, once the limit of `runs` is reached. */
     done,
-    /** The same, once the runs under way are complete. */
+    /** Starts no more runs, and resolves to the acknowledged ones once those in flight are complete. */
     finish() {
       isFinishing = true;
       return done;

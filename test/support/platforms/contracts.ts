@@ -12,14 +12,14 @@ const fileOf = (platform) => join(folder, `${platform}.openapi.json`);
 
 export const hasContract = (platform) => existsSync(fileOf(platform));
 
-/** What the services take and their documents may not show. Once a document has the route, it is checked. */
+/** Routes and fields that the services accept but their documents may lack. A route is checked once it is documented. */
 const UNDOCUMENTED = {
   routes:
     /^\/api\/v2\/sessions$|\/sessions\/resolutions$|\/platform\/annotation-queues\/[^/]+\/items|\/v1\/fleet\/|\/v2\/auth\//,
   keys: ['/api/v1/feedback address', '/api/public/scores timestamp'],
 };
 
-/** OpenAPI 3.0's `nullable` as JSON Schema has it. */
+/** Converts OpenAPI 3.0's `nullable` to JSON Schema. */
 function withNulls(_key, value) {
   if (typeof value?.nullable !== 'boolean') return value;
   const { nullable, ...schema } = value;
@@ -28,14 +28,14 @@ function withNulls(_key, value) {
 
 const checkers = new Map();
 
-/** What is wrong with a request, by the platform's document. `path` is as the document has it. */
+/** Returns the ways in which a request violates the platform's document. `path` must have the document's prefix. */
 export function breaches(platform, request) {
   if (!hasContract(platform)) return [];
   if (!checkers.has(platform))
     checkers.set(platform, checkerOf(JSON.parse(readFileSync(fileOf(platform), 'utf8'), withNulls)));
   return checkers
     .get(platform)(request)
-    .map((fault) => `${request.method} ${request.path}: ${fault}`);
+    .map((error) => `${request.method} ${request.path}: ${error}`);
 }
 
 function checkerOf(document) {
@@ -46,7 +46,7 @@ function checkerOf(document) {
     ),
   );
   const compiled = new Map();
-  const faultsIn = (ajv, schema, value, what) => {
+  const errorsIn = (ajv, schema, value, what) => {
     if (!compiled.has(schema))
       compiled.set(
         schema,
@@ -77,25 +77,25 @@ function checkerOf(document) {
     if (!operation) return ['there is no such operation'];
 
     const parameters = (operation.parameters ?? []).filter((each) => each.in === 'query');
-    const faults = [
+    const errors = [
       ...[...query.keys()]
         .filter((key) => !parameters.some(({ name }) => name === key))
         .map((key) => `unknown parameter ${key}`),
       ...parameters.flatMap(({ name, required, schema }) => {
         const values = query.getAll(name);
         if (values.length === 0) return required ? [`${name} is required`] : [];
-        return faultsIn(coercing, schema, values.length > 1 ? values : values[0], name);
+        return errorsIn(coercing, schema, values.length > 1 ? values : values[0], name);
       }),
     ];
     const schema = operation.requestBody?.content?.['application/json']?.schema;
-    if (!schema || body === undefined) return faults;
+    if (!schema || body === undefined) return errors;
     const variants = variantsOf(schema);
     const keys = variants.flatMap(({ properties = {} }) => Object.keys(properties));
     // Langfuse's list form of `/scores` is newer than some of its documents.
     const bodies = path === '/api/public/scores' && !variants.some(({ type }) => type === 'array') ? body : [body];
     return [
-      ...faults,
-      ...bodies.flatMap((each) => faultsIn(exact, schema, each, 'body')),
+      ...errors,
+      ...bodies.flatMap((each) => errorsIn(exact, schema, each, 'body')),
       ...[body]
         .flat()
         .flatMap(Object.keys)

@@ -31,14 +31,14 @@ function byPage(records, query) {
   return { body: { data: records.slice((page - 1) * limit, page * limit), meta } };
 }
 
-function byCursor(records, query, most = 100) {
+function byCursor(records, query, maxLimit = 100) {
   const [from, limit] = [Number(query.get('cursor')?.slice('at+'.length) ?? 0), Number(query.get('limit') ?? 50)];
-  if (limit > most) return badRequest('limit');
+  if (limit > maxLimit) return badRequest('limit');
   const cursor = from + limit < records.length ? `at+${from + limit}` : undefined;
   return { body: { data: records.slice(from, from + limit), meta: { cursor } } };
 }
 
-/** Langfuse, as its source and documents describe it. */
+/** Starts a mock Langfuse, which behaves as Langfuse's source and documentation describe. */
 export async function startLangfuse() {
   const stored = new Map();
   const seenEvents = new Set();
@@ -48,7 +48,7 @@ export async function startLangfuse() {
     keys: { ...KEYS },
     version: '4.60.0',
     now: '2026-06-01T00:00:00.000Z',
-    /** Returns a status for a score that is to fail by itself. */
+    /** A test replaces this to fail single scores of a batch, by returning an HTTP status for them. */
     failing: () => undefined,
     spans: [],
     observations: [],

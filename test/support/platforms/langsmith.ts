@@ -26,8 +26,9 @@ function byCursor(records, query) {
 }
 
 /**
- * LangSmith, as its documents and SDKs describe it. Where those are silent, the test chooses: `repeats` is what a known
- * id gets (`conflict` or `upsert`), and `age` is which routes there are (`old`, `both` or `new`).
+ * Starts a mock LangSmith, which behaves as LangSmith's documentation and SDKs describe. Where those are silent, the test
+ * chooses: `repeats` is the response to a known id (`conflict` or `upsert`), and `age` is which generation of routes
+ * exists (`old`, `both` or `new`).
  */
 export async function startLangSmith({ repeats = 'conflict', age = 'both', workspace, checksRuns = false } = {}) {
   const exampleVersions = [];
@@ -36,7 +37,7 @@ export async function startLangSmith({ repeats = 'conflict', age = 'both', works
     key: API_KEY,
     now: '2026-06-01T00:00:00.000Z',
     projects: [PROJECT],
-    /** From a run's id to its project's. */
+    /** Maps a run's id to its project's id. */
     runs: new Map(),
     spans: [],
     feedback: [],
@@ -131,10 +132,10 @@ export async function startLangSmith({ repeats = 'conflict', age = 'both', works
         ? `lrn:agents/${agent}/environments/${headers['langsmith-agent-environment']}`
         : Buffer.from(headers['langsmith-project'], 'latin1').toString();
       for (const span of itemsOf(toDocument({ signal: 'traces', body: bytes }))) {
-        const said = (key) => span.attributes?.find((each) => each.key === key)?.value.stringValue;
-        const name = said('langsmith.trace.session_name') ?? own;
+        const attribute = (key) => span.attributes?.find((each) => each.key === key)?.value.stringValue;
+        const name = attribute('langsmith.trace.session_name') ?? own;
         const project = projectNamed(name) ?? create('projects', { name }).body;
-        state.runs.set(said('langsmith.span.id') ?? runIdOf(span.spanId), project.id);
+        state.runs.set(attribute('langsmith.span.id') ?? runIdOf(span.spanId), project.id);
         state.spans.push(span);
       }
       return { headers: { 'content-type': 'application/x-protobuf' }, body: '' };

@@ -4,12 +4,12 @@ import { breaches } from './contracts.js';
 
 export const notFound = { status: 404, body: { detail: 'Not found' } };
 export const tooMany = (seconds) => () => ({ status: 429, headers: { 'retry-after': String(seconds) } });
-/** The request is carried out, and its reply never arrives. */
+/** With this failure, the request is carried out but its reply never arrives. */
 export const losesReply = (carryOut) => carryOut() && HANG_UP;
 
 /**
- * A platform on loopback, with state. `routes` maps `METHOD /path/:id` to handlers. What the real service would take
- * silently and get wrong goes in `mistakes`, and so does what its OpenAPI document forbids. Either fails the test.
+ * Starts a stateful mock of a platform on loopback. `routes` maps `METHOD /path/:id` to handlers. `mistakes` collects the
+ * requests that the real service would silently mishandle, or that its OpenAPI document forbids. Any fails the test.
  */
 export async function startStandIn(platform, { prefix, pathOf, refusal, routes, state }) {
   const table = Object.entries(routes).map(([route, handle]) => [
@@ -44,7 +44,7 @@ export async function startStandIn(platform, { prefix, pathOf, refusal, routes, 
   });
 }
 
-/** Whether a record has the query's value for each of these keys that it gives. */
+/** Returns a filter for the records that match the query on these keys. A key that the query lacks matches any record. */
 export const matching =
   (query, ...keys) =>
   (record) =>
@@ -57,7 +57,7 @@ export const matching =
           .includes(record[key]),
     );
 
-/** The last version of each record that is no later than `time`. */
+/** Returns the last version of each record that was written at or before `time`. */
 export function asOf(versions, time) {
   const visible = versions.filter(({ writtenAt }) => !time || Date.parse(writtenAt) <= Date.parse(time));
   return [...new Map(visible.map(({ writtenAt: _, ...record }) => [record.id, record])).values()];

@@ -13,7 +13,7 @@ const BUDGETS = {
   'budget/all': { limit_usd: 1e6 },
 };
 
-/** The scores that an `otlp` exporter has posted to a server as JSON, with any repeats. */
+/** Returns the scores that an `otlp` exporter has posted to a server as JSON, including repeats. */
 export function deliveredScores({ requests }) {
   return requests
     .flatMap(({ url, body }) => (url === '/v1/logs' ? itemsOf(body) : []))
@@ -24,10 +24,10 @@ export function deliveredScores({ requests }) {
 }
 
 /**
- * A judge and a backend on loopback, the config that uses them, and what they and the files saw. The judge's key is the
- * variable LIFE, so that it can tell which process made each call.
+ * Starts a mock judge and a mock backend on loopback, and returns them with the config `sections` that use them. The
+ * judge's API key is the variable PROCESS_NUMBER, so that each call shows which process made it.
  */
-export async function startWitnesses(judgeSettings = {}, { hasBudgets = true } = {}) {
+export async function startMocks(judgeSettings = {}, { hasBudgets = true } = {}) {
   const { below } = dice('latency');
   const judge = await startServer(() => sleep(below(8), verdict(true)));
   const backend = await startServer(() => sleep(below(8)));
@@ -36,7 +36,7 @@ export async function startWitnesses(judgeSettings = {}, { hasBudgets = true } =
     backend,
     sections: {
       judges: {
-        main: judgeAt(judge, { api_key: '${env:LIFE:-0}', concurrency: JUDGE_CONCURRENCY, ...judgeSettings }),
+        main: judgeAt(judge, { api_key: '${env:PROCESS_NUMBER:-0}', concurrency: JUDGE_CONCURRENCY, ...judgeSettings }),
       },
       processors: {
         no_errors: {},
@@ -52,8 +52,8 @@ export async function startWitnesses(judgeSettings = {}, { hasBudgets = true } =
       service: { assembly: { quiet: '50ms' } },
     },
 
-    /** For `audit`, once the service is idle. `get` asks its admin port. */
-    async evidence(directories, { get }) {
+    /** Collects the output for `audit`. The service must be idle, and `get` must query its admin port. */
+    async observed(directories, { get }) {
       const lines = (file) => [directories].flat().flatMap((directory) => readLines(join(directory, file)));
       const spent = async (budget, key) => [
         key,
@@ -68,7 +68,7 @@ export async function startWitnesses(judgeSettings = {}, { hasBudgets = true } =
           hasBudgets &&
           Object.fromEntries(await Promise.all([spent('all', 'all'), ...TENANTS.map((key) => spent('tenant', key))])),
         judgeCalls: judge.requests.map((call) => ({
-          life: call.headers.authorization,
+          caller: call.headers.authorization,
           about: /Refunded A-\d+/.exec(promptOf(call))[0],
         })),
       };
