@@ -25,7 +25,7 @@ LOOKUP_ORDER = {
 API_KEY = os.environ.get("OPENAI_API_KEY")
 BASE_URL = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1") if API_KEY else start_scripted_model()
 
-# Sends to OTEL_EXPORTER_OTLP_ENDPOINT, else to http://localhost:4318. The last batch goes at exit.
+# Sends to OTEL_EXPORTER_OTLP_ENDPOINT, else to http://localhost:4318. The last batch is sent at exit.
 provider = TracerProvider(resource=Resource.create({"service.name": "support-agent"}))
 provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 tracer = provider.get_tracer("support-agent")
@@ -39,7 +39,7 @@ def parts_of(message):
 
 
 def as_attribute(messages, **fields):
-    """OpenAI's messages in the shape that the conventions ask for."""
+    """Encodes OpenAI's messages as the JSON that the GenAI conventions specify."""
     return json.dumps([{"role": each["role"], "parts": parts_of(each), **fields} for each in messages])
 
 

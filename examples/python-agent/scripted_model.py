@@ -32,7 +32,7 @@ class ChatHandler(BaseHTTPRequestHandler):
 
 
 def start_scripted_model():
-    """Gives the base URL of a server that lives as long as the process."""
+    """Starts a server that lives as long as the process, and returns its base URL."""
     server = HTTPServer(("127.0.0.1", 0), ChatHandler)
     Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}/v1"

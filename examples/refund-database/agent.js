@@ -1,4 +1,5 @@
-// Fifty refunds at once. Every run tells the customer the same thing, and only the database knows which are true.
+// This agent handles fifty refunds at once. Every run tells the customer that the refund was made, but some runs roll
+// it back and some make it twice. Only the database shows which.
 import { trace } from '@opentelemetry/api';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
@@ -9,7 +10,7 @@ provider.register();
 const tracer = trace.getTracer('refund-agent');
 const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL, max: 50 });
 
-/** A transaction whose writes are stamped with the current trace. This is all that an agent has to add. */
+/** Runs a transaction whose writes are tagged with the current trace id. This is all that an agent has to add. */
 async function inTransaction(work, end = 'COMMIT') {
   const client = await pool.connect();
   try {

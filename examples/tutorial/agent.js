@@ -1,4 +1,4 @@
-// A support agent, traced with OpenTelemetry. Its model is pretend, so that the tutorial needs no key.
+// A support agent, traced with OpenTelemetry. Its model is scripted, so the tutorial needs no API key.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { trace } from '@opentelemetry/api';
 

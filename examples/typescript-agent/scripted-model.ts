@@ -18,7 +18,7 @@ function replyTo(messages: Message[]) {
   return { content: null, tool_calls: [{ id: 'call_1', type: 'function', function: call }] };
 }
 
-/** Stands in for OpenAI's chat API on loopback, and gives its URL. */
+/** Stands in for OpenAI's chat API on loopback, and returns its URL. */
 export async function startScriptedModel(): Promise<string> {
   const server = createServer(async (request, response) => {
     const { model, messages } = (await json(request)) as { model: string; messages: Message[] };

@@ -6,12 +6,12 @@ import OpenAI from 'openai';
 
 export const provider = new NodeTracerProvider({
   resource: resourceFromAttributes({ 'service.name': 'support-agent' }),
-  // The default of 128 cuts long chats short.
+  // Each message takes several attributes, so the default limit of 128 would truncate long chats.
   spanLimits: { attributeCountLimit: 10_000 },
   // Sends to OTEL_EXPORTER_OTLP_ENDPOINT, else to http://localhost:4318.
   spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
 });
 provider.register();
 
-// An ES module is not patched as it loads, so it is handed over.
+// The instrumentation cannot patch an ES module as it loads, so the OpenAI class is passed to it.
 new OpenAIInstrumentation({ tracerProvider: provider }).manuallyInstrument(OpenAI);
