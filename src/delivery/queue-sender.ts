@@ -1,4 +1,4 @@
-import type { Channel, DeliverySettings, SendResult } from '../component/exporter.js';
+import type { Channel, DeliverySettings, ExportBatch, SendResult } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
 import { traced } from '../component/self-tracing.js';
 import { ApiError } from '../http/api.js';
@@ -99,15 +99,13 @@ export class QueueSender {
     const { outbox, channel, leader } = this.#options;
     const { signal } = this.#stopped;
     const batch = await outbox.peek(leader?.front ?? Infinity);
-    const send = async () =>
-      channel.send({
-        lines: batch.lines,
-        records: () => batch.records(),
-        bookmark: outbox.bookmark,
-        saveBookmark: (bookmark) => outbox.saveBookmark(bookmark),
-        signal,
-      });
-    const result = checked(await send().catch(toRetry));
+    const result = await trySend(channel, {
+      lines: batch.lines,
+      records: () => batch.records(),
+      bookmark: outbox.bookmark,
+      saveBookmark: (bookmark) => outbox.saveBookmark(bookmark),
+      signal,
+    });
     // After `stop` the store may be closed. The records are sent again after the next start.
     if (signal.aborted) return result;
     const rest = result.status === 'retry' || result.status === 'partial' ? undefined : result;
@@ -119,8 +117,7 @@ export class QueueSender {
   }
 }
 
-/** Turns whatever a channel throws into a result. */
-export function toRetry(error: unknown): SendResult {
+function toRetry(error: unknown): SendResult {
   return error instanceof ApiError
     ? { status: 'retry', reason: error.summary, afterMs: error.retryAfter, isPermanent: error.kind !== 'transient' }
     : { status: 'retry', reason: messageOf(error) };
@@ -128,8 +125,13 @@ export function toRetry(error: unknown): SendResult {
 
 const STATUSES: readonly unknown[] = ['delivered', 'rejected', 'postponed', 'partial', 'retry'];
 
-/** A plug-in may be plain JavaScript. A status that we do not know must not take records out of the queue. */
-function checked(result: SendResult | undefined): SendResult {
-  if (result && STATUSES.includes(result.status)) return result;
-  return { status: 'retry', isPermanent: true, reason: `send() must return a status: ${STATUSES.join(', ')}` };
+/** Calls a channel's `send`, and always returns a valid result. An unknown status must not take records off the queue. */
+export async function trySend(channel: Channel, batch: ExportBatch): Promise<SendResult> {
+  try {
+    const result = await channel.send(batch);
+    if (STATUSES.includes(result?.status)) return result;
+    return { status: 'retry', isPermanent: true, reason: `send() must return a status: ${STATUSES.join(', ')}` };
+  } catch (error) {
+    return toRetry(error);
+  }
 }

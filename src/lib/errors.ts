@@ -12,6 +12,14 @@ export function describeError(error: unknown): string {
   return error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 }
 
+/** An error's name and where it was thrown. The message is left out, because someone else's error may quote a trace. */
+export function describeOrigin(error: unknown): string {
+  if (!(error instanceof Error)) return 'an error';
+  const frames = error.stack?.startsWith(`${error}\n`) ? error.stack.slice(`${error}\n`.length) : '';
+  const [, frame] = /^\s+(at .*:\d+:\d+\)?)$/m.exec(frames) ?? [];
+  return frame ? `${error.name} ${frame}` : error.name;
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function codeOf(error: unknown): unknown {
   return error instanceof Error && 'code' in error ? error.code : undefined;

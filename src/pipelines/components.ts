@@ -7,6 +7,7 @@ import type { Config } from '../config/load.js';
 import { type ConfiguredChannel, channelsOf } from '../delivery/channels.js';
 import { dryRunJudge, type PlannedCall } from '../judges/dry-run.js';
 import { type JudgeStores, ModelJudge } from '../judges/judge.js';
+import { describeOrigin } from '../lib/errors.js';
 import { asNumber, asText, dig } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import { createPrices } from '../pricing/prices.js';
@@ -99,14 +100,10 @@ export function createChannels(
 function logProcessorErrors(host: Host): PipelineRuntime['reportError'] {
   const warn = occasionalWarnings(host);
   return (id, rowId, error) => {
-    // The message of someone else's error may quote the row, so only its name and its place in the code are logged.
-    const [, place = ''] =
-      /\n\s+(at .*)/.exec(error instanceof Error ? (error.stack?.split(error.message).at(-1) ?? '') : '') ?? [];
-    const cause =
-      error instanceof ContractError ? error.message : `${(error as Error | undefined)?.name ?? 'an error'} ${place}`;
+    const cause = error instanceof ContractError ? error.message : describeOrigin(error);
     return () => {
       host.counters.add('dropped', { item: 'row', reason: 'processor_error' });
-      warn(id, `Processor ${id} failed on row ${rowId}, which goes no further: ${cause.trim()}`);
+      warn(id, `Processor ${id} failed on row ${rowId}, which goes no further: ${cause}`);
     };
   };
 }

@@ -233,17 +233,11 @@ export class Pipelines {
   /** A row that the processor fails on goes no further, because the processor might have dropped or masked it. */
   #apply(position: StagePosition, runs: readonly Run[], context: BatchContext): Promise<readonly Run[]> {
     const { id, processor } = position;
-    return applyOperator(
-      processor.operator(createStage(position, context)),
-      runs,
-      this.#runtime.clock,
-      (run, error) => {
-        const progress = context.progressOf(run);
-        progress.hasFailed = true;
-        progress.omit(id, `${id} failed on the row, which went no further`);
+    const onError = (run: Run, error: unknown) => {
+      if (context.progressOf(run).noteFailure(id))
         context.effect(run, this.#runtime.reportError(id, run.row.id, error));
-      },
-    );
+    };
+    return applyOperator(processor.operator(createStage(position, context)), runs, this.#runtime.clock, onError);
   }
 
   #pipelinesWith(processorId: string): WiredPipeline[] {

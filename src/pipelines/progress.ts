@@ -44,7 +44,7 @@ export class RowProgress {
   resumePoints: ResumePoint[] = [];
   /** The jobs that the latest pass added. */
   jobs: LaneJob[] = [];
-  /** The run as it entered the latest pass, so it may be unmasked. Undefined if no pipeline took it. */
+  /** The run as it first entered a pipeline, so it may be unmasked. It is not stored. Undefined if no pipeline took it. */
   run: Run | undefined;
   /** Why processors left the row out in the latest pass, by processor id. */
   omissions: Map<string, string> | undefined;
@@ -52,8 +52,6 @@ export class RowProgress {
   effects: Effect[] | undefined;
   /** Whether the row has been stored to wait for a slow score. */
   isResumed = false;
-  /** Whether a processor failed on the row. */
-  hasFailed = false;
   // Most rows never wait, so these three are allocated only when needed.
   #queuedIn: Set<string> | undefined;
   #done: Set<string> | undefined;
@@ -67,6 +65,18 @@ export class RowProgress {
   /** Whether any lane still owes this row a score. */
   get isWaiting(): boolean {
     return Boolean(this.#queuedIn?.size);
+  }
+
+  /** Whether a processor has failed on the row, in any pass. */
+  get hasFailed(): boolean {
+    return this.#done?.has('#failed') ?? false;
+  }
+
+  /** Returns true unless this processor has failed on the row before. */
+  noteFailure(processorId: string): boolean {
+    this.isFirstTime('#failed');
+    this.omit(processorId, `${processorId} failed on the row, which went no further`);
+    return this.isFirstTime(`failed in ${processorId}`);
   }
 
   isQueuedIn(lane: string): boolean {

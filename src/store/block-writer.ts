@@ -91,7 +91,11 @@ export class BlockWriter {
 
   async #write(length: number, position: number): Promise<void> {
     if (!this.#file) throw new Error('no file is open');
-    const { bytesWritten } = await this.#file.write(this.#stage as Buffer, 0, length, position);
+    const { bytesWritten } = await this.#file.write(this.#stage as Buffer, 0, length, position).catch((error) => {
+      // If the file system refuses a direct write, the sender retries, and the next file does not use direct I/O.
+      if (codeOf(error) === 'EINVAL') this.#isDirect = false;
+      throw error;
+    });
     if (bytesWritten < length) throw new Error('a write was cut short: the disk is full');
   }
 

@@ -1,6 +1,14 @@
 import { concatMap, map, mergeMap, NEVER, scan, timer } from 'rxjs';
 import { expect, test, vi } from 'vitest';
-import { builtIn, defineEvaluator, defineExporter, defineProcessor, exporterSettings, z } from '../../src/index.js';
+import {
+  builtIn,
+  defineEvaluator,
+  defineExporter,
+  defineProcessor,
+  defineSlowEvaluator,
+  exporterSettings,
+  z,
+} from '../../src/index.js';
 import { adminOf } from '../support/admin.js';
 import { MINUTE, SECOND, startTestService } from '../support/service.js';
 import { refundRun, traceId } from '../support/spans.js';
@@ -96,6 +104,59 @@ test.each([
   const service = await startTestService({ processors: { odd: {} } }, { registry });
   await service.play(refundRun());
   expect(service.scores()).toMatchObject([{ status: 'error', passed: null, comment: expect.stringContaining(said) }]);
+});
+
+test("a line of an error's message is never logged as the place where it was thrown", async () => {
+  const service = await serviceWith(
+    map(() => {
+      const error = new Error('bad row\n    at Private:1:1');
+      error.message = `while tagging: ${error.message}`;
+      throw error;
+    }),
+  );
+  await service.play(refundRun());
+  expect(service.logged(/Processor custom failed.*: Error$/)).toHaveLength(1);
+});
+
+test('a row that waits for a slow score is counted as failed once', async () => {
+  const slow = defineSlowEvaluator({
+    type: 'slow',
+    config,
+    slowWork: () => ({ evaluate: async () => [{ value: true }] }),
+  });
+  const broken = defineProcessor({ type: 'broken', config, create: () => map(() => JSON.parse('{')) });
+  const registry = { ...builtIn, processors: [...builtIn.processors, slow, broken] };
+  const apart = {
+    a: { processors: ['slow'], exporters: ['jsonl'] },
+    b: { processors: ['broken'], exporters: ['jsonl/rows'] },
+  };
+  for (const pipelines of [undefined, apart]) {
+    const service = await startTestService(
+      { processors: { slow: {}, broken: {} }, service: { pipelines } },
+      { registry },
+    );
+    await service.play(refundRun());
+    await service.drained();
+    expect([service.count('dropped', { item: 'row' }), service.count('rows_done', { outcome: 'failed' })]).toEqual([
+      1, 1,
+    ]);
+  }
+});
+
+test('a lane that rejects is counted and logged, and its row goes on', async () => {
+  const service = await serviceWith({
+    operator: (stage) => map((runs) => runs.filter((run) => stage.once(run, () => void stage.lane.add(run)))),
+    lane: {
+      concurrency: 1,
+      quota: 2 ** 20,
+      score: () => Promise.reject(new RangeError('Private')),
+      close: async () => {},
+    },
+  });
+  await service.play(refundRun());
+  await service.drained();
+  expect([service.rows().length, service.count('dropped', { item: 'job', reason: 'processor_error' })]).toEqual([1, 1]);
+  expect(service.logged(/lane of custom failed on a row: RangeError at /)).toHaveLength(1);
 });
 
 test.each([[undefined], [{ status: 'ok' }]])('records stay queued when an exporter answers %j', async (result) => {

@@ -40,7 +40,7 @@ type Settings = Pick<ClusterSettings, 'name' | 'partitions' | 'lease'>;
 
 /**
  * Decides which replica owns which partition. A replica keeps its leases by incrementing its heartbeat in `beats`, so no
- * dates are compared and clocks need not agree. The one `table` is rewritten only when ownership changes. Leases say only
+ * dates are compared and clocks need not agree. The one `table` is rewritten only when its content changes. Leases say only
  * who should be working. What keeps a former owner from doing harm is that its commits are fenced.
  */
 export class Leases {

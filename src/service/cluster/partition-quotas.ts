@@ -4,10 +4,12 @@ import type { Channel, SendResult } from '../../component/exporter.js';
 import type { Lane } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import { MAX_RETRY_AFTER_MS, toRetry } from '../../delivery/queue-sender.js';
+import type { Retry } from '../../delivery/events.js';
+import { MAX_RETRY_AFTER_MS, trySend } from '../../delivery/queue-sender.js';
 import type { Clock } from '../../lib/clock.js';
 import { pause } from '../../lib/pause.js';
 import type { Components } from '../../pipelines/components.js';
+import { JobHalted } from '../lanes/lane-queue.js';
 import type { PartitionOptions } from '../parts.js';
 
 const POLL_MS = 250;
@@ -24,10 +26,7 @@ export class PartitionQuotas {
   readonly #partitions: number;
   readonly #clock: Clock;
   readonly #limits = new Map<Channel | Lane, LimitFunction>();
-  readonly #retryAfters = new Map<
-    Channel,
-    { readonly until: number; readonly retry: Extract<SendResult, { status: 'retry' }> }
-  >();
+  readonly #retryAfters = new Map<Channel, { readonly until: number; readonly retry: Retry }>();
 
   constructor(config: Config, components: Components, partitions: number, clock: Clock) {
     this.#config = config;
@@ -90,8 +89,8 @@ export class PartitionQuotas {
           // A backend's Retry-After applies to every partition.
           const held = this.#retryAfters.get(channel);
           if (held && held.until > this.#clock.now()) return { ...held.retry, afterMs: held.until - this.#clock.now() };
-          const result = await channel.send(batch).catch(toRetry);
-          if (result?.status === 'retry' && result.afterMs) {
+          const result = await trySend(channel, batch);
+          if (result.status === 'retry' && result.afterMs) {
             const until = this.#clock.now() + Math.min(result.afterMs, MAX_RETRY_AFTER_MS);
             this.#retryAfters.set(channel, { until, retry: { status: 'retry', reason: result.reason } });
           }
@@ -118,7 +117,7 @@ export class PartitionQuotas {
           };
           let isHalted = false;
           const scores = (await proceed()) ? await lane.score(run, targets, since, proceed) : [];
-          if (isHalted) throw signal.reason;
+          if (isHalted) throw new JobHalted();
           return scores;
         }),
       windDown: () => ending.abort(),

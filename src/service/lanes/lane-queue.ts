@@ -1,6 +1,7 @@
-import type { Host } from '../../component/host.js';
+import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { Lane } from '../../component/processor.js';
 import { traced } from '../../component/self-tracing.js';
+import { describeOrigin } from '../../lib/errors.js';
 import type { Score } from '../../model/score.js';
 import type { LaneJob } from '../../pipelines/progress.js';
 import { deserializeRun } from '../../pipelines/serialized-run.js';
@@ -29,11 +30,15 @@ export interface JobResult {
   readonly scores: readonly Score[] | undefined;
 }
 
+/** A lane rejects with this when its partition is being handed over. The job stays stored for the next owner. */
+export class JobHalted extends Error {}
+
 /** One lane's durable queue. A started job is held, and stays on disk until its scores are committed. */
 export class LaneQueue {
   readonly id: string;
   readonly #lane: Lane | undefined;
   readonly #host: Host;
+  readonly #warn: ReturnType<typeof occasionalWarnings>;
   readonly #onResult: (result: JobResult) => void;
   readonly #queue: DiskQueue<JobEntry>;
   readonly #running = new Set<Promise<void>>();
@@ -51,6 +56,7 @@ export class LaneQueue {
     this.id = id;
     this.#lane = lane;
     this.#host = host;
+    this.#warn = occasionalWarnings(host);
     this.#onResult = onResult;
     this.#queue = new DiskQueue(state, `${LANE}${encodeURIComponent(id)}/`);
   }
@@ -120,7 +126,7 @@ export class LaneQueue {
       const running: Promise<void> = this.#run(job)
         .then(
           (scores) => (this.#isOpen ? this.#onResult({ queue: this, job, scores }) : undefined),
-          // A job fails only when the partition is closing. It is still stored, for the next start or the next owner.
+          // `#run` rejects only when the partition is closing. It is still stored, for the next start or the next owner.
           () => {},
         )
         .finally(() => this.#running.delete(running));
@@ -134,8 +140,13 @@ export class LaneQueue {
     if (!value || !lane) return undefined;
     const [header = '', run = ''] = value.toString().split('\n');
     const { targets, since } = JSON.parse(header) as JobHeader;
-    return traced(this.#host, 'evaluate', { 'evalcol.evaluator': this.id }, () =>
-      lane.score(deserializeRun(run), targets, since),
-    );
+    const score = async () => lane.score(deserializeRun(run), targets, since);
+    return traced(this.#host, 'evaluate', { 'evalcol.evaluator': this.id }, score).catch((error) => {
+      if (error instanceof JobHalted || !this.#isOpen) throw error;
+      // A lane should turn its errors into scores, but a plug-in's may not. Its row goes on without a score.
+      this.#host.counters.add('dropped', { item: 'job', reason: 'processor_error' });
+      this.#warn(this.id, `The lane of ${this.id} failed on a row: ${describeOrigin(error)}`);
+      return [];
+    });
   }
 }
