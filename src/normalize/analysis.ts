@@ -66,8 +66,7 @@ export class Analysis {
   }
 
   get cost(): CostSummary {
-    const { prices, matcher } = this.facts;
-    this.#cost ??= findCost(this.branch, this.calls, prices, matcher.settings.model_aliases);
+    this.#cost ??= findCost(this);
     return this.#cost;
   }
 

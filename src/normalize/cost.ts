@@ -1,19 +1,12 @@
 import type { Prices, Tokens } from '../model/prices.js';
-import type { Flag, Usage } from '../model/row.js';
+import type { Flag, Row, Usage } from '../model/row.js';
+import type { Analysis } from './analysis.js';
 import { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import type { NormalizeSettings } from './settings.js';
 import { enclosed } from './time-index.js';
 import { type Branch, ifWithin, nearestAbove, withAncestors } from './tree.js';
 
-export interface CostSummary {
-  readonly models: readonly string[];
-  readonly usage: Usage | null;
-  readonly cost_usd: number | null;
-  readonly flags: readonly Flag[];
-}
-
-type Aliases = NormalizeSettings['model_aliases'];
+export type CostSummary = Pick<Row, 'models' | 'usage' | 'cost_usd' | 'flags'>;
 
 /** The usage and cost of one call, or of a parent span whose total replaces calls that report no usage. */
 interface Charge {
@@ -26,13 +19,9 @@ interface Charge {
 }
 
 /** Prices each call separately, because rates depend on a call's size and time. */
-export function findCharges(
-  branch: Branch,
-  calls: readonly ModelCall[],
-  prices: Prices,
-  aliases: Aliases,
-  withTotals = true,
-): Charge[] {
+export function findCharges({ branch, calls, facts }: Analysis, withTotals = true): Charge[] {
+  const { prices, matcher } = facts;
+  const aliases = matcher.settings.model_aliases;
   const totals = withTotals ? parentTotals(branch, calls) : [];
   if (totals.length === 0) return calls.map((call) => chargeFor(call, modelOf(call, aliases), 'call', prices));
 
@@ -53,12 +42,9 @@ export function findCharges(
 }
 
 /** A `covered` call is one whose usage is included in a parent's `total`. */
-function chargeFor(
-  call: ModelCall,
-  model: string | undefined,
-  kind: 'call' | 'covered' | 'total',
-  prices: Prices,
-): Charge {
+type ChargeKind = 'call' | 'covered' | 'total';
+
+function chargeFor(call: ModelCall, model: string | undefined, kind: ChargeKind, prices: Prices): Charge {
   const tokens = call.tokens && withHiddenReasoning(call.tokens, model);
   const stated = call.fact('costNanodollars');
   const nanodollars =
@@ -81,8 +67,8 @@ function chargeFor(
 }
 
 /** Adds up a branch's token usage and cost. */
-export function findCost(branch: Branch, calls: readonly ModelCall[], prices: Prices, aliases: Aliases): CostSummary {
-  const charges = findCharges(branch, calls, prices, aliases);
+export function findCost(analysis: Analysis): CostSummary {
+  const charges = findCharges(analysis);
   const models: string[] = [];
   let usage: Usage | null = null;
   let total: number | null = null;
@@ -116,7 +102,7 @@ function withHiddenReasoning(tokens: Tokens, model = ''): Tokens {
   return { ...tokens, output: (tokens.output ?? 0) + hidden, reasoning: hidden };
 }
 
-function modelOf(call: ModelCall, aliases: Aliases): string | undefined {
+function modelOf(call: ModelCall, aliases: ReadonlyMap<string, string>): string | undefined {
   const { model } = call;
   return aliases.size === 0 ? model : (aliases.get(model ?? '') ?? aliases.get(call.requestModel ?? '') ?? model);
 }

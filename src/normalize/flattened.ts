@@ -1,7 +1,9 @@
 import { asList } from '../lib/json.js';
 import type { Attributes } from '../model/attributes.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
-import type { FactReader } from './convention.js';
+import { readConversation } from '../payloads/conversation.js';
+import type { MessageRole } from '../payloads/message.js';
+import type { FactReader, SpanData } from './convention.js';
 import { HIDDEN } from './readers.js';
 
 const MAX_DEPTH = 16;
@@ -17,6 +19,12 @@ export function flattenedList(prefix: string): FactReader<readonly unknown[]> {
     const { plan } = planOf(attributes.keys);
     return plan === undefined ? undefined : asList(build(plan, attributes));
   };
+}
+
+/** Reads a flattened list of messages. `repair` undoes the convention's changes to each message. */
+export function flattenedMessages(prefix: string, repair: (item: unknown) => unknown, fallbackRole?: MessageRole) {
+  const list = flattenedList(prefix);
+  return (data: SpanData) => readConversation(list(data)?.map(repair), fallbackRole);
 }
 
 function planFor(keys: KeyList, prefix: string): Plan | undefined {

@@ -1,4 +1,5 @@
 import { asFields, asNumber, asText, toText } from '../lib/json.js';
+import { pushTo } from '../lib/lists.js';
 import { unwrap } from '../payloads/envelope.js';
 import type { Observation } from './observation.js';
 import { type Branch, compareTimes, withAncestors } from './tree.js';
@@ -27,9 +28,7 @@ export function findSteps(branch: Branch): string[][] {
     const [outermostTask = ''] = visit.namespace.split('|');
     const run = runOfTask.get(outermostTask) ?? visit.observation.span.parentSpanId;
     runOfTask.set(outermostTask, run);
-    const visits = runs.get(run) ?? [];
-    visits.push(visit);
-    runs.set(run, visits);
+    pushTo(runs, run, visit);
   }
   const pauses = withAncestors(branch, branch.observations.filter(isInterrupted));
   return [...runs.values()].map((visits) => stepsOfRun(visits, pauses));

@@ -1,16 +1,11 @@
 import { isFields, sameJson } from '../lib/json.js';
-
-/** The fields that a tool request and a tool run have in common. */
-interface ToolCallKey {
-  readonly id: string | undefined;
-  readonly name: string;
-  readonly arguments: unknown;
-}
+import type { ToolRequest } from '../payloads/tool-call.js';
+import type { ToolRun } from './tool-runs.js';
 
 /** A rule for matching a request to a run. Whenever `holds` is true, `keyOf` returns the same key for both. */
 interface MatchRule {
-  holds(request: ToolCallKey, run: ToolCallKey): boolean;
-  keyOf(call: ToolCallKey): string | undefined;
+  holds(request: ToolRequest, run: ToolRun): boolean;
+  keyOf(call: ToolRequest): string | undefined;
 }
 
 export const SAME_ID: MatchRule = {
@@ -36,7 +31,7 @@ function withKeysInOrder(_: string, value: unknown): unknown {
 const MAX_LINEAR_SCAN = 16;
 
 /** The tool requests that have no run yet, in the order that they were made. */
-export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly run: unknown }> {
+export class OpenRequests<Item extends { readonly request: ToolRequest; readonly run: unknown }> {
   readonly #all: Queue<Item> = { items: [], head: 0 };
   #indexes: Map<MatchRule, { readonly queues: Map<string | undefined, Queue<Item>>; size: number }> | undefined;
 
@@ -45,7 +40,7 @@ export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly
   }
 
   /** Returns the earliest open request that matches the run. */
-  first(rule: MatchRule, run: ToolCallKey): Item | undefined {
+  first(rule: MatchRule, run: ToolRun): Item | undefined {
     const all = this.#all;
     const queue = all.items.length - skipAnswered(all) <= MAX_LINEAR_SCAN ? all : this.#queueOf(rule, run);
     if (!queue) return undefined;
@@ -56,7 +51,7 @@ export class OpenRequests<Item extends { readonly request: ToolCallKey; readonly
     return undefined;
   }
 
-  #queueOf(rule: MatchRule, run: ToolCallKey): Queue<Item> | undefined {
+  #queueOf(rule: MatchRule, run: ToolRun): Queue<Item> | undefined {
     const wanted = rule.keyOf(run);
     if (wanted === undefined) return undefined;
     this.#indexes ??= new Map();

@@ -17,7 +17,7 @@ const serviceOf = ({ span }: Observation) => span.origin.resource.text('service.
 /** Returns what a trace has spent so far, call by call, for budgets. Parents' totals count only once it closes. */
 export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: number): Spending {
   const { branch, facts } = analysis;
-  const { trace, identity, matcher, prices } = facts;
+  const { trace, identity } = facts;
   const spender: Spender = {
     ...identity,
     trace_id: trace.id,
@@ -29,9 +29,7 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
   };
   // One trace may serve several users. Until its root arrives, the trace-wide values may belong to another user.
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
-  const charges = facts.isJudgeCall
-    ? []
-    : findCharges(branch, analysis.calls, prices, matcher.settings.model_aliases, isClosed);
+  const charges = facts.isJudgeCall ? [] : findCharges(analysis, isClosed);
   const expenses = charges.map(({ call, isTotal, model, tokens, nanodollars, lacksUsage }) => ({
     amounts: {
       nanodollars: nanodollars ?? 0,

@@ -6,9 +6,9 @@ import type { ToolRequest } from '../payloads/tool-call.js';
 import { hasArguments, type ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { ANY_CALL, OpenRequests, SAME_ARGUMENTS, SAME_CALL, SAME_ID, SAME_NAME } from './open-requests.js';
-import { LOOK_AHEAD, ToolResultLookup } from './tool-result-lookup.js';
+import { LOOK_AHEAD, type ToolResultLookup, toolResultLookup } from './tool-result-lookup.js';
 import type { ToolRun } from './tool-runs.js';
-import { compareTimes, sorted } from './tree.js';
+import { byTime, sorted } from './tree.js';
 
 /** A tool call of this turn, with the model call that asked for it and the span that ran it, where those exist. */
 export interface ToolUse {
@@ -38,7 +38,7 @@ interface Requested {
 export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
   const asked: Requested[] = [];
   calls.forEach((by, index) => {
-    const lookup = lazy(() => new ToolResultLookup(calls, index));
+    const lookup = lazy(() => toolResultLookup(calls, index));
     const dropped = by.requests.length === 0 && !by.failed && (by.text === '' || by.askedForTool);
     (dropped ? lookup() : by).requests.forEach((request, position) => {
       asked.push({ request, by, position, order: asked.length, lookup, run: undefined });
@@ -50,10 +50,23 @@ export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun
   return sorted([...uses, ...withoutResumed(unasked, calls[0]).map(unaskedUse)], byTime);
 }
 
-const byTime = (a: ToolUse, b: ToolUse) => compareTimes(a.time, b.time);
-
-function askedUse(asked: Requested): ToolUse {
-  return { call: askedCall(asked), askedBy: asked.by, ranIn: asked.run?.observation, time: asked.by.start };
+function askedUse({ request, by, position, lookup, run }: Requested): ToolUse {
+  const fuller = hasArguments(request)
+    ? request
+    : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
+      ? run
+      : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
+  // If prompts were recorded, then content capture is on, so missing arguments mean that there were none.
+  const none = () => (lastUserText(by.prompt) === undefined ? null : {});
+  const fromPrompt = run?.result === undefined ? lookup().resultOf(request, position) : undefined;
+  const call = {
+    id: request.id ?? run?.id ?? null,
+    name: request.name,
+    arguments: fuller?.arguments ?? request.arguments ?? run?.arguments ?? none(),
+    result: run?.result ?? (fromPrompt?.text ? structured(fromPrompt.text) : null),
+    error: run?.error ?? (fromPrompt?.failed ? fromPrompt.text || 'error' : null),
+  };
+  return { call, askedBy: by, ranIn: run?.observation, time: by.start };
 }
 
 function unaskedUse({ id, name, arguments: given, result, error, observation }: ToolRun): ToolUse {
@@ -120,22 +133,4 @@ function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefin
     const { ids, names, namesWithoutId } = earlier();
     return !(id ? ids.has(id) || namesWithoutId.has(name) : names.has(name));
   });
-}
-
-function askedCall({ request, by, position, lookup, run }: Requested): ToolCall {
-  const fuller = hasArguments(request)
-    ? request
-    : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
-      ? run
-      : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
-  // If prompts were recorded, then content capture is on, so missing arguments mean that there were none.
-  const none = () => (lastUserText(by.prompt) === undefined ? null : {});
-  const fromPrompt = run?.result === undefined ? lookup().resultOf(request, position) : undefined;
-  return {
-    id: request.id ?? run?.id ?? null,
-    name: request.name,
-    arguments: fuller?.arguments ?? request.arguments ?? run?.arguments ?? none(),
-    result: run?.result ?? (fromPrompt?.text ? structured(fromPrompt.text) : null),
-    error: run?.error ?? (fromPrompt?.failed ? fromPrompt.text || 'error' : null),
-  };
 }

@@ -1,31 +1,26 @@
 import { lastUserText } from '../payloads/conversation.js';
 import type { Message } from '../payloads/message.js';
-import type { ToolResult } from '../payloads/parts.js';
 import type { ToolRequest } from '../payloads/tool-call.js';
 import type { ModelCall } from './model-call.js';
 
 /** How many later prompts are searched for a tool's result. Calls by sub-agents may come in between. */
 export const LOOK_AHEAD = 16;
 
-/** Finds a model call's tool requests and their results in a later prompt, which repeats them as history. */
-export class ToolResultLookup {
-  readonly requests: readonly ToolRequest[];
-  readonly #results: readonly ToolResult[];
-  readonly #resultsById: ReadonlyMap<string | undefined, ToolResult>;
+export type ToolResultLookup = ReturnType<typeof toolResultLookup>;
 
-  /** Looks up the call at `calls[index]`. */
-  constructor(calls: readonly ModelCall[], index: number) {
-    const step = findStep(calls[index] as ModelCall, calls.slice(index + 1, index + 1 + LOOK_AHEAD));
-    this.requests = step.flatMap(({ requests }) => requests);
-    this.#results = step.flatMap(({ result }) => result ?? []);
-    this.#resultsById = new Map(this.#results.toReversed().map((result) => [result.id, result]));
-  }
-
-  /** Matches by id, or else by `position`, the request's index among the requests of its model call. */
-  resultOf({ id }: ToolRequest, position: number): ToolResult | undefined {
-    const inPlace = this.#results[position];
-    return (id === undefined ? undefined : this.#resultsById.get(id)) ?? (id && inPlace?.id ? undefined : inPlace);
-  }
+/** Finds the tool requests of `calls[index]` and their results in a later prompt, which repeats them as history. */
+export function toolResultLookup(calls: readonly ModelCall[], index: number) {
+  const step = findStep(calls[index] as ModelCall, calls.slice(index + 1, index + 1 + LOOK_AHEAD));
+  const results = step.flatMap(({ result }) => result ?? []);
+  const resultsById = new Map(results.toReversed().map((result) => [result.id, result]));
+  return {
+    requests: step.flatMap(({ requests }) => requests),
+    /** Matches by id, or else by `position`, the request's index among the requests of its model call. */
+    resultOf({ id }: ToolRequest, position: number) {
+      const inPlace = results[position];
+      return (id === undefined ? undefined : resultsById.get(id)) ?? (id && inPlace?.id ? undefined : inPlace);
+    },
+  };
 }
 
 /** Returns the messages that a later prompt adds to this call's prompt: the model's reply and the tool results. */

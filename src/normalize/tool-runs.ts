@@ -1,17 +1,15 @@
 import { asFields, asText, isFields, sameJson, structured } from '../lib/json.js';
 import { readToolArguments, unwrap } from '../payloads/envelope.js';
 import { readMessage } from '../payloads/message.js';
+import type { ToolRequest } from '../payloads/tool-call.js';
 import type { Observation } from './observation.js';
 import { type Branch, bySpanTime, overlap, sorted } from './tree.js';
 
 /** One execution of a tool, as recorded by its span. */
-export interface ToolRun {
+export interface ToolRun extends ToolRequest {
   readonly observation: Observation;
-  readonly id: string | undefined;
-  readonly name: string;
   /** False when no tool name was recorded, so that `name` comes from the span's name. */
   readonly isNamed: boolean;
-  readonly arguments: unknown;
   readonly result: unknown;
   readonly error: string | undefined;
 }

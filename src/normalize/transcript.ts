@@ -7,7 +7,7 @@ import type { Analysis } from './analysis.js';
 import type { ModelCall } from './model-call.js';
 import { enclosing } from './time-index.js';
 import type { ToolUse } from './tool-calls.js';
-import { type Branch, compareTimes, nearestAbove } from './tree.js';
+import { type Branch, byTime, nearestAbove } from './tree.js';
 
 export type Transcript = Pick<Row, 'messages' | 'turn_start'>;
 
@@ -38,7 +38,7 @@ export function transcribe({ branch, mainCalls, toolUses, input, output }: Analy
     ...toolUses
       .filter(({ askedBy, ranIn }) => !askedBy && ranIn && !insideTool(ranIn))
       .map(({ time, call }) => ({ time, messages: step('', [call]) })),
-  ].sort((a, b) => compareTimes(a.time, b.time));
+  ].sort(byTime);
   for (const each of steps) for (const message of each.messages) messages.push(message);
 
   const last = messages.at(-1);

@@ -1,4 +1,5 @@
-import { hasRemoteParent, type LogRecord, type Span, type Trace } from '../model/span.js';
+import { groupBy } from '../lib/lists.js';
+import { hasRemoteParent, type Span, type Trace } from '../model/span.js';
 import type { ConventionMatcher } from './convention-matcher.js';
 import { Observation } from './observation.js';
 
@@ -17,6 +18,8 @@ export function inTimeOrder(a: Span, b: Span): number {
 }
 
 export const bySpanTime = (a: Observation, b: Observation) => inTimeOrder(a.span, b.span);
+
+export const byTime = (a: { time: bigint }, b: { time: bigint }) => compareTimes(a.time, b.time);
 
 const SHORT_LIST = 16;
 
@@ -45,16 +48,6 @@ export function encloses(outer: Timed, inner: Timed): boolean {
   return outer.start <= inner.start + ROUNDING_NS && inner.end <= outer.end + ROUNDING_NS;
 }
 
-function logsBySpan(logs: readonly LogRecord[]): Map<string, LogRecord[]> {
-  const groups = new Map<string, LogRecord[]>();
-  for (const record of sorted(logs, (a, b) => compareTimes(a.time, b.time))) {
-    const group = groups.get(record.spanId);
-    if (group) group.push(record);
-    else groups.set(record.spanId, [record]);
-  }
-  return groups;
-}
-
 /** A span's children, and its observation once that has been created. */
 interface TreeNode {
   readonly children: Span[];
@@ -64,7 +57,7 @@ interface TreeNode {
 /** Creates an observation for each span of a trace, in depth-first order with siblings in time order. */
 export function observe(trace: Trace, matcher: ConventionMatcher): Observation[] {
   const spans = sorted(trace.spans, inTimeOrder);
-  const logs = trace.logs.length === 0 ? undefined : logsBySpan(trace.logs);
+  const logs = trace.logs.length === 0 ? undefined : groupBy(sorted(trace.logs, byTime), ({ spanId }) => spanId);
   const nodes = new Map<string, TreeNode>();
   for (const { spanId } of spans) nodes.set(spanId, { children: [], observation: undefined });
   const tops: Span[] = [];

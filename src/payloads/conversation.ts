@@ -62,10 +62,8 @@ function readRequest(request: Fields): Message[] | undefined {
 /** In Gemini's `contents`, bare text and messages with no role are the user's. */
 function readGiven(list: unknown, isGemini: boolean): Message[] | undefined {
   if (!isGemini) return readConversation(list);
-  return readConversation(
-    asList(list)?.map((item) => (typeof item === 'string' ? ['user', item] : item)) ?? list,
-    'user',
-  );
+  const items = asList(list)?.map((item) => (typeof item === 'string' ? ['user', item] : item));
+  return readConversation(items ?? list, 'user');
 }
 
 /** Prepends separately recorded system instructions, unless the messages already start with a system message. */

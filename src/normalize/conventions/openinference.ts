@@ -1,10 +1,9 @@
-import { asFields, asText, dig, type Fields, structured } from '../../lib/json.js';
+import { asFields, asText, dig, structured } from '../../lib/json.js';
 import { memoize } from '../../lib/memo.js';
 import { readConversation } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
-import type { Message, MessageRole } from '../../payloads/message.js';
 import type { Convention, FactReader } from '../convention.js';
-import { flattenedList } from '../flattened.js';
+import { flattenedList, flattenedMessages } from '../flattened.js';
 import { COMMON_ROLES, json, roleFrom, text, textList, usageUnder, value } from '../readers.js';
 
 const kind = roleFrom('openinference.span.kind', COMMON_ROLES);
@@ -19,14 +18,9 @@ function payload(side: 'input' | 'output'): FactReader<unknown> {
   return (data) => (data.attributes.get(mimeType) === 'application/json' ? asJson(data) : asWritten(data));
 }
 
-function messages(prefix: string, fallbackRole?: MessageRole): FactReader<Message[]> {
-  const list = flattenedList(prefix);
-  return (data) => readConversation(list(data)?.map(withFunctionCall), fallbackRole);
-}
-
 /** OpenInference records the `function_call` of OpenAI's older API under two separate keys. */
 function withFunctionCall(item: unknown): unknown {
-  const message: Fields | undefined = asFields(asFields(item)?.message);
+  const message = asFields(asFields(item)?.message);
   if (!message?.function_call_name) return item;
   return {
     ...message,
@@ -40,7 +34,7 @@ const modelInParameters = memoize((parameters) => {
   return asText(given?.model ?? given?.model_name ?? given?.model_id);
 }, 256);
 
-const outputMessages = messages('llm.output_messages', 'assistant');
+const outputMessages = flattenedMessages('llm.output_messages', withFunctionCall, 'assistant');
 
 /** OpenInference, and hand-made spans that borrow its `input.value` and `output.value`. */
 export const openInference: Convention = {
@@ -57,7 +51,7 @@ export const openInference: Convention = {
     },
     input: payload('input'),
     output: payload('output'),
-    prompt: messages('llm.input_messages'),
+    prompt: flattenedMessages('llm.input_messages', withFunctionCall),
     completion: (data) =>
       outputMessages(data) ?? readConversation({ choices: [dig(completions(data), 0, 'completion')] }),
     usage: usageUnder('llm.token_count.'),

@@ -1,23 +1,16 @@
 import { isFields } from '../../lib/json.js';
-import { readConversation } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
 import { unwrap } from '../../payloads/envelope.js';
-import type { Message, MessageRole } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
 import { recordCount } from '../../payloads/usage.js';
-import type { Convention, FactReader } from '../convention.js';
-import { flattenedList } from '../flattened.js';
+import type { Convention } from '../convention.js';
+import { flattenedMessages } from '../flattened.js';
 import { fieldsUnder, json, roleFrom, text, usageUnder } from '../readers.js';
 import { genAi, operationRole } from './gen-ai.js';
 
 const kind = roleFrom('traceloop.span.kind', { tool: 'tool', agent: 'agent' });
 const output = json('traceloop.entity.output');
 const ownUsage = usageUnder('llm.usage.');
-
-function indexedMessages(prefix: string, fallbackRole: MessageRole): FactReader<Message[]> {
-  const list = flattenedList(prefix);
-  return (data) => readConversation(list(data)?.map(withRealContent), fallbackRole);
-}
 
 /** OpenLLMetry writes all content as text: absent content as `null` or `""`, and Anthropic's blocks as JSON. */
 function withRealContent(message: unknown): unknown {
@@ -40,8 +33,8 @@ export const openLlmetry: Convention = {
     },
     input: json('traceloop.entity.input'),
     output,
-    prompt: indexedMessages('gen_ai.prompt', 'user'),
-    completion: indexedMessages('gen_ai.completion', 'assistant'),
+    prompt: flattenedMessages('gen_ai.prompt', withRealContent, 'user'),
+    completion: flattenedMessages('gen_ai.completion', withRealContent, 'assistant'),
     usage(data) {
       // OpenLLMetry still writes these counts under `llm.usage`, not `gen_ai.usage`.
       const usage = genAi.read.usage?.(data) ?? ownUsage(data);

@@ -45,8 +45,7 @@ export const vercelAi: Convention = {
       const recorded = usage(data);
       if (!recorded || tokenDetails(data.attributes.keys).length > 0) return recorded;
       // Before version 6, the SDK copies the provider's counts unchanged, and some are only in the provider metadata.
-      const metadata = providerMetadata(data);
-      const { anthropic, bedrock, openai } = asFields(metadata) ?? {};
+      const { anthropic, bedrock, openai } = asFields(providerMetadata(data)) ?? {};
       const cacheOutsideInput = /anthropic|bedrock/.test(data.attributes.text('ai.model.provider') ?? '');
       const details = { ...asFields(openai), ...asFields(anthropic), ...asFields(dig(bedrock, 'usage')) };
       const provider =
