@@ -66,11 +66,11 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
       return read(trace);
     } catch (error) {
       // An unexpected error's message may quote the trace, so only its name is logged.
-      const cause =
+      const problem =
         error instanceof ConventionError
-          ? error.message
-          : `${(error as Error).name}. This is a bug in evalcol: please report it`;
-      warn('unreadable', `Trace ${trace.id} could not be read: ${cause}`);
+          ? `could not be read: ${error.message}`
+          : `could not be read (${(error as Error).name}). This is a bug in evalcol: please report it`;
+      warn('unreadable', `Trace ${trace.id} ${problem}`);
       return undefined;
     }
   };
