@@ -2,12 +2,12 @@ import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js
 import { z } from 'zod';
 import { messageOf } from '../lib/errors.js';
 import { dig, parseJson } from '../lib/json.js';
-import { onDemand } from '../lib/libraries.js';
 import { memoize } from '../lib/memo.js';
+import { re2 } from '../lib/pattern.js';
 import { suggest } from '../lib/suggest.js';
 
 /** A CEL variable: its type, and how to read its value. Null or undefined means that the value is missing. */
-export interface Variable<Subject> {
+interface Variable<Subject> {
   readonly type: string;
   /** The possible values of the variable, or of its items, if they are a fixed set. */
   readonly values?: readonly string[];
@@ -83,7 +83,6 @@ const ARITHMETIC: Readonly<Record<string, (a: number, b: number) => number>> = {
   '/': (a, b) => a / b,
 };
 const OPTIONS = { enableOptionalTypes: true, homogeneousAggregateLiterals: false };
-const re2 = onDemand<typeof import('re2js')>('re2js');
 const compilePattern = memoize((pattern) => re2().RE2JS.compile(pattern), 256);
 
 function compile<Subject>(

@@ -3,28 +3,15 @@ import type { z } from 'zod';
 import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
-import {
-  conditionSetting,
-  type Declarations,
-  type Expression,
-  expressionSetting,
-  type Variable,
-} from './expression.js';
+import { conditionSetting, type Declarations, type Expression, expressionSetting } from './expression.js';
 import { missingValueFinder } from './missing-values.js';
 
 type Subject = Pick<Run, 'row' | 'scores'>;
 
-const field = (name: keyof Row, type: string): [string, Variable<Subject>] => [
-  name,
-  { type, read: ({ row }) => row[name] },
-];
-const text = (name: keyof Row) => field(name, 'string');
-const map = (name: keyof Row) => field(name, 'map<string, dyn>');
-/** Counts are `bigint`, because CEL treats a JavaScript number as a double and not as an int. */
-const count = (name: 'llm_calls' | 'turn_start'): [string, Variable<Subject>] => [
-  name,
-  { type: 'int', read: ({ row }) => BigInt(row[name]) },
-];
+/** Declares variables of one type that are the row's fields of the same names. */
+function fields(type: string, ...names: readonly (keyof Row)[]) {
+  return Object.fromEntries(names.map((name) => [name, { type, read: ({ row }: Subject) => row[name] }]));
+}
 
 function usageCounts(usage: Usage | null) {
   if (!usage) return null;
@@ -56,26 +43,26 @@ const declarations: Declarations<Subject> = {
     Score: { status: 'string', value: 'dyn', passed: 'dyn', comment: 'dyn' },
     SpanError: { span_id: 'string', name: 'string', kind: 'string', message: 'string', recovered: 'bool' },
   },
-  variables: Object.fromEntries([
-    ...(['id', 'trace_id', 'span_id', 'name', 'session_id', 'user_id', 'service'] as const).map(text),
-    ...(['environment', 'case_id', 'start_time', 'input', 'output', 'dimension'] as const).map(text),
-    ...(['attributes', 'metadata', 'inputs', 'outputs', 'expected', 'state_diff'] as const).map(map),
-    ...(['context', 'models', 'tags'] as const).map((name) => field(name, 'list<string>')),
-    ['kind', { type: 'string', values: [...SPAN_ROLES, 'session'], read: ({ row }) => row.kind }],
-    ['flags', { type: 'list<string>', values: FLAGS, read: ({ row }) => row.flags }],
-    field('latency_ms', 'double'),
-    field('cost_usd', 'double'),
-    field('error', 'bool'),
-    field('errors', 'list<SpanError>'),
-    field('tool_calls', 'list<ToolCall>'),
-    field('messages', 'list<Message>'),
-    field('steps', 'list<list<string>>'),
-    count('llm_calls'),
-    count('turn_start'),
-    ['usage', { type: 'Usage', read: ({ row }) => usageCounts(row.usage) }],
-    ['scores', { type: 'map<string, Score>', read: scoresByEvaluator }],
-    ['sample_point', { type: 'double', read: ({ row }) => samplePoint(row.id) }],
-  ]),
+  variables: {
+    ...fields('string', 'id', 'trace_id', 'span_id', 'name', 'session_id', 'user_id', 'service'),
+    ...fields('string', 'environment', 'case_id', 'start_time', 'input', 'output', 'dimension'),
+    ...fields('map<string, dyn>', 'attributes', 'metadata', 'inputs', 'outputs', 'expected', 'state_diff'),
+    ...fields('list<string>', 'context', 'models', 'tags'),
+    kind: { type: 'string', values: [...SPAN_ROLES, 'session'], read: ({ row }) => row.kind },
+    flags: { type: 'list<string>', values: FLAGS, read: ({ row }) => row.flags },
+    ...fields('double', 'latency_ms', 'cost_usd'),
+    ...fields('bool', 'error'),
+    ...fields('list<SpanError>', 'errors'),
+    ...fields('list<ToolCall>', 'tool_calls'),
+    ...fields('list<Message>', 'messages'),
+    ...fields('list<list<string>>', 'steps'),
+    // Counts are `bigint`, because CEL treats a JavaScript number as a double and not as an int.
+    llm_calls: { type: 'int', read: ({ row }) => BigInt(row.llm_calls) },
+    turn_start: { type: 'int', read: ({ row }) => BigInt(row.turn_start) },
+    usage: { type: 'Usage', read: ({ row }) => usageCounts(row.usage) },
+    scores: { type: 'map<string, Score>', read: scoresByEvaluator },
+    sample_point: { type: 'double', read: ({ row }) => samplePoint(row.id) },
+  },
 };
 
 /** Lists the scores that an expression reads, so that it can wait for slow evaluators. Each must be named literally. */

@@ -1,9 +1,3 @@
-/** A secret to mask, and the index at which it starts. */
-interface SecretMatch {
-  readonly start: number;
-  readonly text: string;
-}
-
 // Every pattern starts at a boundary and has no nested repeats, so matching takes linear time.
 // `x{16}x*` is written out because V8 overflows its stack on a long run of `x{16,}`.
 const KNOWN_FORMATS = new RegExp(
@@ -36,7 +30,8 @@ const HAS_LABEL = new RegExp(`${NAME}|Bearer |Basic |://`, 'i');
 const NOT_A_SECRET = /^(true|false|null|none|\[\w+\])$/i;
 const SECRET_FIELD = new RegExp(`${NAME}$`, 'i');
 
-export function findApiKeys(text: string): SecretMatch[] {
+/** Returns each secret in the text, with the index at which it starts. */
+export function findApiKeys(text: string): { start: number; text: string }[] {
   const labelled = HAS_LABEL.test(text) ? LABELLED.flatMap((pattern) => [...text.matchAll(pattern)]) : [];
   return [
     ...[...text.matchAll(KNOWN_FORMATS)].map((match) => ({ start: match.index, text: match[0] })),

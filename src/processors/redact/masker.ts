@@ -6,7 +6,7 @@ import { findApiKeys, isSecretField } from './api-keys.js';
 import { rewriteJson } from './json-text.js';
 
 export const KINDS = [...ENTITIES, 'api_key'] as const;
-export type Kind = (typeof KINDS)[number];
+type Kind = (typeof KINDS)[number];
 
 interface MaskedRange {
   readonly label: string;

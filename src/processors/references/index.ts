@@ -30,13 +30,12 @@ export const references = defineProcessor({
   examples: [{ path: 'golden.jsonl', by: 'case_id' }, { langsmith: { dataset: 'golden', as_of: 'prod' } }],
   create({ by, path, ...remote }, context) {
     const { id, log } = context;
-    let indexes: { key: keyof typeof MATCH_KEYS; index: Map<string, Fields | null> }[] = [];
+    const keys = by === 'any' ? (['case_id', 'input'] as const) : [by];
+    const indexes = new Map<keyof typeof MATCH_KEYS, Map<string, Fields | null>>();
     const use = (all: readonly Reference[]) => {
-      indexes = (by === 'any' ? (['case_id', 'input'] as const) : [by]).map((key) => ({
-        key,
-        index: indexBy(all, key),
-      }));
-      for (const { key, index } of indexes) {
+      for (const key of keys) {
+        const index = indexBy(all, key);
+        indexes.set(key, index);
         const shared = all.filter((each) => index.get(each[key] ?? '') === null).map(({ place }) => place);
         if (shared.length > 0)
           log.warn(
@@ -49,7 +48,7 @@ export const references = defineProcessor({
     for (const note of path?.notes ?? []) log.warn({}, `${id}: ${note}`);
     const countRow = rowCounter(context);
     const find = (row: Row) =>
-      indexes.map(({ key, index }) => index.get(MATCH_KEYS[key](row) ?? '')).find((found) => found !== undefined);
+      keys.map((key) => indexes.get(key)?.get(MATCH_KEYS[key](row) ?? '')).find((found) => found !== undefined);
 
     return {
       isPure: true,
