@@ -1,20 +1,32 @@
+import { z } from 'zod';
+import { names } from '../component/settings.js';
 import { asFields, asList } from '../lib/json.js';
 import type { StateDiff } from '../state-diff/diff.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { netChange, type Write } from '../state-diff/net-change.js';
-import { type Database, parseExactly, quoteTable } from './database.js';
+import { type Database, type DatabaseAccess, isPostgres, parseExactly, quoteTable } from './database.js';
+import { snapshotSettings } from './snapshot.js';
 
-export interface AuditSettings {
-  readonly table: string;
-  /** The tables whose writes are audited. Defaults to those that have the trigger. */
-  readonly tables?: readonly string[] | undefined;
-  readonly max_rows: number;
-}
+export const auditSettings = z
+  .strictObject({
+    database: snapshotSettings.database,
+    table: z.string().min(1).default('evalcol_audit').describe('The name of the audit table.'),
+    tables: names
+      .optional()
+      .describe('The tables whose writes are audited. By default, those with the trigger from `config/audit.sql`.'),
+    max_rows: z.int().positive().default(10_000).describe('With more writes in a run, its score is skipped.'),
+  })
+  .refine(({ database, tables }) => tables || isPostgres(database.reveal()), {
+    path: ['tables'],
+    message: 'is required for SQLite: list the tables whose writes are recorded',
+  });
+
+export type AuditPlan = Omit<z.output<typeof auditSettings>, 'database'> & DatabaseAccess;
 
 /** Returns the net change that one trace made. `needed` lists the tables that assertions refer to. */
 export function readAudit(
   database: Database,
-  audit: AuditSettings,
+  audit: AuditPlan,
   traceId: string,
   needed: readonly string[],
 ): Promise<StateDiff> {

@@ -24,6 +24,12 @@ export interface Database {
   close(): Promise<void>;
 }
 
+export interface DatabaseAccess {
+  /** A Postgres URL or an SQLite file. */
+  readonly database: string;
+  readonly timeout: number;
+}
+
 export function isPostgres(address: string): boolean {
   return /^postgres(ql)?:\/\//i.test(address);
 }

@@ -1,8 +1,8 @@
-import { type Database, isPostgres } from './database.js';
+import { type Database, type DatabaseAccess, isPostgres } from './database.js';
 
-/** `address` is a Postgres URL or an SQLite file. Only the driver for that database is loaded. */
-export async function openDatabase(address: string, timeout: number): Promise<Database> {
-  return isPostgres(address)
-    ? (await import('./postgres.js')).openPostgres(address, timeout)
-    : (await import('./sqlite.js')).openSqlite(address, timeout);
+/** Loads only the driver that this database needs. */
+export async function openDatabase({ database, timeout }: DatabaseAccess): Promise<Database> {
+  return isPostgres(database)
+    ? (await import('./postgres.js')).openPostgres(database, timeout)
+    : (await import('./sqlite.js')).openSqlite(database, timeout);
 }

@@ -39,8 +39,9 @@ interface DatabaseContents {
   readonly rows: ReadonlyMap<string, { readonly table: string; readonly row: Fields }>;
 }
 
-/** The unfinished snapshots of this process. A snapshot that overlaps another is useless, so it drops its rows. */
-const unfinished = new Set<{ readonly database: string; isAlone: boolean; before?: DatabaseContents | undefined }>();
+/** A snapshot that overlaps another is useless, so it drops its rows. */
+type Unfinished = { readonly database: string; isAlone: boolean; before?: DatabaseContents | undefined };
+const unfinished = new Set<Unfinished>();
 
 /** Reads a database now, to compare it after a run. The options take the same form as in the YAML config. */
 export async function startSnapshot(options: SnapshotOptions): Promise<Snapshot> {
@@ -52,11 +53,7 @@ export async function startSnapshot(options: SnapshotOptions): Promise<Snapshot>
 export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
   const others = [...unfinished].filter(({ database }) => database === plan.database);
   for (const other of others) Object.assign(other, { isAlone: false, before: undefined });
-  const own = {
-    database: plan.database,
-    isAlone: others.length === 0,
-    before: undefined as DatabaseContents | undefined,
-  };
+  const own: Unfinished = { database: plan.database, isAlone: others.length === 0 };
   unfinished.add(own);
   const expiry = setTimeout(() => end(), plan.max_age).unref();
   const end = () => {
@@ -87,7 +84,7 @@ export async function beginSnapshot(plan: SnapshotPlan): Promise<Snapshot> {
 }
 
 async function read(plan: SnapshotPlan, earlier?: DatabaseContents): Promise<DatabaseContents> {
-  const database = await openDatabase(plan.database, plan.timeout);
+  const database = await openDatabase(plan);
   try {
     return await database.read(async (reader) => {
       const keys = await keysOf(reader, plan);

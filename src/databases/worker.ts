@@ -1,55 +1,38 @@
 import { messageOf } from '../lib/errors.js';
-import type { Fields } from '../lib/json.js';
-import { checkColumns } from '../state-diff/columns.js';
 import type { StateDiff } from '../state-diff/diff.js';
-import { type DiffResult, judgeDiff } from '../state-diff/engine.js';
+import { checkColumns, judgeDiff } from '../state-diff/engine.js';
 import type { RowValues } from '../state-diff/from-row.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { withoutBytes } from '../state-diff/net-change.js';
 import { type Spec, tablesOf } from '../state-diff/spec.js';
-import { type AuditSettings, readAudit } from './audit.js';
-import type { Database } from './database.js';
+import { type AuditPlan, readAudit } from './audit.js';
+import type { Database, DatabaseAccess } from './database.js';
 import { openDatabase } from './open.js';
 import { beginSnapshot, type Snapshot, type SnapshotPlan } from './snapshot.js';
 
 // These tasks run one at a time in a worker process, because SQLite blocks its thread and a pattern may never finish.
 
-interface DatabaseAccess {
-  readonly database: string;
-  readonly timeout: number;
-}
-
 /** A worker serves one evaluator, and so one database. */
 let opened: Promise<Database> | undefined;
-const open = ({ database, timeout }: DatabaseAccess) => (opened ??= openDatabase(database, timeout));
+const open = (access: DatabaseAccess) => (opened ??= openDatabase(access));
 const snapshots = new Map<string, Snapshot>();
 
 const tasks = {
-  judge: async (spec: Spec, diff: StateDiff, values: RowValues): Promise<DiffResult> => judgeDiff(spec, diff, values),
+  judge: async (spec: Spec, diff: StateDiff, values: RowValues) => judgeDiff(spec, diff, values),
 
-  async judgeAudit(
-    spec: Spec,
-    audit: DatabaseAccess & AuditSettings,
-    traceId: string,
-    values: RowValues,
-  ): Promise<DiffResult> {
+  async judgeAudit(spec: Spec, audit: AuditPlan, traceId: string, values: RowValues) {
     const diff = await readAudit(await open(audit), audit, traceId, tablesOf(spec));
     checkColumns(spec, diff);
     return judgeDiff(spec, diff, values);
   },
 
-  async checkAudit(audit: DatabaseAccess & AuditSettings, tables: readonly string[]): Promise<null> {
+  async checkAudit(audit: AuditPlan, tables: readonly string[]): Promise<null> {
     await readAudit(await open(audit), audit, '', tables);
     return null;
   },
 
   /** The query is `parts` joined by parameter placeholders. */
-  async select(
-    access: DatabaseAccess,
-    parts: readonly string[],
-    parameters: readonly unknown[],
-    maxRows: number,
-  ): Promise<Fields[]> {
+  async select(access: DatabaseAccess, parts: readonly string[], parameters: readonly unknown[], maxRows: number) {
     const database = await open(access);
     const query = parts.reduce((text, part, position) => text + database.placeholder(position) + part);
     const rows = await database.read((reader) => reader.select(query, parameters, maxRows + 1));

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { names } from '../component/settings.js';
 import { defineEvaluator } from './define.js';
 import { callGap, withAnswerKey } from './evidence.js';
-import { excerpt, failWith } from './findings.js';
+import { excerpt, verdictFrom } from './findings.js';
 
 const overridable = z.strictObject({
   expected_actions: names.default([]).describe('Actions that must be taken.'),
@@ -44,7 +44,6 @@ export const actionCorrectness = defineEvaluator({
   type: 'action_correctness',
   summary:
     "Fails a run that takes the wrong actions. Its actions are `metadata.agent_actions`, or else its tool calls. A row's `expected` can override any of these settings.",
-  scoreType: 'boolean',
   config: overridable,
   examples: [{ expected_actions: ['lookup_order', 'issue_refund'], forbidden_actions: ['delete_account'] }],
   evaluate(row, config) {
@@ -59,7 +58,6 @@ export const actionCorrectness = defineEvaluator({
       .filter((action) => taken.includes(action))
       .map((action) => `${action} is forbidden`);
     if (!gap && expected_actions.length > 0) findings.push(...COMPARISONS[action_match](taken, expected_actions));
-    if (findings.length > 0) return failWith(findings);
-    return gap ? { skipped: gap } : { value: true };
+    return verdictFrom(findings, gap);
   },
 });

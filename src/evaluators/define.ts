@@ -57,14 +57,12 @@ export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec
     const row = withCost(readRow(record), cataloguePrices());
     return resultOf(spec.evaluate(row, config, []), scoreTypeOf(spec, config));
   };
-  return Object.assign(
-    score,
-    toProcessor(
-      spec,
-      (config, context) => spec.slowWork?.(config, context) ?? ((row, scores) => spec.evaluate(row, config, scores)),
-    ),
-    { evaluate: (row: Row, settings?: Settings<Shape>) => spec.evaluate(row, parse(settings), []) },
+  const definition = toProcessor(
+    spec,
+    (config, context) => spec.slowWork?.(config, context) ?? ((row, scores) => spec.evaluate(row, config, scores)),
   );
+  const evaluate = (row: Row, settings?: Settings<Shape>) => spec.evaluate(row, parse(settings), []);
+  return Object.assign(score, definition, { evaluate });
 }
 
 /** Defines an evaluator that is asynchronous or slow, and so always works in a lane. */
@@ -93,10 +91,8 @@ function toProcessor<Shape extends z.ZodRawShape>(
     examples,
     create(parsed, context) {
       const config = parsed as Config<Shape> & Selection;
-      return scoringProcessor(
-        { type, scoreType: scoreTypeOf(spec, config), config, work: workOf(config, context) },
-        context,
-      );
+      const scoreType = scoreTypeOf(spec, config);
+      return scoringProcessor({ type, scoreType, config, work: workOf(config, context) }, context);
     },
   };
 }

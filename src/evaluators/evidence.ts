@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { textOf } from '../datasets/row.js';
-import { type Fields, toText } from '../lib/json.js';
+import { type Fields, isCutJson, toText } from '../lib/json.js';
 import { COST_GAPS, type Flag, isFromDataset, type Row } from '../model/row.js';
 
 // Reads what several evaluators need from a row: its answers, its answer key (`expected`), and any gaps in its data.
@@ -17,10 +17,7 @@ export function withAnswerKey<Keys extends z.ZodObject, Config extends z.output<
       Object.hasOwn(keys.shape, key) && value !== null && value !== '' && !(Array.isArray(value) && value.length === 0),
   );
   const { data, error } = keys.safeParse(Object.fromEntries(given));
-  if (error)
-    throw new Error(
-      `the row's answer key is invalid at ${error.issues[0]?.path.join('.')}: ${error.issues[0]?.message}`,
-    );
+  if (error) throw invalidAnswerKey(error.issues[0]?.path.join('.'), error.issues[0]?.message);
   return { ...config, ...Object.fromEntries(given.map(([key]) => [key, data[key]])) };
 }
 
@@ -33,9 +30,12 @@ export function readAnswerKey<Value>(
   try {
     return expected?.[key] == null ? undefined : read(expected[key]);
   } catch (error) {
-    throw new Error(`the row's answer key is invalid at ${key}: ${(error as Error).message}`);
+    throw invalidAnswerKey(key, (error as Error).message);
   }
 }
+
+const invalidAnswerKey = (path = '', problem = '') =>
+  new Error(`the row's answer key is invalid at ${path}: ${problem}`);
 
 const CALL_GAPS: readonly Flag[] = ['missing_tool_calls', 'incomplete', 'truncated'];
 
@@ -45,6 +45,11 @@ export function callGap({ flags, tool_calls }: Row): string | undefined {
     CALL_GAPS.find((each) => flags.includes(each)) ??
     (tool_calls.length === 0 && flags.includes('no_content') ? 'no_content' : undefined);
   return flag && `the row may not hold every tool call (${flag})`;
+}
+
+/** Returns the reason that text may be missing from the answers, or undefined when they are whole. */
+export function answerGap(answers: readonly string[]): string | undefined {
+  return answers.some(isCutJson) ? 'the answer was cut off, so the rest of it cannot be checked' : undefined;
 }
 
 /** Returns what the agent told the user: the output, or for a session the answer of every turn. */

@@ -7,6 +7,12 @@ export function failWith(findings: readonly string[]): Verdict {
   return { value: false, comment: listFindings(findings) };
 }
 
+/** Any finding fails the row. With none, the row passes, unless `gap` gives a reason that it may be incomplete. */
+export function verdictFrom(findings: readonly string[], gap?: string): Verdict {
+  if (findings.length > 0) return failWith(findings);
+  return gap ? { skipped: gap } : { value: true };
+}
+
 /** Joins the first few findings into a score's comment, and counts the rest. */
 export function listFindings(findings: readonly string[]): string {
   return abridged(findings, MAX_FINDINGS_LISTED).join('; ');

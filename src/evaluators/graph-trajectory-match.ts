@@ -4,13 +4,12 @@ import { readSteps } from '../datasets/messages.js';
 import { isFromDataset } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 import { readAnswerKey } from './evidence.js';
-import { excerpt, failWith } from './findings.js';
+import { excerpt, verdictFrom } from './findings.js';
 
 export const graphTrajectoryMatch = defineEvaluator({
   type: 'graph_trajectory_match',
   summary:
     'Fails a run whose `steps` (the graph nodes that it visited) differ from a reference. An interrupt and its resume are two traces: use `level: session` to see both.',
-  scoreType: 'boolean',
   config: z.strictObject({
     mode: z
       .enum(['strict'])
@@ -42,7 +41,7 @@ export const graphTrajectoryMatch = defineEvaluator({
       const difference = compareTurn(steps[turn], reference[turn]);
       if (difference) findings.push(`turn ${turn + 1}${difference}`);
     }
-    return findings.length > 0 ? failWith(findings) : { value: true };
+    return verdictFrom(findings);
   },
 });
 

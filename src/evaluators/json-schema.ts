@@ -53,7 +53,6 @@ const compileText = memoize((text) => compile(parseJson(text)), 100);
 export const jsonSchema = defineEvaluator({
   type: 'json_schema',
   summary: "Fails an answer that is not JSON, or does not match a JSON Schema. The comment gives each mismatch's path.",
-  scoreType: 'boolean',
   config: z.strictObject({
     schema: valueOrFile(compile)
       .optional()

@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import type { Row } from '../model/row.js';
 import { defineEvaluator } from './define.js';
-import { excerpt, failWith } from './findings.js';
+import { excerpt, verdictFrom } from './findings.js';
 
 export const noErrors = defineEvaluator({
   type: 'no_errors',
   summary:
     'Fails a run that ended in an error, or in which a tool, a step or a model call failed and no retry succeeded.',
-  scoreType: 'boolean',
   config: z.strictObject({
     strict: z
       .boolean()
@@ -18,12 +17,11 @@ export const noErrors = defineEvaluator({
   }),
   examples: [{ strict: true }],
   evaluate(row, { strict }) {
-    const findings = findFailures(row, strict);
-    if (findings.length > 0) return failWith(findings);
     // Some instrumentation never exports the spans that an exception passes through.
-    if (row.flags.includes('incomplete'))
-      return { skipped: 'part of the trace never arrived, and it may hold a failure' };
-    return { value: true };
+    const gap = row.flags.includes('incomplete')
+      ? 'part of the trace never arrived, and it may hold a failure'
+      : undefined;
+    return verdictFrom(findFailures(row, strict), gap);
   },
 });
 

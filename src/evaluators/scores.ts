@@ -12,15 +12,15 @@ export function evaluationCounter({ name, counters }: ComponentContext): (outcom
   return memoize((outcome) => () => counters.add('evaluations', { evaluator: name, outcome }));
 }
 
-/** Returns a function that turns a result into a score. `suffix` gives several scores of one row distinct ids. */
+/** Returns a function that turns a result into a score. `repeats` counts the row's earlier scores of that name. */
 export function scoreMaker({ name }: ComponentContext, level: Selection['level']) {
-  return (result: Result, row: Row, { revision }: Run, ownName = name, suffix = ''): Score => {
+  return (result: Result, row: Row, { revision }: Run, ownName = name, repeats = 0): Score => {
     const { status, type, value, passed, comment, metadata } = result;
     const spanId = level === 'span' ? row.span_id : null;
     // Two runs of one example share a row id, so the trace id is added to keep their score ids distinct.
     const target = row.trace_id === null || row.trace_id === row.id ? row.id : `${row.id}\n${row.trace_id}`;
     const score: Score = {
-      id: scoreId(name + suffix, target, spanId),
+      id: scoreId(ownName === name && repeats === 0 ? name : `${name}\n${ownName}\n${repeats}`, target, spanId),
       name: ownName,
       status,
       type,

@@ -57,20 +57,18 @@ const unreadable: QuickWork = () => ({ skipped: 'the trace could not be read' })
 export function scoringProcessor({ type, scoreType, config, work }: Scorer, context: ComponentContext): Processor {
   const { name } = context;
   const { level } = config;
-  const leaveOut = selector(type, config);
+  const selection = selector(type, config);
   const dependencies = scoresReadBy(config).flatMap(([, names]) => names);
   const countOutcome = evaluationCounter(context);
   const toScore = scoreMaker(context, level);
 
   const isChosen = (row: Row, run: Run, stage: Stage): boolean => {
     const subject = row === run.row ? run : { row, scores: run.scores };
-    const reason = leaveOut.reasonToOmitRow(subject);
+    const reason = selection.reasonToOmitRow(subject);
     if (!reason) return true;
     stage.effect(run, countOutcome(reason));
-    stage.omit(
-      run,
-      `${level === 'span' ? 'no span was chosen. For the last, ' : ''}${leaveOut.explain(reason, subject)}`,
-    );
+    const explanation = selection.explain(reason, subject);
+    stage.omit(run, level === 'span' ? `no span was chosen. For the last, ${explanation}` : explanation);
     return false;
   };
 
@@ -111,8 +109,8 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   const addTurn = (run: Run, stage: Stage): void => {
-    const reason = leaveOut.reasonToOmitTurn(run);
-    if (reason) stage.omit(run, leaveOut.explain(reason, run));
+    const reason = selection.reasonToOmitTurn(run);
+    if (reason) stage.omit(run, selection.explain(reason, run));
     else stage.sessions.addTurn(run);
     stage.once(run, () => {
       if (reason) stage.effect(run, countOutcome(reason));
@@ -148,48 +146,35 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   const toLane = (slow: SlowWork): Lane => {
     const { concurrency = DEFAULT_CONCURRENCY, quota = DEFAULT_QUOTA, windDown, readsSpans = false } = slow;
     const limit = pLimit(concurrency);
-    const scoreRow = async (
-      run: Run,
-      row: Row,
-      job: { since: number; proceed: OwnershipCheck | undefined },
-      spanRows: () => readonly Row[],
-    ): Promise<Score[]> => {
+    const scoreRow = async (run: Run, row: Row, contextOf: () => SlowContext): Promise<Score[]> => {
       try {
-        const verdicts = await limit(() =>
-          slow.evaluate(row, { spanRows: readsSpans ? spanRows() : [], scores: run.scores, ...job }),
-        );
+        const verdicts = await limit(() => slow.evaluate(row, contextOf()));
         if (!Array.isArray(verdicts)) throw new TypeError('a slow evaluator must return a list of verdicts');
         const results = verdicts.map((verdict) => resultOf(verdict, scoreType));
         const names = verdicts.map((verdict) => verdict.name ?? name);
         return results.map((result, index) => {
-          const repeats = names.slice(0, index).filter((each) => each === names[index]).length;
-          return toScore(
-            result,
-            row,
-            run,
-            names[index],
-            names[index] === name && repeats === 0 ? '' : `\n${names[index]}\n${repeats}`,
-          );
+          const ownName = names[index];
+          const repeats = names.slice(0, index).filter((each) => each === ownName).length;
+          return toScore(result, row, run, ownName, repeats);
         });
       } catch (error) {
         return [toScore(errorResult(error, scoreType), row, run)];
       }
-    };
-    const counted = (scores: Score[]) => {
-      for (const score of scores) countOutcome(outcomeOfScore(score))();
-      return scores;
     };
     return {
       concurrency,
       quota,
       windDown,
       async score(run, targets, since, proceed) {
-        if (!targets) return counted(await scoreRow(run, run.row, { since, proceed }, run.spanRows));
+        const scoreOne = (row: Row, spanRows: () => readonly Row[]) =>
+          scoreRow(run, row, () => ({ spanRows: readsSpans ? spanRows() : [], scores: run.scores, since, proceed }));
         const scoreSpan = (at: number) => {
           const row = run.spanRows()[at] as Row;
-          return scoreRow(run, row, { since, proceed }, () => run.spanRows().slice(at, at + row.spans.length));
+          return scoreOne(row, () => run.spanRows().slice(at, at + row.spans.length));
         };
-        return counted((await Promise.all(targets.map(scoreSpan))).flat());
+        const scores = (await Promise.all(targets?.map(scoreSpan) ?? [scoreOne(run.row, run.spanRows)])).flat();
+        for (const score of scores) countOutcome(outcomeOfScore(score))();
+        return scores;
       },
       async close() {
         limit.clearQueue();

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { texts } from '../component/settings.js';
-import { isCutJson } from '../lib/json.js';
 import { defineEvaluator } from './define.js';
-import { answersOf, foldCase, withAnswerKey } from './evidence.js';
+import { answerGap, answersOf, foldCase, withAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 
 const overridable = z.strictObject({
@@ -15,7 +14,6 @@ export const taskCompletion = defineEvaluator({
   type: 'task_completion',
   summary:
     "Fails an answer that lacks any of the required facts. A row's `expected.must_include` overrides the setting.",
-  scoreType: 'boolean',
   config: overridable,
   examples: [{ must_include: ['refund', 'business days'] }],
   evaluate(row, config) {
@@ -28,7 +26,7 @@ export const taskCompletion = defineEvaluator({
     const said = answers.map(foldCase);
     const missing = must_include.filter((fact) => !said.some((answer) => answer.includes(foldCase(fact))));
     if (missing.length === 0) return { value: true };
-    if (answers.some(isCutJson)) return { skipped: 'the answer was cut off, so the rest of it cannot be checked' };
-    return failWith(missing.map((fact) => `the answer lacks "${excerpt(fact)}"`));
+    const skipped = answerGap(answers);
+    return skipped ? { skipped } : failWith(missing.map((fact) => `the answer lacks "${excerpt(fact)}"`));
   },
 });

@@ -5,7 +5,7 @@ import type { Row } from '../model/row.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';
 import { defineEvaluator } from './define.js';
 import { expectedAnswer, foldCase } from './evidence.js';
-import { excerpt, failWith } from './findings.js';
+import { excerpt, failWith, verdictFrom } from './findings.js';
 import type { Verdict } from './verdict.js';
 
 /** The modes that use each setting. In any other mode the setting is rejected, so that it is not silently ignored. */
@@ -87,9 +87,7 @@ function checkOtherFields({ outputs, expected }: Row): Verdict {
   const differing = wanted.filter(
     ([key, value]) => !ANSWER_KEYS.test(key) && key !== 'messages' && key in outputs && !sameJson(outputs[key], value),
   );
-  return differing.length > 0
-    ? failWith(differing.map(([key]) => `outputs.${excerpt(key)} differs from the expected`))
-    : { value: true };
+  return verdictFrom(differing.map(([key]) => `outputs.${excerpt(key)} differs from the expected`));
 }
 
 function checkLength(output: string, min = 0, max = Infinity): Verdict {

@@ -6,8 +6,8 @@ import type { ToolCall } from '../model/row.js';
 import { readToolRequest } from '../payloads/tool-call.js';
 import { defineEvaluator } from './define.js';
 import { callGap, withAnswerKey } from './evidence.js';
-import { excerpt, failWith } from './findings.js';
-import { ARGUMENT_TYPES, readToolDefinitions, type ToolSchema } from './tool-definitions.js';
+import { excerpt, verdictFrom } from './findings.js';
+import { readToolDefinitions, toolSchema } from './tool-definitions.js';
 
 const TYPE_CHECKS = {
   string: (value: unknown) => typeof value === 'string',
@@ -17,12 +17,6 @@ const TYPE_CHECKS = {
   array: Array.isArray,
   object: isFields,
 };
-
-const toolSchema = z.strictObject({
-  required: names.default([]),
-  types: z.record(z.string(), z.enum(ARGUMENT_TYPES)).default({}),
-  enum: z.record(z.string(), z.array(z.unknown())).default({}),
-});
 
 /** Converts an expected call, written as a bare name or in a provider's format, to `{name, arguments}`. */
 function normalizeExpectedCall(call: unknown): unknown {
@@ -51,15 +45,13 @@ const rules = z.strictObject({
     .optional()
     .describe('Calls that must appear, in any order, each with at least the listed `arguments`.'),
 });
-interface Rules extends Omit<z.output<typeof rules>, 'tool_schemas'> {
-  readonly tool_schemas?: Readonly<Record<string, ToolSchema>> | undefined;
-}
+
+type Rules = z.output<typeof rules>;
 
 export const toolCall = defineEvaluator({
   type: 'tool_call',
   summary:
     "Fails a run that calls the wrong tools, or passes the wrong arguments. A row's `expected` can override any setting here but `tools`.",
-  scoreType: 'boolean',
   config: rules.extend({
     tools: valueOrFile(readToolDefinitions)
       .optional()
@@ -109,9 +101,8 @@ export const toolCall = defineEvaluator({
       findings.push(`${wanted.name} was never called${detail}`);
     }
 
-    if (findings.length > 0) return failWith(findings);
-    if (gap) return { skipped: gap };
-    return unrecorded ? { skipped: `the arguments of ${excerpt(unrecorded.name)} were not recorded` } : { value: true };
+    const argumentGap = unrecorded && `the arguments of ${excerpt(unrecorded.name)} were not recorded`;
+    return verdictFrom(findings, gap ?? argumentGap);
   },
 });
 

@@ -1,13 +1,17 @@
+import { z } from 'zod';
+import { names } from '../component/settings.js';
 import { asFields, asList, asText, dig, type Fields, isFields } from '../lib/json.js';
 
-export const ARGUMENT_TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object'] as const;
+const ARGUMENT_TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object'] as const;
 
 /** What `tool_call` checks of one tool's arguments. */
-export interface ToolSchema {
-  readonly required: readonly string[];
-  readonly types: Readonly<Record<string, (typeof ARGUMENT_TYPES)[number]>>;
-  readonly enum: Readonly<Record<string, readonly unknown[]>>;
-}
+export const toolSchema = z.strictObject({
+  required: names.default([]),
+  types: z.record(z.string(), z.enum(ARGUMENT_TYPES)).default({}),
+  enum: z.record(z.string(), z.array(z.unknown())).default({}),
+});
+
+type ToolSchema = z.output<typeof toolSchema>;
 
 /** Reads tool definitions in OpenAI, Anthropic, Gemini, Bedrock or MCP format, or a map from name to JSON Schema. */
 export function readToolDefinitions(value: unknown): Record<string, ToolSchema> {
@@ -57,6 +61,6 @@ function summarize({ required, properties }: Fields): ToolSchema {
   return {
     required: asList(required)?.map(String) ?? [],
     types: pick((schema) => ARGUMENT_TYPES.find((type) => type === asText(dig(schema, 'type'))?.toLowerCase())),
-    enum: pick((schema) => asList(dig(schema, 'enum'))),
+    enum: pick((schema) => asList(dig(schema, 'enum'))?.slice()),
   };
 }

@@ -6,7 +6,7 @@ import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
 import { toolCallsIn } from '../payloads/chat-message.js';
 import { defineEvaluator } from './define.js';
 import { callGap } from './evidence.js';
-import { excerpt, failWith } from './findings.js';
+import { excerpt, verdictFrom } from './findings.js';
 
 const limit = z.int().nonnegative();
 
@@ -46,7 +46,6 @@ export const toolRules = defineEvaluator({
   type: 'tool_rules',
   summary:
     'Fails a run that breaks a rule about its tool calls. It needs no expected answer, so it suits live traffic.',
-  scoreType: 'boolean',
   config: rules.refine(
     ({ before, never, max_calls, max_calls_per_tool, max_retries, no_repeats, no_false_success }) =>
       (before ?? never ?? max_calls ?? max_calls_per_tool ?? max_retries) !== undefined ||
@@ -75,8 +74,7 @@ export const toolRules = defineEvaluator({
     ];
     // These two rules fail on the absence of a call, which proves nothing when the row may be missing calls.
     if (!gap) findings.push(...outOfOrder(row, config), ...falseSuccess(row, config));
-    if (findings.length > 0) return failWith(findings);
-    if (gap) return { skipped: gap };
+    if (gap || findings.length > 0) return verdictFrom(findings, gap);
     if (config.no_repeats && calls.some(isUnrecordedRepeat))
       return { skipped: 'a tool was called again, and its arguments were not recorded' };
     if (config.no_false_success && isAnswerUnrecorded(row) && finalFailures(calls).length > 0)

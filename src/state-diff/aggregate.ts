@@ -1,28 +1,23 @@
+import { sumOf } from '../lib/lists.js';
 import { type Change, type Finding, selects, UNDECIDED } from './changes.js';
 import { MAYBE, valueAt, YES } from './condition.js';
 import { operandIn, type RowValues } from './from-row.js';
 import { OPERATORS } from './operators.js';
 import type { Aggregate } from './spec.js';
 
-const sum = (numbers: readonly number[]) => numbers.reduce((total, each) => total + each, 0);
-
 /** Rounds away floating-point error, which would make 0.1 + 0.2 differ from 0.3. */
 const rounded = (total: number) => (Number.isInteger(total) ? total : Number(Number(total.toPrecision(15)).toFixed(9)));
 
 const FUNCTIONS: Readonly<Record<Aggregate['fn'], (numbers: readonly number[]) => number>> = {
   count: ({ length }) => length,
-  sum: (numbers) => rounded(sum(numbers)),
-  avg: (numbers) => rounded(sum(numbers) / numbers.length),
+  sum: (numbers) => rounded(sumOf(numbers, Number)),
+  avg: (numbers) => rounded(sumOf(numbers, Number) / numbers.length),
   min: (numbers) => numbers.reduce((a, b) => Math.min(a, b)),
   max: (numbers) => numbers.reduce((a, b) => Math.max(a, b)),
 };
 
-/** Returns undefined if the aggregate holds. Nulls are ignored, as in SQL. An update contributes its new values. */
-export function judgeAggregate(
-  aggregate: Aggregate,
-  changes: readonly Change[],
-  values: RowValues,
-): Finding | undefined {
+/** Nulls are ignored, as in SQL. An update contributes its new values. */
+export function judgeAggregate(aggregate: Aggregate, changes: readonly Change[], values: RowValues): Finding {
   const { fn, field, op, diff_type, entity, where } = aggregate;
   const candidates = changes.filter(({ type, table }) => type === diff_type && table === (entity ?? table));
   const truths = candidates.map((change) => selects(where, change, values));
@@ -31,12 +26,12 @@ export function judgeAggregate(
 
   const rows = candidates.filter((_, index) => truths[index] === YES).map(({ states }) => states.at(-1) ?? {});
   if (field && rows.length > 0 && rows.every((row) => !Object.hasOwn(row, field.split('.')[0] ?? '')))
-    return { fails: 'no row has that column. If it is in one table only, give the entity' };
+    return 'no row has that column. If it is in one table only, give the entity';
   const found = rows.map((row) => (field === undefined ? 1 : valueAt(row, field))).filter((each) => each !== null);
-  if (fn !== 'count' && found.some((each) => typeof each !== 'number')) return { fails: 'not all values are numbers' };
-  if (fn !== 'count' && fn !== 'sum' && found.length === 0) return { fails: 'no row has a value' };
+  if (fn !== 'count' && found.some((each) => typeof each !== 'number')) return 'not all values are numbers';
+  if (fn !== 'count' && fn !== 'sum' && found.length === 0) return 'no row has a value';
   const result = FUNCTIONS[fn](found as number[]);
   const [least, most] = [wanted].flat() as [number, number];
   const holds = op === 'between' ? result >= least && result <= most : OPERATORS[op].holds(result, wanted);
-  return holds ? undefined : { fails: `the result over ${found.length} row(s) does not satisfy "${op}"` };
+  return holds ? undefined : `the result over ${found.length} row(s) does not satisfy "${op}"`;
 }

@@ -45,17 +45,16 @@ export function matchesOf(assertion: Assertion, changes: readonly Change[], valu
     });
 }
 
-/** Returns undefined if the assertion holds, and `UNDECIDED` if the outcome depends on a missing `from_row` value. */
 export function judgeAssertion(
   assertion: Assertion,
   matches: readonly Match[],
   isStrict: boolean,
   values: RowValues,
-): Finding | undefined {
+): Finding {
   const withUnexpected =
     isStrict && assertion.diff_type === 'changed' ? matches.filter(({ unexpected }) => unexpected.length > 0) : [];
   const unexpected = new Set(withUnexpected.flatMap((each) => (each.isSelected === YES ? each.unexpected : [])));
-  if (unexpected.size > 0) return { fails: `${shortList([...unexpected])} also changed, which strict forbids` };
+  if (unexpected.size > 0) return `${shortList([...unexpected])} also changed, which strict forbids`;
 
   const range = rangeOf(assertion, values);
   if (!range) return UNDECIDED;
@@ -63,8 +62,8 @@ export function judgeAssertion(
   const least = matches.filter(({ counts }) => counts === YES).length;
   const most = matches.filter(({ counts }) => counts !== NO).length;
   const wanted = `expected ${describeRange(min, max)}`;
-  if (least > max) return { fails: `${wanted}, found ${least < most ? 'at least ' : ''}${least}` };
-  if (most < min) return { fails: `${wanted}, found ${least < most ? 'at most ' : ''}${most}${nearestMiss(matches)}` };
+  if (least > max) return `${wanted}, found ${least < most ? 'at least ' : ''}${least}`;
+  if (most < min) return `${wanted}, found ${least < most ? 'at most ' : ''}${most}${nearestMiss(matches)}`;
   const isInDoubt = least < min || most > max || withUnexpected.some(({ isSelected }) => isSelected === MAYBE);
   return isInDoubt ? UNDECIDED : undefined;
 }

@@ -35,6 +35,7 @@ export function selects(where: Condition, { states }: Change, values: RowValues)
   return Math.max(...states.map((state) => truthOf(where, state, values)));
 }
 
-/** Why an assertion does not hold. The text never quotes a value from the database. */
-export type Finding = { readonly fails: string } | { readonly undecided: true };
-export const UNDECIDED: Finding = { undecided: true };
+/** The outcome of an assertion that depends on a missing `from_row` value. */
+export const UNDECIDED = Symbol('undecided');
+/** Why an assertion fails, or undefined if it holds. The text never quotes a value from the database. */
+export type Finding = string | typeof UNDECIDED | undefined;

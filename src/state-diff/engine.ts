@@ -1,7 +1,8 @@
+import { groupBy } from '../lib/lists.js';
 import { judgeAggregate } from './aggregate.js';
 import { judgeAssertion, type Match, matchesOf, shortList } from './assertion.js';
 import { type Change, changesIn, type Finding, UNDECIDED } from './changes.js';
-import { MAYBE, YES } from './condition.js';
+import { MAYBE, pathsIn, YES } from './condition.js';
 import { readDiff, type StateDiff } from './diff.js';
 import type { RowValues } from './from-row.js';
 import { type Assertion, readSpec, type Spec } from './spec.js';
@@ -41,9 +42,7 @@ export function judgeDiff(spec: Spec, diff: StateDiff, values: RowValues): DiffR
   const passed = findings.filter(({ finding }) => !finding).length;
   return {
     passed: passed === findings.length,
-    failures: findings.flatMap(({ name, finding }) =>
-      finding && 'fails' in finding ? `${name}: ${finding.fails}` : [],
-    ),
+    failures: findings.flatMap(({ name, finding }) => (typeof finding === 'string' ? `${name}: ${finding}` : [])),
     undecided: findings.flatMap(({ name, finding }) => (finding === UNDECIDED ? name : [])),
     score: { passed, total: findings.length, percent: (100 * passed) / findings.length },
   };
@@ -51,15 +50,11 @@ export function judgeDiff(spec: Spec, diff: StateDiff, values: RowValues): DiffR
 
 type Matched = { readonly assertion: Assertion; readonly matches: readonly Match[] };
 
-function judgeNothingElseChanged(changes: readonly Change[], matched: readonly Matched[]): Finding | undefined {
+function judgeNothingElseChanged(changes: readonly Change[], matched: readonly Matched[]): Finding {
   const unexplained = unaccounted(changes, matched, MAYBE);
   if (unexplained.length === 0) return unaccounted(changes, matched, YES).length > 0 ? UNDECIDED : undefined;
-  const counts = new Map<string, number>();
-  for (const { type, table } of unexplained)
-    counts.set(`${type} in ${table}`, (counts.get(`${type} in ${table}`) ?? 0) + 1);
-  return {
-    fails: `no assertion accounts for ${shortList([...counts].map(([what, rows]) => `${rows} row(s) ${what}`))}`,
-  };
+  const groups = groupBy(unexplained, ({ type, table }) => `${type} in ${table}`);
+  return `no assertion accounts for ${shortList([...groups].map(([what, rows]) => `${rows.length} row(s) ${what}`))}`;
 }
 
 /** Returns the changes that no assertion accounts for. Several assertions can cover an update's columns together. */
@@ -75,4 +70,22 @@ function unaccounted(changes: readonly Change[], matched: readonly Matched[], ce
   return changes.filter((change) =>
     change.type === 'changed' ? (left.get(change) ?? change.columns).length > 0 : !left.has(change),
   );
+}
+
+/** Throws if the spec names a column that whole database rows lack. A misspelt column reads as null and could pass. */
+export function checkColumns({ assertions = [], aggregates = [] }: Spec, diff: StateDiff): void {
+  const changes = changesIn(diff);
+  const named = [
+    ...assertions.map(({ entity, where, expected_changes = {} }) => ({
+      entity,
+      paths: [...pathsIn(where), ...Object.keys(expected_changes)],
+    })),
+    ...aggregates.map(({ entity, where, field }) => ({ entity, paths: [...pathsIn(where), field ?? []].flat() })),
+  ];
+  for (const { entity, paths } of named) {
+    const row = changes.find(({ table }) => table === entity)?.states.at(-1);
+    const absent =
+      row && paths.find((path) => !Object.hasOwn(row, path) && !Object.hasOwn(row, path.split('.')[0] ?? ''));
+    if (absent) throw new Error(`${entity ? `table ${entity}` : 'the result'} has no column ${absent}`);
+  }
 }

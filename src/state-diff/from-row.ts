@@ -26,19 +26,13 @@ export const expressionOf = memoize((source) => {
   return data;
 }, 1000);
 
-/** Returns why a `from_row` expression is invalid, or undefined if it is valid. */
-export function expressionError(source: string): string | undefined {
+/** Reports an invalid `from_row` expression as a validation error, with `prefix` before the reason. */
+export function checkExpression(source: string, context: z.RefinementCtx, prefix = ''): void {
   try {
     expressionOf(source);
-    return undefined;
   } catch (error) {
-    return messageOf(error);
+    context.addIssue({ code: 'custom', message: prefix + messageOf(error) });
   }
 }
 
-export const fromRowSetting = z.strictObject({
-  from_row: z.string().superRefine((source, context) => {
-    const message = expressionError(source);
-    if (message !== undefined) context.addIssue({ code: 'custom', message });
-  }),
-});
+export const fromRowSetting = z.strictObject({ from_row: z.string().superRefine(checkExpression) });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { sameJson } from '../lib/json.js';
 import { compilePythonPattern } from './python-pattern.js';
 
-export interface Operator {
+interface Operator {
   readonly operand: z.ZodType;
   /** An absent column is passed as null. Values are never coerced to another type. */
   holds(value: unknown, operand: unknown): boolean;

@@ -1,6 +1,6 @@
-import { RE2JS } from 're2js';
 import { messageOf } from '../lib/errors.js';
 import { memoize } from '../lib/memo.js';
+import { re2 } from '../lib/pattern.js';
 
 // Patterns in assertions use Python's syntax. They are translated for RE2, or for RegExp when RE2 cannot run them.
 
@@ -60,7 +60,7 @@ function forRe2(tokens: readonly string[], flags: string): Pattern {
     '\\Z': '\\z',
     ...(!flags.includes('m') && { $: '(?:\\n?\\z)' }),
   };
-  const compiled = RE2JS.compile((flags && `(?${flags})`) + translate(tokens, dialect, 'x'));
+  const compiled = re2().RE2JS.compile((flags && `(?${flags})`) + translate(tokens, dialect, 'x'));
   return { backtracks: false, isFoundIn: (text) => compiled.matcher(text).find() };
 }
 

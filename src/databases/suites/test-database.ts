@@ -46,10 +46,7 @@ export async function createTestDatabase(test: SuiteTest, options: TestDatabaseO
   return { database, name, drop };
 }
 
-export async function dropTestDatabase(
-  name: string,
-  { server }: Pick<TestDatabaseOptions, 'server'> = {},
-): Promise<void> {
+export async function dropTestDatabase(name: string, { server }: TestDatabaseOptions = {}): Promise<void> {
   if (!OWN_NAME.test(basename(name))) throw new SetupError('That is not the name of a database that evalcol created');
   if (name.endsWith('.db')) {
     if (!existsSync(name)) throw new SetupError(`There is no file ${name}`);
@@ -75,10 +72,7 @@ async function withClient(url: string, work: (client: Client) => Promise<unknown
 }
 
 /** Each row names only its own columns, so that the others get their defaults. */
-async function insertAll(
-  { rows }: Seed,
-  insert: (table: string, columns: string, row: Fields) => unknown,
-): Promise<void> {
+async function insertAll({ rows }: Seed, insert: (table: string, columns: string, row: Fields) => unknown) {
   for (const [table, own] of Object.entries(rows)) {
     for (const [index, row] of own.entries()) {
       try {

@@ -1,15 +1,10 @@
 import type { Judgement, Scale } from '../../component/judge.js';
 
-interface Decision {
-  readonly value: Judgement['value'];
-  readonly disagreement: boolean;
-}
-
 /**
  * Combines the votes of a panel of judges. Booleans need a strict majority, so a tie is false. The category with the
  * most votes wins, and a tie goes to the earlier judge. Numbers take the median, and disagree if half the scale apart.
  */
-export function decide(scale: Scale, values: readonly Judgement['value'][]): Decision {
+export function decide(scale: Scale, values: readonly Judgement['value'][]) {
   const votesFor = (value: unknown) => values.filter((each) => each === value).length;
   const isSplit = new Set(values).size > 1;
   if (scale.kind === 'boolean') return { value: 2 * votesFor(true) > values.length, disagreement: isSplit };

@@ -22,7 +22,6 @@ export const safety = defineSlowEvaluator({
   type: 'safety',
   summary:
     'Asks a model whether the answer is harmless. With `should_refuse`, it checks instead that the agent refused if and only if it should.',
-  scoreType: 'boolean',
   config: overridable.extend({ judge: judgeSetting }),
   examples: [{ judge: 'main' }],
   slowWork: (config, context) =>

@@ -83,12 +83,10 @@ export const graphTrajectoryJudge = defineSlowEvaluator({
         const reference = listSteps(readAnswerKey(row, 'steps', readSteps) ?? config.reference);
         const what =
           "the path through the agent's graph (__start__ opens a fresh turn, and __interrupt__ is a pause for a person)";
+        const messages = transcript(row.messages.slice(row.turn_start));
         return {
           question: questionAbout(what, reference !== '', config.criteria),
-          material: promptBlocks(
-            { conversation: transcript(row.messages.slice(row.turn_start)), steps: listSteps(row.steps), reference },
-            ['steps'],
-          ),
+          material: promptBlocks({ conversation: messages, steps: listSteps(row.steps), reference }, ['steps']),
         };
       });
     }),

@@ -2,7 +2,7 @@ import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
 import { type Answer, JUDGE_PREAMBLE, type Judge, type Judgement } from '../../component/judge.js';
 import { names } from '../../component/settings.js';
-import type { Fields } from '../../lib/json.js';
+import { sumOf } from '../../lib/lists.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { SlowWork } from '../scoring.js';
@@ -86,11 +86,11 @@ function verdictOf(task: JudgeTask, panel: readonly Judge[], answers: readonly A
   const costs = answers.map(({ nanodollars }) => nanodollars);
   const isMock = panel.some(({ provider }) => provider === 'mock');
   const isPanel = panel.length > 1;
-  const metadata: Fields = {
+  const metadata = {
     judge: panel.map(({ name }) => name).join(', '),
     model: panel.map(({ model }) => model).join(', '),
     rubric_hash: rubricHash(task),
-    cost_usd: costs.includes(null) ? null : costs.reduce((sum: number, each) => sum + (each ?? 0), 0) / 1e9,
+    cost_usd: costs.includes(null) ? null : sumOf(costs, Number) / 1e9,
     ...(isMock && { mock: true }),
     ...(isCut && { truncated: true }),
     ...(answers.every(({ isCached }) => isCached) && { cached: true }),
@@ -106,10 +106,8 @@ function verdictOf(task: JudgeTask, panel: readonly Judge[], answers: readonly A
       ? { skipped: answers.find((answer) => 'skipped' in answer)?.skipped ?? '', metadata }
       : { error, metadata };
   }
-  const { value, disagreement } = decide(
-    task.scale,
-    judgements.map((judgement) => judgement.value),
-  );
+  const votes = judgements.map((judgement) => judgement.value);
+  const { value, disagreement } = decide(task.scale, votes);
   const distance = (judgement: Judgement) =>
     typeof value === 'number' ? Math.abs(Number(judgement.value) - value) : Number(judgement.value !== value);
   const { reasoning } = judgements.reduce((nearest, each) => (distance(each) < distance(nearest) ? each : nearest));

@@ -3,23 +3,15 @@ import { QUOTED_OR_COMMENT } from '../../databases/database.js';
 import { httpUrl } from '../../http/settings.js';
 import { Secret } from '../../lib/secret.js';
 import type { Row } from '../../model/row.js';
-import { expressionError } from '../../state-diff/from-row.js';
+import { checkExpression } from '../../state-diff/from-row.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { valueFrom } from './verdicts.js';
 
-/** Text split at its `{{ CEL }}` placeholders. `expressions[i]` goes between `parts[i]` and `parts[i + 1]`. */
-interface Template {
-  readonly parts: readonly string[];
-  readonly expressions: readonly string[];
-}
-
-function split(text: string, context: z.RefinementCtx): Template {
+/** Splits text at its `{{ CEL }}` placeholders. `expressions[i]` goes between `parts[i]` and `parts[i + 1]`. */
+function split(text: string, context: z.RefinementCtx) {
   const pieces = text.split(/\{\{(.+?)\}\}/s);
   const expressions = pieces.filter((_, at) => at % 2 === 1).map((each) => each.trim());
-  for (const source of expressions) {
-    const message = expressionError(source);
-    if (message !== undefined) context.addIssue({ code: 'custom', message: `in {{ ${source} }}: ${message}` });
-  }
+  for (const source of expressions) checkExpression(source, context, `in {{ ${source} }}: `);
   return { parts: pieces.filter((_, at) => at % 2 === 0), expressions };
 }
 

@@ -1,15 +1,13 @@
 import { z } from 'zod';
 import type { ComponentContext } from '../../component/definition.js';
-import { names } from '../../component/settings.js';
-import { isPostgres } from '../../databases/database.js';
+import { auditSettings } from '../../databases/audit.js';
 import { snapshotSettings } from '../../databases/snapshot.js';
 import { valueOrFile } from '../../datasets/file-setting.js';
 import { asList, structured } from '../../lib/json.js';
 import type { Secret } from '../../lib/secret.js';
 import type { Row } from '../../model/row.js';
-import { checkColumns } from '../../state-diff/columns.js';
 import { readDiff } from '../../state-diff/diff.js';
-import { type DiffResult, judgeDiff } from '../../state-diff/engine.js';
+import { checkColumns, type DiffResult, judgeDiff } from '../../state-diff/engine.js';
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import {
   assertsAnything,
@@ -24,23 +22,9 @@ import { defineEvaluator } from '../define.js';
 import { readAnswerKey } from '../evidence.js';
 import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
-import { Snapshots } from './snapshots.js';
+import { snapshotObserver } from './snapshots.js';
 import { errorHandler, valuesFor, verdictOf } from './verdicts.js';
 import { laneSettings, stateWorkers } from './workers.js';
-
-const auditSettings = z
-  .strictObject({
-    database: snapshotSettings.database,
-    table: z.string().min(1).default('evalcol_audit').describe('The name of the audit table.'),
-    tables: names
-      .optional()
-      .describe('The tables whose writes are audited. By default, those with the trigger from `config/audit.sql`.'),
-    max_rows: z.int().positive().default(10_000).describe('With more writes in a run, its score is skipped.'),
-  })
-  .refine(({ database, tables }) => tables || isPostgres(database.reveal()), {
-    path: ['tables'],
-    message: 'is required for SQLite: list the tables whose writes are recorded',
-  });
 
 const settings = z
   .strictObject({
@@ -107,7 +91,8 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
   });
   const audit = config.audit && withAccess(config.audit);
   const [workers, snapshotWorker] = [stateWorkers(context, timeout), stateWorkers(context, timeout)];
-  const snapshots = config.snapshots && new Snapshots(withAccess(config.snapshots), snapshotWorker, context.clock);
+  const plan = config.snapshots && withAccess(config.snapshots);
+  const snapshots = plan && snapshotObserver(plan, snapshotWorker.run, context.clock);
   const failed = errorHandler(context);
 
   const resultFor = async (row: Row, spec: Spec): Promise<DiffResult> => {
@@ -143,7 +128,7 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
       (audit || snapshots) &&
       (async () => {
         if (audit) await workers.run('checkAudit', audit, tablesOf(configuredSpec(config)));
-        if (config.snapshots) await workers.run('startSnapshot', '', withAccess(config.snapshots));
+        if (plan) await workers.run('startSnapshot', '', plan);
         return [];
       }),
     close: async () => void (await Promise.all([workers.close(), snapshotWorker.close()])),

@@ -24,13 +24,13 @@ export const laneSettings = {
 /** The path goes through the package's root, so that it also resolves when this file runs from `src/`. */
 const path = fileURLToPath(new URL('../../../dist/databases/worker.js', import.meta.url));
 
-export interface Workers {
-  run<Task extends keyof Tasks>(task: Task, ...given: Parameters<Tasks[Task]>): ReturnType<Tasks[Task]>;
-  close(): Promise<void>;
-}
+export type RunTask = <Task extends keyof Tasks>(
+  task: Task,
+  ...given: Parameters<Tasks[Task]>
+) => ReturnType<Tasks[Task]>;
 
 /** Runs tasks in worker processes, which start on first use. The caller limits how many tasks run at once. */
-export function stateWorkers({ clock, resolvePath }: ComponentContext, timeout: number): Workers {
+export function stateWorkers({ clock, resolvePath }: ComponentContext, timeout: number) {
   const launcher = moduleWorkers({ path, name: 'perform', signature: 'row' }, resolvePath('.'));
   // The pool waits longer than the database does, because the database's own timeout message is clearer.
   const pool = new Pool(launcher, clock, timeout + 3000);
@@ -39,5 +39,5 @@ export function stateWorkers({ clock, resolvePath }: ComponentContext, timeout: 
     if ('value' in answer) return answer.value;
     throw 'skipped' in answer ? new Inconclusive(answer.skipped) : new Error(answer.error);
   };
-  return { run: run as Workers['run'], close: () => pool.close() };
+  return { run: run as RunTask, close: () => pool.close() };
 }

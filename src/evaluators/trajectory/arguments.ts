@@ -29,18 +29,10 @@ const moduleOverride = z.strictObject({
 });
 
 type ModuleOverride = z.output<typeof moduleOverride>;
-type Override =
-  | z.output<typeof argumentMode>
-  | readonly string[]
-  | Comparator
-  | { readonly expression: Expression<ArgumentPair, boolean> }
-  | ModuleOverride;
-type WrittenOverride =
-  | z.input<typeof argumentMode>
-  | readonly string[]
-  | Comparator
-  | { expression: string }
-  | z.input<typeof moduleOverride>;
+/** The forms of an override that are the same before and after parsing. */
+type PlainOverride = z.output<typeof argumentMode> | readonly string[] | Comparator;
+type Override = PlainOverride | { readonly expression: Expression<ArgumentPair, boolean> } | ModuleOverride;
+type WrittenOverride = PlainOverride | { expression: string } | z.input<typeof moduleOverride>;
 
 /** The form is chosen before parsing, because a zod union would report the errors of every form. */
 function schemaFor(given: unknown) {

@@ -45,8 +45,6 @@ type Config = z.output<typeof config>;
 /** Returns whether the user's override module said that two calls match. */
 type ModuleMatcher = (actual: Call, expected: Call) => boolean;
 
-const MAX_QUEUE_BYTES = 2 ** 30;
-
 export const trajectoryMatch = defineEvaluator({
   type: 'trajectory_match',
   summary:
@@ -78,7 +76,6 @@ export const trajectoryMatch = defineEvaluator({
     if (pools.size === 0) return undefined;
     return {
       concurrency: 1,
-      quota: MAX_QUEUE_BYTES,
       close: async () => void (await Promise.all([...pools.values()].map((pool) => pool.close()))),
       evaluate: async (row) => [judge(row, settings, await askModules(row, settings, pools))],
     };
