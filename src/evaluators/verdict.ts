@@ -1,5 +1,5 @@
 import { messageOf } from '../lib/errors.js';
-import type { Fields } from '../lib/json.js';
+import { asFields, type Fields } from '../lib/json.js';
 import type { Score, ScoreType } from '../model/score.js';
 
 /** What an evaluator returns for a row: a value, the reason that the row is skipped, or an error. */
@@ -26,27 +26,36 @@ export type Result = Pick<Score, 'status' | 'type' | 'value' | 'passed' | 'comme
 
 /** Converts a verdict to a result. `type` is the evaluator's score type, used when the value does not decide it. */
 export function resultOf(verdict: Verdict, type: ScoreType): Result {
-  if (typeof verdict !== 'object' || verdict === null) throw notAVerdict(verdict);
+  checkVerdict(verdict);
   const { metadata = {} } = verdict;
-  if ('error' in verdict) return { ...errorResult(verdict.error, type), metadata };
-  if ('skipped' in verdict)
+  if ('error' in verdict && verdict.error !== undefined) return { ...errorResult(verdict.error, type), metadata };
+  if ('skipped' in verdict && verdict.skipped !== undefined)
     return { status: 'skipped', type, value: null, passed: null, comment: verdict.skipped, metadata };
-  const { value, isCategory, passed, comment = null } = verdict;
+  const { value, isCategory, passed, comment = null } = verdict as Extract<Verdict, { value: unknown }>;
   if (typeof value === 'boolean')
     return { status: 'scored', type: 'boolean', value, passed: passed ?? value, comment, metadata };
-  if (typeof value !== 'number' && typeof value !== 'string') throw notAVerdict(verdict);
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the evaluator gave ${value}`);
   const textType = (isCategory ?? type === 'categorical') ? 'categorical' : 'text';
   const valueType = typeof value === 'number' ? 'numeric' : textType;
   return { status: 'scored', type: valueType, value, passed: passed ?? null, comment, metadata };
 }
 
-/** An evaluator from a plug-in may be plain JavaScript, and may return anything. */
-function notAVerdict(returned: unknown): TypeError {
-  if (!(returned instanceof Promise))
-    return new TypeError('an evaluator must return { value }, { skipped } or { error }');
-  returned.catch(() => {});
-  return new TypeError('evaluate must not be async. For asynchronous work, use defineSlowEvaluator');
+/** An evaluator from a plug-in may be plain JavaScript. A malformed verdict must become an error, and never a score. */
+function checkVerdict(verdict: unknown): void {
+  if (verdict instanceof Promise) {
+    verdict.catch(() => {});
+    throw new TypeError('evaluate must not be async. For asynchronous work, use defineSlowEvaluator');
+  }
+  const { value, passed, comment, skipped, error, metadata } = asFields(verdict) ?? {};
+  const hasValue = typeof value === 'boolean' || typeof value === 'number' || typeof value === 'string';
+  if (!hasValue && skipped === undefined && error === undefined)
+    throw new TypeError(
+      'an evaluator must return { value }, { skipped } or { error }. A value is a boolean, a number or text',
+    );
+  if (passed != null && typeof passed !== 'boolean') throw new TypeError('passed must be true or false');
+  if (typeof (skipped ?? comment ?? '') !== 'string') throw new TypeError('comment and skipped must be text');
+  // This throws for metadata that could not be stored, such as a BigInt or a cycle.
+  if (metadata !== undefined) JSON.stringify(metadata);
 }
 
 export function errorResult(error: unknown, type: ScoreType): Result {

@@ -94,6 +94,10 @@ test('a transform whose stream never completes holds up scoring for a minute, an
 test.each([
   ['a bare boolean', () => true, 'must return { value }'],
   ['no value', () => ({ passed: true }), 'must return { value }'],
+  ['metadata that is not JSON', (row) => ({ value: false, metadata: { start: row.spans[0].start } }), 'BigInt'],
+  ['text for passed', () => ({ value: 1, passed: 'no' }), 'passed must be true or false'],
+  ['a comment that is not text', () => ({ value: false, comment: { why: 1 } }), 'must be text'],
+  ['an Error object', () => ({ error: new Error('no index') }), 'no index'],
   ['a promise', async () => ({ value: true }), 'use defineSlowEvaluator'],
   ['a promise that rejects', () => Promise.reject(new Error('late')), 'use defineSlowEvaluator'],
 ])('an evaluator that returns %s makes an error score', async (_, evaluate, said) => {
@@ -110,12 +114,15 @@ test("a line of an error's message is never logged as the place where it was thr
   const service = await serviceWith(
     map(() => {
       const error = new Error('bad row\n    at Private:1:1');
+      // Reading the stack fixes its text, which then has the old message.
+      expect(error.stack).toContain('Private');
       error.message = `while tagging: ${error.message}`;
       throw error;
     }),
   );
   await service.play(refundRun());
-  expect(service.logged(/Processor custom failed.*: Error$/)).toHaveLength(1);
+  expect(service.logged(/Processor custom failed.*: Error/)).toHaveLength(1);
+  expect(service.wholeLog()).not.toContain('Private');
 });
 
 test('a row that waits for a slow score is counted as failed once', async () => {
