@@ -19,8 +19,10 @@ export async function writeAdminFile(storage: string, admin: AdminConnection | u
   if (admin) await writeFile(fileIn(storage), JSON.stringify({ url: admin.url, token: admin.token }), { mode: 0o600 });
 }
 
-export async function readAdminFile(storage: string): Promise<AdminConnection | undefined> {
+/** Sends a request to the service that uses this storage. Returns undefined if no service answers. */
+export async function askAdmin(storage: string, path: string, request: RequestInit): Promise<Response | undefined> {
   const saved = parseJson(await readFile(fileIn(storage), 'utf8').catch(() => ''));
   const [url, token] = [asText(dig(saved, 'url')), asText(dig(saved, 'token'))];
-  return url && token ? { url, token } : undefined;
+  if (!url || !token) return undefined;
+  return fetch(url + path, { ...request, headers: { authorization: `Bearer ${token}` } }).catch(() => undefined);
 }

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Loaded, type LoadOptions, loadConfig, loadRegistry } from '../config/load.js';
+import { ConfigExcerpt } from '../config/excerpt.js';
+import { type LoadOptions, loadConfig, loadRegistry } from '../config/load.js';
+import { storageDirectory } from '../config/service-settings.js';
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
 
@@ -15,10 +17,15 @@ export function locateConfig(named: string | undefined): { readonly file: string
   return file === undefined ? { file: SHIPPED_DEFAULT, directory: process.cwd() } : { file, directory: dirname(file) };
 }
 
-export async function findConfig(
-  named: string | undefined,
-  options: LoadOptions = {},
-): Promise<Loaded & { readonly file: string }> {
+/** Finds the storage directory, even if the rest of the config has mistakes or lacks its secrets. */
+export function locateStorage(named: string | undefined) {
+  const { file, directory } = locateConfig(named);
+  const config = new ConfigExcerpt(file);
+  const settings = config.read(['service', 'storage'], { directory: storageDirectory });
+  return { config, storage: resolve(directory, settings.directory) };
+}
+
+export async function findConfig(named: string | undefined, options: LoadOptions = {}) {
   const { file, directory } = locateConfig(named);
   return { file, ...(await loadConfig(file, { directory, ...options })) };
 }

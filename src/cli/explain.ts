@@ -1,14 +1,11 @@
-import { resolve } from 'node:path';
-import { readAdminFile } from '../admin/admin-file.js';
+import { askAdmin } from '../admin/admin-file.js';
 import type { Explanation, SpanOutline } from '../admin/api.js';
 import { dollars } from '../component/settings.js';
-import { ConfigExcerpt } from '../config/excerpt.js';
-import { storageDirectory } from '../config/service-settings.js';
 import { describeAlert } from '../exporters/alert-text.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
 import { asText, dig } from '../lib/json.js';
-import { locateConfig } from './config-file.js';
+import { locateStorage } from './config-file.js';
 import { formatTable } from './table.js';
 
 const TIMEOUT_MS = 30_000;
@@ -16,26 +13,21 @@ const MAX_TEXT_LENGTH = 300;
 const MAX_SPANS = 50;
 const MAX_INDENT = 10;
 
-export async function explain(traceId: string, options: { config?: string; json?: boolean }): Promise<number> {
-  const { file, directory } = locateConfig(options.config);
-  const settings = new ConfigExcerpt(file).read(['service', 'storage'], { directory: storageDirectory });
-  const storage = resolve(directory, settings.directory);
-  const admin = await readAdminFile(storage);
-  const request = { headers: { authorization: `Bearer ${admin?.token}` }, signal: AbortSignal.timeout(TIMEOUT_MS) };
-  const reply =
-    admin && (await fetch(`${admin.url}/api/traces/${encodeURIComponent(traceId)}`, request).catch(() => undefined));
+export async function explain(traceId: string, options: { config?: string; json?: boolean }): Promise<void> {
+  const { storage } = locateStorage(options.config);
+  const path = `/api/traces/${encodeURIComponent(traceId)}`;
+  const reply = await askAdmin(storage, path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   const body: unknown = await reply?.json().catch(() => undefined);
-  if (!admin || !reply || body === undefined)
+  if (!reply || body === undefined)
     throw new SetupError(
       `No running evalcol answers for ${storage} (service.storage.directory). Start it with "evalcol run", or name its config with --config`,
     );
   if (!reply.ok)
     throw new SetupError(printable(asText(dig(body, 'error')) ?? `The admin port answered ${reply.status}`));
   const explanation = body as Explanation;
-  const page = `${admin.url}/#/traces/${explanation.trace_id}`;
+  const page = `${new URL(reply.url).origin}/#/traces/${explanation.trace_id}`;
   if (options.json) console.log(JSON.stringify(explanation));
   else console.log([...describe(explanation), '', page].map(printable).join('\n'));
-  return 0;
 }
 
 function describe(trace: Explanation): string[] {

@@ -1,15 +1,14 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { readAdminFile } from '../admin/admin-file.js';
-import { ConfigExcerpt } from '../config/excerpt.js';
-import { storageDirectory } from '../config/service-settings.js';
+import { join } from 'node:path';
+import { askAdmin } from '../admin/admin-file.js';
 import { OutboxAdmin, type QueueReport } from '../delivery/outbox-admin.js';
 import { SetupError } from '../lib/errors.js';
 import { asText, dig } from '../lib/json.js';
+import { groupBy, sumOf } from '../lib/lists.js';
 import { suggest } from '../lib/suggest.js';
 import type { Service } from '../service/service.js';
 import { openStorage, StorageInUse } from '../store/storage.js';
-import { locateConfig } from './config-file.js';
+import { locateStorage } from './config-file.js';
 import { processHost } from './host.js';
 import { formatTable } from './table.js';
 
@@ -22,11 +21,9 @@ export async function outbox(
   action: 'list' | 'retry' | 'discard',
   exporter: string | undefined,
   options: { config?: string; json?: boolean },
-): Promise<number> {
-  const { file, directory } = locateConfig(options.config);
-  const config = new ConfigExcerpt(file);
-  const storage = config.read(['service', 'storage'], { directory: storageDirectory });
-  const admin = await openAdmin(resolve(directory, storage.directory));
+): Promise<void> {
+  const { config, storage } = locateStorage(options.config);
+  const admin = await openAdmin(storage);
   try {
     if (config.isReplica && !admin.isRunning)
       throw new SetupError(
@@ -38,20 +35,14 @@ export async function outbox(
       if (!known.has(exporter))
         throw new SetupError(`There is no exporter "${exporter}". ${suggest(exporter, [...known], 'Exporters')}`);
     }
-    if (action === 'list') return print(options.json ? [JSON.stringify(queues)] : describe(queues));
+    if (action === 'list') return console.log(options.json ? JSON.stringify(queues) : describe(queues).join('\n'));
     const records = await admin.clear(action, exporter);
     const queued = `Queued ${records} record(s) again.${admin.isRunning || records === 0 ? '' : ' They go when evalcol next runs.'}`;
-    return print([
-      options.json ? JSON.stringify({ records }) : action === 'retry' ? queued : `Discarded ${records} record(s).`,
-    ]);
+    if (options.json) console.log(JSON.stringify({ records }));
+    else console.log(action === 'retry' ? queued : `Discarded ${records} record(s).`);
   } finally {
     await admin.close();
   }
-}
-
-function print(lines: readonly string[]): number {
-  process.stdout.write(`${lines.join('\n')}\n`);
-  return 0;
 }
 
 /** Opens the storage directly. If a running service has it locked, asks that service through its admin port. */
@@ -69,11 +60,9 @@ async function openAdmin(directory: string): Promise<Admin> {
     if (!(error instanceof Error && error.cause instanceof StorageInUse)) throw error;
   }
 
-  const pass = await readAdminFile(directory);
   const ask = async <Result>(action: string, exporter: string | undefined): Promise<Result> => {
     const query = exporter === undefined ? '' : `?${new URLSearchParams({ exporter })}`;
-    const request = { method: 'POST', headers: { authorization: `Bearer ${pass?.token}` } };
-    const reply = pass && (await fetch(`${pass.url}/outbox/${action}${query}`, request).catch(() => undefined));
+    const reply = await askAdmin(directory, `/outbox/${action}${query}`, { method: 'POST' });
     if (reply?.ok) return ((await reply.json()) as { result: Result }).result;
     const why = reply?.status === 503 && asText(dig(await reply.json(), 'error'));
     if (why) throw new SetupError(`The running evalcol cannot answer just now: ${why}`);
@@ -100,22 +89,18 @@ function describe(queues: readonly QueueReport[]): string[] {
 }
 
 function describeLetters({ exporter, letters }: QueueReport): string[] {
-  const reasons = [...new Set(letters.map(({ reason }) => reason))];
-  const more =
-    reasons.length > MAX_REASONS
-      ? ['', `${exporter} has ${reasons.length - MAX_REASONS} more reason(s). See --json`]
-      : [];
-  const lines = reasons.slice(0, MAX_REASONS).flatMap((reason) => {
-    const alike = letters.filter((letter) => letter.reason === reason);
+  const byReason = [...groupBy(letters, ({ reason }) => reason)];
+  const unlisted = byReason.length - MAX_REASONS;
+  const lines = byReason.slice(0, MAX_REASONS).flatMap(([reason, alike]) => {
     const ids = alike.flatMap((letter) => letter.ids);
     const { time, detail } = alike.at(-1) ?? {};
     return [
       '',
-      `${exporter}: ${alike.reduce((sum, { records }) => sum + records, 0)} rejected, last at ${time}`,
+      `${exporter}: ${sumOf(alike, ({ records }) => records)} rejected, last at ${time}`,
       `  ${reason}`,
       ...(detail ? [`  ${detail}`] : []),
       ...(ids.length > 0 ? [`  ${ids.slice(0, MAX_IDS).join(', ')}${ids.length > MAX_IDS ? ', …' : ''}`] : []),
     ];
   });
-  return [...lines, ...more];
+  return unlisted > 0 ? [...lines, '', `${exporter} has ${unlisted} more reason(s). See --json`] : lines;
 }

@@ -24,7 +24,7 @@ export function serviceCommands(program: Command): void {
     .argument('<trace-id>', 'the trace id, as 32 hex digits')
     .option(...CONFIG_OPTION)
     .option('--json', 'print the result as JSON')
-    .action(async (id, options) => exitWith((await import('../explain.js')).explain(id, options)));
+    .action(async (id, options) => (await import('../explain.js')).explain(id, options));
 
   const outbox = program.command('outbox').description('list undelivered records, and retry or discard rejected ones');
   for (const [action, summary] of [
@@ -38,6 +38,6 @@ export function serviceCommands(program: Command): void {
       .argument('[exporter]', "only this exporter's records")
       .option(...CONFIG_OPTION)
       .option('--json', 'print the result as JSON')
-      .action(async (exporter, options) => exitWith((await import('../outbox.js')).outbox(action, exporter, options)));
+      .action(async (exporter, options) => (await import('../outbox.js')).outbox(action, exporter, options));
   }
 }
