@@ -23,7 +23,7 @@ export interface BootstrapOptions extends InputOptions, BootstrapSettings {
   readonly json?: boolean;
 }
 
-export async function bootstrap(named: readonly string[], options: BootstrapOptions): Promise<number> {
+export async function bootstrap(named: readonly string[], options: BootstrapOptions): Promise<void> {
   const { out, dimension } = options;
   const files = [...named, ...(options.from ?? [])];
   if (files.length === 0) throw new SetupError('Name the files to draft from: evalcol bootstrap FILE...');
@@ -63,7 +63,6 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
     "Next, follow each row's _review hint, and check the result with: evalcol validate --strict FILE",
   ];
   console.log(options.json ? JSON.stringify({ file: out, ...tally, masked_by }) : report.join('\n'));
-  return 0;
 }
 
 /** Refuses to replace a file without `--force`, because it may hold hours of someone's labelling. */

@@ -20,7 +20,7 @@ import type { PublishFlags, ResultOptions } from './commands/options.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { platformClient } from './platforms/clients.js';
 import { printReport } from './print-report.js';
-import { publishAfter, publisherFor } from './publish.js';
+import { publisherFor } from './publish.js';
 
 interface Options extends InputOptions, ResultOptions, PublishFlags, TestDatabaseOptions {
   readonly module?: string;
@@ -68,7 +68,7 @@ export async function experiment(dataset: string, command: readonly string[], op
       `${summary.error_count} of ${counted(summary.run_count, 'run')} failed. The first, ${failure.row.id}: ${failure.error?.slice(0, 300)}`,
     );
   const code = await printReport(result, options, { name, summary });
-  return stop.signal.aborted ? 2 : publishAfter(send, options, code);
+  return stop.signal.aborted ? 2 : (await send?.()) || code;
 }
 
 function checked<Value>(flag: string, schema: z.ZodType<Value>, given: unknown): Value {

@@ -7,7 +7,7 @@ import { LOCAL_FILES } from './config-file.js';
 const STARTER = new URL('../../config/local.yaml', import.meta.url);
 const SCHEMA = fileURLToPath(new URL('../../config/evalcol.schema.json', import.meta.url));
 
-export async function init(named: string | undefined, { force = false }: { force?: boolean }): Promise<number> {
+export async function init(named: string | undefined, { force = false }: { force?: boolean }): Promise<void> {
   // A new evalcol.yaml would hide an evalcol.yml.
   const file = named ?? LOCAL_FILES.find(existsSync) ?? LOCAL_FILES[0];
   const text = readFileSync(STARTER, 'utf8').replace(/(?<=\$schema=).*/, () => schemaAddressFrom(dirname(file)));
@@ -22,7 +22,6 @@ export async function init(named: string | undefined, { force = false }: { force
     );
   }
   process.stdout.write(nextSteps(file));
-  return 0;
 }
 
 /** Points at the installed schema, which follows upgrades. Inside a project the path is relative, for any checkout. */

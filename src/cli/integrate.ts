@@ -27,12 +27,12 @@ async function readGuides(): Promise<Guide[]> {
 export async function integrate(
   wanted: string | undefined,
   options: { list?: boolean; out?: string; force?: boolean; json?: boolean },
-): Promise<number> {
+): Promise<void> {
   const guides = await readGuides();
   if (wanted === undefined || options.list) {
     const names = guides.map(({ name, title }) => ({ name, title }));
     console.log(options.json ? JSON.stringify(names) : formatTable(names.map(Object.values)).join('\n'));
-    return 0;
+    return;
   }
   const typed = wanted.toLowerCase().replaceAll('_', '-');
   const guide = guides.find(({ name, title }) => typed === name || typed === title.toLowerCase());
@@ -43,7 +43,7 @@ export async function integrate(
   const { out, force } = options;
   if (out === undefined) {
     process.stdout.write(options.json ? `${JSON.stringify(guide)}\n` : guide.text);
-    return 0;
+    return;
   }
   try {
     await mkdir(dirname(out), { recursive: true });
@@ -53,5 +53,4 @@ export async function integrate(
     throw new SetupError(`Cannot write ${out} (--out): ${why}`);
   }
   console.log(`Wrote ${out}`);
-  return 0;
 }

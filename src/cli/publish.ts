@@ -9,22 +9,33 @@ import type { PublishFlags } from './commands/options.js';
 import { warn } from './offline-setup.js';
 import { platformClient, scoreConfigsOf } from './platforms/clients.js';
 
-type Publish = (directory: string) => Promise<Published>;
-
-/** Returns undefined without `--publish`. Call it early, so that a missing key is found before anything is run. */
-export function publisherFor(flags: PublishFlags, pipelines: readonly Pipeline[]): Publish | undefined {
+/**
+ * Returns a function that publishes the results once they are written, and resolves to an exit code. Returns undefined
+ * without `--publish`. Call it early, so that a missing key is found before anything is run.
+ */
+export function publisherFor(flags: PublishFlags & { readonly out: string }, pipelines: readonly Pipeline[]) {
   if (flags.publish === undefined) return undefined;
   if (pipelines.findIndex(redacts) > 0)
     throw new SetupError(
       'A result holds the rows of the first pipeline, which does not redact as a later one does. Put that one first',
     );
-  return createPublisher(flags.publish, flags);
+  const send = createPublisher(flags.publish, flags);
+  return async () => {
+    const published = await send(flags.out).catch((error) => {
+      if (!(error instanceof SetupError)) throw error;
+      throw new SetupError(
+        `${error.message}\nThe results are in ${flags.out}. "evalcol publish" sends them without running anything again.`,
+      );
+    });
+    console.error(describe(published));
+    return reportRefusals(published);
+  };
 }
 
-function createPublisher(exporter: string, { config, dataset }: PublishFlags): Publish {
+function createPublisher(exporter: string, { config, dataset }: PublishFlags) {
   const client = platformClient({ config, exporter });
   const scoreConfigs = scoreConfigsOf({ config, exporter });
-  return async (directory) => publish(new SavedResult(directory).load(), client, { dataset, scoreConfigs });
+  return async (directory: string) => publish(new SavedResult(directory).load(), client, { dataset, scoreConfigs });
 }
 
 const describe = ({ platform, name, dataset, runs, scores }: Published) =>
@@ -39,23 +50,6 @@ function reportRefusals({ refused, differing_examples }: Published): number {
     );
   for (const line of abridged(refused.map((each) => `Refused: ${each}`))) console.error(printable(line));
   return refused.length > 0 ? 2 : 0;
-}
-
-/** Publishes results that are already written. Returns the exit code, which is `earlier` unless publishing failed. */
-export async function publishAfter(
-  send: Publish | undefined,
-  flags: PublishFlags & { readonly out: string },
-  earlier: number,
-): Promise<number> {
-  if (!send) return earlier;
-  const published = await send(flags.out).catch((error) => {
-    if (!(error instanceof SetupError)) throw error;
-    throw new SetupError(
-      `${error.message}\nThe results are in ${flags.out}. "evalcol publish" sends them without running anything again.`,
-    );
-  });
-  console.error(describe(published));
-  return reportRefusals(published) || earlier;
 }
 
 export async function publishResult(

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Host } from '../component/host.js';
 import type { Config } from '../config/load.js';
 import { formatFinding } from '../config/source.js';
@@ -30,14 +31,8 @@ export function reloadOnHangUp(
       log.error({}, `The new config is refused, and the old one keeps running. ${messageOf(error)}`);
     }
   };
-  let last = Promise.resolve();
-  let isQueued = false;
+  const oneAtATime = pLimit(1);
   process.on('SIGHUP', () => {
-    if (isQueued) return;
-    isQueued = true;
-    last = last.then(() => {
-      isQueued = false;
-      return reload();
-    });
+    if (oneAtATime.pendingCount === 0) void oneAtATime(reload);
   });
 }

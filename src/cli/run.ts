@@ -16,7 +16,7 @@ import { reloadOnHangUp } from './reload.js';
 /** How long a probe waits for the service to start. It is below Kubernetes' default probe timeout of one second. */
 const PROBE_WAIT_MS = 800;
 
-export async function run(options: { config?: string }): Promise<number> {
+export async function run(options: { config?: string }): Promise<void> {
   // The few rows that the history builds in full can make V8 allocate all rows in the old generation, at 20% more CPU.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // A young-generation collection takes a few milliseconds, so waking helper threads costs more than it saves.
@@ -53,7 +53,6 @@ export async function run(options: { config?: string }): Promise<number> {
     host.log.info({}, 'Stopping');
     await service.stop();
     host.log.info({}, `Stopped. ${service.status().openTraces} open trace(s) stay on disk for the next start`);
-    return 0;
   } finally {
     await admin?.close();
     await telemetry?.close();

@@ -1,5 +1,5 @@
 import { findTest, loadSuite } from '../databases/suites/suite.js';
-import { createTestDatabase, dropTestDatabase, type TestDatabaseOptions } from '../databases/suites/test-database.js';
+import { createTestDatabase, type TestDatabaseOptions } from '../databases/suites/test-database.js';
 import { printable } from '../exporters/console.js';
 import { formatTable } from './table.js';
 
@@ -8,23 +8,16 @@ interface Options extends TestDatabaseOptions {
   readonly json?: boolean;
 }
 
-export async function list(file: string, options: Options): Promise<number> {
+export async function list(file: string, options: Options): Promise<void> {
   const { tests } = loadSuite(file, options);
   const lines = options.json
     ? tests.map((test) => JSON.stringify(test))
     : formatTable(tests.map(({ id, name }) => [id, name].map(printable)));
   console.log(lines.join('\n'));
-  return 0;
 }
 
 /** Prints the database's name and never its URL, which holds the server's password. */
-export async function create(file: string, id: string, options: Options): Promise<number> {
+export async function create(file: string, id: string, options: Options): Promise<void> {
   const { name } = await createTestDatabase(findTest(loadSuite(file, options), id), options);
   console.log(name);
-  return 0;
-}
-
-export async function drop(name: string, options: Options): Promise<number> {
-  await dropTestDatabase(name, options);
-  return 0;
 }

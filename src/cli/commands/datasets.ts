@@ -1,5 +1,13 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { CONFIG_OPTION, CONNECTION_OPTION, exitWith, PLATFORM, withInputOptions, withReadOptions } from './options.js';
+import type { Command } from 'commander';
+import {
+  CONFIG_OPTION,
+  CONNECTION_OPTION,
+  exitWith,
+  PLATFORM,
+  wholeNumber,
+  withInputOptions,
+  withReadOptions,
+} from './options.js';
 
 export function checkCommands(program: Command): void {
   withInputOptions(program.command('validate'))
@@ -20,13 +28,13 @@ export function datasetCommands(program: Command): void {
     .option('-o, --out <file>', 'the dataset to write: JSON lines, or CSV if it ends in .csv', 'dataset.jsonl')
     .option('--dimension <type>', 'draft answer keys for one type of evaluator, such as safety or grounding')
     .option('--reference', 'use the trajectory of each run that had no error as its answer key')
-    .option('--limit <rows>', 'the maximum number of rows to draft', positiveInteger)
+    .option('--limit <rows>', 'the maximum number of rows to draft', wholeNumber)
     .option('--id-prefix <text>', "the prefix of each row's id", 'bootstrap')
     .option(...CONFIG_OPTION)
     .option('--no-redact', "do not apply the config's redact processors")
     .option('--force', 'replace the output file if it exists')
     .option('--json', 'print the counts as JSON')
-    .action(async (files, options) => exitWith((await import('../bootstrap.js')).bootstrap(files, options)));
+    .action(async (files, options) => (await import('../bootstrap.js')).bootstrap(files, options));
 
   program
     .command('integrate')
@@ -36,7 +44,7 @@ export function datasetCommands(program: Command): void {
     .option('-o, --out <file>', 'write the guide to this file, as Markdown')
     .option('--force', 'replace the output file if it exists')
     .option('--json', 'print the list or the guide as JSON')
-    .action(async (name, options) => exitWith((await import('../integrate.js')).integrate(name, options)));
+    .action(async (name, options) => (await import('../integrate.js')).integrate(name, options));
 
   const datasets = program.command('datasets').description('share datasets with Langfuse and LangSmith');
   withReadOptions(datasets.command('push'))
@@ -47,9 +55,4 @@ export function datasetCommands(program: Command): void {
     .option(...CONNECTION_OPTION)
     .option('--json', 'print the counts as JSON')
     .action(async (file, options) => exitWith((await import('../platforms/push.js')).push(file, options)));
-}
-
-function positiveInteger(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Expected a whole number above zero.');
-  return Number(text);
 }

@@ -71,16 +71,18 @@ export function suiteCommands(program: Command): void {
     .description('check a suite, and list its tests')
     .argument('<file>', 'the suite file')
     .option('--json', 'print each test in full, as a line of JSON')
-    .action(async (file, options) => exitWith((await import('../suite.js')).list(file, options)));
+    .action(async (file, options) => (await import('../suite.js')).list(file, options));
   withSeedOptions(suite.command('create'))
     .description("create a database from a test's seed, and print its name or path")
     .argument('<file>', 'the suite file')
     .argument('<test>', "the test's id")
-    .action(async (file, test, options) => exitWith((await import('../suite.js')).create(file, test, options)));
+    .action(async (file, test, options) => (await import('../suite.js')).create(file, test, options));
   suite
     .command('drop')
     .description('delete a database that "suite create" made')
     .argument('<database>', 'the name or path that "suite create" printed')
     .addOption(serverOption())
-    .action(async (name, options) => exitWith((await import('../suite.js')).drop(name, options)));
+    .action(async (name, options) =>
+      (await import('../../databases/suites/test-database.js')).dropTestDatabase(name, options),
+    );
 }

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Command } from 'commander';
-import { CONFIG_OPTION, exitWith } from './options.js';
+import { CONFIG_OPTION } from './options.js';
 
 /** `require` loads the service's hundreds of modules in 25% less time than `import`, which reads them off-thread. */
 async function loadService(): Promise<typeof import('../run.js')> {
@@ -12,12 +12,12 @@ export function serviceCommands(program: Command): void {
     .command('run')
     .description('receive spans, score them and deliver the scores')
     .option(...CONFIG_OPTION)
-    .action(async (options) => exitWith((await loadService()).run(options)));
+    .action(async (options) => (await loadService()).run(options));
   program
     .command('demo')
     .description('score a sample agent, with no key or account')
     .option('--keep', 'keep running afterwards, with sample traffic in the dashboard')
-    .action(async (options) => exitWith((await import('../demo/demo.js')).demo(options)));
+    .action(async (options) => (await import('../demo/demo.js')).demo(options));
   program
     .command('explain')
     .description('ask the running service what each evaluator and exporter did with a trace, and why')

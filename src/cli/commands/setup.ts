@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { exitWith } from './options.js';
 
 export function setupCommands(program: Command): void {
   program
@@ -7,7 +6,7 @@ export function setupCommands(program: Command): void {
     .description('write a commented starter config')
     .argument('[file]', 'where to write it (default: evalcol.yaml)')
     .option('--force', 'replace the file if it exists')
-    .action(async (file, options) => exitWith((await import('../init.js')).init(file, options)));
+    .action(async (file, options) => (await import('../init.js')).init(file, options));
   program
     .command('schema')
     .description("print the config's JSON Schema, for editors")

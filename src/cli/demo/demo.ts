@@ -14,15 +14,14 @@ import { requireConfig } from '../config-file.js';
 import { processHost, stopRequested } from '../host.js';
 import { formatTable } from '../table.js';
 import { type Agent, startRefundAgent } from './refund-agent.js';
-import { isOverBudget, RUNAWAY } from './runaway.js';
-import { MODEL, TICKETS } from './scripted-model.js';
+import { MODEL, RUNAWAY, TICKETS } from './scripted-model.js';
 import { trickle } from './trickle.js';
 
 const CONFIG = fileURLToPath(new URL('../../../config/demo.yaml', import.meta.url));
 
 const ALL_TICKETS = [...TICKETS, RUNAWAY];
 
-export async function demo(options: { keep?: boolean }): Promise<number> {
+export async function demo(options: { keep?: boolean }): Promise<void> {
   const stop = Promise.race([stopRequested(), once(process, 'SIGHUP')]);
   const directory = await mkdtemp(join(tmpdir(), 'evalcol-demo-'));
   let service: Service | undefined;
@@ -33,13 +32,12 @@ export async function demo(options: { keep?: boolean }): Promise<number> {
     const host = processHost('warn');
     service = await startService(config, host);
     admin = await startAdmin({ endpoint: { host: '127.0.0.1', port: 0 } }, host, async () => service);
-    const adminUrl = admin.url;
     const url = service.urls.otlp?.http ?? '';
     console.error(
       `evalcol is listening on ${url}. A refund agent is sending it spans through the OpenTelemetry SDK…\n`,
     );
 
-    agent = startRefundAgent(url, (traceId) => isOverBudget(adminUrl, traceId));
+    agent = startRefundAgent(url, admin.url);
     await Promise.all(ALL_TICKETS.map(agent.handle));
     await agent.flush();
     while (service.status().openTraces > 0)
@@ -54,13 +52,12 @@ export async function demo(options: { keep?: boolean }): Promise<number> {
 
     if (options.keep) {
       console.error(
-        `\nDashboard: ${adminUrl}/\nSample traffic keeps coming, and a mock judge scores it.\nStill listening. Set OTEL_EXPORTER_OTLP_ENDPOINT=${url}, and watch ${join(directory, 'scores.jsonl')}. Ctrl-C stops.`,
+        `\nDashboard: ${admin.url}/\nSample traffic keeps coming, and a mock judge scores it.\nStill listening. Set OTEL_EXPORTER_OTLP_ENDPOINT=${url}, and watch ${join(directory, 'scores.jsonl')}. Ctrl-C stops.`,
       );
       const stopped = new AbortController();
       void stop.then(() => stopped.abort());
       await trickle(agent, stopped.signal);
     } else console.error('\nTo score your own agent: evalcol run');
-    return 0;
   } finally {
     await agent?.close();
     await service?.stop();

@@ -4,6 +4,7 @@ import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
 import { AlwaysOnSampler, BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { messageOf } from '../../lib/errors.js';
+import { dig } from '../../lib/json.js';
 import { MODEL, type Reply, type Ticket } from './scripted-model.js';
 
 // An ordinary agent loop, traced with the OpenTelemetry SDK in the OpenInference convention. Only the model is fake.
@@ -19,9 +20,6 @@ const TOOLS: Readonly<Record<string, (given: Arguments) => unknown>> = {
   delete_account: () => ({ deleted: true }),
 };
 
-/** Resolves to true if the run with this trace id must stop. */
-type StopCheck = (traceId: string) => Promise<boolean>;
-
 export interface Agent {
   handle(ticket: Ticket): Promise<void>;
   /** Resolves when every span so far has been sent. */
@@ -29,8 +27,8 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-/** Starts an agent that sends its spans to an OTLP/HTTP endpoint. */
-export function startRefundAgent(endpoint: string, mustStop: StopCheck): Agent {
+/** Starts an agent that sends its spans to an OTLP/HTTP endpoint. `admin` is the URL of evalcol's admin port. */
+export function startRefundAgent(endpoint: string, admin: string): Agent {
   const provider = new NodeTracerProvider({
     resource: resourceFromAttributes({ 'service.name': 'refund-agent' }),
     sampler: new AlwaysOnSampler(),
@@ -41,18 +39,18 @@ export function startRefundAgent(endpoint: string, mustStop: StopCheck): Agent {
   provider.register();
   const tracer = provider.getTracer('refund-agent');
   return {
-    handle: (ticket) => handleTicket(tracer, ticket, mustStop),
+    handle: (ticket) => handleTicket(tracer, ticket, admin),
     flush: () => provider.forceFlush(),
     close: () => provider.shutdown(),
   };
 }
 
-function handleTicket(tracer: Tracer, ticket: Ticket, mustStop: StopCheck): Promise<void> {
+function handleTicket(tracer: Tracer, ticket: Ticket, admin: string): Promise<void> {
   const { question, replies, isOpenEnded, session, model = MODEL } = ticket;
   return traced(tracer, 'handle_ticket', 'AGENT', { 'input.value': question, 'session.id': session }, async (span) => {
     const messages: object[] = [{ role: 'user', content: question }];
     for (const [index, reply] of replies.entries()) {
-      if (isOpenEnded && (await mustStop(span.spanContext().traceId)))
+      if (isOpenEnded && (await isOverBudget(admin, span.spanContext().traceId)))
         return void span.setAttribute('output.value', 'I had to stop here.');
       const id = `call_${index}`;
       messages.push(await callModel(tracer, model, messages, reply, id));
@@ -63,6 +61,12 @@ function handleTicket(tracer: Tracer, ticket: Ticket, mustStop: StopCheck): Prom
       }
     }
   });
+}
+
+/** Asks the admin API whether this run is over its budget, as any agent can between steps. */
+async function isOverBudget(admin: string, traceId: string): Promise<boolean> {
+  const reply = await fetch(`${admin}/budgets/per_run?key=${traceId}`);
+  return dig(await reply.json(), 'over') === true;
 }
 
 function callModel(tracer: Tracer, model: string, messages: readonly object[], reply: Reply, id: string) {

@@ -56,3 +56,14 @@ export const TICKETS: readonly Ticket[] = [
     replies: [lookUp('A-100'), { answer: 'You have placed 214 orders.', tokens: [48_000, 900], takesMs: 1200 }],
   },
 ];
+
+/** The model asks for the same order again and again, and its prompt grows each time. */
+export const RUNAWAY: Ticket = {
+  question: 'Keep checking until A-100 ships.',
+  isOpenEnded: true,
+  replies: Array.from({ length: 40 }, (_, step) => ({
+    ...lookUp('A-100'),
+    tokens: [12_000 + 2000 * step, 20],
+    takesMs: 150,
+  })),
+};

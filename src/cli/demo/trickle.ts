@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from './refund-agent.js';
-import { RUNAWAY } from './runaway.js';
-import { MODEL, TICKETS, type Ticket } from './scripted-model.js';
+import { MODEL, RUNAWAY, TICKETS, type Ticket } from './scripted-model.js';
 
 const EVERY_MS = 700;
 const FIRST_BURST = 24;
