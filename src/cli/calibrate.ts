@@ -1,17 +1,16 @@
 import { SetupError } from '../lib/errors.js';
 import { Calibrator, type EvaluatorRef } from '../offline/calibrate/calibration.js';
-import { columnLabels, type LabelRules, type Labels, langfuseLabels } from '../offline/calibrate/labels.js';
 import {
-  addNewScores,
-  addSavedScores,
   calibrationConfig,
   chooseEvaluators,
   evaluatorsOfConfig,
   evaluatorsOfResult,
-} from '../offline/calibrate/sources.js';
+} from '../offline/calibrate/evaluators.js';
+import { columnLabels, type LabelRules, type Labels, langfuseLabels } from '../offline/calibrate/labels.js';
 import { describeCalibration } from '../offline/calibrate/wording.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
 import { isResultsDirectory, SavedResult } from '../offline/saved-result.js';
+import { scoreAndReport } from '../offline/score-and-report.js';
 import { factLine, judgeCost } from '../offline/scorecard/wording.js';
 import { dryRunInputs } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
@@ -43,9 +42,8 @@ export function calibrate(paths: readonly string[], options: CalibrateOptions): 
 async function calibrateSaved(directory: string, options: CalibrateOptions): Promise<number> {
   const result = new SavedResult(directory);
   const chosen = chooseEvaluators(evaluatorsOfResult(result), options.evaluator);
-  const labels = await labelsFor(chosen, options);
-  const calibrator = new Calibrator(labels, chosen, options.show);
-  addSavedScores(result, labels, calibrator, chosen);
+  const calibrator = new Calibrator(await labelsFor(chosen, options), chosen, options.show);
+  calibrator.addSaved(result);
   return report(calibrator, result.scorecard.evaluators, { judge_spend_usd: 0, judge_unpriced_scores: 0 }, options);
 }
 
@@ -62,7 +60,8 @@ async function calibrateFiles(files: readonly string[], options: CalibrateOption
   const host = offlineHost();
   if (options.dryRun) return dryRunInputs(inputs, config, host, options.json ?? false).then(() => 0);
   const calibrator = new Calibrator(labels, chosen, options.show);
-  const { evaluators, judge_spend_usd, judge_unpriced_scores } = await addNewScores(inputs, config, host, calibrator);
+  const { scorecard } = await scoreAndReport({ inputs, config, host, onUpdates: (runs) => calibrator.addRuns(runs) });
+  const { evaluators, judge_spend_usd, judge_unpriced_scores } = scorecard;
   return report(calibrator, evaluators, { judge_spend_usd, judge_unpriced_scores }, options);
 }
 
@@ -80,8 +79,8 @@ async function report(
   if (calibrator.isEmpty) throw new SetupError(whyNoLabels(options));
   const calibration = calibrator.finish(sections, options.minKappa);
   if (sections.some(({ judge }) => judge?.mock)) warn("a mock judge's verdicts mean nothing");
-  const passages = [...describeCalibration(calibration), { lines: judgeCost(spend).map(factLine) }];
-  await printSummary('Calibration', passages, options.json ? { ...calibration, ...spend } : undefined);
+  const blocks = [...describeCalibration(calibration), { lines: judgeCost(spend).map(factLine) }];
+  await printSummary('Calibration', blocks, options.json ? { ...calibration, ...spend } : undefined);
   return options.gate && !calibration.trusted ? 1 : 0;
 }
 

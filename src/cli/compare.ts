@@ -2,7 +2,7 @@ import type { PlannedCall } from '../judges/dry-run.js';
 import { SetupError } from '../lib/errors.js';
 import { compareResults } from '../offline/compare/comparison.js';
 import { loneJudge } from '../offline/compare/lone-judge.js';
-import { judgePairs, type Pairwise } from '../offline/compare/pairwise.js';
+import { judgePairs, type Pairwise, type PairwiseSettings } from '../offline/compare/pairwise.js';
 import { type PairBy, type Slots, slotsOf } from '../offline/compare/slots.js';
 import { describeComparison } from '../offline/compare/wording.js';
 import { StagedFiles } from '../offline/output.js';
@@ -12,7 +12,7 @@ import { dryRun } from './dry-run.js';
 import { offlineConfig, offlineHost, warn } from './offline-setup.js';
 import { printSummary } from './terminal.js';
 
-export interface CompareOptions {
+export interface CompareOptions extends Omit<PairwiseSettings, 'judge' | 'mask'> {
   readonly by: PairBy;
   readonly show: number;
   readonly gate?: boolean;
@@ -20,9 +20,6 @@ export interface CompareOptions {
   readonly json?: boolean;
   readonly judge?: string;
   readonly config?: string;
-  readonly criteria?: string;
-  readonly maxPairs: number;
-  readonly seed: string;
   readonly dryRun?: boolean;
 }
 
@@ -40,13 +37,13 @@ export async function compare(baselinePath: string, currentPath: string, options
 
   const drafts = await StagedFiles.open(markdown === undefined || options.dryRun ? [] : [markdown]);
   try {
-    const pairwise = slots && judge !== undefined ? await askJudge(judge, baseline, current, slots, options) : null;
+    const pairwise = slots && judge !== undefined ? await askJudge(judge, slots, options) : null;
     if (options.dryRun) return 0;
     const title = `${currentPath} against ${baselinePath}`;
-    const passages = describeComparison(comparison, pairwise, show);
-    if (markdown !== undefined) await drafts.append(markdown, blocksToMarkdown(title, passages));
+    const blocks = describeComparison(comparison, pairwise, show);
+    if (markdown !== undefined) await drafts.append(markdown, blocksToMarkdown(title, blocks));
     await drafts.publish();
-    await printSummary(title, passages, options.json ? { ...comparison, pairwise } : undefined);
+    await printSummary(title, blocks, options.json ? { ...comparison, pairwise } : undefined);
     if (pairwise?.preferences.length === 0 && pairwise.unanswered.length > 0)
       throw new SetupError(`Judge ${judge} gave no verdict on any pair`);
     return options.gate && comparison.regressions.length > 0 ? 1 : 0;
@@ -56,21 +53,12 @@ export async function compare(baselinePath: string, currentPath: string, options
 }
 
 /** Returns null for a dry run. */
-async function askJudge(
-  name: string,
-  baseline: SavedResult,
-  current: SavedResult,
-  slots: Slots,
-  options: CompareOptions,
-): Promise<Pairwise | null> {
-  const { criteria, seed, maxPairs: mostPairs } = options;
+async function askJudge(name: string, slots: Slots, options: CompareOptions): Promise<Pairwise | null> {
   const config = await offlineConfig(options.config, { onlyJudge: name, dryRun: options.dryRun });
   const host = offlineHost();
   const ask = async (onPlannedCall?: (call: PlannedCall) => void) => {
     const { judge, mask } = loneJudge(config, name, host, onPlannedCall);
-    return judgePairs(baseline, current, slots, { judge, mask, criteria, seed, maxPairs: mostPairs }).finally(() =>
-      judge.close(),
-    );
+    return judgePairs(slots, { ...options, judge, mask }).finally(() => judge.close());
   };
   if (!options.dryRun) return ask();
   await dryRun(config, ask, options.json ?? false);

@@ -15,7 +15,7 @@ import {
   summaryFacts,
 } from '../offline/scorecard/wording.js';
 import { warn } from './offline-setup.js';
-import { addStepSummary, printPassages } from './terminal.js';
+import { addStepSummary, printBlocks } from './terminal.js';
 
 /** Prints a report, adds it to GitHub's step summary and returns the exit code. `extra` is merged into its JSON. */
 export async function printReport(
@@ -29,7 +29,7 @@ export async function printReport(
   await addStepSummary(toStepSummary(scorecard));
   if (json) console.log(JSON.stringify({ ...scorecard, files, exports, ...extra }));
   else
-    printPassages([
+    printBlocks([
       { table: overview(scorecard) },
       { lines: notesOn(scorecard) },
       { table: percentiles(scorecard) },

@@ -5,9 +5,9 @@ import { blocksToMarkdown, type ReportBlock } from '../offline/report-block.js';
 import { warn } from './offline-setup.js';
 import { formatTable } from './table.js';
 
-/** Prints passages, indenting what is under each heading. */
-export function printPassages(passages: readonly ReportBlock[]): void {
-  const texts = passages.map(({ heading, table = [], lines = [] }) => {
+/** Prints blocks, indenting what is under each heading. */
+export function printBlocks(blocks: readonly ReportBlock[]): void {
+  const texts = blocks.map(({ heading, table = [], lines = [] }) => {
     const body = [...formatTable(table.map((cells) => cells.map(printable))), ...lines];
     return (heading === undefined ? body : [heading, ...body.map((line) => `  ${line}`)]).map(escapeForCi).join('\n');
   });
@@ -30,14 +30,14 @@ export async function addStepSummary(markdown: string): Promise<void> {
     );
 }
 
-/** Prints the passages, or `json` if given. Passages that quote no row are also added to GitHub's step summary. */
+/** Prints the blocks, or `json` if given. Blocks that quote no row are also added to GitHub's step summary. */
 export async function printSummary(
   title: string,
-  passages: readonly ReportBlock[],
+  blocks: readonly ReportBlock[],
   json: object | undefined,
 ): Promise<void> {
-  const shareable = passages.filter(({ isPrivate }) => !isPrivate);
+  const shareable = blocks.filter(({ isPrivate }) => !isPrivate);
   await addStepSummary(blocksToMarkdown(title, shareable));
   if (json) console.log(JSON.stringify(json));
-  else printPassages(passages);
+  else printBlocks(blocks);
 }

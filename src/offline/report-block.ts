@@ -1,3 +1,4 @@
+import { count } from './format.js';
 import { markdownList, markdownPage, markdownTable, markdownText } from './markup.js';
 
 export type Table = readonly (readonly string[])[];
@@ -11,10 +12,16 @@ export interface ReportBlock {
   readonly isPrivate?: boolean;
 }
 
-export function blocksToMarkdown(title: string, passages: readonly ReportBlock[]): string {
+/** Returns a private block that lists `lines` and counts the rest of `total`, or no block if there is nothing to list. */
+export function privateList(heading: string, lines: readonly string[], total = lines.length): ReportBlock[] {
+  const rest = total > lines.length ? [`and ${count(total - lines.length)} more (--show)`] : [];
+  return total === 0 ? [] : [{ heading, lines: [...lines, ...rest], isPrivate: true }];
+}
+
+export function blocksToMarkdown(title: string, blocks: readonly ReportBlock[]): string {
   return markdownPage([
     `## ${markdownText(title)}`,
-    ...passages.flatMap(({ heading, table, lines = [] }) => [
+    ...blocks.flatMap(({ heading, table, lines = [] }) => [
       heading !== undefined && `**${markdownText(heading)}**`,
       table !== undefined && markdownTable(table),
       markdownList(lines),

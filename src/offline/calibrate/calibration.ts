@@ -1,6 +1,8 @@
+import { sumOf } from '../../lib/lists.js';
 import type { Row } from '../../model/row.js';
+import type { Run } from '../../model/run.js';
 import { count, counted, figure } from '../format.js';
-import type { SavedScore } from '../saved-result.js';
+import type { SavedResult, SavedRow, SavedScore } from '../saved-result.js';
 import { Frequencies, totalCount } from '../scorecard/frequencies.js';
 import { quoteMasked, quoteScore, quoteUnmasked } from '../scorecard/quotes.js';
 import { type GateVerdict, labelOf, type QuotedScore, type ReasonCount, type Section } from '../scorecard/scorecard.js';
@@ -54,20 +56,35 @@ const emptyTally = (): LabelTally => ({
 /** Compares the verdicts of the chosen evaluators with human labels, one score at a time. */
 export class Calibrator {
   readonly #labels: Labels;
-  /** Maps an evaluator's name to its type. */
-  readonly #chosen: ReadonlyMap<string, string | null>;
+  readonly #chosen: readonly EvaluatorRef[];
   readonly #maxListed: number;
   readonly #tallies = new Map<string, LabelTally>();
 
   constructor(labels: Labels, chosen: readonly EvaluatorRef[], maxListed: number) {
     this.#labels = labels;
-    this.#chosen = new Map(chosen.map(({ evaluator, type }) => [evaluator, type]));
+    this.#chosen = chosen;
     this.#maxListed = maxListed;
   }
 
-  add(score: SavedScore, row: LabelledRow | undefined): void {
+  /** Adds the scores of an earlier run. Only the rows that have a label are held in memory. */
+  addSaved(result: SavedResult): void {
+    const labelled = new Map<string, SavedRow>();
+    for (const row of result.rows())
+      if (this.#chosen.some(({ name }) => this.#labels(name, { kind: 'trace', id: row.trace_id, row }) !== undefined))
+        labelled.set(row.id, row);
+    for (const score of result.scores()) this.#add(score, labelled.get(score.row_id));
+  }
+
+  addRuns(runs: readonly Run[]): void {
+    for (const { row, spanRows, scores } of runs)
+      for (const score of scores)
+        this.#add(score, score.span_id === null ? row : spanRows().find(({ span_id }) => span_id === score.span_id));
+  }
+
+  #add(score: SavedScore, row: LabelledRow | undefined): void {
     const { name, evaluator = name, status, passed, comment } = score;
-    const label = this.#chosen.has(evaluator) ? this.#labels(name, subjectOf(score, row)) : undefined;
+    const chosen = this.#chosen.find((each) => each.evaluator === evaluator);
+    const label = chosen && this.#labels(name, subjectOf(score, row));
     if (label === undefined) return;
     const tally = this.#tallies.get(labelOf(score)) ?? emptyTally();
     this.#tallies.set(labelOf(score), tally);
@@ -77,7 +94,7 @@ export class Calibrator {
     else {
       tally.confusion[cellOf(passed, label)]++;
       if (passed === label || tally.disagreements.length >= this.#maxListed) return;
-      const quote = this.#chosen.get(evaluator) === 'pii' ? quoteMasked : quoteUnmasked;
+      const quote = chosen?.type === 'pii' ? quoteMasked : quoteUnmasked;
       tally.disagreements.push({ ...quoteScore(score, row, quote), judge_passed: passed, people_passed: label });
     }
   }
@@ -89,7 +106,7 @@ export class Calibrator {
   /** `sections` come from the run's scorecard, so that an evaluator with no labelled row is still reported. */
   finish(sections: readonly EvaluatorRef[], minKappa: number): Calibration {
     const evaluators = sections
-      .filter(({ evaluator }) => this.#chosen.has(evaluator))
+      .filter(({ evaluator }) => this.#chosen.some((each) => each.evaluator === evaluator))
       .map((section): JudgeCalibration => {
         const name = labelOf(section);
         const { confusion, unanswered, split, disagreements } = this.#tallies.get(name) ?? emptyTally();
@@ -100,7 +117,7 @@ export class Calibrator {
         const [verdict, verdict_reason] = agreementVerdict(figures, totalCount(reasons), minKappa);
         return { name, verdict, verdict_reason, ...figures, unanswered: reasons, split_labels: split, disagreements };
       });
-    const total = (cell: keyof Confusion) => evaluators.reduce((sum, each) => sum + each[cell], 0);
+    const total = (cell: keyof Confusion) => sumOf(evaluators, (each) => each[cell]);
     return {
       schema_version: 1,
       min_kappa: minKappa,

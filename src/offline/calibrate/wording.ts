@@ -1,6 +1,6 @@
 import { count, counted, excerpt, figure, percent } from '../format.js';
-import type { ReportBlock } from '../report-block.js';
-import { totalCount } from '../scorecard/frequencies.js';
+import { privateList, type ReportBlock } from '../report-block.js';
+import { reasonLines, totalCount } from '../scorecard/frequencies.js';
 import { locationOf } from '../scorecard/wording.js';
 import type { Calibration, Disagreement, JudgeCalibration } from './calibration.js';
 
@@ -19,18 +19,11 @@ function figuresLine({ pairs, kappa, accuracy, sensitivity, specificity }: Calib
 
 function describeJudge(judge: JudgeCalibration): ReportBlock[] {
   const { name, verdict, verdict_reason, pairs, tp, fp, tn, fn, unanswered, split_labels, disagreements } = judge;
-  const unlisted = fp + fn - disagreements.length;
   const notes = [
     figuresLine(judge),
     pairs > 0 && pairs < FEW_PAIRS && 'With so few rows, kappa is rough',
     split_labels > 0 && `${counted(split_labels, 'row')} left out, since people were evenly split`,
     unanswered.length > 0 && `${counted(totalCount(unanswered), 'labelled row')} got no verdict`,
-  ];
-  const disagreementLines = disagreements.map(disagreementLine);
-  if (unlisted > 0) disagreementLines.push(`and ${count(unlisted)} more (--show)`);
-  const lists: ReportBlock[] = [
-    { heading: 'No verdict', lines: unanswered.map((each) => `${count(each.count)} ${each.reason}`), isPrivate: true },
-    { heading: 'Disagreements', lines: disagreementLines, isPrivate: true },
   ];
   return [
     {
@@ -42,7 +35,8 @@ function describeJudge(judge: JudgeCalibration): ReportBlock[] {
       ],
       lines: notes.filter((note) => note !== false),
     },
-    ...lists.filter(({ lines = [] }) => lines.length > 0),
+    ...privateList('No verdict', reasonLines(unanswered)),
+    ...privateList('Disagreements', disagreements.map(disagreementLine), fp + fn),
   ];
 }
 

@@ -60,7 +60,7 @@ export function compareResults(
   maxListed: number,
 ): Comparison {
   const [before, now] = [baseline.scorecard, current.scorecard];
-  const pairs = slots && pairVerdicts(baseline, current, slots, maxListed);
+  const pairs = slots && pairVerdicts(slots, maxListed);
   const evaluators = joinByName(before.evaluators, now.evaluators, labelOf).map(([name, earlier, later]) =>
     changeOf(name, earlier, later, pairs?.get(name)),
   );

@@ -1,4 +1,4 @@
-import type { SavedResult, SavedScore } from '../saved-result.js';
+import type { SavedScore } from '../saved-result.js';
 import { quoteUnmasked } from '../scorecard/quotes.js';
 import { labelOf } from '../scorecard/scorecard.js';
 import { PagedArray } from '../statistics/paged-array.js';
@@ -82,18 +82,13 @@ function mergeVerdict(verdicts: PagedArray, slot: number, passed: boolean | null
 }
 
 /** Returns the pairs of each section that both scorecards have, by the section's label. */
-export function pairVerdicts(
-  baseline: SavedResult,
-  current: SavedResult,
-  slots: Slots,
-  maxListed: number,
-): Map<string, Pairs> {
-  const earlier = new Set(baseline.scorecard.evaluators.map(labelOf));
-  const labels = current.scorecard.evaluators.map(labelOf).filter((label) => earlier.has(label));
+export function pairVerdicts({ baseline, current, size }: Slots, maxListed: number): Map<string, Pairs> {
+  const earlier = new Set(baseline.result.scorecard.evaluators.map(labelOf));
+  const labels = current.result.scorecard.evaluators.map(labelOf).filter((label) => earlier.has(label));
   const tallies = new Map(labels.map((label) => [label, new PairTally(maxListed)]));
-  for (const score of baseline.scores())
-    if (score.passed !== null) tallies.get(labelOf(score))?.addBaseline(slots.baseline(score.row_id), score);
-  for (const score of current.scores())
-    if (score.passed !== null) tallies.get(labelOf(score))?.addCurrent(slots.current(score.row_id), score);
-  return new Map([...tallies].map(([label, tally]) => [label, tally.finish(slots.size())]));
+  for (const score of baseline.result.scores())
+    if (score.passed !== null) tallies.get(labelOf(score))?.addBaseline(baseline.slotOf(score.row_id), score);
+  for (const score of current.result.scores())
+    if (score.passed !== null) tallies.get(labelOf(score))?.addCurrent(current.slotOf(score.row_id), score);
+  return new Map([...tallies].map(([label, tally]) => [label, tally.finish(size())]));
 }

@@ -3,8 +3,9 @@ import type { Answer, Judge } from '../../component/judge.js';
 import { expectedAnswer } from '../../evaluators/evidence.js';
 import { promptBlocks } from '../../evaluators/judged/material.js';
 import { type PromptSpec, renderPrompt } from '../../evaluators/judged/prompt.js';
+import { sumOf } from '../../lib/lists.js';
 import { makeRow, samplePoint } from '../../model/row.js';
-import type { SavedResult, SavedRow } from '../saved-result.js';
+import type { SavedRow } from '../saved-result.js';
 import { Frequencies } from '../scorecard/frequencies.js';
 import type { ReasonCount } from '../scorecard/scorecard.js';
 import { PagedArray } from '../statistics/paged-array.js';
@@ -13,7 +14,7 @@ import type { Slots } from './slots.js';
 
 export interface PairwiseSettings {
   readonly judge: Judge;
-  readonly criteria: string | undefined;
+  readonly criteria?: string | undefined;
   /** Determines which pairs are sampled, and which answer of each pair is shown first. */
   readonly seed: string;
   readonly maxPairs: number;
@@ -51,28 +52,18 @@ export interface Pairwise {
   readonly preferences: readonly Preference[];
 }
 
-interface RowPair {
-  readonly baseline: SavedRow;
-  readonly current: SavedRow;
-}
-
 const DEFAULT_CRITERIA = 'The better answer is more correct, and does more of what the input asks.';
 
 /** Asks a judge which of two answers to one input is better. The judge is never told which answer is newer. */
-export async function judgePairs(
-  baseline: SavedResult,
-  current: SavedResult,
-  slots: Slots,
-  settings: PairwiseSettings,
-): Promise<Pairwise> {
+export async function judgePairs(slots: Slots, settings: PairwiseSettings): Promise<Pairwise> {
   const { judge, seed, mask } = settings;
-  const { pairs, not_asked } = choosePairs(baseline, current, slots, settings);
+  const { pairs, not_asked } = choosePairs(slots, settings);
   const asked = await pLimit(judge.concurrency * 2).map(pairs, async (pair) => {
     const order =
       samplePoint(`${seed}\norder\n${pair.current.id}`) < 0.5
         ? (['baseline', 'current'] as const)
         : (['current', 'baseline'] as const);
-    const { question } = renderPrompt(briefOf(pair[order[0]], pair[order[1]], settings), judge.maxInput);
+    const { question } = renderPrompt(promptFor(pair[order[0]], pair[order[1]], settings), judge.maxInput);
     return { row_id: pair.current.id, order, answer: await judge.ask(question, { since: Infinity, mask }) };
   });
 
@@ -103,10 +94,10 @@ export async function judgePairs(
 
 function spendOf(answers: readonly Answer[]): number | null {
   if (answers.some(({ nanodollars }) => nanodollars === null)) return null;
-  return answers.reduce((sum, { nanodollars }) => sum + (nanodollars ?? 0), 0) / 1e9;
+  return sumOf(answers, ({ nanodollars }) => nanodollars ?? 0) / 1e9;
 }
 
-function briefOf(
+function promptFor(
   first: SavedRow,
   second: SavedRow,
   { criteria = DEFAULT_CRITERIA, mask }: PairwiseSettings,
@@ -133,38 +124,33 @@ function briefOf(
 const fingerprint = (text: string | null) => 1 + samplePoint(text ?? '');
 
 /** Takes a random sample of the rows whose answers differ. Only the text of sampled rows is kept in memory. */
-function choosePairs(
-  baseline: SavedResult,
-  current: SavedResult,
-  slots: Slots,
-  { seed, maxPairs: mostPairs }: PairwiseSettings,
-) {
+function choosePairs({ baseline, current }: Slots, { seed, maxPairs }: PairwiseSettings) {
   const [inputs, outputs] = [new PagedArray(Float64Array), new PagedArray(Float64Array)];
-  for (const { id, input, output } of baseline.rows()) {
-    inputs.set(slots.baseline(id), fingerprint(input));
-    if (output) outputs.set(slots.baseline(id), fingerprint(output));
+  for (const { id, input, output } of baseline.result.rows()) {
+    inputs.set(baseline.slotOf(id), fingerprint(input));
+    if (output) outputs.set(baseline.slotOf(id), fingerprint(output));
   }
 
   const not_asked = { no_counterpart: 0, other_input: 0, no_output: 0, same_output: 0, over_max_pairs: 0 };
   const chosen: { readonly rank: number; readonly slot: number; readonly row: SavedRow }[] = [];
   const trim = () => {
-    not_asked.over_max_pairs += chosen.sort((a, b) => a.rank - b.rank).splice(mostPairs).length;
+    not_asked.over_max_pairs += chosen.sort((a, b) => a.rank - b.rank).splice(maxPairs).length;
   };
-  for (const row of current.rows()) {
-    const slot = slots.current(row.id);
+  for (const row of current.result.rows()) {
+    const slot = current.slotOf(row.id);
     if (inputs.get(slot) === 0) not_asked.no_counterpart++;
     else if (inputs.get(slot) !== fingerprint(row.input)) not_asked.other_input++;
     else if (outputs.get(slot) === 0 || !row.output) not_asked.no_output++;
     else if (outputs.get(slot) === fingerprint(row.output)) not_asked.same_output++;
     else chosen.push({ rank: samplePoint(`${seed}\nchoice\n${row.id}`), slot, row });
-    if (chosen.length >= 2 * mostPairs) trim();
+    if (chosen.length >= 2 * maxPairs) trim();
   }
   trim();
 
   const bySlot = new Map(chosen.map(({ slot, row }) => [slot, row]));
-  const pairs: RowPair[] = [];
-  for (const row of baseline.rows()) {
-    const counterpart = bySlot.get(slots.baseline(row.id));
+  const pairs: { baseline: SavedRow; current: SavedRow }[] = [];
+  for (const row of baseline.result.rows()) {
+    const counterpart = bySlot.get(baseline.slotOf(row.id));
     if (counterpart) pairs.push({ baseline: row, current: counterpart });
   }
   return { pairs, not_asked };

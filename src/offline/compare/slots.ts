@@ -7,9 +7,10 @@ export type PairBy = 'id' | 'case_id';
 /** Maps a row's id to its slot: a number that the row shares with its counterpart in the other result. */
 type SlotOf = (rowId: string) => number;
 
+/** Two results whose rows are paired. */
 export interface Slots {
-  readonly baseline: SlotOf;
-  readonly current: SlotOf;
+  readonly baseline: { readonly result: SavedResult; readonly slotOf: SlotOf };
+  readonly current: Slots['baseline'];
   /** Returns the number of slots assigned so far. */
   size(): number;
 }
@@ -30,6 +31,6 @@ export function slotsOf(baseline: SavedResult, current: SavedResult, by: PairBy)
       return known === undefined ? byId(rowId) : slots.get(known);
     };
   };
-  const slotOf = by === 'id' ? () => byId : byCase;
-  return { baseline: slotOf(baseline), current: slotOf(current), size: () => shared.size };
+  const side = (result: SavedResult) => ({ result, slotOf: by === 'id' ? byId : byCase(result) });
+  return { baseline: side(baseline), current: side(current), size: () => shared.size };
 }

@@ -1,7 +1,7 @@
 import { count, counted, elapsed, excerpt, figure, money, percent, probability, UNKNOWN } from '../format.js';
-import type { ReportBlock } from '../report-block.js';
+import { privateList, type ReportBlock } from '../report-block.js';
 import type { SavedSection } from '../saved-result.js';
-import { totalCount } from '../scorecard/frequencies.js';
+import { reasonLines, totalCount } from '../scorecard/frequencies.js';
 import type { Change, Comparison, EvaluatorChange } from './comparison.js';
 import type { Flip } from './flips.js';
 import type { Pairwise } from './pairwise.js';
@@ -86,8 +86,7 @@ function flipsOf(heading: string, flips: readonly Flip[], total: number): Report
   const lines = flips.map(({ row_id, reason }) =>
     reason ? `${row_id}: ${excerpt(reason, MAX_REASON_CHARS)}` : row_id,
   );
-  if (total > flips.length) lines.push(`and ${count(total - flips.length)} more (--show)`);
-  return total === 0 ? [] : [{ heading, lines, isPrivate: true }];
+  return privateList(heading, lines, total);
 }
 
 function describePairwise(pairwise: Pairwise, maxListed: number): ReportBlock[] {
@@ -106,10 +105,9 @@ function describePairwise(pairwise: Pairwise, maxListed: number): ReportBlock[] 
     mock && 'This is a mock judge, whose verdicts mean nothing',
   ];
   const losses = preferences.filter(({ winner }) => winner === 'baseline');
-  const unansweredLines = unanswered.map((each) => `${count(each.count)} ${each.reason}`);
   return [
     { heading: `Pairwise judge ${judge} (${model})`, lines: lines.filter((line) => line !== false) },
-    ...(unansweredLines.length > 0 ? [{ heading: 'No verdict', lines: unansweredLines, isPrivate: true }] : []),
+    ...privateList('No verdict', reasonLines(unanswered)),
     ...flipsOf('The baseline answered better', losses.slice(0, maxListed), losses.length),
   ];
 }

@@ -1,10 +1,12 @@
-import { excerpt } from '../format.js';
+import { sumOf } from '../../lib/lists.js';
+import { count, excerpt } from '../format.js';
 import type { ReasonCount } from './scorecard.js';
 
 const MAX_KINDS = 20;
 const MAX_TEXT_CHARS = 300;
 
-export const totalCount = (reasons: readonly ReasonCount[]) => reasons.reduce((sum, { count }) => sum + count, 0);
+export const totalCount = (reasons: readonly ReasonCount[]) => sumOf(reasons, (each) => each.count);
+export const reasonLines = (all: readonly ReasonCount[]) => all.map((each) => `${count(each.count)} ${each.reason}`);
 
 /** Counts texts by their `kindOf`. To bound memory, all kinds after the first 20 are counted together. */
 export class Frequencies {

@@ -1,19 +1,15 @@
-import type { Host } from '../../component/host.js';
 import { makesScores, scoresReadBy } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import { SetupError } from '../../lib/errors.js';
 import { asFields, dig } from '../../lib/json.js';
 import { suggest } from '../../lib/suggest.js';
 import type { RowExpression } from '../../model/run.js';
-import type { Inputs } from '../inputs.js';
-import type { SavedResult, SavedRow } from '../saved-result.js';
-import { scoreAndReport } from '../score-and-report.js';
-import type { Scorecard } from '../scorecard/scorecard.js';
+import type { SavedResult } from '../saved-result.js';
 import { usedProcessors } from '../used-processors.js';
-import type { Calibrator, EvaluatorRef } from './calibration.js';
+import type { EvaluatorRef } from './calibration.js';
 import type { Labels, Subject } from './labels.js';
 
-// The scores to calibrate come either from a new run or from saved results.
+// Chooses the evaluators to calibrate, either from a config or from saved results.
 
 type AvailableEvaluator = EvaluatorRef & { readonly isJudged: boolean };
 
@@ -50,19 +46,6 @@ export function evaluatorsOfConfig(config: Config): AvailableEvaluator[] {
 
 export function evaluatorsOfResult({ scorecard }: SavedResult): AvailableEvaluator[] {
   return scorecard.evaluators.map((section) => ({ ...section, isJudged: section.judge !== null }));
-}
-
-export function addSavedScores(
-  result: SavedResult,
-  labels: Labels,
-  calibrator: Calibrator,
-  chosen: readonly EvaluatorRef[],
-): void {
-  const labelled = new Map<string, SavedRow>();
-  for (const row of result.rows())
-    if (chosen.some(({ name }) => labels(name, { kind: 'trace', id: row.trace_id, row }) !== undefined))
-      labelled.set(row.id, row);
-  for (const score of result.scores()) calibrator.add(score, labelled.get(score.row_id));
 }
 
 /**
@@ -110,25 +93,4 @@ export function calibrationConfig(config: Config, chosen: readonly EvaluatorRef[
     processors: each.processors.filter((id) => processors.some((kept) => kept.id === id)),
   }));
   return { ...config, processors, pipelines };
-}
-
-export async function addNewScores(
-  inputs: Inputs,
-  config: Config,
-  host: Host,
-  calibrator: Calibrator,
-): Promise<Scorecard> {
-  const { scorecard } = await scoreAndReport({
-    inputs,
-    config,
-    host,
-    onUpdates(updates) {
-      for (const { row, spanRows, scores } of updates)
-        for (const score of scores) {
-          const scoredRow = score.span_id === null ? row : spanRows().find(({ span_id }) => span_id === score.span_id);
-          calibrator.add(score, scoredRow);
-        }
-    },
-  });
-  return scorecard;
 }
