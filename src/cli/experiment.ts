@@ -8,7 +8,7 @@ import type { Fields } from '../lib/json.js';
 import type { ExampleSource } from '../offline/experiment/examples.js';
 import { runExperiment } from '../offline/experiment/experiment.js';
 import type { EvaluatorFunction } from '../offline/experiment/functions.js';
-import type { Protocol } from '../offline/experiment/memory-receiver.js';
+import type { TrialOptions } from '../offline/experiment/run-trials.js';
 import { commandTarget } from '../offline/experiment/targets/command.js';
 import { locateExport, moduleTarget } from '../offline/experiment/targets/function.js';
 import { httpTarget } from '../offline/experiment/targets/http.js';
@@ -22,7 +22,9 @@ import { platformClient } from './platforms/clients.js';
 import { printReport } from './print-report.js';
 import { publisherFor } from './publish.js';
 
-interface Options extends InputOptions, ResultOptions, PublishFlags, TestDatabaseOptions {
+type TrialFlags = Pick<TrialOptions, 'concurrency' | 'repetitions' | 'listen' | 'protocol'>;
+
+interface Options extends InputOptions, TrialFlags, ResultOptions, PublishFlags, TestDatabaseOptions {
   readonly module?: string;
   readonly url?: string;
   readonly header?: readonly string[];
@@ -30,12 +32,8 @@ interface Options extends InputOptions, ResultOptions, PublishFlags, TestDatabas
   readonly suite?: boolean;
   readonly seeds?: string;
   readonly datasetVersion?: string;
-  readonly concurrency: number;
-  readonly repetitions: number;
   readonly timeout: string;
   readonly prefix?: string;
-  readonly listen?: string;
-  readonly protocol: Protocol;
   readonly summary?: readonly string[];
 }
 

@@ -84,6 +84,11 @@ function returnedBy({ output, outputs }: Row): unknown {
   return String(Object.keys(outputs ?? {})) === 'output' ? outputs?.output : (outputs ?? output);
 }
 
+/** Returns the error message of the row's own span, or null if the run did not fail. */
+export function rootErrorOf({ error, errors, span_id }: Pick<Row, 'error' | 'errors' | 'span_id'>): string | null {
+  return error ? (errors.find((each) => each.span_id === span_id)?.message ?? 'error') : null;
+}
+
 const RUN_TYPES = ['llm', 'tool', 'retriever', 'embedding'];
 
 function runOf(row: Row) {
@@ -100,7 +105,7 @@ function runOf(row: Row) {
     latency: latency_ms === null ? null : latency_ms / 1000,
     attachments: {},
     outputs: kind === 'retriever' ? { documents, ...outputs } : outputs,
-    error: row.error ? (row.errors.find((each) => each.span_id === span_id)?.message ?? 'error') : null,
+    error: rootErrorOf(row),
     start_time,
     end_time:
       start_time === null || latency_ms === null ? null : new Date(Date.parse(start_time) + latency_ms).toISOString(),

@@ -3,7 +3,7 @@ import { type ReadOptions, resolveReadOptions } from '../../datasets/read-option
 import { readDataset } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../lib/errors.js';
-import { abridged } from '../../lib/lists.js';
+import { abridged, addIfNew } from '../../lib/lists.js';
 import { datasetsOf } from '../../platforms/hosts.js';
 import { pushRows } from '../../platforms/push.js';
 import { findRegistry } from '../config-file.js';
@@ -24,8 +24,7 @@ export async function push(
   const ids = new Set<string>();
   for (const { place, row } of rows) {
     if (row.inputs === null) problems.push(`${place}: the row has no input`);
-    if (row.id && ids.has(row.id)) problems.push(`${place}: an earlier row has the same id`);
-    if (row.id) ids.add(row.id);
+    if (row.id && !addIfNew(ids, row.id)) problems.push(`${place}: an earlier row has the same id`);
   }
   if (rows.length + problems.length === 0) problems.push(`${file} has no rows`);
   if (problems.length > 0) throw new SetupError([...abridged(problems), 'Nothing was pushed.'].join('\n'));

@@ -1,7 +1,8 @@
-import { appended } from '../../lib/lists.js';
+import { groupBy, sumOf } from '../../lib/lists.js';
 import { exportedRow, type Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
+import { rootErrorOf } from '../../user-code/request.js';
 import type { Trial } from './trial.js';
 
 /** One run of one example, with its scores. The text has passed through the pipeline's `redact` processors. */
@@ -27,57 +28,37 @@ export interface Summary {
   readonly score_means: Readonly<Record<string, number>>;
 }
 
-/** Collects each row with its scores, as they come from the pipelines. */
-export class CaseCollector {
-  readonly #trials: readonly Trial[];
-  readonly #rows = new Map<string, Row>();
-  readonly #scores = new Map<string | null, Score[]>();
-
-  constructor(trials: readonly Trial[]) {
-    this.#trials = trials;
-  }
-
-  add(updates: readonly Run[]): void {
-    for (const { row, scores, isNew, revision } of updates) {
-      if (isNew && revision === undefined) this.#rows.set(row.id, row);
-      for (const score of scores) this.#scores.set(row.id, appended(this.#scores.get(row.id) ?? [], score));
-    }
-  }
-
-  /** Returns the cases in the dataset's order. A row that a `filter` dropped has no case. */
-  cases(): Case[] {
-    return this.#trials.flatMap(({ id, example, repetition }) => {
-      const row = this.#rows.get(id);
-      if (!row) return [];
-      const error = row.error ? (row.errors.find(({ span_id }) => span_id === row.span_id)?.message ?? 'error') : null;
-      return {
-        index: example.index,
-        example_id: example.row.id,
-        repetition,
-        error,
-        row: exportedRow(row),
-        scores: this.#scores.get(id) ?? [],
-      };
-    });
-  }
-
-  summary(): Summary {
-    const scores = [...this.#scores.values()].flat();
-    const totals = new Map<string, { sum: number; count: number }>();
-    for (const score of scores.filter(({ value }) => typeof value === 'number' || typeof value === 'boolean')) {
-      const { sum = 0, count = 0 } = totals.get(score.name) ?? {};
-      totals.set(score.name, { sum: sum + Number(score.value), count: count + 1 });
-    }
-    const error_count = this.#trials.filter(({ attempt }) => attempt.error !== undefined).length;
+/** Returns the cases in the dataset's order. A row that a `filter` dropped has no case. */
+export function casesOf(trials: readonly Trial[], runs: readonly Run[]): Case[] {
+  const runsByRow = groupBy(runs, ({ row }) => row.id);
+  return trials.flatMap(({ id, example, repetition }) => {
+    const own = runsByRow.get(id) ?? [];
+    const row = own.findLast(({ isNew, revision }) => isNew && revision === undefined)?.row;
+    if (!row) return [];
     return {
-      example_count: new Set(this.#trials.map(({ example }) => example)).size,
-      run_count: this.#trials.length,
-      success_count: this.#trials.length - error_count,
-      error_count,
-      evaluator_error_count: scores.filter(({ status }) => status === 'error').length,
-      score_means: Object.fromEntries(
-        [...totals].sort(([a], [b]) => (a < b ? -1 : 1)).map(([name, { sum, count }]) => [name, sum / count]),
-      ),
+      index: example.index,
+      example_id: example.row.id,
+      repetition,
+      error: rootErrorOf(row),
+      row: exportedRow(row),
+      scores: own.flatMap(({ scores }) => scores),
     };
-  }
+  });
+}
+
+export function summaryOf(trials: readonly Trial[], runs: readonly Run[]): Summary {
+  const scores = runs.flatMap((run) => run.scores);
+  const numeric = scores.filter(({ value }) => typeof value === 'number' || typeof value === 'boolean');
+  const means = [...groupBy(numeric, ({ name }) => name)].map(
+    ([name, group]) => [name, sumOf(group, ({ value }) => Number(value)) / group.length] as const,
+  );
+  const error_count = trials.filter(({ attempt }) => attempt.error !== undefined).length;
+  return {
+    example_count: new Set(trials.map(({ example }) => example)).size,
+    run_count: trials.length,
+    success_count: trials.length - error_count,
+    error_count,
+    evaluator_error_count: scores.filter(({ status }) => status === 'error').length,
+    score_means: Object.fromEntries(means.sort(([a], [b]) => (a < b ? -1 : 1))),
+  };
 }

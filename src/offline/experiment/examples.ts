@@ -12,7 +12,7 @@ import { readRow } from '../../datasets/row.js';
 import { type Dataset, readDataset, readRows } from '../../datasets/rows-file.js';
 import { SetupError } from '../../lib/errors.js';
 import { asFields, type Fields, structured, toText } from '../../lib/json.js';
-import { abridged } from '../../lib/lists.js';
+import { abridged, addIfNew } from '../../lib/lists.js';
 import { isFromDataset, type Row } from '../../model/row.js';
 import { inputsOf } from '../../platforms/example.js';
 import { datasetsOf, type PlatformClient } from '../../platforms/hosts.js';
@@ -53,11 +53,8 @@ export async function loadExamples(data: ExampleSource, formats?: ReadOptions['f
   if ('file' in data) {
     const { file } = data;
     const describeFailure = (reason: string) => `Cannot read ${file}: ${reason}`;
-    const dataset = readDataset(
-      { path: file, name: file },
-      describeFailure,
-      await resolveReadOptions({ ...data, formats }),
-    );
+    const reading = await resolveReadOptions({ ...data, formats });
+    const dataset = readDataset({ path: file, name: file }, describeFailure, reading);
     return examplesOf(dataset, { dataset: parse(file).name });
   }
   return 'suite' in data ? suiteExamples(data) : platformExamples(data);
@@ -103,8 +100,7 @@ function examplesOf({ rows, notes, ...dataset }: Dataset, source: Examples['sour
   const examples = rows.map(({ place, row }, index): Example => {
     const id = row.id || `row-${index + 1}`;
     if (row.input === null) problems.push(`${place}: the row has no input`);
-    if (ids.has(id)) problems.push(`${place}: an earlier row has the same id`);
-    ids.add(id);
+    if (!addIfNew(ids, id)) problems.push(`${place}: an earlier row has the same id`);
     const own = row.error ? {} : ownAnswerKey(row);
     const expected = row.expected ?? (Object.keys(own).length > 0 ? own : null);
     return { index, row: { ...row, id, expected }, inputs: { ...contextOf(row), ...inputsOf(row) } };

@@ -12,12 +12,15 @@ import { type EvaluatorRequest, requestFor } from '../../user-code/request.js';
 import { ARGUMENTS, signatureOf } from '../../user-code/signature.js';
 import type { SummaryScore } from '../scorecard/scorecard.js';
 import type { Case } from './cases.js';
+import type { TrialOptions } from './run-trials.js';
 
 // Evaluators that are passed in as functions. They run in this process.
 
 export type EvaluatorFunction = (first: never, second: never) => unknown;
 /** Functions by name. In a list, each function goes by its own name. */
 export type Functions = readonly EvaluatorFunction[] | Readonly<Record<string, EvaluatorFunction>>;
+
+type Limits = Pick<TrialOptions, 'concurrency' | 'timeout'>;
 
 function named(functions: Functions, kind: string): (readonly [string, EvaluatorFunction])[] {
   const entries = Array.isArray(functions)
@@ -45,12 +48,7 @@ async function verdictsFrom(call: () => unknown, name: string, timeout: number):
   }
 }
 
-function definitionOf(
-  name: string,
-  evaluator: EvaluatorFunction,
-  concurrency: number,
-  timeout: number,
-): ProcessorDefinition {
+function definitionOf(name: string, evaluator: EvaluatorFunction, limits: Limits): ProcessorDefinition {
   // A built-in evaluator, such as `pii`, is a processor definition already.
   if ('create' in evaluator) return evaluator as unknown as ProcessorDefinition;
   let argumentsFor: (request: EvaluatorRequest) => unknown[];
@@ -68,25 +66,25 @@ function definitionOf(
     config: z.strictObject({}),
     examples: [],
     slowWork: () => ({
-      concurrency,
+      concurrency: limits.concurrency,
       quota: Infinity,
       readsSpans: true,
       close: async () => {},
       evaluate(row, { spanRows }) {
         const given = argumentsFor(JSON.parse(JSON.stringify(requestFor(row, spanRows, {})))) as [never, never];
-        return verdictsFrom(() => evaluator(...given), name, timeout);
+        return verdictsFrom(() => evaluator(...given), name, limits.timeout);
       },
     }),
   });
 }
 
 /** Adds the functions as evaluators at the start of every pipeline, so they see rows before any `redact`. */
-export function withFunctions(config: Config, functions: Functions, concurrency: number, timeout: number): Config {
+export function withFunctions(config: Config, functions: Functions, limits: Limits): Config {
   const taken = new Set(config.processors.filter(({ definition }) => makesScores(definition)).map(({ name }) => name));
   const added = named(functions, 'evaluator').map(([name, evaluator]) => {
     if (taken.has(name)) throw new SetupError(`Two evaluators are named "${name}"`);
     taken.add(name);
-    const definition = definitionOf(name, evaluator, concurrency, timeout);
+    const definition = definitionOf(name, evaluator, limits);
     const { data, error } = definition.config.safeParse({});
     if (error) throw new SetupError(`Evaluator "${name}" needs settings. Put it in the config`);
     return { id: `${definition.type}/${name}`, name, definition, config: data };

@@ -3,20 +3,21 @@ import pLimit from 'p-limit';
 import type { Host } from '../../component/host.js';
 import type { Config } from '../../config/load.js';
 import { SetupError } from '../../lib/errors.js';
-import { dig } from '../../lib/json.js';
-import { createPrices } from '../../pricing/prices.js';
 import { preciseDate } from '../../user-code/agent.js';
 import { counted } from '../format.js';
 import type { Inputs } from '../inputs.js';
-import { noProgress, type StartTask } from '../progress.js';
+import type { StartTask } from '../progress.js';
 import { TraceAssembler } from '../traces.js';
 import type { Example } from './examples.js';
 import { MemoryReceiver, type Protocol } from './memory-receiver.js';
 import { snapshotPlan, withSnapshots } from './snapshots.js';
 import type { StartTarget, Target } from './targets/target.js';
-import { type Pricing, rowOverrideFor, type Trial, telemetryOf, withRoot } from './trial.js';
+import { rowOverrides, type Trial, telemetryOf, withRoot } from './trial.js';
 
 export interface TrialOptions {
+  readonly target: StartTarget;
+  readonly config: Config;
+  readonly host: Host;
   readonly concurrency: number;
   readonly repetitions: number;
   /** The time limit of one run, in milliseconds. */
@@ -35,14 +36,8 @@ type PlannedTrial = Omit<Trial, 'attempt' | 'diff'>;
 const SHORT_QUIET_MS = 250;
 
 /** Runs the agent on every example, and returns the runs with their traces, ready to be scored. */
-export async function runTrials(
-  startTarget: StartTarget,
-  examples: readonly Example[],
-  config: Config,
-  host: Host,
-  options: TrialOptions,
-): Promise<{ readonly trials: readonly Trial[]; readonly inputs: Inputs }> {
-  const { concurrency, repetitions, timeout, listen, protocol = 'http', startTask = noProgress, signal } = options;
+export async function runTrials(examples: readonly Example[], options: TrialOptions) {
+  const { config, host, concurrency, repetitions, timeout, listen, protocol = 'http', startTask, signal } = options;
   const plan = snapshotPlan(config);
   if (plan && concurrency > 1 && !examples[0]?.createDatabase)
     throw new SetupError(
@@ -81,11 +76,11 @@ export async function runTrials(
   };
 
   try {
-    const started = await startTarget({ host, timeout, endpoint: receiver.url, protocol });
+    const started = await options.target({ host, timeout, endpoint: receiver.url, protocol });
     target = started;
-    const task = startTask('Running', planned.length, 'rows');
-    const runAndCount = (each: PlannedTrial) => run(each, started).finally(() => task.advance(1));
-    const attempted = await runAll(planned, concurrency, runAndCount).finally(task.end);
+    const task = startTask?.('Running', planned.length, 'rows');
+    const runAndCount = (each: PlannedTrial) => run(each, started).finally(() => task?.advance(1));
+    const attempted = await runAll(planned, concurrency, runAndCount).finally(task?.end);
     const trials = attempted.filter((each) => each !== undefined);
     if (trials.length === 0) throw new SetupError('The experiment was stopped before any run had finished');
     const unfinished =
@@ -108,12 +103,10 @@ export async function runTrials(
         `${counted(receiver.droppedSpans, 'span')} of other traces arrived, and are left out. An agent must continue the traceparent that it is given`,
       diffErrors.length > 0 && `There is no state diff for ${counted(diffErrors.length, 'run')}: ${diffErrors[0]}`,
     ].filter((each) => typeof each === 'string');
-    const pricing = pricingOf(config);
-    const overrides = new Map(trials.map((trial) => [trial.traceId, rowOverrideFor(trial, pricing)]));
-    return {
-      trials,
-      inputs: { traces: assembler.finish().traces, rows: () => [], overrides, warnings, gateBlockers: unfinished },
-    };
+    const { traces } = assembler.finish();
+    const overrides = rowOverrides(trials, config);
+    const inputs: Inputs = { traces, rows: () => [], overrides, warnings, gateBlockers: unfinished };
+    return { trials, inputs };
   } finally {
     await target?.close?.();
     await receiver.close();
@@ -145,9 +138,4 @@ async function runAll(
   });
   if (!hasWorked) throw firstError;
   return trials;
-}
-
-function pricingOf({ prices, processors, pipelines }: Config): Pricing {
-  const normalizer = processors.find(({ id }) => id === pipelines[0]?.normalizer);
-  return { prices: createPrices(prices), aliases: dig(normalizer?.config, 'model_aliases') as Pricing['aliases'] };
 }

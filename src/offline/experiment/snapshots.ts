@@ -10,13 +10,6 @@ import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { readSpec, tablesOf } from '../../state-diff/spec.js';
 import type { Example } from './examples.js';
 
-interface ResultWithDiff<Result> {
-  readonly result: Result;
-  readonly diff?: StateDiff;
-  /** Why the diff could not be made. */
-  readonly diffError?: string;
-}
-
 /** Returns the `snapshots` settings of the config's `state_diff` evaluators. The experiment takes these snapshots. */
 export function snapshotPlan({ processors }: Config): SnapshotPlan | undefined {
   const [plan, ...others] = processors.flatMap(({ definition, config }) => {
@@ -36,7 +29,7 @@ export async function withSnapshots<Result>(
   plan: SnapshotPlan | undefined,
   timeout: number,
   work: (database: string | undefined) => Promise<Result>,
-): Promise<ResultWithDiff<Result>> {
+): Promise<{ result: Result; diff?: StateDiff; diffError?: string }> {
   const testDatabase = await createDatabase?.();
   try {
     const max_age = Math.min(timeout + 600_000, 2 ** 31 - 1);
@@ -44,10 +37,10 @@ export async function withSnapshots<Result>(
       ? startSnapshot({ database: testDatabase.database, max_age: formatDuration(max_age) })
       : plan && beginSnapshot({ ...plan, max_age });
     // The agent runs even if the first snapshot fails. The error is reported in place of the diff.
-    const snapshot = await started?.catch((error) => new Error(messageOf(error)));
+    await started?.catch(() => {});
     const result = await work(testDatabase?.database);
-    if (!snapshot) return { result };
-    return await finish(snapshot, row).then(
+    if (!started) return { result };
+    return await finish(started, row).then(
       (diff) => ({ result, diff }),
       (error) => ({ result, diffError: messageOf(error) }),
     );
@@ -56,8 +49,8 @@ export async function withSnapshots<Result>(
   }
 }
 
-async function finish(snapshot: Snapshot | Error, { expected }: Row): Promise<StateDiff> {
-  if (snapshot instanceof Error) throw snapshot;
+async function finish(started: Promise<Snapshot>, { expected }: Row): Promise<StateDiff> {
+  const snapshot = await started;
   const diff = await snapshot.finish();
   const needed = expected?.state ? tablesOf(readSpec(structured(expected.state))) : [];
   const missing = needed.find((table) => !snapshot.tables.includes(table));

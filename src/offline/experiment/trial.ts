@@ -1,14 +1,15 @@
+import type { Config } from '../../config/load.js';
 import { withCost } from '../../datasets/cost.js';
 import { readRow } from '../../datasets/row.js';
-import { asFields, type Fields, toText } from '../../lib/json.js';
+import { asFields, dig, type Fields, toText } from '../../lib/json.js';
 import { lazy } from '../../lib/memo.js';
 import { Attributes } from '../../model/attributes.js';
-import type { Prices } from '../../model/prices.js';
 import { makeRow, type Row } from '../../model/row.js';
 import { runOf } from '../../model/run.js';
 import type { Telemetry } from '../../model/span.js';
 import { fromOtlpJson, toOtlpJson } from '../../otlp/encode.js';
 import type { RowOverride } from '../../pipelines/pipelines.js';
+import { createPrices } from '../../pricing/prices.js';
 import type { StateDiff } from '../../state-diff/diff.js';
 import { syntheticSpan } from '../synthetic-span.js';
 import type { Example } from './examples.js';
@@ -59,13 +60,16 @@ export function withRoot({ example, traceId, rootId, attempt }: Trial, { spans, 
   };
 }
 
-export interface Pricing {
-  readonly prices: Prices;
-  readonly aliases: ReadonlyMap<string, string> | undefined;
+/** Returns the override of each trial's row, by trace id. */
+export function rowOverrides(trials: readonly Trial[], config: Config): Map<string, RowOverride> {
+  const prices = createPrices(config.prices);
+  const normalizer = config.processors.find(({ id }) => id === config.pipelines[0]?.normalizer);
+  const aliases = dig(normalizer?.config, 'model_aliases') as ReadonlyMap<string, string> | undefined;
+  return new Map(trials.map((trial) => [trial.traceId, overrideFor(trial, (row) => withCost(row, prices, aliases))]));
 }
 
 /** Gives the trace's row the example's id, input and answer key, and the answer that the agent returned. */
-export function rowOverrideFor(trial: Trial, { prices, aliases }: Pricing): RowOverride {
+function overrideFor(trial: Trial, addCost: (row: Row) => Row): RowOverride {
   const { id, example, repetition, attempt, diff } = trial;
   const { input, expected, dimension, case_id } = example.row;
   const identity = { id, case_id: case_id ?? example.row.id, expected, dimension };
@@ -78,7 +82,7 @@ export function rowOverrideFor(trial: Trial, { prices, aliases }: Pricing): RowO
       // If the spans show no model call or tool call, the calls come from what the agent returned.
       const isTraced = row.llm_calls > 0 || row.tool_calls.length > 0;
       const { messages, turn_start, tool_calls, steps, flags: callFlags } = isTraced ? row : reported;
-      const priced = row.llm_calls > 0 ? row : withCost(reported, prices, aliases);
+      const priced = row.llm_calls > 0 ? row : addCost(reported);
       const { usage, models, llm_calls, cost_usd } = priced;
       const costFlags = priced.flags.filter((flag) => flag === 'unpriced_model' || flag === 'missing_usage');
       const flags = [...callFlags, ...costFlags].filter((flag) => flag !== 'missing_steps' || row.steps.length === 0);

@@ -4,6 +4,7 @@ import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import type { ToolCall } from '../../model/row.js';
 import type { Span } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
+import { rootErrorOf } from '../../user-code/request.js';
 import { syntheticSpan } from '../synthetic-span.js';
 import { hexId, type PublishedRun } from './publication.js';
 
@@ -39,9 +40,8 @@ export function spansOf({ row, traceId, rootId, start }: PublishedRun, platform:
     return syntheticSpan({ ...identity, start: at(from), end: at(to) }, values, RESOURCE, error || undefined);
   };
   const duration = row.latency_ms ?? 0;
-  const failure = row.error ? (row.errors.find(({ span_id }) => span_id === row.span_id)?.message ?? 'error') : null;
   return [
-    span(rootId, row.id, 0, duration, platform.root, failure),
+    span(rootId, row.id, 0, duration, platform.root, rootErrorOf(row)),
     ...(platform.models ? [span(hexId(`${rootId}\nmodels`, 16), 'model calls', 0, duration, platform.models)] : []),
     ...row.tool_calls.map((call, index) => {
       const moment = (duration * (index + 1)) / (row.tool_calls.length + 1);
