@@ -5,15 +5,7 @@ import { count, excerpt } from '../offline/format.js';
 import type { Report } from '../offline/score-and-report.js';
 import { toStepSummary } from '../offline/scorecard/markdown.js';
 import { labelOf, type Scorecard } from '../offline/scorecard/scorecard.js';
-import {
-  factLine,
-  facts,
-  headline,
-  overview,
-  percentiles,
-  reliabilityOf,
-  summaryFacts,
-} from '../offline/scorecard/wording.js';
+import { factLines, headline, overview, percentiles, reliabilityOf } from '../offline/scorecard/wording.js';
 import { warn } from './offline-setup.js';
 import { addStepSummary, printBlocks } from './terminal.js';
 
@@ -33,7 +25,7 @@ export async function printReport(
       { table: overview(scorecard) },
       { lines: notesOn(scorecard) },
       { table: percentiles(scorecard) },
-      { lines: [...facts(scorecard), ...summaryFacts(scorecard)].map(factLine) },
+      { lines: factLines(scorecard) },
       { lines: [...exports.map(exportLine), ...(files.length > 0 ? [`Wrote ${files.join(', ')}`] : [])] },
       {
         heading: headline(scorecard) + (gate.enforced || gate.passed ? '' : '. With --gate, this would exit 1'),

@@ -1,4 +1,3 @@
-import { serviceSettings } from '../config/service-settings.js';
 import { printable } from '../exporters/console.js';
 import { MAX_PROBLEMS } from '../lib/lists.js';
 import { checkDataset, type DatasetReport } from '../offline/check-dataset.js';
@@ -10,7 +9,7 @@ export interface DatasetOptions extends InputOptions {
 
 /** Checks datasets, and returns the result both as a report for `--json` and as lines of text. */
 export async function validateDataset(files: readonly string[], options: DatasetOptions) {
-  const report = await checkDataset(files, serviceSettings.parse({}), options);
+  const report = await checkDataset(files, options);
   const { labelled, unlabelled, invalid, traces } = report;
   const isEmpty = labelled + unlabelled + invalid + traces === 0;
   const valid = !isEmpty && invalid === 0 && !(options.strict && unlabelled + traces > 0);

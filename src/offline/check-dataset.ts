@@ -1,4 +1,4 @@
-import type { ServiceSettings } from '../config/service-settings.js';
+import { serviceSettings } from '../config/service-settings.js';
 import { describeMissingEvidence, describeMissingLabel, LABEL_REQUIREMENTS } from '../datasets/labels.js';
 import { resolveReadOptions } from '../datasets/read-options.js';
 import type { Evaluator } from '../evaluators/define.js';
@@ -7,7 +7,6 @@ import { suggest } from '../lib/suggest.js';
 import type { Row } from '../model/row.js';
 import { processors } from '../processors/index.js';
 import type { InputOptions } from './inputs.js';
-import { noProgress } from './progress.js';
 import { scanFiles } from './scan.js';
 
 interface RowFinding {
@@ -38,31 +37,27 @@ const keyReaders = evaluators.filter(
 );
 
 /** Classifies the files' rows as labelled, unlabelled or invalid. Throws if a file cannot be read at all. */
-export async function checkDataset(
-  files: readonly string[],
-  settings: ServiceSettings,
-  options: InputOptions = {},
-): Promise<DatasetReport> {
+export async function checkDataset(files: readonly string[], options: InputOptions): Promise<DatasetReport> {
   const counts = { labelled: 0, unlabelled: 0, invalid: 0 };
   const findings: RowFinding[] = [];
   const unreadable: string[] = [];
   const report = (place: string, status: RowFinding['status'], message: string) => {
     if (++counts[status] <= MAX_FINDINGS) findings.push({ place, status, message });
   };
-  const listener = {
-    onRow(row: Row, place: string) {
+  const { traces, warnings } = scanFiles(files, serviceSettings.parse({}), {
+    reading: await resolveReadOptions(options),
+    startTask: options.startTask,
+    onRow(row, place) {
       const [invalid, missingLabel] = [problemWith(row), describeMissingLabel(row)];
       if (invalid) report(place, 'invalid', invalid);
       else if (missingLabel) report(place, 'unlabelled', missingLabel);
       else counts.labelled++;
     },
-    onProblem(place: string, problem: string, isUnreadable: boolean) {
+    onProblem(place, problem, isUnreadable) {
       if (isUnreadable) unreadable.push(`${place}: ${problem}`);
       else report(place, 'invalid', problem);
     },
-  };
-  const reading = await resolveReadOptions(options);
-  const { traces, warnings } = scanFiles(files, settings, reading, listener, options.startTask ?? noProgress);
+  });
   if (unreadable.length > 0) throw new SetupError(unreadable.join('\n'));
   return { ...counts, traces: traces.length, findings, warnings };
 }

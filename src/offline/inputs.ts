@@ -6,7 +6,7 @@ import { abridged, MAX_PROBLEMS } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
 import type { Trace } from '../model/span.js';
 import type { RowOverride } from '../pipelines/pipelines.js';
-import { noProgress, type StartTask, type Task } from './progress.js';
+import type { StartTask, Task } from './progress.js';
 import { scanFiles } from './scan.js';
 
 export interface Inputs {
@@ -20,7 +20,7 @@ export interface Inputs {
   /** Changes to the row that each trace becomes, by trace id. */
   readonly overrides?: ReadonlyMap<string, RowOverride>;
   /** Starts a progress bar for scoring the traces and rows. */
-  startTask?(): Task;
+  startTask?(): Task | undefined;
 }
 
 export interface InputOptions extends ReadOptions {
@@ -31,22 +31,20 @@ export interface InputOptions extends ReadOptions {
 export async function readInputs(
   files: readonly string[],
   { service: settings, formats }: Pick<Config, 'service' | 'formats'>,
-  options: InputOptions = {},
+  options: InputOptions,
 ): Promise<Inputs> {
-  const { startTask = noProgress } = options;
+  const { startTask } = options;
   const reading = await resolveReadOptions({ ...options, formats });
   const problems: string[] = [];
   let problemCount = 0;
   const onProblem = (place: string, problem: string) => {
     if (++problemCount <= MAX_PROBLEMS) problems.push(`${place}: ${problem}`);
   };
-  const { traces, datasets, joined, rowCount, warnings } = scanFiles(
-    files,
-    settings,
+  const { traces, datasets, joined, rowCount, warnings } = scanFiles(files, settings, {
     reading,
-    { onProblem },
     startTask,
-  );
+    onProblem,
+  });
 
   if (problemCount > 0) throw new SetupError(abridged(problems, MAX_PROBLEMS, problemCount).join('\n'));
   if (traces.length + rowCount === 0)
@@ -54,7 +52,7 @@ export async function readInputs(
   return {
     traces,
     warnings,
-    startTask: () => startTask('Scoring', traces.length + rowCount, 'rows'),
+    startTask: () => startTask?.('Scoring', traces.length + rowCount, 'rows'),
     *rows() {
       const reader = new DatasetReader(reading);
       let count = joined.length;

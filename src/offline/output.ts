@@ -5,13 +5,19 @@ import type { Config } from '../config/load.js';
 import { RECORDS } from '../exporters/jsonl.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import type { Run } from '../model/run.js';
+import { toHtml } from './scorecard/html.js';
+import { toMarkdown } from './scorecard/markdown.js';
+import type { Scorecard } from './scorecard/scorecard.js';
 
 const RECORD_KINDS = ['rows', 'scores', 'alerts'] as const;
-export const SCORECARD_FORMATS = ['json', 'md', 'html'] as const;
+const SCORECARD_FORMATS = {
+  json: (scorecard: Scorecard) => `${JSON.stringify(scorecard, null, 2)}\n`,
+  md: toMarkdown,
+  html: toHtml,
+};
 
 export const recordsFile = (directory: string, kind: (typeof RECORD_KINDS)[number]) => join(directory, `${kind}.jsonl`);
-export const scorecardFile = (directory: string, format: (typeof SCORECARD_FORMATS)[number]) =>
-  join(directory, `scorecard.${format}`);
+export const scorecardFile = (directory: string, format: string) => join(directory, `scorecard.${format}`);
 
 export const experimentFile = (directory: string) => join(directory, 'experiment.json');
 
@@ -24,7 +30,7 @@ export interface Destination {
 export function pathsOf({ out, junit }: Destination): string[] {
   const inDirectory = (directory: string) => [
     ...RECORD_KINDS.map((kind) => recordsFile(directory, kind)),
-    ...SCORECARD_FORMATS.map((format) => scorecardFile(directory, format)),
+    ...Object.keys(SCORECARD_FORMATS).map((format) => scorecardFile(directory, format)),
   ];
   return [...(out === undefined ? [] : inDirectory(out)), ...(junit === undefined ? [] : [junit])];
 }
@@ -82,6 +88,11 @@ export async function appendRecords(drafts: StagedFiles, directory: string, upda
     const lines = updates.flatMap<unknown>(RECORDS[kind]).map((record) => `${JSON.stringify(record)}\n`);
     await drafts.append(recordsFile(directory, kind), lines.join(''));
   }
+}
+
+export async function appendScorecards(drafts: StagedFiles, directory: string, scorecard: Scorecard): Promise<void> {
+  for (const [format, render] of Object.entries(SCORECARD_FORMATS))
+    await drafts.append(scorecardFile(directory, format), render(scorecard));
 }
 
 /** Throws if the results would overwrite an input, or a file that an exporter appends to. */

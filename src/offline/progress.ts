@@ -5,5 +5,3 @@ export interface Task {
 }
 
 export type StartTask = (label: string, total: number, unit: 'bytes' | 'rows') => Task;
-
-export const noProgress: StartTask = () => ({ advance() {}, end() {} });

@@ -2,9 +2,10 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
 import { json } from '../datasets/files/json.js';
+import type { PlacedRecord } from '../datasets/rows-file.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
-import { appended } from '../lib/lists.js';
+import { pushTo, sumOf } from '../lib/lists.js';
 import { makeRow } from '../model/row.js';
 import type { Score } from '../model/score.js';
 import { recordsFile, scorecardFile } from './output.js';
@@ -127,7 +128,7 @@ export class SavedResult {
   load(): LoadedResult {
     const scores = new Map<string, Score[]>();
     for (const score of this.#read('scores', savedScore.loose()) as Iterable<unknown> as Iterable<Score>)
-      if (score.revision === undefined) scores.set(score.row_id, appended(scores.get(score.row_id) ?? [], score));
+      if (score.revision === undefined) pushTo(scores, score.row_id, score);
     const cases = [...this.#read('rows', savedRow.loose())].map((row) => ({
       row: makeRow(row),
       scores: scores.get(row.id) ?? [],
@@ -149,7 +150,7 @@ export class SavedResult {
       yield item;
     }
     const { rows, evaluators } = this.scorecard;
-    const expected = kind === 'rows' ? rows : evaluators.reduce((sum, { passed, failed }) => sum + passed + failed, 0);
+    const expected = kind === 'rows' ? rows : sumOf(evaluators, ({ passed, failed }) => passed + failed);
     if (found !== expected)
       throw new SetupError(
         `${file} has ${found} ${kind === 'rows' ? 'row' : 'verdict'}(s), and its scorecard counts ${expected}. It is cut short, or from another run`,
@@ -161,12 +162,7 @@ export function isResultsDirectory(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
-interface FileRecord {
-  readonly place: string;
-  readonly value: unknown;
-}
-
-function* recordsOf(file: string): Iterable<FileRecord> {
+function* recordsOf(file: string): Iterable<PlacedRecord> {
   try {
     for (const record of json.read({ path: file, name: file })) {
       if ('problem' in record) throw new SetupError(`${record.place}: ${record.problem}`);
@@ -177,7 +173,7 @@ function* recordsOf(file: string): Iterable<FileRecord> {
   }
 }
 
-function parseRecord<Item>(schema: z.ZodType<Item>, { place, value }: FileRecord): Item {
+function parseRecord<Item>(schema: z.ZodType<Item>, { place, value }: PlacedRecord): Item {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const [issue] = error.issues;

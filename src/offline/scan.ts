@@ -2,40 +2,27 @@ import { existsSync, statSync } from 'node:fs';
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { ResolvedReadOptions } from '../datasets/read-options.js';
 import { DatasetReader, type ReadItem } from '../datasets/reader.js';
+import { sumOf } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
-import type { Trace } from '../model/span.js';
 import type { StartTask } from './progress.js';
 import { KeyIndex } from './statistics/key-index.js';
 import { TraceAssembler } from './traces.js';
 
-interface ScanListener {
+interface ScanOptions {
+  readonly reading: ResolvedReadOptions;
+  readonly startTask: StartTask | undefined;
   /** Called for each row that could be read and whose id is unique. */
   onRow?(row: Row, place: string): void;
   /** `isUnreadable` is true when the whole file cannot be read. */
   onProblem(place: string, problem: string, isUnreadable: boolean): void;
 }
 
-interface ScanResult {
-  readonly traces: readonly Trace[];
-  /** The files that contain rows. The rows are not kept in memory, so these files are read again to score them. */
-  readonly datasets: readonly string[];
-  /** Rows that were joined from several records. */
-  readonly joined: readonly Row[];
-  readonly rowCount: number;
-  readonly warnings: readonly string[];
-}
-
 const MAX_WARNINGS = 20;
 const SAME_ID = 'an earlier row has the same id. Repeats of one case share a case_id, and differ in id';
 
 /** Reads every file once, to find its errors and to collect the traces and joined rows, which cannot be streamed. */
-export function scanFiles(
-  files: readonly string[],
-  settings: ServiceSettings,
-  reading: ResolvedReadOptions,
-  { onRow, onProblem }: ScanListener,
-  startTask: StartTask,
-): ScanResult {
+export function scanFiles(files: readonly string[], settings: ServiceSettings, options: ScanOptions) {
+  const { reading, startTask, onRow, onProblem } = options;
   const reader = new DatasetReader(reading);
   const assembler = new TraceAssembler(settings);
   const ids = new KeyIndex();
@@ -63,12 +50,15 @@ export function scanFiles(
     }
   };
 
+  // The files that contain rows. The rows are not kept in memory, so these files are read again to score them.
   const datasets: string[] = [];
-  const task = startTask('Reading', totalSize(files), 'bytes');
+  // A missing file counts as empty here, and is reported when it is read.
+  const totalSize = sumOf(files, (file) => (existsSync(file) ? statSync(file).size : 0));
+  const task = startTask?.('Reading', totalSize, 'bytes');
   try {
     for (const file of files) {
       let [hasRows, hasText, hasTextInMetadata] = [false, false, false];
-      for (const item of reader.read({ path: file, name: file, onBytes: task.advance })) {
+      for (const item of reader.read({ path: file, name: file, onBytes: task?.advance })) {
         take(item);
         if (!('row' in item)) continue;
         const { input, output, metadata } = item.row;
@@ -82,8 +72,9 @@ export function scanFiles(
         warn(`${file}: no row has an input or an output. Name their fields with --input-field and --output-field`);
     }
   } finally {
-    task.end();
+    task?.end();
   }
+  // Rows that are joined from several records are complete only now.
   const last = [...reader.finish()];
   last.forEach(take);
 
@@ -91,9 +82,4 @@ export function scanFiles(
   if (spanless > 0) warn(`${spanless} trace(s) have log records but no span, and are left out`);
   if (warningCount > MAX_WARNINGS) warnings.push(`and ${warningCount - MAX_WARNINGS} more warnings`);
   return { traces, datasets, joined: last.flatMap((item) => ('row' in item ? item.row : [])), rowCount, warnings };
-}
-
-/** A missing file counts as empty here, and is reported when it is read. */
-function totalSize(files: readonly string[]): number {
-  return files.reduce((sum, file) => sum + (existsSync(file) ? statSync(file).size : 0), 0);
 }

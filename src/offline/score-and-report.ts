@@ -1,45 +1,34 @@
 import { rm } from 'node:fs/promises';
 import type { Host } from '../component/host.js';
 import type { Config } from '../config/load.js';
-import { asFields, type Fields } from '../lib/json.js';
+import { asFields } from '../lib/json.js';
 import type { Run } from '../model/run.js';
 import { Backfill } from './export/backfill.js';
 import type { ExportReport } from './export/backfill-sender.js';
 import type { Inputs } from './inputs.js';
 import {
   appendRecords,
+  appendScorecards,
   type Destination,
   experimentFile,
   pathsOf,
   recordsFile,
-  SCORECARD_FORMATS,
   StagedFiles,
-  scorecardFile,
 } from './output.js';
 import { RunCounters } from './run-counters.js';
 import { scoreInputs } from './score-inputs.js';
-import { ScorecardBuilder } from './scorecard/builder.js';
-import { toHtml } from './scorecard/html.js';
+import { ScorecardBuilder, type ScorecardOptions } from './scorecard/builder.js';
 import { toJUnit } from './scorecard/junit.js';
-import { toMarkdown } from './scorecard/markdown.js';
 import type { Scorecard, SummaryScore } from './scorecard/scorecard.js';
 
 type Later<Value> = Value | Promise<Value>;
 
-export interface Assignment extends Destination {
+export interface Assignment extends Destination, ScorecardOptions {
   readonly inputs: Inputs;
   readonly config: Config;
   readonly host: Host;
-  readonly title?: string | undefined;
-  readonly metadata?: Fields | undefined;
-  /** Whether the caller will act on the gate. If so, every row is scored, whatever `sample` says. */
-  readonly gate?: boolean | undefined;
   /** Set to false to ignore the evaluators' `sample`, and score every row. */
   readonly sample?: boolean | undefined;
-  /** The k of pass^k. */
-  readonly passK?: number | undefined;
-  /** Pass rates that the gate needs, by the name of a score or an evaluator, which need not be in the config. */
-  readonly thresholds?: Readonly<Record<string, number>> | undefined;
   /** Sends the pipelines' scores through the exporters. The config must have been loaded with `export`. */
   readonly export?: boolean | undefined;
   /** Milliseconds for which an exporter may deliver nothing before the export gives up. */
@@ -56,18 +45,11 @@ export interface Report {
   readonly exports: readonly ExportReport[];
 }
 
-const DEFAULT_K = 2;
 const EXPORT_TIMEOUT_MS = 60_000;
-
-const RENDERERS = {
-  json: (scorecard: Scorecard) => `${JSON.stringify(scorecard, null, 2)}\n`,
-  md: toMarkdown,
-  html: toHtml,
-};
 
 /** Scores the inputs, builds the scorecard, and writes and exports what was asked for. It prints nothing. */
 export async function scoreAndReport(assignment: Assignment): Promise<Report> {
-  const { inputs, out, junit, gate = false, sample = true, onUpdates } = assignment;
+  const { inputs, out, junit, gate, sample = true, onUpdates } = assignment;
   const config = gate || !sample ? withoutSampling(assignment.config) : assignment.config;
   const counters = new RunCounters(assignment.host.counters);
   const host = { ...assignment.host, counters };
@@ -83,20 +65,9 @@ export async function scoreAndReport(assignment: Assignment): Promise<Report> {
       builder.add(updates);
       if (out !== undefined) await appendRecords(drafts, out, updates);
     }
-    const scorecard = builder.finish({
-      title: assignment.title ?? 'Scorecard',
-      generated_at: new Date(host.clock.date()).toISOString(),
-      metadata: assignment.metadata ?? {},
-      summary_scores: (await assignment.summarize?.()) ?? [],
-      warnings: inputs.warnings,
-      isGated: gate,
-      gateBlockers: inputs.gateBlockers ?? [],
-      k: assignment.passK ?? DEFAULT_K,
-      thresholds: new Map(Object.entries(assignment.thresholds ?? {})),
-    });
-    if (out !== undefined)
-      for (const format of SCORECARD_FORMATS)
-        await drafts.append(scorecardFile(out, format), RENDERERS[format](scorecard));
+    const generatedAt = new Date(host.clock.date()).toISOString();
+    const scorecard = builder.finish(assignment, inputs, generatedAt, (await assignment.summarize?.()) ?? []);
+    if (out !== undefined) await appendScorecards(drafts, out, scorecard);
     if (junit !== undefined) await drafts.append(junit, toJUnit(scorecard));
     const files = await drafts.publish(out && recordsFile(out, 'alerts'));
     // An earlier experiment's report would be mistaken for the report of these results.

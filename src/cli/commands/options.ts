@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import type { Assignment } from '../../offline/score-and-report.js';
 
 export const CONFIG_OPTION = [
   '-c, --config <file>',
@@ -41,13 +42,8 @@ export function withInputOptions(command: Command): Command {
 }
 
 /** The flags that `withResultOptions` adds. They can be spread into the options of `scoreAndReport`. */
-export interface ResultOptions {
+export interface ResultOptions extends Pick<Assignment, 'gate' | 'junit' | 'passK' | 'export' | 'exportTimeout'> {
   readonly out: string;
-  readonly gate?: boolean;
-  readonly junit?: string;
-  readonly passK?: number;
-  readonly export?: boolean;
-  readonly exportTimeout?: number;
   readonly sample: boolean;
   readonly json?: boolean;
 }

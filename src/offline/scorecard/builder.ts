@@ -1,19 +1,20 @@
 import { createRequire } from 'node:module';
 import { makesScores } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
-import { asNumber, dig } from '../../lib/json.js';
-import { appended } from '../../lib/lists.js';
+import { asNumber, dig, type Fields } from '../../lib/json.js';
+import { groupBy } from '../../lib/lists.js';
 import { COST_GAPS, type Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { counted } from '../format.js';
+import type { Inputs } from '../inputs.js';
 import type { RunCounters } from '../run-counters.js';
 import { Measurements } from '../statistics/distribution.js';
 import { KeyIndex } from '../statistics/key-index.js';
 import { usedProcessors } from '../used-processors.js';
 import { gateReasons } from './gate.js';
 import { quoteMasked, quoteUnmasked } from './quotes.js';
-import { SCHEMA_VERSION, type Scorecard, type Section } from './scorecard.js';
+import { SCHEMA_VERSION, type Scorecard, type Section, type SummaryScore } from './scorecard.js';
 import { SectionTally } from './section-tally.js';
 import { LEFT_OUT, processorWarnings, sectionWarnings } from './warnings.js';
 
@@ -22,14 +23,17 @@ const { version } = createRequire(import.meta.url)('../../../package.json') as {
 /** User code could invent a score name for each row. Names past this limit are counted under the evaluator's name. */
 const MAX_SCORE_NAMES = 200;
 
-interface ScorecardOptions
-  extends Pick<Scorecard, 'title' | 'metadata' | 'generated_at' | 'summary_scores' | 'warnings'> {
-  readonly isGated: boolean;
-  /** Reasons why the gate cannot pass, whatever the scores are. */
-  readonly gateBlockers: readonly string[];
-  readonly k: number;
-  /** Thresholds by the name of a score or an evaluator. They override the config's. */
-  readonly thresholds: ReadonlyMap<string, number>;
+const DEFAULT_K = 2;
+
+export interface ScorecardOptions {
+  readonly title?: string | undefined;
+  readonly metadata?: Fields | undefined;
+  /** Whether the caller will act on the gate. If so, every row is scored, whatever `sample` says. */
+  readonly gate?: boolean | undefined;
+  /** The k of pass^k. */
+  readonly passK?: number | undefined;
+  /** Pass rates that the gate needs, by the name of a score or an evaluator. They override the config's. */
+  readonly thresholds?: Readonly<Record<string, number>> | undefined;
 }
 
 /** Builds a scorecard from results, one batch at a time. */
@@ -63,32 +67,36 @@ export class ScorecardBuilder {
     for (const update of updates) {
       const { row, scores, isNew, revision } = update;
       if (isNew && revision === undefined) this.#addRow(row);
-      const groups = new Map<SectionTally, Score[]>();
-      for (const score of scores) {
-        const tally = this.#tallyOf(score);
-        groups.set(tally, appended(groups.get(tally) ?? [], score));
-        if (score.metadata.cost_usd === null && 'rubric_hash' in score.metadata) this.#counts.unpricedScores++;
-      }
-      for (const [tally, group] of groups)
+      for (const { metadata } of scores)
+        if (metadata.cost_usd === null && 'rubric_hash' in metadata) this.#counts.unpricedScores++;
+      for (const [tally, group] of groupBy(scores, (score) => this.#tallyOf(score)))
         tally.add(group, update, rowsWithPii.has(row.id) ? quoteMasked : quoteUnmasked);
     }
   }
 
-  finish(options: ScorecardOptions): Scorecard {
-    const { title, generated_at, metadata, summary_scores, isGated } = options;
+  finish(
+    options: ScorecardOptions,
+    inputs: Inputs,
+    generated_at: string,
+    summary_scores: readonly SummaryScore[],
+  ): Scorecard {
+    const { title = 'Scorecard', metadata = {}, gate = false, passK = DEFAULT_K } = options;
+    const thresholds = new Map(Object.entries(options.thresholds ?? {}));
     const { rows, failedRuns, lowerBounds, unpricedScores } = this.#counts;
-    const evaluators = [...this.#tallies].flatMap(([evaluator, named]) => this.#sectionsOf(evaluator, named, options));
-    const unknownNames = [...options.thresholds.keys()].filter(
+    const evaluators = [...this.#tallies].flatMap(([evaluator, named]) =>
+      this.#sectionsOf(evaluator, named, thresholds, passK),
+    );
+    const unknownNames = [...thresholds.keys()].filter(
       (name) => !evaluators.some((each) => each.name === name || each.evaluator === name),
     );
     const reasons = [
-      ...options.gateBlockers,
+      ...(inputs.gateBlockers ?? []),
       ...unknownNames.map((name) => `${name}: it has a threshold, but no score has that name`),
       ...gateReasons(evaluators),
     ];
     const costs = this.#costs.describe();
     const warnings = [
-      ...options.warnings,
+      ...inputs.warnings,
       ...evaluators.flatMap(sectionWarnings),
       ...processorWarnings(this.#processors, this.#counters),
     ];
@@ -100,7 +108,7 @@ export class ScorecardBuilder {
       title,
       generated_at,
       metadata,
-      gate: { enforced: isGated, passed: reasons.length === 0, reasons },
+      gate: { enforced: gate, passed: reasons.length === 0, reasons },
       rows,
       failed_runs: failedRuns,
       cost_usd: costs && { ...costs, lower_bound_rows: lowerBounds },
@@ -137,7 +145,8 @@ export class ScorecardBuilder {
   #sectionsOf(
     evaluator: string,
     named: ReadonlyMap<string, SectionTally>,
-    { k, thresholds }: ScorecardOptions,
+    thresholds: ReadonlyMap<string, number>,
+    k: number,
   ): Section[] {
     const configured = this.#processors.find(({ name, definition }) => name === evaluator && makesScores(definition));
     const left_out = Object.fromEntries(

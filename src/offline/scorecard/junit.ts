@@ -1,6 +1,6 @@
 import { markup } from '../markup.js';
 import { failsGate, labelOf, type Scorecard, type Section } from './scorecard.js';
-import { factLine, facts, locationOf, notesOf, reasonOf, restOfFailures, summaryFacts } from './wording.js';
+import { factLines, locationOf, notesOf, reasonOf, restOfFailures } from './wording.js';
 
 const ELEMENTS = { passed: undefined, failed: 'failure', inconclusive: 'error', not_gated: 'skipped' } as const;
 
@@ -22,7 +22,7 @@ export function toJUnit(scorecard: Scorecard): string {
   return markup`<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="evalcol" ${totals}>
   <testsuite name="${title}" ${totals} skipped="${having('skipped')}" timestamp="${generated_at.slice(0, 19)}">
-${cases.map(testcase)}    <system-out>${[...facts(scorecard), ...summaryFacts(scorecard)].map(factLine).join('\n')}</system-out>
+${cases.map(testcase)}    <system-out>${factLines(scorecard).join('\n')}</system-out>
   </testsuite>
 </testsuites>
 `.source;

@@ -2,24 +2,19 @@ import { excerpt, UNKNOWN } from '../format.js';
 import { markdownList, markdownPage, markdownTable, markdownText } from '../markup.js';
 import { failuresFirst, labelOf, type Scorecard, type Section } from './scorecard.js';
 import {
-  factLine,
-  facts,
+  factLines,
   headline,
   locationOf,
   metadataNotes,
-  type Note,
   notesOf,
   overview,
   percentiles,
   reasonOf,
   restOfFailures,
-  summaryFacts,
   VERDICTS,
 } from './wording.js';
 
 const MAX_CELL_CHARS = 300;
-
-const listOf = (notes: readonly Note[]) => markdownList(notes.map(([label, text]) => `${label}: ${text}`));
 
 export function toMarkdown(scorecard: Scorecard): string {
   const sections = failuresFirst(scorecard.evaluators).flatMap(blocksOf);
@@ -46,7 +41,7 @@ function summaryBlocks(scorecard: Scorecard): (string | false)[] {
     markdownList(scorecard.gate.reasons),
     markdownTable(overview(scorecard)),
     percentileTable !== undefined && markdownTable(percentileTable),
-    markdownList([...[...facts(scorecard), ...summaryFacts(scorecard)].map(factLine), ...warnings]),
+    markdownList([...factLines(scorecard), ...warnings]),
   ];
 }
 
@@ -59,6 +54,6 @@ function blocksOf(section: Section): (string | false)[] {
     `**${VERDICTS[verdict]}**: ${markdownText(verdict_reason)}`,
     rows.length > 0 && markdownTable([['failed row', 'reason', 'input', 'output'], ...rows]),
     restOfFailures(section, rows.length) ?? false,
-    listOf(notesOf(section)),
+    markdownList(notesOf(section).map(([label, text]) => `${label}: ${text}`)),
   ];
 }

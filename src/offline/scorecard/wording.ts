@@ -111,6 +111,8 @@ export function summaryFacts({ summary_scores }: Scorecard): Fact[] {
   }));
 }
 
+export const factLines = (scorecard: Scorecard) => [...facts(scorecard), ...summaryFacts(scorecard)].map(factLine);
+
 export type Note = readonly [label: string, text: string];
 
 export function metadataNotes({ metadata }: Scorecard): Note[] {
