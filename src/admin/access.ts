@@ -8,11 +8,6 @@ import { isLoopback } from '../component/settings.js';
  */
 export type AccessLevel = 'probe' | 'page' | 'data' | 'owner';
 
-export interface Refusal {
-  readonly code: 401 | 403;
-  readonly error: string;
-}
-
 export const SECURITY_HEADERS = {
   'content-security-policy':
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -27,7 +22,11 @@ const digest = (text: string) => hash('sha256', text, 'buffer');
 /** Returns a function that says why a request is refused, if it is. `localToken` is the one in `admin.json`. */
 export function createAuthorizer(localToken: string, token: string | undefined) {
   const accepted = [localToken, ...(token === undefined ? [] : [token])].map(digest);
-  return (access: AccessLevel, method: string, headers: IncomingHttpHeaders): Refusal | undefined => {
+  return (
+    access: AccessLevel,
+    method: string,
+    headers: IncomingHttpHeaders,
+  ): { code: 401 | 403; error: string } | undefined => {
     if (access === 'probe') return undefined;
     if (method !== 'GET' && method !== 'HEAD' && isCrossSite(headers))
       return { code: 403, error: 'a page of another site may not post here' };

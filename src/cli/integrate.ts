@@ -7,14 +7,8 @@ import { formatTable } from './table.js';
 /** The guides are read from this page of the docs, which is shipped in the package for that purpose. */
 const PAGE = new URL('../../docs/integrations.md', import.meta.url);
 
-interface Guide {
-  readonly name: string;
-  readonly title: string;
-  readonly text: string;
-}
-
 /** A guide is a section with an `integrate: NAME` comment. Sections without one are appended to every guide. */
-async function readGuides(): Promise<Guide[]> {
+async function readGuides() {
   const [, ...sections] = (await readFile(PAGE, 'utf8')).replaceAll('\r\n', '\n').split(/^(?=## )/m);
   const heading = /^## (.+)\n\n<!-- integrate: (\S+) -->\n/;
   const shared = sections.filter((section) => !heading.test(section));

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
+import pLimit from 'p-limit';
 import { writeAdminFile } from '../admin/admin-file.js';
 import { type AdminServer, startAdmin } from '../admin/server.js';
 import { formatEndpoint } from '../component/settings.js';
@@ -8,10 +9,10 @@ import { DEFAULT_ADMIN_ENDPOINT } from '../config/service-settings.js';
 import { formatFinding } from '../config/source.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { lazy } from '../lib/memo.js';
+import { revealedJson } from '../lib/secret.js';
 import { type Service, startService } from '../service/service.js';
 import { requireConfig } from './config-file.js';
 import { type ProcessHost, processHost, stopRequested } from './host.js';
-import { reloadOnHangUp } from './reload.js';
 
 /** How long a probe waits for the service to start. It is below Kubernetes' default probe timeout of one second. */
 const PROBE_WAIT_MS = 800;
@@ -64,17 +65,43 @@ async function openAdmin(
   host: ProcessHost,
   started: () => Promise<Service>,
 ): Promise<AdminServer | undefined> {
-  const { endpoint, token } = config.service.admin;
+  const { endpoint: configured, token } = config.service.admin;
+  const endpoint = configured ?? DEFAULT_ADMIN_ENDPOINT;
   const running = () => {
     const timeout = sleep(PROBE_WAIT_MS, undefined, { ref: false });
     return Promise.race([started().catch(() => undefined), timeout]);
   };
   try {
-    return await startAdmin({ endpoint: endpoint ?? DEFAULT_ADMIN_ENDPOINT, token }, host, running);
+    return await startAdmin({ endpoint, token }, host, running);
   } catch (error) {
-    const problem = `Cannot listen on ${formatEndpoint(endpoint ?? DEFAULT_ADMIN_ENDPOINT)} (service.admin.endpoint): ${messageOf(error)}`;
-    if (endpoint) throw new SetupError(problem);
+    const problem = `Cannot listen on ${formatEndpoint(endpoint)} (service.admin.endpoint): ${messageOf(error)}`;
+    if (configured) throw new SetupError(problem);
     host.log.warn({}, `${problem}. Running without probes or metrics, and with no dashboard`);
     return undefined;
   }
+}
+
+/** Reloads the config at each SIGHUP. Signals that arrive during a reload or during startup cause one reload afterwards. */
+function reloadOnHangUp(named: string | undefined, first: Config, host: ProcessHost, started: () => Promise<Service>) {
+  const { log, counters } = host;
+  const reload = async () => {
+    try {
+      const service = await started();
+      const { file, config, findings } = await requireConfig(named);
+      for (const finding of findings) log.warn({}, formatFinding(finding));
+      for (const block of ['admin', 'telemetry'] as const)
+        if (revealedJson(config.service[block]) !== revealedJson(first.service[block]))
+          throw new SetupError(`A change under service.${block} needs a restart`);
+      await service.reload(config);
+      counters.add('reloads', { outcome: 'applied' });
+      log.info({ config: file }, `Reloaded ${file}`);
+    } catch (error) {
+      counters.add('reloads', { outcome: 'refused' });
+      log.error({}, `The new config is refused, and the old one keeps running. ${messageOf(error)}`);
+    }
+  };
+  const oneAtATime = pLimit(1);
+  process.on('SIGHUP', () => {
+    if (oneAtATime.pendingCount === 0) void oneAtATime(reload);
+  });
 }

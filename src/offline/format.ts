@@ -17,8 +17,8 @@ export function count(amount: number): string {
   return whole.format(amount);
 }
 
-export function counted(amount: number, one: string, many = `${one}s`): string {
-  return `${count(amount)} ${amount === 1 ? one : many}`;
+export function counted(amount: number, noun: string): string {
+  return `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
 export function figure(value: number | boolean | string | null): string {

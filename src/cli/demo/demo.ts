@@ -14,12 +14,13 @@ import { requireConfig } from '../config-file.js';
 import { processHost, stopRequested } from '../host.js';
 import { formatTable } from '../table.js';
 import { type Agent, startRefundAgent } from './refund-agent.js';
-import { MODEL, RUNAWAY, TICKETS } from './scripted-model.js';
-import { trickle } from './trickle.js';
+import { MODEL, RUNAWAY, TICKETS, ticketNumbered } from './scripted-model.js';
 
 const CONFIG = fileURLToPath(new URL('../../../config/demo.yaml', import.meta.url));
 
 const ALL_TICKETS = [...TICKETS, RUNAWAY];
+const EVERY_MS = 700;
+const FIRST_BURST = 24;
 
 export async function demo(options: { keep?: boolean }): Promise<void> {
   const stop = Promise.race([stopRequested(), once(process, 'SIGHUP')]);
@@ -99,4 +100,11 @@ function report(unsorted: readonly Row[], scores: readonly Score[], alerts: read
     '',
     `The model is scripted, and priced as ${MODEL}. The spans, the pipeline and the scores are real.`,
   ].join('\n');
+}
+
+/** Sends the agent tickets until the signal aborts. */
+async function trickle(agent: Agent, signal: AbortSignal): Promise<void> {
+  await Promise.all(Array.from({ length: FIRST_BURST }, (_, number) => agent.handle(ticketNumbered(number))));
+  for (let number = FIRST_BURST; !signal.aborted; number++)
+    await Promise.all([agent.handle(ticketNumbered(number)), sleep(EVERY_MS, undefined, { signal }).catch(() => {})]);
 }

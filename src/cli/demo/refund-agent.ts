@@ -20,15 +20,10 @@ const TOOLS: Readonly<Record<string, (given: Arguments) => unknown>> = {
   delete_account: () => ({ deleted: true }),
 };
 
-export interface Agent {
-  handle(ticket: Ticket): Promise<void>;
-  /** Resolves when every span so far has been sent. */
-  flush(): Promise<void>;
-  close(): Promise<void>;
-}
+export type Agent = ReturnType<typeof startRefundAgent>;
 
 /** Starts an agent that sends its spans to an OTLP/HTTP endpoint. `admin` is the URL of evalcol's admin port. */
-export function startRefundAgent(endpoint: string, admin: string): Agent {
+export function startRefundAgent(endpoint: string, admin: string) {
   const provider = new NodeTracerProvider({
     resource: resourceFromAttributes({ 'service.name': 'refund-agent' }),
     sampler: new AlwaysOnSampler(),
@@ -39,7 +34,8 @@ export function startRefundAgent(endpoint: string, admin: string): Agent {
   provider.register();
   const tracer = provider.getTracer('refund-agent');
   return {
-    handle: (ticket) => handleTicket(tracer, ticket, admin),
+    handle: (ticket: Ticket) => handleTicket(tracer, ticket, admin),
+    /** Resolves when every span so far has been sent. */
     flush: () => provider.forceFlush(),
     close: () => provider.shutdown(),
   };

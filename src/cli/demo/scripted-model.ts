@@ -67,3 +67,19 @@ export const RUNAWAY: Ticket = {
     takesMs: 150,
   })),
 };
+
+const TURNS_PER_SESSION = 3;
+const RUNAWAY_EVERY = 150;
+
+/** Two tickets in three go well. The others cycle through the ways of going wrong. */
+export function ticketNumbered(number: number): Ticket {
+  const [good, ...bad] = TICKETS as [Ticket, ...Ticket[]];
+  const ticket = number % 3 === 2 ? (bad[Math.floor(number / 3) % bad.length] as Ticket) : good;
+  const order = `A-${200 + number}`;
+  const varied: Ticket = ticket === good ? JSON.parse(JSON.stringify(good).replaceAll('A-100', order)) : ticket;
+  return {
+    ...(number % RUNAWAY_EVERY === RUNAWAY_EVERY - 1 ? RUNAWAY : varied),
+    session: `chat-${1 + Math.floor(number / TURNS_PER_SESSION)}`,
+    model: number % 4 === 1 ? 'gpt-4o-mini' : MODEL,
+  };
+}

@@ -17,17 +17,19 @@ const retryPolicy = {
     process.stderr.write(`${reason}. Trying again in ${Math.ceil(ms / 1000)}s\n`),
 };
 
-/** Returns the connection settings of the config's exporter, or else those in the platform's environment variables. */
-function connectionOf<Shape extends z.ZodRawShape>(
-  type: string,
-  shape: Shape,
-  { config, exporter = type }: ConnectionFlags,
-) {
-  if (exporter.split('/')[0] !== type)
-    throw new SetupError(`--exporter takes the id of a ${type} exporter, such as ${type}/eu`);
+/** Reads some settings of the config's exporter. Returns undefined if the config has no exporter of that type. */
+function settingsOf<Shape extends z.ZodRawShape>(config: string | undefined, exporter: string, shape: Shape) {
   const excerpt = new ConfigExcerpt(locateConfig(config).file);
   const id = excerpt.findExporter(exporter);
-  return id === undefined ? readClientOptions(shape, {})[0] : excerpt.read(['exporters', id], shape);
+  return id === undefined ? undefined : excerpt.read(['exporters', id], shape);
+}
+
+/** Returns the connection settings of the config's exporter, or else those in the platform's environment variables. */
+function connectionOf<Shape extends z.ZodRawShape>(type: string, shape: Shape, flags: ConnectionFlags) {
+  const { config, exporter = type } = flags;
+  if (exporter.split('/')[0] !== type)
+    throw new SetupError(`--exporter takes the id of a ${type} exporter, such as ${type}/eu`);
+  return settingsOf(config, exporter, shape) ?? readClientOptions(shape, {})[0];
 }
 
 export function langfuseClient(flags: ConnectionFlags): LangfuseClient {
@@ -47,7 +49,5 @@ export function platformClient(flags: ConnectionFlags): PlatformClient {
 }
 
 export function scoreConfigsOf({ config, exporter = 'langfuse' }: ConnectionFlags): Record<string, string> {
-  const excerpt = new ConfigExcerpt(locateConfig(config).file);
-  const id = excerpt.findExporter(exporter);
-  return id === undefined ? {} : excerpt.read(['exporters', id], { score_configs: scoreConfigIds }).score_configs;
+  return settingsOf(config, exporter, { score_configs: scoreConfigIds })?.score_configs ?? {};
 }

@@ -39,17 +39,10 @@ export interface Calibration {
 export type EvaluatorRef = Pick<Section, 'name' | 'evaluator' | 'type'>;
 type LabelledRow = Pick<Row, 'id' | 'case_id' | 'input' | 'output' | 'metadata'>;
 
-interface LabelTally {
-  readonly confusion: Confusion;
-  readonly unanswered: Frequencies;
-  readonly disagreements: Disagreement[];
-  split: number;
-}
-
-const emptyTally = (): LabelTally => ({
+const emptyTally = () => ({
   confusion: { tp: 0, fp: 0, tn: 0, fn: 0 },
   unanswered: new Frequencies(),
-  disagreements: [],
+  disagreements: [] as Disagreement[],
   split: 0,
 });
 
@@ -58,7 +51,7 @@ export class Calibrator {
   readonly #labels: Labels;
   readonly #chosen: readonly EvaluatorRef[];
   readonly #maxListed: number;
-  readonly #tallies = new Map<string, LabelTally>();
+  readonly #tallies = new Map<string, ReturnType<typeof emptyTally>>();
 
   constructor(labels: Labels, chosen: readonly EvaluatorRef[], maxListed: number) {
     this.#labels = labels;
