@@ -1,17 +1,13 @@
+import { groupBy } from '../lib/lists.js';
 import type { Attributes, AttributeValue } from '../model/attributes.js';
-import type { LogRecord, Origin, Span, Telemetry } from '../model/span.js';
+import type { LogRecord, Span, Telemetry } from '../model/span.js';
 import { parseJsonRequest } from './json.js';
-
-export interface OtlpJson {
-  readonly resourceSpans: readonly object[];
-  readonly resourceLogs: readonly object[];
-}
 
 /**
  * Returns an OTLP/JSON document from which the decoder reads back exactly what went in. It is our storage format, so it
  * cannot come from `otlp-transformer`, whose JSON alters a span's flags and loses NaN and the infinities.
  */
-export function toOtlpJson({ spans, logs }: Telemetry): OtlpJson {
+export function toOtlpJson({ spans, logs }: Telemetry) {
   return {
     resourceSpans: resourcesJson(spans, (scope, items) => ({ scopeSpans: [{ scope, spans: items.map(spanJson) }] })),
     resourceLogs: resourcesJson(logs, (scope, items) => ({ scopeLogs: [{ scope, logRecords: items.map(logJson) }] })),
@@ -22,21 +18,11 @@ export function fromOtlpJson(text: string): readonly Span[] {
   return parseJsonRequest(Buffer.from(text), 'traces').spans;
 }
 
-export function groupByOrigin<Item extends Span | LogRecord>(items: readonly Item[]): Map<Origin, Item[]> {
-  const groups = new Map<Origin, Item[]>();
-  for (const item of items) {
-    const group = groups.get(item.origin);
-    if (group) group.push(item);
-    else groups.set(item.origin, [item]);
-  }
-  return groups;
-}
-
 function resourcesJson<Item extends Span | LogRecord>(
   items: readonly Item[],
   wrap: (scope: object, items: readonly Item[]) => object,
 ): object[] {
-  return [...groupByOrigin(items)].map(([origin, group]) => ({
+  return [...groupBy(items, ({ origin }) => origin)].map(([origin, group]) => ({
     resource: { attributes: attributesJson(origin.resource) },
     ...wrap(
       { name: origin.scope, version: origin.scopeVersion, attributes: attributesJson(origin.scopeAttributes) },

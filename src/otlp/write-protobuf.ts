@@ -1,22 +1,23 @@
+import { randomInt } from 'node:crypto';
 import type * as Transformer from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace-node';
 import { onDemand } from '../lib/libraries.js';
+import { groupBy } from '../lib/lists.js';
 import { lazy } from '../lib/memo.js';
+import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { Origin, Span } from '../model/span.js';
-import { groupByOrigin } from './encode.js';
 import { delimited, MessageReader } from './protobuf-reader.js';
 
 const transformer = onDemand<typeof Transformer>('@opentelemetry/otlp-transformer');
 
-/** Encodes an `ExportTraceServiceRequest`. Whole numbers go as integers, and a repeated key keeps its first value. */
+/** Encodes an `ExportTraceServiceRequest`. The serializer takes attributes as an object, so a repeated key goes once. */
 export function spansToProtobuf(spans: readonly Span[]): Buffer {
-  const groups = [...groupByOrigin(spans)];
-  const sdkSpans = groups.flatMap(([origin, group]) => toSdkSpans(origin, group));
+  const groups = groupBy(spans, ({ origin }) => origin);
+  const doubles = new LargeDoubles();
+  const sdkSpans = [...groups].flatMap(([origin, group]) => toSdkSpans(origin, group, doubles));
   const body = Buffer.from(transformer().ProtobufTraceSerializer.serializeRequest(sdkSpans) ?? []);
-  restoreFlags(
-    body,
-    groups.flatMap(([, group]) => group),
-  );
+  doubles.restore(body);
+  restoreFlags(body, [...groups.values()].flat());
   return body;
 }
 
@@ -27,10 +28,11 @@ export function rejectedIn(response: Uint8Array): number {
 }
 
 /** Builds the fields that the serializer reads. The cast is needed because the SDK's type forbids nested attribute values. */
-function toSdkSpans(origin: Origin, spans: readonly Span[]): ReadableSpan[] {
+function toSdkSpans(origin: Origin, spans: readonly Span[], doubles: LargeDoubles): ReadableSpan[] {
+  const plain = (attributes: Attributes) => doubles.hide(attributes.toJSON());
   // The serializer groups spans by the identity of these two objects.
-  const resource = { attributes: origin.resource.toJSON() };
-  const scope = { name: origin.scope, version: origin.scopeVersion, attributes: origin.scopeAttributes.toJSON() };
+  const resource = { attributes: plain(origin.resource) };
+  const scope = { name: origin.scope, version: origin.scopeVersion, attributes: plain(origin.scopeAttributes) };
   return spans.map((span) => ({
     resource,
     instrumentationScope: scope,
@@ -45,13 +47,13 @@ function toSdkSpans(origin: Origin, spans: readonly Span[]): ReadableSpan[] {
     kind: span.kind - 1,
     startTime: hrTime(span.start),
     endTime: hrTime(span.end),
-    attributes: span.attributes.toJSON(),
+    attributes: plain(span.attributes),
     events: span.events.map(({ name, time, attributes }) => ({
       name,
       time: hrTime(time),
-      attributes: attributes.toJSON(),
+      attributes: plain(attributes),
     })),
-    links: span.links.map(({ attributes, ...context }) => ({ context, attributes: attributes.toJSON() })),
+    links: span.links.map(({ attributes, ...context }) => ({ context, attributes: plain(attributes) })),
     status: { code: span.statusCode, message: span.statusMessage },
     droppedAttributesCount: span.droppedAttributes,
     droppedEventsCount: 0,
@@ -60,6 +62,31 @@ function toSdkSpans(origin: Origin, spans: readonly Span[]): ReadableSpan[] {
 }
 
 const hrTime = (nanoseconds: bigint) => [Number(nanoseconds / 1_000_000_000n), Number(nanoseconds % 1_000_000_000n)];
+
+/**
+ * A number beyond 2^53 arrived as a double, but the serializer would write it as an integer. So the serializer is given
+ * a random fraction in its place, and we overwrite that afterwards. Values must be hidden in the order they are written.
+ */
+class LargeDoubles {
+  readonly #placeholder = randomInt(2 ** 47) + 0.5;
+  readonly #hidden: number[] = [];
+
+  hide(value: AttributeValue): AttributeValue {
+    if (Array.isArray(value)) return value.map((each) => this.hide(each));
+    if (typeof value === 'object' && value !== null)
+      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, this.hide(each)]));
+    if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+    this.#hidden.push(value);
+    return this.#placeholder;
+  }
+
+  restore(body: Buffer): void {
+    const placeholder = Buffer.alloc(8);
+    placeholder.writeDoubleLE(this.#placeholder);
+    let at = 0;
+    for (const value of this.#hidden) at = body.writeDoubleLE(value, body.indexOf(placeholder, at));
+  }
+}
 
 const FIELDS = { resources: delimited(1), scopes: delimited(2), spans: delimited(2), links: delimited(13) };
 

@@ -155,18 +155,11 @@ describe('a span that is queued as JSON and forwarded as protobuf', () => {
     return toDocument({ signal: 'traces', format: 'protobuf', body: spansToProtobuf(fromOtlpJson(queued)) });
   }
 
-  function wholeDoubleAsInteger(_, value) {
-    const number = value?.doubleValue;
-    const fits = Number.isInteger(number) && number >= -(2 ** 63) && number < 2 ** 63;
-    return fits ? { intValue: String(BigInt(number)) } : value;
-  }
-
   test('loses nothing, whatever it holds', () =>
     fc.assert(
       fc.asyncProperty(fc.array(anySpan, { maxLength: 4 }), async (spans) => {
         const sent = payload(request(spans));
-        const expected = JSON.parse(JSON.stringify(toDocument(sent)), wholeDoubleAsInteger);
-        expect(meaningOf(await forward(sent))).toEqual(meaningOf(expected));
+        expect(meaningOf(await forward(sent))).toEqual(meaningOf(toDocument(sent)));
       }),
       { numRuns: 300 },
     ));
@@ -175,6 +168,24 @@ describe('a span that is queued as JSON and forwarded as protobuf', () => {
     const payloads = captureNames().flatMap((name) => readCapture(name).payloads);
     for (const sent of payloads.filter(({ signal }) => signal === 'traces'))
       expect(meaningOf(await forward({ ...sent, compression: 'none' }))).toEqual(meaningOf(toDocument(sent)));
+  });
+
+  test('keeps a double beyond 2^53 a double, wherever it is', async () => {
+    const double = (times) => ({ doubleValue: times * 2 ** 53 });
+    const holding = (times) => [
+      { key: '7', value: { arrayValue: { values: [double(-times), { intValue: '1' }] } } },
+      { key: 'time', value: double(times) },
+      { key: 'nested', value: { kvlistValue: { values: [{ key: 'time', value: double(100 * times) }] } } },
+    ];
+    const sent = [10, 20].map((first) => ({
+      traceId: traceId(1),
+      spanId: spanId(first),
+      resource: { attributes: holding(first + 1) },
+      attributes: holding(first + 2),
+      events: [{ attributes: holding(first + 3) }],
+      links: [{ traceId: traceId(9), spanId: spanId(9), attributes: holding(first + 4) }],
+    }));
+    expect(itemsOf(await forward(payload(request(sent))))).toMatchObject(sent);
   });
 
   test('does not claim to know whether its parent or a link is remote', async () => {
