@@ -71,10 +71,7 @@ export class JsonText {
     return true;
   }
 
-  /**
-   * Returns the offset of the next quote, backslash or control character. It stops early when under four bytes are
-   * left.
-   */
+  /** Returns the offset of the next quote, backslash or control character. It stops early if under four bytes are left. */
   #afterPlain(from: number): number {
     const { view } = this;
     const lastWord = this.bytes.length - 4;

@@ -4,9 +4,9 @@ import type { LogRecord, Span, SpanLink, Telemetry } from '../model/span.js';
 export class BadRequest extends Error {
   readonly reason: 'malformed' | 'too_large';
 
-  constructor(message: string, fault: BadRequest['reason'] = 'malformed') {
+  constructor(message: string, reason: BadRequest['reason'] = 'malformed') {
     super(message);
-    this.reason = fault;
+    this.reason = reason;
   }
 }
 
@@ -21,7 +21,7 @@ export interface ParsedRequest extends Telemetry {
 
 export const MAX_VALUE_DEPTH = 64;
 /** A few bytes on the wire make an object in memory, so the size limit alone does not bound a request's cost. */
-export const MAX_ELEMENTS = 4_000_000;
+const MAX_ELEMENTS = 4_000_000;
 const MAX_REJECTED = 50_000;
 
 export interface ElementBudget {

@@ -1,10 +1,7 @@
 const USUAL_ATTRIBUTE_BYTES = 128;
 const MAX_SPARE_INTEGERS = 256;
 
-/**
- * Two integers for each attribute value, which locate it in the request. A typed array keeps them off the JavaScript
- * heap.
- */
+/** Two integers for each attribute value, which locate it in the request. A typed array keeps them off V8's heap. */
 export class ValueIndex {
   /** Lowering this discards the latest entries. */
   count = 0;

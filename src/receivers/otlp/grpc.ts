@@ -11,28 +11,15 @@ import {
 } from '@grpc/grpc-js';
 import pLimit from 'p-limit';
 import { formatEndpoint } from '../../component/settings.js';
-import { exportResponse, RpcCode, retryInfo, rpcStatus } from '../../otlp/replies.js';
-import {
-  type ExportHandler,
-  type ExportOutcome,
-  RETRY_AFTER_SECONDS,
-  type Refusal,
-  type RefusalReason,
-} from './handler.js';
-import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transport.js';
+import { exportResponse, retryInfo, rpcStatus } from '../../otlp/replies.js';
+import { type ExportHandler, type ExportOutcome, RETRY_AFTER_SECONDS, type Refusal, STATUSES } from './handler.js';
+import { closeGracefully, type Transport, type TransportOptions } from './transport.js';
 
 const SIGNALS = new Map<string, 'traces' | 'logs' | 'metrics'>([
   ['/opentelemetry.proto.collector.trace.v1.TraceService/Export', 'traces'],
   ['/opentelemetry.proto.collector.logs.v1.LogsService/Export', 'logs'],
   ['/opentelemetry.proto.collector.metrics.v1.MetricsService/Export', 'metrics'],
 ]);
-
-/** Without `RetryInfo`, RESOURCE_EXHAUSTED is permanent. Reasons that are not listed map to INVALID_ARGUMENT. */
-const CODES: Partial<Record<RefusalReason, number>> = {
-  busy: RpcCode.unavailable,
-  too_large: RpcCode.resourceExhausted,
-  unauthorized: RpcCode.unauthenticated,
-};
 
 /** grpc-js delivers only complete messages, so memory can be bounded only by limiting concurrent calls. */
 const MAX_CONCURRENT_CALLS = 32;
@@ -78,12 +65,7 @@ export async function serveGrpc(handler: ExportHandler, { endpoint, tls }: Trans
   const port = await promisify(server.bindAsync).call(server, formatEndpoint(endpoint), credentials);
   return {
     port,
-    async close() {
-      const cutOff = setTimeout(() => server.forceShutdown(), CLOSE_GRACE_MS);
-      await promisify(server.tryShutdown)
-        .call(server)
-        .finally(() => clearTimeout(cutOff));
-    },
+    close: () => closeGracefully(promisify(server.tryShutdown).call(server), () => server.forceShutdown()),
   };
 }
 
@@ -121,7 +103,7 @@ function admission(handler: ExportHandler): ServerInterceptor {
 }
 
 function failure({ reason, message: details }: Refusal) {
-  const code = CODES[reason] ?? RpcCode.invalidArgument;
+  const [, code] = STATUSES[reason];
   const metadata = new Metadata();
   if (reason === 'busy') {
     const retry = retryInfo(RETRY_AFTER_SECONDS);

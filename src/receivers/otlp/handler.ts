@@ -3,10 +3,24 @@ import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { Consumer, Payload } from '../../component/receiver.js';
 import type { Secret } from '../../lib/secret.js';
 import { decode } from '../../otlp/decode.js';
+import { RpcCode } from '../../otlp/replies.js';
 import { BadRequest } from '../../otlp/request.js';
 
-export type RefusalReason =
-  'malformed' | 'too_large' | 'busy' | 'unauthorized' | 'wrong_path' | 'wrong_method' | 'wrong_type';
+/**
+ * The statuses for each reason to refuse a request. Senders retry a 503. Not all of them retry a 429, and a 500 makes
+ * them drop the data. Without `RetryInfo`, gRPC's RESOURCE_EXHAUSTED is permanent.
+ */
+export const STATUSES = {
+  malformed: [400, RpcCode.invalidArgument],
+  unauthorized: [401, RpcCode.unauthenticated],
+  wrong_path: [404, RpcCode.notFound],
+  wrong_method: [405, RpcCode.unimplemented],
+  too_large: [413, RpcCode.resourceExhausted],
+  wrong_type: [415, RpcCode.invalidArgument],
+  busy: [503, RpcCode.unavailable],
+} satisfies Record<string, [http: number, rpc: number]>;
+
+export type RefusalReason = keyof typeof STATUSES;
 
 export interface Refusal {
   readonly reason: RefusalReason;

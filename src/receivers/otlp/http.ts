@@ -5,10 +5,16 @@ import { NO_SCHEMAS } from '../../http/no-schemas.js';
 import { codeOf } from '../../lib/errors.js';
 import { dig } from '../../lib/json.js';
 import { tooLarge } from '../../otlp/inflate.js';
-import { exportResponse, RpcCode, rpcStatus } from '../../otlp/replies.js';
+import { exportResponse, rpcStatus } from '../../otlp/replies.js';
 import { BodyReader } from './bodies.js';
-import { type ExportHandler, type ExportOutcome, RETRY_AFTER_SECONDS, type RefusalReason } from './handler.js';
-import { CLOSE_GRACE_MS, type Transport, type TransportOptions } from './transport.js';
+import {
+  type ExportHandler,
+  type ExportOutcome,
+  RETRY_AFTER_SECONDS,
+  type RefusalReason,
+  STATUSES,
+} from './handler.js';
+import { closeGracefully, type Transport, type TransportOptions } from './transport.js';
 
 type Signal = Payload['signal'] | 'metrics';
 
@@ -32,16 +38,6 @@ const COMPRESSIONS = new Map<string, Payload['compression']>([
   ['zstd', 'zstd'],
 ]);
 
-/** Senders retry a 503. Not all of them retry a 429, and a 500 makes them drop the data. */
-const STATUSES: Readonly<Record<RefusalReason, readonly [http: number, rpc: number]>> = {
-  malformed: [400, RpcCode.invalidArgument],
-  unauthorized: [401, RpcCode.unauthenticated],
-  wrong_path: [404, RpcCode.notFound],
-  wrong_method: [405, RpcCode.unimplemented],
-  too_large: [413, RpcCode.resourceExhausted],
-  wrong_type: [415, RpcCode.invalidArgument],
-  busy: [503, RpcCode.unavailable],
-};
 const REFUSAL_HEADERS: Partial<Record<RefusalReason, Record<string, string>>> = {
   unauthorized: { 'www-authenticate': 'Bearer' },
   wrong_method: { allow: 'POST' },
@@ -84,10 +80,7 @@ export async function serveHttp(handler: ExportHandler, { endpoint, tls }: Trans
   const { port } = app.server.address() as AddressInfo;
   return {
     port,
-    async close() {
-      const cutOff = setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS);
-      await app.close().finally(() => clearTimeout(cutOff));
-    },
+    close: () => closeGracefully(app.close(), () => app.server.closeAllConnections()),
   };
 }
 

@@ -11,4 +11,9 @@ export interface Transport {
 }
 
 /** How long requests in flight may take to finish at shutdown. Senders retry any request that is cut off. */
-export const CLOSE_GRACE_MS = 3000;
+const CLOSE_GRACE_MS = 3000;
+
+export function closeGracefully(closing: Promise<void>, cutOff: () => void): Promise<void> {
+  const timer = setTimeout(cutOff, CLOSE_GRACE_MS);
+  return closing.finally(() => clearTimeout(timer));
+}
