@@ -3,12 +3,11 @@ import { suggest } from '../lib/suggest.js';
 import type { FieldOverrides } from './field-paths.js';
 import { recordFields } from './fields.js';
 import {
-  ALIASES,
   AMBIGUOUS_ALIASES,
-  FIELDS,
   type Field,
   fieldName,
   KEY_FIELDS,
+  NAMES_BY_FIELD,
   TOKEN_COUNTS,
   TRUTH_NAMES,
 } from './names.js';
@@ -17,7 +16,6 @@ type WrittenField = readonly [written: string, value: unknown];
 
 /** A flattened table has a column for each key of these objects, such as `inputs.question`. */
 const DOTTED = /^(inputs|outputs|expected|usage|metadata|attributes)\.(.+)$/i;
-const NAMES_BY_FIELD = FIELDS.map((field) => [field, [field, ...(ALIASES[field] ?? [])]] as const);
 
 /** Splits a record into validated row fields, answer keys and other fields. Throws if the record is invalid. */
 export function classifyFields(record: Fields, overrides: FieldOverrides) {

@@ -2,16 +2,11 @@ import { asNumber, asText, type Fields } from '../lib/json.js';
 import type { Prices } from '../model/prices.js';
 import type { Flag, Row } from '../model/row.js';
 
-/** What affects a price besides token counts. A row has no fields for these, so its attributes hold them. */
-export interface PricingDetails {
-  readonly serviceTier: string | undefined;
-  readonly cacheWriteHour: number | undefined;
-}
-
 const SERVICE_TIER = 'gen_ai.response.service_tier';
 const CACHE_WRITE_HOUR = 'evalcol.cache_write_1h_tokens';
 
-export function pricingAttributes({ serviceTier, cacheWriteHour }: PricingDetails): Fields {
+/** These two affect a price, as token counts do. A row has no fields for them, so its attributes hold them. */
+export function pricingAttributes(serviceTier: string | undefined, cacheWriteHour: number | undefined): Fields {
   return {
     ...(serviceTier ? { [SERVICE_TIER]: serviceTier } : {}),
     ...(cacheWriteHour ? { [CACHE_WRITE_HOUR]: cacheWriteHour } : {}),

@@ -3,7 +3,6 @@ import { asFields, asNumber, asText, isFields, structured, toText } from '../lib
 import type { Flag, SpanRole, Usage } from '../model/row.js';
 import { readDocuments } from '../payloads/documents.js';
 import { normalizeTokens, readUsage } from '../payloads/usage.js';
-import type { PricingDetails } from './cost.js';
 import { readWith } from './file-setting.js';
 import { readChatMessages, readSteps } from './messages.js';
 
@@ -29,7 +28,7 @@ export function parseIsoTime(text: string): Date | undefined {
   return Number.isNaN(parsed.getTime()) ? undefined : parsed;
 }
 
-function readTime(value: unknown): string {
+function readIsoTime(value: unknown): string {
   const parsed = parseIsoTime(toText(value));
   if (!parsed) throw new Error('expected an ISO 8601 time, such as 2026-06-01T12:00:00Z');
   return parsed.toISOString();
@@ -43,7 +42,7 @@ function readContext(value: unknown): string[] {
   });
 }
 
-function readTokens(value: unknown): { readonly counts: Usage; readonly pricing: PricingDetails } | null {
+function readTokens(value: unknown) {
   const given = asFields(structured(value));
   if (!given) throw new Error('expected an object with input_tokens and output_tokens');
   // `readUsage` treats zero counts as missing, which suits spans. In a dataset, someone wrote them on purpose.
@@ -51,14 +50,14 @@ function readTokens(value: unknown): { readonly counts: Usage; readonly pricing:
   const reported = readUsage(given);
   if (!reported && !isZero) return null;
   const tokens = reported && normalizeTokens(reported);
-  const counts = {
+  const counts: Usage = {
     input_tokens: tokens ? (tokens.input ?? null) : 0,
     output_tokens: tokens ? (tokens.output ?? null) : 0,
     cache_read_tokens: tokens?.cacheRead ?? 0,
     cache_write_tokens: tokens?.cacheWrite ?? 0,
     reasoning_tokens: tokens?.reasoning ?? 0,
   };
-  return { counts, pricing: { serviceTier: asText(given.service_tier), cacheWriteHour: tokens?.cacheWriteHour } };
+  return { counts, serviceTier: asText(given.service_tier), cacheWriteHour: tokens?.cacheWriteHour };
 }
 
 export const recordFields = z
@@ -74,7 +73,7 @@ export const recordFields = z
     environment: id,
     case_id: id,
     dimension: z.string('expected text').transform((text) => text.trim().toLowerCase()),
-    start_time: readWith(readTime),
+    start_time: readWith(readIsoTime),
     latency_ms: amount,
     latency_s: amount,
     error: z.union([z.boolean(), z.string()], 'expected true, false or a message'),

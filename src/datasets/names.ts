@@ -6,10 +6,8 @@ import { type RecordFields, recordFields } from './fields.js';
 
 export type Field = keyof RecordFields;
 
-export const FIELDS = Object.keys(recordFields.shape) as Field[];
-
 /** Other names for a field, in order of preference. */
-export const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
+const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   input: ['question', 'prompt', 'query', 'user_input'],
   output: ['agent_output', 'actual_output', 'answer', 'response', 'completion'],
   context: ['contexts', 'retrieved_context', 'retrieved_contexts', 'retrieval_context'],
@@ -19,6 +17,11 @@ export const ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
   usage: ['token_usage'],
   models: ['model'],
 };
+
+/** Each field's own name, followed by its aliases. */
+export const NAMES_BY_FIELD = new Map(
+  (Object.keys(recordFields.shape) as Field[]).map((field) => [field, [field, ...(ALIASES[field] ?? [])]]),
+);
 
 /** Names with other meanings too. One is used only if its value is valid and no better name gives the field. */
 export const AMBIGUOUS_ALIASES: Readonly<Partial<Record<Field, readonly string[]>>> = {
@@ -89,17 +92,13 @@ export function withFieldNames(value: unknown): Fields {
   return Object.fromEntries(Object.entries(asFields(value) ?? {}).map(([key, each]) => [fieldName(key), each]));
 }
 
-const FIELDS_BY_NAME: ReadonlyMap<string, string> = new Map([
-  ...FIELDS.flatMap((field) => [field, ...(ALIASES[field] ?? [])].map((name) => [name, field] as const)),
+/** The field or answer key for each snake-case name that is not ambiguous. */
+export const FIELDS_BY_NAME: ReadonlyMap<string, string> = new Map([
+  ...[...NAMES_BY_FIELD].flatMap(([field, names]) => names.map((name) => [name, field] as const)),
   ...TOKEN_COUNTS.map((name) => [name, name] as const),
   ...KEY_FIELDS,
 ]);
 const AMBIGUOUS_NAMES = new Set(Object.values(AMBIGUOUS_ALIASES).flat());
-
-/** Returns the field or answer key for a snake-case name, or undefined if the name is unknown or ambiguous. */
-export function fieldForName(name: string): string | undefined {
-  return FIELDS_BY_NAME.get(name);
-}
 
 export function isKnownName(name: string): boolean {
   return FIELDS_BY_NAME.has(name) || AMBIGUOUS_NAMES.has(name);
@@ -109,6 +108,6 @@ const RUN_FIELDS = /^((in|out)puts?|messages|tool_calls|expected|usage|cost_usd)
 
 /** Whether the record has a row's top-level fields, such as `input`. Spans and containers of records do not. */
 export function hasRunFields(record: Fields): boolean {
-  for (const key in record) if (RUN_FIELDS.test(fieldForName(fieldName(key)) ?? '')) return true;
+  for (const key in record) if (RUN_FIELDS.test(FIELDS_BY_NAME.get(fieldName(key)) ?? '')) return true;
   return false;
 }

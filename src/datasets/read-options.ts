@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { Adapter, FormatDefinition } from '../component/format.js';
-import { SetupError } from '../lib/errors.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { asFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
-import { ADAPTER_FILE, loadAdapter } from './adapter.js';
 import type { FieldPaths } from './field-paths.js';
 import { syntaxes } from './files/index.js';
 import type { Syntax } from './files/syntax.js';
@@ -29,16 +31,12 @@ export interface ResolvedReadOptions {
   readonly fields?: FieldPaths;
 }
 
+const ADAPTER_FILE = /\.[cm]?[jt]s$/;
 export const FORMAT_NAMES = [...new Set([...formats, ...syntaxes].flatMap(({ names }) => names))];
 
 export async function resolveReadOptions(options: ReadOptions): Promise<ResolvedReadOptions> {
-  const {
-    format = 'auto',
-    formats: added = [],
-    inputField: input,
-    outputField: output,
-    contextField: context,
-  } = options;
+  const { format = 'auto', formats: added = [] } = options;
+  const { inputField: input, outputField: output, contextField: context } = options;
   const fields = { ...(input && { input }), ...(output && { output }), ...(context && { context }) };
   if (typeof format !== 'string') return { fields, adapter: format };
   if (ADAPTER_FILE.test(format)) return { fields, adapter: await loadAdapter(format) };
@@ -53,4 +51,19 @@ export async function resolveReadOptions(options: ReadOptions): Promise<Resolved
   throw new SetupError(
     `--format: "${format}" is neither a format nor the path of a .js or .ts adapter. ${suggest(name, known, 'Formats')}`,
   );
+}
+
+/** The module's default export is either an adapter or just its `read` function. */
+async function loadAdapter(path: string): Promise<Adapter> {
+  if (!existsSync(path)) throw new SetupError(`--format: there is no file ${path}`);
+  const { createJiti } = await import('jiti');
+  const exported = await createJiti(resolve(path), { fsCache: false })
+    .import(resolve(path), { default: true })
+    .catch((error) => {
+      throw new SetupError(`--format: cannot load ${path}: ${messageOf(error).split('\nRequire stack')[0]}`);
+    });
+  const adapter = typeof exported === 'function' ? { read: exported } : asFields(exported);
+  if (typeof adapter?.read !== 'function')
+    throw new SetupError(`--format: the default export of ${path} must be a function, or an object with "read"`);
+  return adapter as unknown as Adapter;
 }

@@ -60,7 +60,7 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
     tool_calls,
     usage: usageOf(fields),
     attributes: {
-      ...(usage && pricingAttributes({ ...usage.pricing, serviceTier: service_tier ?? usage.pricing.serviceTier })),
+      ...(usage && pricingAttributes(service_tier ?? usage.serviceTier, usage.cacheWriteHour)),
       ...given.attributes,
     },
     flags: [...new Set([...(given.flags ?? []), ...missing])],

@@ -1,6 +1,6 @@
 import { parseJson } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
-import { fieldForName, fieldName, TOKEN_COUNTS } from '../names.js';
+import { FIELDS_BY_NAME, fieldName, TOKEN_COUNTS } from '../names.js';
 import { type DecimalMark, readNumeral } from './numerals.js';
 
 // Every CSV cell is text, so the column's name decides how the cell is parsed.
@@ -27,7 +27,7 @@ const KINDS = new Map(
 /** Returns undefined for a column that needs no parsing, or whose name evalcol does not know. */
 export function cellKind(column: string): CellKind | undefined {
   const name = fieldName(column).replace(/^(expected|usage)\./, '');
-  return KINDS.get(name) ?? KINDS.get(fieldForName(name) ?? '');
+  return KINDS.get(name) ?? KINDS.get(FIELDS_BY_NAME.get(name) ?? '');
 }
 
 /** What pandas, R and people write for a missing value. */

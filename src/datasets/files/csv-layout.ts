@@ -1,19 +1,15 @@
 import { fieldName, isKnownName } from '../names.js';
 import { cellKind } from './cells.js';
 import { parseLines, type TableRow } from './csv-lines.js';
-import { type DecimalMark, decimalMarkOf } from './numerals.js';
+import { decimalMarkOf } from './numerals.js';
 
-export interface CsvLayout {
-  readonly delimiter: string;
-  readonly header: TableRow;
-  readonly mark: DecimalMark | undefined;
-}
+export type CsvLayout = NonNullable<ReturnType<typeof findLayout>>;
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_ROWS_ABOVE_HEADER = 30;
 
 /** Picks the delimiter and header row that yield the most known column names in a file's first lines. */
-export function findLayout(lines: readonly string[], named: readonly string[] = []): CsvLayout | undefined {
+export function findLayout(lines: readonly string[], named: readonly string[] = []) {
   const wanted = named.map(fieldName);
   const isKnown = (cell: string) => wanted.includes(fieldName(cell)) || isKnownName(fieldName(cell));
   const [best] = DELIMITERS.flatMap((delimiter) => {
@@ -23,13 +19,21 @@ export function findLayout(lines: readonly string[], named: readonly string[] = 
   if (!best) return undefined;
 
   const { delimiter, header, rows } = best;
-  const numbers = header.cells.flatMap((column, index) =>
-    cellKind(column) === 'number' ? rows.map(({ cells }) => cells[index] ?? '') : [],
+  const names = header.cells.map(fieldName);
+  const columns = header.cells.map((title, index) => ({
+    title: title || `column ${index + 1}`,
+    kind: cellKind(title),
+    firstOfName: title ? names.indexOf(fieldName(title)) : index,
+  }));
+  const numbers = columns.flatMap(({ kind }, index) =>
+    kind === 'number' ? rows.map(({ cells }) => cells[index] ?? '') : [],
   );
   const shown = decimalMarkOf(numbers);
   // Semicolons suggest a decimal comma but do not prove it, so such a file gets no default decimal mark.
   const isPlain = delimiter !== ';' && !numbers.some((cell) => cell.includes(','));
-  return { delimiter, header, mark: shown === undefined && isPlain ? '.' : (shown ?? undefined) };
+  const mark = shown === undefined && isPlain ? '.' : (shown ?? undefined);
+  // Columns after the last named one do not count towards the width.
+  return { delimiter, header, columns, width: header.cells.findLastIndex(Boolean) + 1, mark };
 }
 
 /** Titles and notes above a header are narrower than the header. `fit` counts the rows of the same length. */

@@ -17,14 +17,14 @@ interface ParsedLines {
 /** Parses lines into rows, stopping at the first quoting error. */
 export function parseLines(lines: readonly string[], firstLine: number, delimiter: string): ParsedLines {
   // A quote inside an unquoted cell, as in 5" disk, is an ordinary character.
-  const { records, quoteError } = attempt(lines, { delimiter, relax_quotes: true });
+  const { records, quoteError } = parseUntilError(lines, { delimiter, relax_quotes: true });
   const rows: TableRow[] = [];
   let used = 0;
   for (const record of records) {
     const length = record.reduce((sum, cell) => sum + (cell.includes('\n') ? cell.split('\n').length - 1 : 0), 1);
     // With `relax_quotes`, an unclosed quote could swallow the next rows, so such a row is parsed again strictly.
     const mayBeUnclosed = length > 1 && record.some((cell) => cell.startsWith('"'));
-    if (mayBeUnclosed && attempt(lines.slice(used, used + length), { delimiter }).quoteError)
+    if (mayBeUnclosed && parseUntilError(lines.slice(used, used + length), { delimiter }).quoteError)
       return { rows, used, quoteError: 'stray_quote' };
     rows.push({ line: firstLine + used, cells: record.map((cell) => cell.trim()) });
     used += length;
@@ -32,7 +32,7 @@ export function parseLines(lines: readonly string[], firstLine: number, delimite
   return { rows, used, quoteError };
 }
 
-function attempt(lines: readonly string[], options: Options) {
+function parseUntilError(lines: readonly string[], options: Options) {
   let first: { readonly code: string; readonly before: number } | undefined;
   const records: string[][] = parse(`${lines.join('\n')}\n`, {
     ...options,

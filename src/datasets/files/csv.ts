@@ -1,7 +1,6 @@
 import { messageOf } from '../../lib/errors.js';
 import { asText, parseJson } from '../../lib/json.js';
-import { fieldName } from '../names.js';
-import { cellKind, readCell } from './cells.js';
+import { readCell } from './cells.js';
 import { type CsvLayout, findLayout } from './csv-layout.js';
 import { parseLines, type TableRow } from './csv-lines.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
@@ -23,15 +22,14 @@ function* read(source: SourceFile): Iterable<FileRecord> {
   const lines = readLines(source)[Symbol.iterator]();
   let block: string[] = [];
   let firstLine = 1;
-  let table: Table | undefined;
+  let layout: CsvLayout | undefined;
   try {
     for (let size = BLOCK_CHARACTERS, isLast = false; !isLast; ) {
       isLast = fill(block, lines, size);
-      const layout = table?.layout ?? findLayout(block, columns);
+      layout ??= findLayout(block, columns);
       const { rows, used, quoteError } = parseLines(block, firstLine, layout?.delimiter ?? ',');
       if (layout) {
-        table ??= new Table(name, layout);
-        for (const row of rows) yield* table.read(row);
+        for (const row of rows) yield* readTableRow(row, layout, `${name}:${row.line}`);
         block = block.slice(used);
         firstLine += used;
       }
@@ -62,74 +60,48 @@ function withoutJsonQuotes(cells: readonly string[]): readonly string[] {
   return cells.map((cell) => (isQuoted(cell) ? (asText(parseJson(cell)) ?? '') : cell));
 }
 
-class Table {
-  readonly layout: CsvLayout;
-  readonly #name: string;
-  readonly #columns;
-  /** The number of columns up to the last named one. */
-  readonly #width: number;
-
-  constructor(name: string, layout: CsvLayout) {
-    const { cells } = layout.header;
-    this.layout = layout;
-    this.#name = name;
-    const names = cells.map(fieldName);
-    this.#columns = cells.map((title, index) => ({
-      title: title || `column ${index + 1}`,
-      kind: cellKind(title),
-      firstOfName: title ? names.indexOf(fieldName(title)) : index,
-    }));
-    this.#width = cells.findLastIndex(Boolean) + 1;
+function* readTableRow({ line, cells }: TableRow, layout: CsvLayout, place: string): Iterable<FileRecord> {
+  const { header, width } = layout;
+  // Concatenated files repeat their header.
+  const isHeader = line === header.line || (width > 1 && header.cells.every((title, index) => title === cells[index]));
+  if (!cells.some(Boolean)) return;
+  try {
+    if (line < header.line) {
+      if (!/^sep=/i.test(cells[0] ?? ''))
+        yield { place, note: `this is above the header on line ${header.line}, and is left out` };
+    } else if (!isHeader) yield { place, value: recordOf(withoutJsonQuotes(cells), layout) };
+  } catch (error) {
+    yield { place, problem: messageOf(error) };
   }
+}
 
-  *read({ line, cells }: TableRow): Iterable<FileRecord> {
-    const { header } = this.layout;
-    const place = `${this.#name}:${line}`;
-    if (!cells.some(Boolean)) return;
+function recordOf(cells: readonly string[], { columns, width, delimiter, mark }: CsvLayout): Record<string, unknown> {
+  const isLong = cells.findLastIndex(Boolean) >= width;
+  if (isLong || cells.length < width) {
+    const advice = isLong
+      ? `Name every column, and put quotes around a cell that holds ${JSON.stringify(delimiter)}`
+      : 'Give it a cell for each column, or remove it';
+    throw new Error(`this row has ${cells.length} cell(s), and the header names ${width}. ${advice}`);
+  }
+  if (isTotal(cells, width)) throw new Error('this looks like a row of totals, not a run. Remove it');
+
+  const record: Record<string, unknown> = {};
+  for (const [index, { title, kind, firstOfName }] of columns.entries()) {
     try {
-      if (line < header.line) {
-        if (!/^sep=/i.test(cells[0] ?? ''))
-          yield { place, note: `this is above the header on line ${header.line}, and is left out` };
-      } else if (line > header.line && !this.#isHeader(cells))
-        yield { place, value: this.#record(withoutJsonQuotes(cells)) };
+      // pandas can write its index under the name of an existing column, so identical duplicates are allowed.
+      if (cells[firstOfName] !== cells[index])
+        throw new Error(`columns ${firstOfName + 1} and ${index + 1} have this name, and differ. Rename one`);
+      const value = readCell(cells[index] ?? '', kind, mark);
+      if (value !== undefined) record[title] = value;
     } catch (error) {
-      yield { place, problem: messageOf(error) };
+      throw new Error(`${title}: ${messageOf(error)}`);
     }
   }
+  return record;
+}
 
-  #record(cells: readonly string[]): Record<string, unknown> {
-    const isLong = cells.findLastIndex(Boolean) >= this.#width;
-    if (isLong || cells.length < this.#width) {
-      const advice = isLong
-        ? `Name every column, and put quotes around a cell that holds ${JSON.stringify(this.layout.delimiter)}`
-        : 'Give it a cell for each column, or remove it';
-      throw new Error(`this row has ${cells.length} cell(s), and the header names ${this.#width}. ${advice}`);
-    }
-    if (this.#isTotal(cells)) throw new Error('this looks like a row of totals, not a run. Remove it');
-
-    const record: Record<string, unknown> = {};
-    for (const [index, { title, kind, firstOfName }] of this.#columns.entries()) {
-      try {
-        // pandas can write its index under the name of an existing column, so identical duplicates are allowed.
-        if (cells[firstOfName] !== cells[index])
-          throw new Error(`columns ${firstOfName + 1} and ${index + 1} have this name, and differ. Rename one`);
-        const value = readCell(cells[index] ?? '', kind, this.layout.mark);
-        if (value !== undefined) record[title] = value;
-      } catch (error) {
-        throw new Error(`${title}: ${messageOf(error)}`);
-      }
-    }
-    return record;
-  }
-
-  /** Concatenated files repeat their header. */
-  #isHeader(cells: readonly string[]): boolean {
-    return this.#width > 1 && this.layout.header.cells.every((title, index) => title === cells[index]);
-  }
-
-  #isTotal(cells: readonly string[]): boolean {
-    if (!/^((grand |sub)?totals?|sum|average|mean):?$/i.test(cells.find(Boolean) ?? '')) return false;
-    const [, ...figures] = cells.filter(Boolean);
-    return cells.slice(0, this.#width).includes('') && figures.every((cell) => /^[$\d\s.,%-]+$/.test(cell));
-  }
+function isTotal(cells: readonly string[], width: number): boolean {
+  if (!/^((grand |sub)?totals?|sum|average|mean):?$/i.test(cells.find(Boolean) ?? '')) return false;
+  const [, ...figures] = cells.filter(Boolean);
+  return cells.slice(0, width).includes('') && figures.every((cell) => /^[$\d\s.,%-]+$/.test(cell));
 }

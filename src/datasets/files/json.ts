@@ -1,6 +1,5 @@
 import { quoteLongIntegers } from '../../otlp/json.js';
 import { describeErrorPosition } from '../file-setting.js';
-import { splitValues } from './json-values.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readChunks, readLines } from './text.js';
 
@@ -8,7 +7,7 @@ import { readChunks, readLines } from './text.js';
 export const json: Syntax = {
   names: ['json', 'jsonl'],
   extensions: /\.(json|jsonl|ndjson)$/i,
-  read: (source) => (isDocument(source) ? readDocument(source) : readJsonLines(source)),
+  read: (source) => (isDocument(source) ? readValues(source) : readJsonLines(source)),
 };
 
 /** Tells a document from JSON Lines: a document starts with a list, or its first line leaves an object open. */
@@ -33,14 +32,48 @@ function* readJsonLines(source: SourceFile): Iterable<FileRecord> {
   }
 }
 
-function* readDocument(source: SourceFile): Iterable<FileRecord> {
-  for (const segment of splitValues(readChunks(source))) {
-    const place = `${source.name}:${segment.line}`;
-    if ('text' in segment)
-      yield parse(segment.text, segment.item ? `${place} (item ${segment.item})` : place, segment.line);
-    else if ('stray' in segment) yield { place, problem: `this is not valid JSON${likelyCause(segment.stray)}` };
-    else yield { place, problem: 'this is not valid JSON: what opens here never closes. Is the file cut off?' };
+/**
+ * Splits JSON text into the items of its outermost list, or into consecutive values as `jq` prints them, so that a
+ * document need not fit in memory. This only counts brackets: `JSON.parse` validates each value.
+ */
+function* readValues(source: SourceFile): Iterable<FileRecord> {
+  const placeOf = (line: number, item?: number) => `${source.name}:${line}${item ? ` (item ${item})` : ''}`;
+  let line = 1;
+  let list: { readonly line: number; items: number } | undefined;
+  let value = { line, text: '' };
+  let depth = 0;
+  let inString = false;
+  let isEscaped = false;
+  for (const chunk of readChunks(source)) {
+    let from = 0;
+    for (let at = 0; at < chunk.length; at++) {
+      const character = chunk[at] as string;
+      if (character === '\n') line++;
+      if (inString) {
+        inString = isEscaped || character !== '"';
+        isEscaped = !isEscaped && character === '\\';
+      } else if (depth > 0) {
+        if (character === '"') inString = true;
+        else if (character === '{' || character === '[') depth++;
+        else if ((character === '}' || character === ']') && --depth === 0)
+          yield parse(value.text + chunk.slice(from, at + 1), placeOf(value.line, list && ++list.items), value.line);
+      } else if (character === '[' && !list) list = { line, items: 0 };
+      else if (character === ']' && list) list = undefined;
+      else if (character === '{' || character === '[') {
+        value = { line, text: '' };
+        from = at;
+        depth = 1;
+      } else if (!/[\s,]/.test(character))
+        return yield { place: placeOf(line), problem: `this is not valid JSON${likelyCause(chunk.slice(at, at + 3))}` };
+    }
+    if (depth > 0) value.text += chunk.slice(from);
   }
+  const open = depth > 0 ? value : list;
+  if (open)
+    yield {
+      place: placeOf(open.line),
+      problem: 'this is not valid JSON: what opens here never closes. Is the file cut off?',
+    };
 }
 
 /** The Python SDK holds ids as integers, which `JSON.parse` would round. */

@@ -2,9 +2,6 @@ import { stringify } from 'csv-stringify/sync';
 import { type Fields, toText } from '../../lib/json.js';
 import { escapeFormula } from './cells.js';
 
-/** Serializes records into the chunks of a file. */
-export type Writer = (records: AsyncIterable<Fields>) => AsyncIterable<string>;
-
 export async function* jsonLines(records: AsyncIterable<Fields>): AsyncIterable<string> {
   for await (const record of records) yield `${JSON.stringify(record)}\n`;
 }

@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type YAMLError } from 'yaml';
+import { isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type YAMLError, type YAMLMap } from 'yaml';
 import { cellKind } from './cells.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readWhole } from './text.js';
@@ -14,8 +14,7 @@ function* read(source: SourceFile): Iterable<FileRecord> {
     const { contents } = document;
     const [error] = document.errors;
     if (error) {
-      const place = placeOf(error.pos[0]);
-      yield { place, problem: `this is not valid YAML: ${causeOf(error, text)}` };
+      yield { place: placeOf(error.pos[0]), problem: `this is not valid YAML: ${causeOf(error, text)}` };
       continue;
     }
     visit(document, { Map: (_, map) => keepNumbersAsWritten(map) });
@@ -42,10 +41,9 @@ function causeOf({ code, pos: [offset] }: YAMLError, text: string): string {
 }
 
 /** Keeps `id: 007` and `expected: 1.10` as the text that was typed, instead of the numbers 7 and 1.1. */
-function keepNumbersAsWritten(map: unknown): void {
-  if (!isMap(map)) return;
-  const pairs = map.items.map(({ key, value }) => ({ kind: cellKind(String(key)), value }));
-  for (const { kind, value } of pairs) {
+function keepNumbersAsWritten(map: YAMLMap): void {
+  for (const { key, value } of map.items) {
+    const kind = cellKind(String(key));
     if (kind !== 'text' && kind !== 'phrases') continue;
     for (const each of isSeq(value) ? value.items : [value])
       if (isScalar(each) && typeof each.value === 'number' && each.source !== String(each.value))

@@ -1,5 +1,5 @@
 import { asFields, asList, dig, type Fields, isFields } from '../../lib/json.js';
-import { ALIASES } from '../names.js';
+import { NAMES_BY_FIELD } from '../names.js';
 import { type Format, statelessReader } from './format.js';
 
 const isSplit = ({ columns, data }: Fields) => Array.isArray(columns) && asList(data)?.every(Array.isArray) === true;
@@ -15,7 +15,7 @@ function isByColumn(record: Fields): boolean {
 function isByList(record: Fields): boolean {
   for (const column in record) if (!Array.isArray(record[column])) return false;
   const columns = Object.values(record) as unknown[][];
-  const questions = ['input', ...(ALIASES.input ?? [])].flatMap((name) => asList(record[name]) ?? []);
+  const questions = (NAMES_BY_FIELD.get('input') ?? []).flatMap((name) => asList(record[name]) ?? []);
   return (
     columns.length > 1 &&
     columns.every(({ length }) => length === questions.length) &&

@@ -1,4 +1,4 @@
-import { asFields, asList, asNumber, type Fields, structured } from '../../lib/json.js';
+import { asNumber, structured } from '../../lib/json.js';
 import { parsePython } from '../../payloads/python-literal.js';
 import { type Format, statelessReader } from './format.js';
 import { type PlainSpan, readTime, spansResult, syntheticId } from './plain-span.js';
@@ -23,10 +23,7 @@ export const phoenix: Format = {
       start: readTime(record.start_time),
       end: readTime(record.end_time),
       attributes: withOpenInferenceKind(Object.fromEntries(attributes), record.span_kind),
-      events: (asList(fromCell(record.events)) ?? []).map((event) => {
-        const { name, timestamp, attributes }: Fields = asFields(event) ?? {};
-        return { name, time: timestamp, attributes };
-      }),
+      events: fromCell(record.events),
       status: record.status_code,
       statusMessage: record.status_message,
     };

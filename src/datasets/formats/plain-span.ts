@@ -4,6 +4,7 @@ import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { type Span, STATUS_ERROR } from '../../model/span.js';
 import { readKeyValues } from '../../otlp/json.js';
 import { parseIsoTime } from '../fields.js';
+import { withFieldNames } from '../names.js';
 import type { FormatResult } from './format.js';
 
 // Helpers for the formats that hold spans. They accept ids, times and attributes as each tool writes them.
@@ -18,7 +19,7 @@ export interface PlainSpan {
   readonly end: bigint;
   readonly attributes: unknown;
   readonly droppedAttributes?: unknown;
-  readonly events?: readonly { readonly name: unknown; readonly time: unknown; readonly attributes: unknown }[];
+  readonly events?: unknown;
   readonly status?: unknown;
   readonly statusMessage?: unknown;
   readonly resource?: unknown;
@@ -27,7 +28,7 @@ export interface PlainSpan {
 
 const KINDS = ['internal', 'server', 'client', 'producer', 'consumer'];
 
-export function toSpan(plain: PlainSpan): Span {
+function toSpan(plain: PlainSpan): Span {
   const [traceId, spanId] = [readId(plain.traceId, 32), readId(plain.spanId, 16)];
   if (!traceId || !spanId) throw new Error(`a span has no ${traceId ? 'span' : 'trace'} id`);
   const [kind, status] = [plain.kind, plain.status].map((each) => String(each).toLowerCase()) as [string, string];
@@ -42,10 +43,10 @@ export function toSpan(plain: PlainSpan): Span {
     end: plain.end,
     attributes: readAttributes(plain.attributes),
     droppedAttributes: asNumber(plain.droppedAttributes) ?? 0,
-    events: (plain.events ?? []).map(({ name, time, attributes }) => ({
-      name: asText(name) ?? '',
-      time: readTime(time) || plain.start,
-      attributes: readAttributes(attributes),
+    events: (asList(structured(plain.events)) ?? []).map(withFieldNames).map((event) => ({
+      name: asText(event.name ?? event.event_name) ?? '',
+      time: readTime(event.time_unix_nano ?? event.timestamp ?? event.time) || plain.start,
+      attributes: readAttributes(event.attributes),
     })),
     links: [],
     traceState: '',

@@ -37,15 +37,7 @@ export const platformExample: Format = {
   createReader: statelessReader(({ id, input, inputs, expectedOutput, outputs, metadata, status }) => {
     if (status === 'ARCHIVED') return [{ ignored: 'archived items' }];
     const given = asFields(inputs ?? input) ?? (input == null ? null : { input });
-    return [
-      {
-        row: exampleToRecord({
-          id,
-          inputs: given,
-          outputs: outputs ?? expectedOutput,
-          metadata: asFields(metadata) ?? {},
-        }),
-      },
-    ];
+    const example = { id, inputs: given, outputs: outputs ?? expectedOutput, metadata: asFields(metadata) ?? {} };
+    return [{ row: exampleToRecord(example) }];
   }),
 };

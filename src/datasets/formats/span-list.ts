@@ -66,11 +66,7 @@ function readSpan(span: Fields, seed: string): PlainSpan {
     end: readTime(span.end_time_unix_nano ?? span.end_time ?? span.ended_at) || endOf(span, began, start),
     attributes: withOpenInferenceKind(attributes, span.span_kind),
     droppedAttributes: span.dropped_attributes_count ?? span.dropped_attributes,
-    events: (asList(structured(span.events ?? span.span_events)) ?? []).map(withFieldNames).map((event) => ({
-      name: event.name ?? event.event_name,
-      time: event.time_unix_nano ?? event.timestamp ?? event.time,
-      attributes: event.attributes,
-    })),
+    events: span.events ?? span.span_events,
     status:
       status.code ??
       status.status_code ??
