@@ -20,10 +20,7 @@ function rejectionIn(error: unknown): RecordResult {
   throw error;
 }
 
-/**
- * Sends one request for each record. A record is delivered unless `send` returns a result. An error stops further
- * sends.
- */
+/** Sends one request for each record, until one throws. A record is delivered unless `send` returns a result. */
 export async function sendEach<Value>(
   records: readonly ExportRecord<Value>[],
   signal: AbortSignal,

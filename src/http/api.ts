@@ -1,7 +1,7 @@
 import { backoff, MAX_INTERACTIVE_WAIT_MS } from '../lib/backoff.js';
 import type { Clock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
-import { dig, type Fields, parseJson } from '../lib/json.js';
+import { asText, dig, type Fields, parseJson } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import { classifyFailure, HTTP_BACKOFF, type HttpFailure, quoteWithoutSecrets } from './classify.js';
 import { type HttpRequest, NoReply, type Reply, send, textOf } from './request.js';
@@ -131,6 +131,13 @@ export class Api {
   /** The error for a 200 whose body is not the API's, as when the endpoint points at a web page. */
   notTheApi(): ApiError {
     return new ApiError(`the reply is not from ${this.#settings.name}'s API. Check the endpoint`, 'permanent');
+  }
+
+  /** Returns the id of what a reply describes. A reply without one is not the API's. */
+  idIn(reply: Fields, fallback?: unknown): string {
+    const id = asText(reply.id) ?? asText(fallback);
+    if (!id) throw this.notTheApi();
+    return id;
   }
 
   /** Returns a message from the server, cut short and with secrets masked. */

@@ -1,6 +1,7 @@
 import type { Api, Query } from '../http/api.js';
 import { SetupError } from '../lib/errors.js';
 import { asList, dig, type Fields, isFields } from '../lib/json.js';
+import { addIfNew } from '../lib/lists.js';
 import { suggest } from '../lib/suggest.js';
 
 /** The server's pages do not form one complete list. */
@@ -142,17 +143,11 @@ async function* fetchPages(api: Api, path: string, paging: Paging, query: Query)
   const visited = new Set<PagePosition>();
   /** Numbered pages shift when an item is added during the export, and then repeat an item. */
   const seen = new Set<unknown>();
-  const isNew = (item: Fields) => {
-    const id = item.id ?? item.name ?? item;
-    if (seen.has(id)) return false;
-    seen.add(id);
-    return true;
-  };
+  const isNew = (item: Fields) => addIfNew(seen, item.id ?? item.name ?? item);
   const totals: number[] = [];
   let count = 0;
   for (let at = start; ; ) {
-    if (visited.has(at)) throw new IncompleteExport('the server gave a cursor twice', count);
-    visited.add(at);
+    if (!addIfNew(visited, at)) throw new IncompleteExport('the server gave a cursor twice', count);
     const page = paging.read(await api.get(path, { ...query, [paging.position]: at }), at, size);
     if (typeof page === 'string') throw new IncompleteExport(page, count);
     const items = asList(page.items);

@@ -8,10 +8,9 @@ import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
 import { annotationQueueChannel, LISTING_RETRIES } from '../channels/annotation-queue.js';
 import { datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
-import { selectionSettings } from '../channels/selection.js';
-import { forwardSpans, spansChannel } from '../channels/spans.js';
+import { spansChannel } from '../channels/spans.js';
 import { firstThatFit, PARTIAL, rejected, sendTogether } from '../sending.js';
-import { exporterSettings, requestTimeout } from '../settings.js';
+import { platformSettings } from '../settings.js';
 import { environmentOf, environmentSetter } from './environment.js';
 import { langfuseQueues } from './review.js';
 import { ROUTES } from './routes.js';
@@ -36,13 +35,7 @@ const config = z.strictObject({
     .describe(
       'The API that scores are sent to. `scores` needs Langfuse Cloud or server 4.59, and does not say which score of a batch it refused.',
     ),
-  forward_spans: forwardSpans,
-  annotation_queue: selectionSettings('The queue, which must exist.').optional().describe('Sends rows for review.'),
-  dataset: selectionSettings('The dataset, which is created if need be.')
-    .optional()
-    .describe('Makes rows into test cases.'),
-  timeout: requestTimeout,
-  ...exporterSettings,
+  ...platformSettings('The queue, which must exist.'),
 });
 
 export const langfuse = defineExporter({

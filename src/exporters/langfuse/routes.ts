@@ -24,7 +24,7 @@ function eventOf({ timestamp, ...body }: LangfuseScore) {
 export const ROUTES = {
   /** This route always answers 207, with a result for each event. */
   async ingestion(api, records) {
-    const batch = records.map(({ value: record }) => eventOf(record));
+    const batch = records.map(({ value }) => eventOf(value));
     const reply = await api.json('POST', '/ingestion', { batch }, { isRepeatable: true });
     const [successes, errors] = [asList(reply.successes), asList(reply.errors)];
     if (!successes && !errors) throw api.notTheApi();
@@ -47,11 +47,8 @@ export const ROUTES = {
 
   /** This route does not say which scores it rejected, and Langfuse asks that such a batch is not resent automatically. */
   async scores(api, records) {
-    const reply = await api.json(
-      'POST',
-      '/scores',
-      records.map(({ value }) => value),
-    );
+    const batch = records.map(({ value }) => value);
+    const reply = await api.json('POST', '/scores', batch);
     const refused = asNumber(reply.rejected) ?? asList(reply.errors)?.length ?? 0;
     const reason = `Langfuse refused ${refused} of these ${records.length} scores without saying which, and has the others`;
     for (const record of records) record.settle(refused > 0 ? rejected(reason, api.quote(reply.errors)) : DELIVERED);

@@ -1,10 +1,7 @@
 import type { Fields } from '../../lib/json.js';
 import type { Score } from '../../model/score.js';
 
-/**
- * A queued score. The fields that identify it to Langfuse are fixed when it is queued, so a later retry is no
- * duplicate.
- */
+/** A queued score. The fields that identify it to Langfuse are fixed when it is queued, so a retry adds no duplicate. */
 export interface LangfuseScore {
   readonly id: string;
   readonly name: string;
@@ -54,13 +51,7 @@ function shortened(text: string): string {
 }
 
 /** Returns why Langfuse would reject a score. We check first, because the `scores` route does not say which it rejected. */
-export function rejectionReason({
-  traceId,
-  sessionId,
-  datasetRunId,
-  dataType,
-  value,
-}: LangfuseScore): string | undefined {
-  if (!traceId && !sessionId && !datasetRunId) return 'the row has no trace for the score to go on';
-  return dataType === 'TEXT' && value === '' ? 'Langfuse takes no empty text as a value' : undefined;
+export function rejectionReason(score: LangfuseScore): string | undefined {
+  if (!score.traceId && !score.sessionId && !score.datasetRunId) return 'the row has no trace for the score to go on';
+  return score.dataType === 'TEXT' && score.value === '' ? 'Langfuse takes no empty text as a value' : undefined;
 }

@@ -8,7 +8,7 @@ import type { Projects } from './projects.js';
 import { withoutSuperseded } from './revisions.js';
 import { type Target, targetOf } from './target.js';
 
-interface Feedback extends Target {
+export interface Feedback extends Target {
   readonly id: string;
   readonly key: string;
   readonly score?: number | boolean | undefined;
@@ -77,7 +77,6 @@ export function feedbackChannel(client: LangSmithClient, projects: Projects, ext
       run.scores
         .filter(({ status }) => status === 'scored')
         .map((each) => feedbackOf(each, targetOf(run, each.span_id))),
-    send: (batch) =>
-      withoutSuperseded<Feedback>(batch, (records) => sendEach(records, batch.signal, CONCURRENCY, deliver)),
+    send: (batch) => withoutSuperseded(batch, (records) => sendEach(records, batch.signal, CONCURRENCY, deliver)),
   };
 }

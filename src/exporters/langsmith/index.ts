@@ -7,9 +7,8 @@ import { langSmithDatasets } from '../../platforms/langsmith/datasets.js';
 import { annotationQueueChannel, LISTING_RETRIES } from '../channels/annotation-queue.js';
 import { type DatasetTarget, datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
-import { selectionSettings } from '../channels/selection.js';
-import { forwardSpans, spansChannel } from '../channels/spans.js';
-import { exporterSettings, requestTimeout } from '../settings.js';
+import { spansChannel } from '../channels/spans.js';
+import { platformSettings } from '../settings.js';
 import { feedbackChannel } from './feedback.js';
 import { Projects } from './projects.js';
 import { langSmithQueues } from './review.js';
@@ -47,15 +46,7 @@ const config = z
       .describe(
         'How long to keep trying while the run or its project is not there. After that, the record becomes a dead letter.',
       ),
-    forward_spans: forwardSpans,
-    annotation_queue: selectionSettings('The queue, which is created if need be.')
-      .optional()
-      .describe('Sends rows for review.'),
-    dataset: selectionSettings('The dataset, which is created if need be.')
-      .optional()
-      .describe('Makes rows into test cases.'),
-    timeout: requestTimeout,
-    ...exporterSettings,
+    ...platformSettings('The queue, which is created if need be.'),
   })
   .refine(
     ({ agent_id, agent_environment }) => Boolean(agent_id) === Boolean(agent_environment),

@@ -1,4 +1,3 @@
-import { asText } from '../../lib/json.js';
 import type { LangSmithClient } from '../../platforms/langsmith/client.js';
 import type { AnnotationQueues } from '../channels/annotation-queue.js';
 import { rejected } from '../sending.js';
@@ -15,11 +14,7 @@ export function langSmithQueues(
       const target = targetOf(run);
       return { id: target.run_id ?? target.thread_id ?? run.row.id, ...target };
     },
-    async open(name) {
-      const id = asText(((await client.findQueue(name)) ?? (await client.createQueue({ name }))).id);
-      if (!id) throw client.api.notTheApi();
-      return id;
-    },
+    open: async (name) => client.api.idIn((await client.findQueue(name)) ?? (await client.createQueue({ name }))),
     async *members(queueId) {
       for await (const { item_type, run_id, thread_id } of client.queueItems.list(queueId))
         yield String(item_type === 'THREAD' ? thread_id : run_id);

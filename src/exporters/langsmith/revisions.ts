@@ -1,10 +1,6 @@
 import type { ExportBatch, ExportRecord, RecordResult, SendResult } from '../../component/exporter.js';
 import { DELIVERED } from '../sending.js';
-
-interface Revised {
-  readonly id: string;
-  readonly revision?: number | undefined;
-}
+import type { Feedback } from './feedback.js';
 
 const MAX_REMEMBERED = 1000;
 
@@ -12,11 +8,11 @@ const MAX_REMEMBERED = 1000;
  * Sends only the newest revision of each score. A patch overwrites, so a postponed or rejected revision must never be
  * sent after a newer one. For each score that has such a revision, the bookmark holds the newest revision number.
  */
-export async function withoutSuperseded<Value extends Revised>(
+export async function withoutSuperseded(
   batch: ExportBatch,
-  send: (records: readonly ExportRecord<Value>[]) => Promise<SendResult>,
+  send: (records: readonly ExportRecord<Feedback>[]) => Promise<SendResult>,
 ): Promise<SendResult> {
-  const records = batch.records<Value>();
+  const records = batch.records<Feedback>();
   const stored = (batch.bookmark ?? []) as readonly [string, number][];
   const newest = new Map(stored);
   const undelivered = new Set(newest.keys());

@@ -1,16 +1,14 @@
 import { unwrapSingle } from '../../datasets/formats/platform-example.js';
 import { ignoring } from '../../http/api.js';
-import { asFields, asText, type Fields } from '../../lib/json.js';
+import { asFields, type Fields } from '../../lib/json.js';
 import type { DatasetHost, RemoteDataset } from '../example.js';
 import type { LangfuseClient } from './client.js';
 
 export function langfuseDatasets(client: LangfuseClient): DatasetHost {
   const open = (found: Fields, datasetName: string): RemoteDataset => {
-    const id = asText(found.id);
-    if (!id) throw client.api.notTheApi();
-    const put: RemoteDataset['add'] = ({ id: itemId, inputs, outputs, metadata, isArchived }, source) =>
+    const put: RemoteDataset['add'] = ({ id, inputs, outputs, metadata, isArchived }, source) =>
       client.putDatasetItem({
-        id: itemId,
+        id,
         datasetName,
         input: unwrapSingle(inputs, 'input'),
         expectedOutput: unwrapSingle(outputs, 'output') ?? undefined,
@@ -19,7 +17,7 @@ export function langfuseDatasets(client: LangfuseClient): DatasetHost {
         ...source,
       });
     return {
-      id,
+      id: client.api.idIn(found),
       async *examples(version) {
         for await (const item of client.datasetItems({ datasetName, version })) {
           yield {

@@ -3,7 +3,7 @@ import { revealHeaders } from '../../http/settings.js';
 import { asText, type Fields } from '../../lib/json.js';
 import { type ClientOptions, readClientOptions } from '../connection.js';
 import { findIn, paginate } from '../paging.js';
-import { AgentAuth } from './agent-auth.js';
+import { agentAuth } from './agent-auth.js';
 import { type LangSmithConnection, langSmithConnection } from './connection.js';
 import { LANGSMITH_LISTINGS as LISTINGS } from './listings.js';
 import { QueueItems } from './queue-items.js';
@@ -19,7 +19,7 @@ export class LangSmithClient {
   /** For routes with no method here. A path is relative to the endpoint, or to the host if it starts with `/api/`. */
   readonly api: Api;
   readonly queueItems: QueueItems;
-  readonly agents: AgentAuth;
+  readonly agents: ReturnType<typeof agentAuth>;
 
   constructor(
     { endpoint, api_key, workspace_id, agents_endpoint, headers }: LangSmithConnection,
@@ -48,7 +48,7 @@ export class LangSmithClient {
       base.replace(/^(https:\/\/(?:\w+\.)?api)\.smith(?=\.langchain\.com(\/|$))/, '$1.host');
     this.api = at((path) => appendPath(base, path, path.startsWith('/api/') ? API_SUFFIX : undefined));
     this.queueItems = new QueueItems(this.api);
-    this.agents = new AgentAuth(
+    this.agents = agentAuth(
       at((path) => appendPath(controlPlane, path, API_SUFFIX)),
       at((path) => appendPath(base, path, /(?<=\/api)\/v1$/)),
     );
@@ -75,9 +75,7 @@ export class LangSmithClient {
       ignoring(404, 405, 410)(error);
       return this.#create('/api/v2/sessions', { ...experiment, type: 'EXPERIMENT' });
     });
-    const id = asText(created.id) ?? asText(experiment.id);
-    if (!id) throw this.api.notTheApi();
-    return id;
+    return this.api.idIn(created, experiment.id);
   }
 
   datasets(filters?: Query) {

@@ -1,4 +1,4 @@
-import { asFields, asText } from '../../lib/json.js';
+import { asFields } from '../../lib/json.js';
 import type { DatasetHost, RemoteDataset } from '../example.js';
 import type { LangSmithClient } from './client.js';
 
@@ -25,10 +25,6 @@ export function langSmithDatasets(client: LangSmithClient): DatasetHost {
       const found = await client.findDataset(name);
       return found && open(found.id);
     },
-    async create(name) {
-      const id = asText((await client.createDataset({ name })).id);
-      if (!id) throw client.api.notTheApi();
-      return open(id);
-    },
+    create: async (name) => open(client.api.idIn(await client.createDataset({ name }))),
   };
 }
