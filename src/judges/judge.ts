@@ -11,12 +11,12 @@ import { messageOf } from '../lib/errors.js';
 import { structured, toText } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import type { Prices } from '../model/prices.js';
-import { retryWhileUnavailable, type SharedState } from '../store/shared.js';
+import type { SharedState } from '../store/shared.js';
 import { type Attempt, attempt } from './attempt.js';
 import { Cap } from './cap.js';
 import { costEstimator } from './cost-estimate.js';
 import type { JudgeSettings } from './settings.js';
-import { cachedJudgement, cacheJudgement } from './verdict-cache.js';
+import { verdictCache } from './verdict-cache.js';
 
 type AskOptions = Parameters<Judge['ask']>[1];
 type Job = Omit<AskOptions, 'mask'>;
@@ -46,7 +46,7 @@ export class ModelJudge implements Judge {
   readonly #settings: JudgeSettings;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
-  readonly #verdicts: SharedState;
+  readonly #cache: ReturnType<typeof verdictCache> | undefined;
   readonly #costs: ReturnType<typeof costEstimator>;
   readonly #cap: Cap | undefined;
   readonly #limit: LimitFunction;
@@ -69,9 +69,9 @@ export class ModelJudge implements Judge {
     this.#settings = settings;
     this.#host = host;
     this.#warn = occasionalWarnings(host);
-    this.#verdicts = verdicts;
     this.#costs = costEstimator(settings, prices);
-    const { cap, timeout } = settings;
+    const { cache, cap, timeout } = settings;
+    this.#cache = cache > 0 ? verdictCache(verdicts, cache, host.clock, this.#stopping.signal) : undefined;
     this.#cap = cap && new Cap(name, { cap, timeout }, caps, host.clock, this.#stopping.signal);
     this.#limit = pLimit(settings.concurrency);
     setMaxListeners(0, this.#stopping.signal);
@@ -80,7 +80,7 @@ export class ModelJudge implements Judge {
   async ask(question: Question, options: AskOptions): Promise<Answer> {
     const request = this.#settings.api.request(question, this.#settings);
     const key = hash('sha256', `${this.name}\n${request.url}\n${request.body}`);
-    const earlier = this.#settings.cache > 0 ? this.#inFlight.get(key) : undefined;
+    const earlier = this.#cache && this.#inFlight.get(key);
     if (earlier) {
       const shared = await earlier;
       return 'value' in shared ? this.#fromCache(shared) : this.ask(question, options);
@@ -113,18 +113,12 @@ export class ModelJudge implements Judge {
   }
 
   async #answer(question: Question, request: Post, key: string, { mask, ...job }: AskOptions): Promise<Answer> {
-    const { clock } = this.#host;
-    const { cache } = this.#settings;
-    const lookUp = () => cachedJudgement(this.#verdicts, key, clock.date() - cache);
-    const cached = cache > 0 && (await retryWhileUnavailable(clock, this.#stopping.signal, lookUp));
+    const cached = await this.#cache?.get(key);
     if (cached) return this.#fromCache(cached);
     // A call holds its slot until its verdict is cached, so a crash repeats at most `concurrency` calls.
     return this.#limit(async () => {
       const answer = await this.#call(question, request, job);
-      if (cache > 0 && 'value' in answer)
-        await cacheJudgement(this.#verdicts, key, clock.date(), { ...answer, reasoning: mask(answer.reasoning) }).catch(
-          () => {},
-        );
+      if ('value' in answer) await this.#cache?.put(key, { value: answer.value, reasoning: mask(answer.reasoning) });
       return answer;
     });
   }
@@ -219,10 +213,7 @@ export class ModelJudge implements Judge {
     return { skipped: reason };
   }
 
-  /**
-   * Waits for the rate limit and any `Retry-After`. Returns early, if the row passes `max_age` or we
-   * stop.
-   */
+  /** Waits for the rate limit and any `Retry-After`. Returns early if the row passes `max_age`, or at shutdown. */
   async #waitForRateLimit(since: number): Promise<void> {
     const { clock } = this.#host;
     const { rate_limit, max_age } = this.#settings;

@@ -1,5 +1,6 @@
 import type { Judgement } from '../component/judge.js';
-import { readJson, type SharedState, update } from '../store/shared.js';
+import type { Clock } from '../lib/clock.js';
+import { readJson, retryWhileUnavailable, type SharedState, update } from '../store/shared.js';
 
 /** A request's hash picks its slot, and a newer verdict overwrites the slot. So the cache is bounded without eviction. */
 const SLOTS = 2 ** 17;
@@ -11,22 +12,17 @@ interface Slot extends Judgement {
 
 const slotOf = (request: string) => `verdict/${Number.parseInt(request.slice(0, 8), 16) % SLOTS}`;
 
-/** Returns the judgement for the request with this hex hash, if one was cached at `since` or later. */
-export async function cachedJudgement(
-  state: SharedState,
-  request: string,
-  since: number,
-): Promise<Judgement | undefined> {
-  const slot = await readJson<Slot>(state, slotOf(request));
-  return slot?.request === request && slot.time >= since ? { value: slot.value, reasoning: slot.reasoning } : undefined;
-}
-
-export async function cacheJudgement(
-  state: SharedState,
-  request: string,
-  time: number,
-  judgement: Judgement,
-): Promise<void> {
-  const slot: Slot = { request, time, value: judgement.value, reasoning: judgement.reasoning };
-  await update(state, slotOf(request), () => ({ value: slot }));
+/** Caches judgements for `maxAge` milliseconds, by the hex hash of their request. */
+export function verdictCache(state: SharedState, maxAge: number, clock: Clock, stopping: AbortSignal) {
+  return {
+    async get(request: string): Promise<Judgement | undefined> {
+      const slot = await retryWhileUnavailable(clock, stopping, () => readJson<Slot>(state, slotOf(request)));
+      return slot?.request === request && slot.time >= clock.date() - maxAge ? slot : undefined;
+    },
+    /** A failed write is ignored, because it costs only a repeated call. */
+    async put(request: string, judgement: Judgement): Promise<void> {
+      const slot: Slot = { request, time: clock.date(), ...judgement };
+      await update(state, slotOf(request), () => ({ value: slot })).catch(() => {});
+    },
+  };
 }

@@ -1,4 +1,4 @@
-import type { MsgRequest, StoredMsg } from '@nats-io/jetstream';
+import type { StoredMsg } from '@nats-io/jetstream';
 import { Kvm } from '@nats-io/kv';
 import { headers, nanos } from '@nats-io/transport-node';
 import type { SharedState } from '../store/shared.js';
@@ -76,7 +76,7 @@ export class Bucket implements SharedState {
   }
 
   async #read(client: Client, key: string): Promise<{ revision: Revision; value?: Buffer }> {
-    const last = await this.#message(client, { last_by_subj: this.#subjectOf(key) });
+    const last = await client.manager.streams.getMessage(`KV_${this.#name}`, { last_by_subj: this.#subjectOf(key) });
     if (!last) return { revision: ABSENT };
     const winner = isClustered(client) ? await this.#winnerOf(client, key, last) : last;
     const revision = { after: last.seq, version: versionOf(winner) };
@@ -99,12 +99,8 @@ export class Bucket implements SharedState {
     return winner ?? last;
   }
 
-  #firstFrom(client: Client, key: string, seq: number): Promise<StoredMsg | null> {
+  #firstFrom({ manager }: Client, key: string, seq: number): Promise<StoredMsg | null> {
     const request = { seq, next_by_subj: this.#subjectOf(key) };
-    return this.#message(client, request);
-  }
-
-  #message({ manager }: Client, request: MsgRequest): Promise<StoredMsg | null> {
     return manager.streams.getMessage(`KV_${this.#name}`, request);
   }
 

@@ -26,26 +26,13 @@ function chatBody(
   return JSON.stringify({ model, messages, [limitKey]: max_tokens, temperature, ...structure });
 }
 
-const chat: Pick<Provider, 'read' | 'isPermanent'> = {
-  read(body) {
-    const [message, reason] = ['message', 'finish_reason'].map((key) => dig(body, 'choices', 0, key));
-    const isRefusal = asText(dig(message, 'refusal')) !== undefined || reason === 'content_filter';
-    return {
-      content: dig(message, 'tool_calls', 0, 'function', 'arguments') ?? dig(message, 'content'),
-      stopped: isRefusal ? REFUSED : reason === 'length' ? CUT_OFF : undefined,
-      usage: body.usage,
-    };
-  },
-  isPermanent: ({ bytes }) => bytes.includes('insufficient_quota'),
-};
-
 export const openAi: Provider = {
   ...openAiCompatible('https://api.openai.com', 'max_completion_tokens'),
   pricedAs: 'openai',
 };
 
 export const azure: Provider = {
-  ...chat,
+  ...openAi,
   pricedAs: 'azure',
   request(question, settings) {
     const { api_version, model, endpoint } = settings;
@@ -65,13 +52,21 @@ export const azure: Provider = {
 /** For Ollama, vLLM, LM Studio, llama.cpp and gateways. A cloud's price for a model does not apply to these. */
 export function openAiCompatible(fallback: string, limitKey = 'max_tokens'): Provider {
   return {
-    ...chat,
-    pricedAs: undefined,
     request: (question, settings) => ({
       url: urlUnder(settings, fallback, hasNoPath(settings) ? '/v1' : '', PATH),
       headers: keyHeader('authorization', settings, 'Bearer '),
       body: chatBody(question, settings, limitKey),
     }),
+    read(body) {
+      const [message, reason] = ['message', 'finish_reason'].map((key) => dig(body, 'choices', 0, key));
+      const isRefusal = asText(dig(message, 'refusal')) !== undefined || reason === 'content_filter';
+      return {
+        content: dig(message, 'tool_calls', 0, 'function', 'arguments') ?? dig(message, 'content'),
+        stopped: isRefusal ? REFUSED : reason === 'length' ? CUT_OFF : undefined,
+        usage: body.usage,
+      };
+    },
+    isPermanent: ({ bytes }) => bytes.includes('insufficient_quota'),
   };
 }
 
