@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module';
+import type { CounterDelta } from '../component/counter-store.js';
 import { formatDuration } from '../component/settings.js';
 import { wilson } from '../offline/statistics/rates.js';
 import type { EvaluatorInfo } from '../pipelines/wiring.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import type { EvaluatorOverview, ExporterOverview, ModelSpend, Overview } from './api.js';
-import type { CounterDelta } from './metrics.js';
 import type { Period } from './timeline.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };

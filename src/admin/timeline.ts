@@ -1,5 +1,6 @@
+import type { CounterDelta } from '../component/counter-store.js';
 import type { Clock } from '../lib/clock.js';
-import type { CounterDelta, Metrics } from './metrics.js';
+import type { Metrics } from './metrics.js';
 
 const STEP_MS = 15_000;
 const BUCKETS = 60;

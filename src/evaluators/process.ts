@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { existingFile } from '../datasets/file-setting.js';
-import { childProcesses } from '../user-code/child.js';
 import { defineSlowEvaluator } from './define.js';
 import { ownCodeSettings, ownCodeWork } from './own-code.js';
 
@@ -33,6 +32,10 @@ export const processEvaluator = defineSlowEvaluator({
   slowWork(config, context) {
     const { command = ['python3'], python } = config;
     const whole = python === undefined ? command : [...command, PYTHON_RUNNER, python, config.function];
-    return ownCodeWork(childProcesses(whole, context.resolvePath('.'), python !== undefined), config, context);
+    return ownCodeWork(
+      { command: whole, cwd: context.resolvePath('.'), announces: python !== undefined },
+      config,
+      context,
+    );
   },
 });

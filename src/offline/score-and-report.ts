@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { CounterStore } from '../component/counter-store.js';
 import type { Host } from '../component/host.js';
 import type { Config } from '../config/load.js';
 import { asFields } from '../lib/json.js';
@@ -15,7 +16,6 @@ import {
   recordsFile,
   StagedFiles,
 } from './output.js';
-import { RunCounters } from './run-counters.js';
 import { scoreInputs } from './score-inputs.js';
 import { ScorecardBuilder, type ScorecardOptions } from './scorecard/builder.js';
 import { toJUnit } from './scorecard/junit.js';
@@ -51,7 +51,7 @@ const EXPORT_TIMEOUT_MS = 60_000;
 export async function scoreAndReport(assignment: Assignment): Promise<Report> {
   const { inputs, out, junit, gate, sample = true, onUpdates } = assignment;
   const config = gate || !sample ? withoutSampling(assignment.config) : assignment.config;
-  const counters = new RunCounters(assignment.host.counters);
+  const counters = new CounterStore();
   const host = { ...assignment.host, counters };
   const builder = new ScorecardBuilder(config, counters);
   const backfill = assignment.export

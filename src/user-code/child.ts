@@ -33,7 +33,3 @@ export interface Launcher {
   readonly announces: boolean;
   readonly env?: NodeJS.ProcessEnv | undefined;
 }
-
-export function childProcesses(command: readonly string[], cwd: string, announces: boolean): Launcher {
-  return { command, cwd, announces };
-}

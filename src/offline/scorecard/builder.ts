@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import type { CounterStore } from '../../component/counter-store.js';
 import { makesScores } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import { asNumber, dig, type Fields } from '../../lib/json.js';
@@ -8,7 +9,6 @@ import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { counted } from '../format.js';
 import type { Inputs } from '../inputs.js';
-import type { RunCounters } from '../run-counters.js';
 import { Measurements } from '../statistics/distribution.js';
 import { KeyIndex } from '../statistics/key-index.js';
 import { usedProcessors } from '../used-processors.js';
@@ -39,7 +39,7 @@ export interface ScorecardOptions {
 /** Builds a scorecard from results, one batch at a time. */
 export class ScorecardBuilder {
   readonly #processors: Config['processors'];
-  readonly #counters: RunCounters;
+  readonly #counters: CounterStore;
   readonly #piiEvaluators: ReadonlySet<string>;
   /** The tallies by evaluator, and then by score name. */
   readonly #tallies = new Map<string, Map<string, SectionTally>>();
@@ -48,7 +48,7 @@ export class ScorecardBuilder {
   readonly #latencies = new Measurements();
   readonly #counts = { rows: 0, failedRuns: 0, lowerBounds: 0, unpricedScores: 0 };
 
-  constructor(config: Config, counters: RunCounters) {
+  constructor(config: Config, counters: CounterStore) {
     this.#processors = usedProcessors(config);
     this.#counters = counters;
     const evaluators = this.#processors.filter(({ definition }) => makesScores(definition));

@@ -1,6 +1,6 @@
+import type { CounterStore } from '../../component/counter-store.js';
 import type { Config } from '../../config/load.js';
 import { count, counted } from '../format.js';
-import type { RunCounters } from '../run-counters.js';
 import { labelOf, type Section } from './scorecard.js';
 
 /** Why an evaluator made no score for a row, by the `outcome` label of the `evaluations` counter. */
@@ -30,7 +30,7 @@ export function sectionWarnings(section: Section): string[] {
   ].filter((each) => typeof each === 'string');
 }
 
-export function processorWarnings(processors: Config['processors'], counters: RunCounters): string[] {
+export function processorWarnings(processors: Config['processors'], counters: CounterStore): string[] {
   return processors.flatMap(({ id }) => {
     const rows = (outcome: string) => counters.total('rows', { processor: id, outcome });
     const keyless = rows('unmatched') + rows('ambiguous');
