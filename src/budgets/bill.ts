@@ -58,7 +58,7 @@ function areOneCall({ marks: a }: Expense, { marks: b }: Expense): boolean {
   if (a.spanIds.includes(b.parentId) || b.spanIds.includes(a.parentId))
     return agree('responseId') || agree('outputTokens');
   if (a.responseId && b.responseId) return a.responseId === b.responseId;
-  // One of two instrumentations may leave the cache out of the input, or name the model otherwise, but hardly both.
+  // Two instrumentations of one call may differ in the input count or in the model's name, so only one of those must agree.
   const areOfOneScope = a.scopes.some((scope) => b.scopes.includes(scope));
   return !areOfOneScope && agree('outputTokens') && (agree('inputTokens') || agree('model'));
 }

@@ -1,4 +1,5 @@
-import type { z } from 'zod';
+import { z } from 'zod';
+import { ContractError } from '../lib/errors.js';
 import type { Prices } from '../model/prices.js';
 import type { Host } from './host.js';
 import type { Judge } from './judge.js';
@@ -34,4 +35,16 @@ export interface Definition<Component, Schema extends z.ZodType = z.ZodType> {
   resources?(config: z.output<Schema>): readonly Resource[];
   /** Must open no socket or file. Those wait until the component starts or is first used. */
   create(config: z.output<Schema>, context: ComponentContext): Component;
+}
+
+/** Adds the settings that the runtime applies to a definition's own. A clash is refused, since one would hide the other. */
+export function withSettings(
+  { type, config }: Pick<Definition<unknown>, 'type' | 'config'>,
+  added: z.ZodRawShape,
+): z.ZodObject {
+  if (!(config instanceof z.ZodObject)) throw new ContractError(`${type}: config must be z.strictObject({ … })`);
+  const clash = Object.keys(added).find((key) => key in config.shape && config.shape[key] !== added[key]);
+  if (clash)
+    throw new ContractError(`${type}: evalcol adds a setting named "${clash}" itself. Give yours another name`);
+  return config.safeExtend(added);
 }

@@ -52,7 +52,7 @@ export interface Stage {
   readonly lane: {
     /** Whether the run is queued in the processor's lane already. */
     has(run: Run): boolean;
-    /** Queues the run, or returns why it cannot. `targets` are indexes of the span rows to score in place of the row. */
+    /** Queues the run, or returns why it cannot. To score single spans, `targets` gives their indexes in `spanRows()`. */
     add(run: Run, targets: readonly number[] | undefined): string | undefined;
   };
   readonly sessions: {
@@ -67,7 +67,7 @@ export interface Stage {
   };
 }
 
-/** An effect may be stored for seconds, so it must not hold a reference to a row. */
+/** An effect may wait for seconds. It must not refer to a row, or it would keep the row's spans in memory that long. */
 export type Effect = () => void;
 
 /** Lets the runtime mask what does not pass through the processor's operator, such as history and late spans. */
@@ -84,7 +84,10 @@ export interface Lane {
   readonly concurrency: number;
   /** Bytes that may wait on disk. */
   readonly quota: number;
-  /** Scores a run that was queued at the date `since`. A failure becomes an `error` score. Calls may overlap. */
+  /**
+   * Scores a run that was queued at the date `since`, and returns a failure as an `error` score. Calls may overlap. In a
+   * cluster, call `proceed` before spending money: it resolves to false if another replica has taken the job.
+   */
   score(
     run: Run,
     targets: readonly number[] | undefined,
@@ -114,7 +117,7 @@ export interface ProcessorState {
 export interface Normalizer {
   /** Returns one run for each trace, in the same order. */
   toRuns(traces: readonly Trace[]): Run[];
-  /** Makes a run of a dataset's row, which needs at most a price. */
+  /** Makes a run of a dataset's row. It fills in the cost, if the row has usage and no cost. */
   adopt(row: Row): Run;
   /** Returns an effect that logs how the user could get complete rows, or undefined if there is no advice. */
   hintOn(row: Row): Effect | undefined;
@@ -127,7 +130,7 @@ export interface Normalizer {
 
 export interface ProcessorDefinition<Schema extends z.ZodType = z.ZodType>
   extends Definition<Operator | Processor | Normalizer, Schema> {
-  /** Unset for a transform. An evaluator scores the rows that it selects, and a monitor scores every row. */
+  /** Unset for a transform. An evaluator scores the rows that `when` and `sample` select. A monitor, as `budget` is, has neither. */
   readonly role?: 'normalizer' | 'evaluator' | 'monitor';
 }
 

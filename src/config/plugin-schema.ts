@@ -1,10 +1,13 @@
+import { types } from 'node:util';
 import { z } from 'zod';
 import { FACT_SCHEMAS } from '../normalize/checked-convention.js';
 
 // A plug-in may be plain JavaScript, so its shape is checked when it loads. A mistake then names the config's line, and
 // does not surface later as a crash or a wrong score.
 
-const method = z.custom((value) => typeof value === 'function', 'expected a function');
+const method = z
+  .custom<object>((value) => typeof value === 'function', 'expected a function')
+  .refine((value) => !types.isAsyncFunction(value), 'this must not be async');
 const type = z.string('expected a name').regex(/^[a-z][a-z\d_-]*$/, 'expected a lower-case name, such as my_check');
 const keyPattern = z
   .instanceof(RegExp, { error: 'expected a regular expression' })

@@ -3,11 +3,11 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as rxjs from 'rxjs';
 import * as zod from 'zod';
-import type { Definition } from '../component/definition.js';
+import { type Definition, withSettings } from '../component/definition.js';
 import { names } from '../component/settings.js';
 import { FORMAT_NAMES } from '../datasets/read-options.js';
 import { exporterSettings } from '../exporters/settings.js';
-import { describeError, SetupError } from '../lib/errors.js';
+import { ContractError, describeForUser, SetupError } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
 import { checkedConvention } from '../normalize/checked-convention.js';
 import { MAX_ADDED_CONVENTIONS } from '../normalize/convention-matcher.js';
@@ -35,7 +35,7 @@ export async function loadPlugins(source: ConfigSource, directory: string, base:
       const plugin = await importPlugin(specifier, directory);
       registry = withPlugin(registry, plugin, `${source.locate(path)} plugins.${index}`);
     } catch (error) {
-      const reason = error instanceof SetupError ? error.message : `it failed to load. ${describeError(error)}`;
+      const reason = error instanceof SetupError ? error.message : `it failed to load. ${describeForUser(error)}`;
       source.error(path, `"${specifier}": ${reason.split('\nRequire stack')[0]}`);
     }
   }
@@ -93,7 +93,7 @@ function withPlugin(registry: Registry, plugin: Plugin, origin: string): Registr
     processors: add('processors', (each) => withCheckedCreate(each, 'processors', origin)),
     exporters: add('exporters', (each) => ({
       ...withCheckedCreate(each, 'exporters', origin),
-      config: (each.config as unknown as zod.ZodObject).safeExtend(exporterSettings) as unknown as typeof each.config,
+      config: withSettings(each, exporterSettings) as unknown as typeof each.config,
     })),
   };
 }
@@ -109,11 +109,11 @@ function withCheckedCreate<Type extends Definition<unknown>>(
       const component = definition.create(config, context);
       const isOperator = kind === 'processors' && typeof component === 'function';
       if (isOperator || METHODS[kind].every((name) => typeof dig(component, name) === 'function')) return component;
-      throw new TypeError(
+      throw new ContractError(
         `create must return ${kind === 'processors' ? 'an RxJS operator, or ' : ''}{ ${METHODS[kind].join(', ')} }`,
       );
     } catch (error) {
-      throw new SetupError(`${origin}: ${kind}.${context.id} could not be created. ${describeError(error)}`, {
+      throw new SetupError(`${origin}: ${kind}.${context.id} could not be created. ${describeForUser(error)}`, {
         cause: error,
       });
     }

@@ -1,4 +1,5 @@
 import type { Channel, DeliverySettings, Exporter } from '../component/exporter.js';
+import { ContractError } from '../lib/errors.js';
 import type { RowExpression } from '../model/run.js';
 
 /** One channel of one exporter, with the settings that the runtime applies to it. */
@@ -12,6 +13,14 @@ export interface ConfiguredChannel {
   readonly conditions: readonly RowExpression<boolean>[];
   /** The id of the channel whose earlier records must be sent first. */
   readonly follows: string | undefined;
+}
+
+/** Encodes what a channel's `select` returned, as one line of JSON for each record. */
+export function encodeRecords(channel: Channel, selected: readonly unknown[]): string[] {
+  if (Array.isArray(selected))
+    return selected.map((record) => channel.encode?.(record) ?? JSON.stringify(record) ?? 'null');
+  if (selected instanceof Promise) selected.catch(() => {});
+  throw new ContractError('select must return a list of records, and must not be async');
 }
 
 /** Lists an exporter's main channel, and then its side channels. */

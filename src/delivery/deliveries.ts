@@ -1,7 +1,8 @@
 import type { Channel } from '../component/exporter.js';
 import type { Host } from '../component/host.js';
+import { describeForLog } from '../lib/errors.js';
 import type { State } from '../store/state.js';
-import type { ConfiguredChannel } from './channels.js';
+import { type ConfiguredChannel, encodeRecords } from './channels.js';
 import { loggedEvents } from './events.js';
 import { linesOf, type ToLines } from './lines.js';
 import { Outbox } from './outbox.js';
@@ -65,17 +66,16 @@ export class Deliveries {
   /** Encodes the records that `select` gets from a channel. An error is reported in the result, not thrown. */
   encode(
     channelId: string,
-    select: (channel: Channel) => readonly unknown[] | undefined,
+    select: (channel: Channel) => readonly unknown[],
     toLines: ToLines = linesOf,
   ): ChannelLines {
-    const texts: string[] = [];
+    let texts: string[] = [];
     let error: string | undefined;
     try {
       const { channel } = this.#queues.get(channelId) as ChannelQueue;
-      for (const record of select(channel) ?? [])
-        texts.push(channel.encode?.(record) ?? JSON.stringify(record ?? null));
+      texts = encodeRecords(channel, select(channel));
     } catch (thrown) {
-      error = String((thrown as Error | undefined)?.name);
+      error = describeForLog(thrown);
     }
     const { block, start, end, records } = toLines(texts);
     return { channelId, block, start, end, records, error };

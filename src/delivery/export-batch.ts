@@ -1,11 +1,11 @@
-import type { ExportRecord, RecordResult } from '../component/exporter.js';
+import type { ExportRecord, RecordResult, SendResult } from '../component/exporter.js';
 import { lazy } from '../lib/memo.js';
 import type { QueueEntry } from '../store/disk-queue.js';
 import { splitLines } from './lines.js';
 
 /** One entry of an outbox: records that were queued together, stored as JSON lines under one key. */
 export interface OutboxEntry extends QueueEntry {
-  /** At least the date when the entry was queued, in microseconds, so that no number is ever used twice. */
+  /** The date when the entry was queued, in microseconds, raised if need be so that it is above every earlier number. */
   readonly sequence: number;
   readonly records: number;
   /** For how many milliseconds the records have been postponed, including the present wait. */
@@ -16,6 +16,11 @@ export interface QueuedRecord {
   readonly text: string;
   readonly entry: OutboxEntry;
   result?: RecordResult | undefined;
+}
+
+/** A plug-in may be plain JavaScript, and leave out the reason. */
+export function withReason<Result extends SendResult>(result: Result): Result {
+  return result.status === 'delivered' || 'reason' in result ? result : { ...result, reason: 'no reason was given' };
 }
 
 /** The outbox's side of an `ExportBatch`: its entries, and the result that each record has been given so far. */
@@ -40,7 +45,7 @@ export class QueuedBatch {
       bytes: Buffer.byteLength(record.text),
       waited: record.entry.waited,
       settle: (result) => {
-        record.result = result;
+        record.result = withReason(result);
         this.hasRecordResults = true;
       },
     }));

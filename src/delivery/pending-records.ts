@@ -5,7 +5,7 @@ import type { Enqueued, Outbox } from './outbox.js';
 /** The encoded records of one row for one channel. */
 export interface ChannelLines extends Lines {
   readonly channelId: string;
-  /** The name of the error, if one kept further records from being encoded. */
+  /** Set if the channel's records could not be selected or encoded. */
   readonly error: string | undefined;
 }
 
@@ -34,7 +34,7 @@ export class PendingRecords {
   add(rowId: string, lines: ChannelLines): void {
     const { records, error } = lines;
     if (error !== undefined)
-      this.#outbox.drop(1, 'unwritable', `trace ${rowId} could not be written as JSON (${error})`);
+      this.#outbox.drop(1, 'unwritable', `those of trace ${rowId} could not be selected and encoded: ${error}`);
     if (records === 0) return;
     this.#lines.push(lines);
     this.#rangesByRow.set(rowId, { first: this.#records, records, earlier: this.#rangesByRow.get(rowId) });

@@ -6,6 +6,7 @@ import { backoff } from '../lib/backoff.js';
 import { messageOf } from '../lib/errors.js';
 import { pause } from '../lib/pause.js';
 import type { DeliveryEvents, Retry } from './events.js';
+import { withReason } from './export-batch.js';
 import type { Outbox } from './outbox.js';
 
 /** How long shutdown waits for a backlog to be sent. What is left is sent after the next start. */
@@ -113,7 +114,7 @@ export class QueueSender {
     // A channel that gets some records through between errors is being throttled, so its backoff does not grow.
     if (batch.hasRecordResults) this.#failures = 0;
     const isStuck = result.status === 'partial' && !batch.hasRecordResults;
-    return isStuck ? { status: 'retry', reason: 'the reply said nothing of any record' } : result;
+    return isStuck ? { status: 'retry', reason: 'the reply said nothing of any record, so none was settled' } : result;
   }
 }
 
@@ -129,7 +130,7 @@ const STATUSES: readonly unknown[] = ['delivered', 'rejected', 'postponed', 'par
 export async function trySend(channel: Channel, batch: ExportBatch): Promise<SendResult> {
   try {
     const result = await channel.send(batch);
-    if (STATUSES.includes(result?.status)) return result;
+    if (STATUSES.includes(result?.status)) return withReason(result);
     return { status: 'retry', isPermanent: true, reason: `send() must return a status: ${STATUSES.join(', ')}` };
   } catch (error) {
     return toRetry(error);

@@ -22,7 +22,7 @@ export async function track(
   if (queued === 0)
     return {
       status: 'nothing_to_send',
-      why: 'it has no record of the kind that this exporter takes, its `when` left it out, or it was added to the config later',
+      why: 'it has no record of the kind that this exporter takes, its `when` left it out, it was added to the config later, or its select failed (see the log)',
     };
 
   const isOurs = (lines: Buffer) => ids.some((id) => lines.includes(id));

@@ -1,8 +1,10 @@
+import { types } from 'node:util';
 import { z } from 'zod';
-import type { ComponentContext } from '../component/definition.js';
+import { type ComponentContext, withSettings } from '../component/definition.js';
 import type { ProcessorDefinition } from '../component/processor.js';
 import { withCost } from '../datasets/cost.js';
 import { readRow } from '../datasets/row.js';
+import { ContractError } from '../lib/errors.js';
 import type { Fields } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { Row } from '../model/row.js';
@@ -47,6 +49,10 @@ const cataloguePrices = lazy(createPrices);
 
 /** Defines an evaluator. The result is a processor definition, and also a function that scores one record. */
 export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec<Shape>): Evaluator<Shape> {
+  if (typeof spec.evaluate !== 'function' || types.isAsyncFunction(spec.evaluate))
+    throw new ContractError(
+      `${spec.type}: evaluate must be a function, and not async. For that, use defineSlowEvaluator`,
+    );
   const parse = (settings: unknown) => {
     const { data, error } = spec.config.safeParse(settings ?? {});
     if (error) throw new TypeError(`${spec.type}: ${z.prettifyError(error)}`);
@@ -82,12 +88,11 @@ function toProcessor<Shape extends z.ZodRawShape>(
   workOf: (config: Config<Shape>, context: ComponentContext) => Scorer['work'],
 ): ProcessorDefinition {
   const { type, summary, examples } = spec;
-  if (!(spec.config instanceof z.ZodObject)) throw new TypeError(`${type}: config must be z.strictObject({ … })`);
   return {
     type,
     role: 'evaluator',
     summary,
-    config: (spec.config as z.ZodObject).safeExtend(selectionSettings),
+    config: withSettings(spec, selectionSettings),
     examples,
     create(parsed, context) {
       const config = parsed as Config<Shape> & Selection;

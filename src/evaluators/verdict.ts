@@ -46,12 +46,13 @@ function checkVerdict(verdict: unknown): void {
     verdict.catch(() => {});
     throw new TypeError('evaluate must not be async. For asynchronous work, use defineSlowEvaluator');
   }
-  const { value, passed, comment, skipped, error, metadata } = asFields(verdict) ?? {};
+  const { value, passed, pass, comment, skipped, error, metadata } = asFields(verdict) ?? {};
   const hasValue = typeof value === 'boolean' || typeof value === 'number' || typeof value === 'string';
   if (!hasValue && skipped === undefined && error === undefined)
     throw new TypeError(
       'an evaluator must return { value }, { skipped } or { error }. A value is a boolean, a number or text',
     );
+  if (pass !== undefined) throw new TypeError('unknown key "pass". Did you mean "passed"?');
   if (passed != null && typeof passed !== 'boolean') throw new TypeError('passed must be true or false');
   if (typeof (skipped ?? comment ?? '') !== 'string') throw new TypeError('comment and skipped must be text');
   // This throws for metadata that could not be stored, such as a BigInt or a cycle.

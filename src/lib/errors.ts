@@ -12,12 +12,27 @@ export function describeError(error: unknown): string {
   return error instanceof Error ? `${error.name}: ${error.message}` : String(error);
 }
 
-/** An error's name and where it was thrown. The message is left out, because someone else's error may quote a trace. */
-export function describeOrigin(error: unknown): string {
-  if (!(error instanceof Error)) return 'an error';
-  const frames = error.stack?.startsWith(`${error}\n`) ? error.stack.slice(`${error}\n`.length) : '';
-  const [, frame] = /^\s+(at .*:\d+:\d+\)?)$/m.exec(frames) ?? [];
-  return frame ? `${error.name} ${frame}` : error.name;
+/** Returns ` at …`, the innermost place outside Node and its packages where an error was thrown, or else nothing. */
+export function originOf(error: unknown): string {
+  // The stack begins with the message, which must not be mistaken for a frame.
+  const frames =
+    error instanceof Error && error.stack?.startsWith(`${error}\n`) ? error.stack.slice(`${error}`.length) : '';
+  const own = frames.split('\n').find((line) => /^\s+at .*:\d+:\d+\)?$/.test(line) && !/node:|node_modules/.test(line));
+  return own ? ` ${own.trim()}` : '';
+}
+
+/** Code from a plug-in broke its contract. The message is ours, so it holds no text from a trace. */
+export class ContractError extends Error {}
+
+/** Describes an error for the log. The message of someone else's error is left out, because it may quote a trace. */
+export function describeForLog(error: unknown): string {
+  if (error instanceof ContractError) return error.message;
+  return error instanceof Error ? error.name + originOf(error) : 'an error';
+}
+
+/** Describes an error in the user's own code for the terminal, with its message and where it was thrown. */
+export function describeForUser(error: unknown): string {
+  return error instanceof ContractError ? error.message : describeError(error) + originOf(error);
 }
 
 /** The `code` of a system error, such as `ENOENT`. */

@@ -4,11 +4,10 @@ import type { Effect } from '../component/processor.js';
 import type { Config } from '../config/load.js';
 import type { ConfiguredChannel } from '../delivery/channels.js';
 import type { PlannedCall } from '../judges/dry-run.js';
-import { describeError, SetupError } from '../lib/errors.js';
+import { describeForUser, SetupError } from '../lib/errors.js';
 import { pushTo } from '../lib/lists.js';
 import type { Run } from '../model/run.js';
 import type { Trace } from '../model/span.js';
-import { ContractError } from '../pipelines/apply-operator.js';
 import { createComponents } from '../pipelines/components.js';
 import type { PipelineResult } from '../pipelines/result.js';
 import { deserializeRun } from '../pipelines/serialized-run.js';
@@ -93,8 +92,9 @@ export async function* scoreInputs(
 /** A scorecard without some of its rows could pass a gate, so a processor's error stops the command. */
 function reportError(processorId: string, rowId: string, error: unknown): Effect {
   return () => {
-    const cause = error instanceof ContractError ? error.message : describeError(error);
-    throw new SetupError(`Processor ${processorId} failed on row ${rowId}: ${cause}`, { cause: error });
+    throw new SetupError(`Processor ${processorId} failed on row ${rowId}: ${describeForUser(error)}`, {
+      cause: error,
+    });
   };
 }
 

@@ -2,13 +2,12 @@ import { of, type Subscription } from 'rxjs';
 import type { Operator } from '../component/processor.js';
 import { formatDuration } from '../component/settings.js';
 import type { Clock } from '../lib/clock.js';
+import { ContractError } from '../lib/errors.js';
 import type { Run } from '../model/run.js';
 
 /** All scoring waits for an operator, so a stream that never completes must not be waited for forever. */
 const TIMEOUT_MS = 60_000;
 
-/** An operator broke its contract. The message is ours, so it holds no text from a trace and may be logged. */
-export class ContractError extends Error {}
 class Timeout extends ContractError {}
 
 /**

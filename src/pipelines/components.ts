@@ -7,13 +7,12 @@ import type { Config } from '../config/load.js';
 import { type ConfiguredChannel, channelsOf } from '../delivery/channels.js';
 import { dryRunJudge, type PlannedCall } from '../judges/dry-run.js';
 import { type JudgeStores, ModelJudge } from '../judges/judge.js';
-import { describeOrigin } from '../lib/errors.js';
+import { describeForLog } from '../lib/errors.js';
 import { asNumber, asText, dig } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import { createPrices } from '../pricing/prices.js';
 import { receiverContext } from '../receivers/context.js';
 import type { SharedState } from '../store/shared.js';
-import { ContractError } from './apply-operator.js';
 import { masksOf } from './masks.js';
 import { type PipelineRuntime, Pipelines } from './pipelines.js';
 import { plainTransform } from './plain-transform.js';
@@ -100,7 +99,7 @@ export function createChannels(
 function logProcessorErrors(host: Host): PipelineRuntime['reportError'] {
   const warn = occasionalWarnings(host);
   return (id, rowId, error) => {
-    const cause = error instanceof ContractError ? error.message : describeOrigin(error);
+    const cause = describeForLog(error);
     return () => {
       host.counters.add('dropped', { item: 'row', reason: 'processor_error' });
       warn(id, `Processor ${id} failed on row ${rowId}, which goes no further: ${cause}`);

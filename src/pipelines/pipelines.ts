@@ -99,7 +99,7 @@ export class Pipelines {
 
   /**
    * Normalizes traces, and passes them through each pipeline that receives them. A speculative run needs `isPure`. It
-   * leaves each row's side effects in its progress, and assumes that every lane has room.
+   * leaves each row's side effects in its `RowProgress`, and assumes that every lane has room.
    */
   run(batch: readonly ReceivedTrace[], { isSpeculative = false } = {}): Promise<PipelineResult> {
     const rows = new Map(batch.map((each) => [(each.override ?? each.trace).id, new RowProgress(each.balances)]));

@@ -23,7 +23,7 @@ export interface LaneJob {
 /** The accounts that a run was charged to, by the id of the budget's processor. */
 export type Balances = Readonly<Record<string, readonly Balance[]>>;
 
-/** The first line of a stored waiting row. These names are part of the storage format. */
+/** The first line of a stored waiting row. The storage format fixes these names: `places` are resume points, and `standings` are balances. */
 interface StoredHeader {
   readonly places: readonly Omit<ResumePoint, 'run'>[];
   readonly decided: [string, readonly Score[]][];
@@ -33,8 +33,8 @@ interface StoredHeader {
 }
 
 /**
- * How far one row has got, in all pipelines. It is stored while the row waits for a slow score. When the score arrives,
- * the row passes through again from its resume points, and this record keeps anything from being done twice.
+ * How far one row has got, in all pipelines. One trip through the pipelines is called a pass. This record is stored while
+ * the row waits for a slow score. The row then makes another pass from its resume points, and nothing is done twice.
  */
 export class RowProgress {
   /** The scores that each processor gave the row, by processor id. The list is empty if it gave none. */

@@ -39,7 +39,7 @@ export interface Partition {
   reports(): DeliveryReport[];
   /** Resolves when the work that is due has been done. */
   settled(): Promise<void>;
-  /** Stops scoring and delivery, while requests are still logged. Only a shutdown finishes a trace early. */
+  /** Stops scoring and delivery, while requests can still be appended to the write-ahead log. Only a shutdown finishes a trace early. */
   windDown(reason: 'shutdown' | 'handover'): Promise<void>;
   /** Waits for the requests in flight. */
   drain(): Promise<void>;
@@ -53,7 +53,7 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
   const { store, begin, deliveries, history, waitingRows, sessions, sharedTotals, partitionOutboxes } = parts;
 
   // Committed results are recovered first. Then the log is replayed from the checkpoint, which reopens every trace that
-  // was not committed. Spans of committed traces are recognized by `finished`, and so are not scored again.
+  // was not committed. `FinishedTraces` recognizes the spans of committed traces, so those are not scored again.
   await migrate(storage.state);
   for (const part of [history, parts.finished, deliveries, ...partitionOutboxes, waitingRows]) await part.recover();
   const checkpoint = await parts.checkpoints.recover();
@@ -79,7 +79,7 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
     start(fail) {
       const wake = () => void scheduler.wake().catch(fail);
       deliveries.start();
-      // Forwarded spans are as large as the spans themselves, so speculation would save no memory.
+      // If an exporter forwards spans, a trace's result holds all of them, so speculation would save no memory.
       if (components.pipelines.isPure && !parts.forwarding) speculation.start();
       sharedTotals?.start((alerts, dequeue) =>
         scheduler.runExclusive(() => {

@@ -79,8 +79,9 @@ export function createParts({ settings, components, storage, host, stats, totals
   const ingester = new Ingester(wal, uptime);
   const assembly = new Assembly(settings);
   const buffer = new SpanBuffer(storage, () => settings.limits.span_memory);
-  const perTraceTables = [...(hasBudgets ? [CHARGED] : []), ...(forwarding ? [FORWARDED] : [])];
-  const finished = new FinishedTraces(state, settings.assembly.remember, perTraceTables);
+  // A trace's charges and its forwarded spans are stored under these key prefixes, and are deleted with its mark.
+  const perTracePrefixes = [...(hasBudgets ? [CHARGED] : []), ...(forwarding ? [FORWARDED] : [])];
+  const finished = new FinishedTraces(state, settings.assembly.remember, perTracePrefixes);
   const traces = { assembly, buffer, finished };
   const assembler: Assembler = new Assembler({
     ...basics,

@@ -17,7 +17,7 @@ import type { Uptime } from './uptime.js';
 const MAINTAIN_EVERY_MS = 1000;
 /** How long shutdown waits for the lanes. What is left is scored after the next start. */
 const DRAIN_MS = 10_000;
-/** Lanes start no new work this long into that wait. A judge's call would likely be cut off, and so paid for twice. */
+/** After this much of the drain, lanes start no new work. A judge's call would likely be cut off, and paid for twice. */
 const WIND_DOWN_MS = 3000;
 
 interface SchedulerParts {
@@ -50,7 +50,7 @@ export class Scheduler {
   #working: Promise<void> | undefined;
   /** Whether the loop has been woken since its present round began. */
   #wasWoken = false;
-  /** Traces that were due by this time are closed. It moves only on a wake, or under load the loop would never idle. */
+  /** Traces that were due by this time are closed. It moves only on a wake, so that the loop can go idle under load. */
   #closeThrough = 0;
   #cooldownUntil = 0;
   #lastMaintenance = -Infinity;
@@ -103,6 +103,7 @@ export class Scheduler {
     const foundWork = [
       await charger.chargeBatch(),
       await lateSpans.handleBatch(),
+      // A trace with no root is read once, to choose how long it waits.
       await batcher.withOpen(assembly.undecided(watermark()), (traces) => scorer.decideWaits(traces)),
       await this.#finishDueTraces(),
       await this.#resumeWaitingRows(),

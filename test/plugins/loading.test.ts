@@ -56,7 +56,14 @@ const convention = (fields) => `{ type: 'acme', detect: /^acme/, read: {}, ${fie
 
 test.each([
   ['is missing', undefined, 'there is no such file or installed package'],
-  ['throws', "throw new RangeError('no licence');", 'it failed to load. RangeError: no licence'],
+  ['throws', "throw new RangeError('no licence');", 'it failed to load. RangeError: no licence at '],
+  ['has an async evaluator', evaluator('mine').replace('evaluate: ', 'evaluate: async '), 'use defineSlowEvaluator'],
+  ['has a setting that evalcol adds', evaluator('mine').replace('({})', '({ threshold: z.int() })'), '"threshold"'],
+  [
+    'has an exporter with a setting that evalcol adds',
+    "import { z } from 'zod'; export default { exporters: [{ type: 'x', config: z.object({ retry: z.int() }), create() {} }] };",
+    'evalcol adds a setting named "retry" itself',
+  ],
   ['has a syntax error', 'export default {', 'it failed to load. '],
   ['imports a package that is missing', "import 'left-pad-9'; export default {};", 'left-pad-9'],
   ['repeats a built-in type', evaluator('pii'), 'already a type "pii" among the processors'],
@@ -82,6 +89,19 @@ test.each([
   expect(said[0]).toContain(cause);
 });
 
+test('eval --export stops when an exporter selects no list', async () => {
+  const cwd = directoryWith({
+    'evalcol.yaml': { plugins: ['./mine.js'], processors: { pii: {} }, exporters: { mine: {} } },
+    'mine.js': `import { z } from 'zod';
+      export default { exporters: [{ type: 'mine', config: z.object({}), create: () => ({ async select() {}, send() {} }) }] };`,
+    'rows.jsonl': [{ id: 'a', output: 'Hi' }],
+  });
+  expect(await evalcol(['eval', 'rows.jsonl', '--export'], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('Exporter mine failed on row a: select must return a list'),
+  });
+});
+
 test('parseConfig, which is synchronous, does not ignore plug-ins', () => {
   const { config, findings } = parseConfig('plugins: [./mine.js]', 'evalcol.yaml', { offline: true });
   expect([config, findings.map(({ message }) => message)]).toEqual([
@@ -96,11 +116,7 @@ test.each([
     "throw new Error('no table')",
     'evalcol.yaml:1:11 plugins.0: processors.mine could not be created. Error: no table',
   ],
-  [
-    'creates nothing',
-    '',
-    'evalcol.yaml:1:11 plugins.0: processors.mine could not be created. TypeError: create must return',
-  ],
+  ['creates nothing', '', 'evalcol.yaml:1:11 plugins.0: processors.mine could not be created. create must return'],
   ['throws on a row', "return map(() => JSON.parse('{'))", 'Processor mine failed on row a: SyntaxError'],
 ])('eval stops, and passes no gate, when a transform %s', async (_, body, said) => {
   const cwd = directoryWith({

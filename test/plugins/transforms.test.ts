@@ -98,7 +98,8 @@ test.each([
   ['text for passed', () => ({ value: 1, passed: 'no' }), 'passed must be true or false'],
   ['a comment that is not text', () => ({ value: false, comment: { why: 1 } }), 'must be text'],
   ['an Error object', () => ({ error: new Error('no index') }), 'no index'],
-  ['a promise', async () => ({ value: true }), 'use defineSlowEvaluator'],
+  ['pass in place of passed', () => ({ value: 0, pass: false }), 'Did you mean "passed"?'],
+  ['a promise', () => Promise.resolve({ value: true }), 'use defineSlowEvaluator'],
   ['a promise that rejects', () => Promise.reject(new Error('late')), 'use defineSlowEvaluator'],
 ])('an evaluator that returns %s makes an error score', async (_, evaluate, said) => {
   const registry = {
@@ -166,15 +167,32 @@ test('a lane that rejects is counted and logged, and its row goes on', async () 
   expect(service.logged(/lane of custom failed on a row: RangeError at /)).toHaveLength(1);
 });
 
+function serviceWithExporter(exporter) {
+  const custom = defineExporter({ type: 'custom', config: z.strictObject(exporterSettings), create: () => exporter });
+  return startTestService({ exporters: { custom: {} } }, { registry: { ...builtIn, exporters: [custom] } });
+}
+
+const select = ({ scores }) => scores;
+
 test.each([[undefined], [{ status: 'ok' }]])('records stay queued when an exporter answers %j', async (result) => {
-  const vague = defineExporter({
-    type: 'vague',
-    config: z.strictObject(exporterSettings),
-    create: () => ({ select: ({ scores }) => scores, send: async () => result }),
-  });
-  const registry = { ...builtIn, exporters: [vague] };
-  const service = await startTestService({ exporters: { vague: {} } }, { registry });
+  const service = await serviceWithExporter({ select, send: async () => result });
   await service.play(refundRun());
-  expect(service.status().backlogs).toEqual({ vague: 1 });
-  expect(JSON.stringify(service.logged())).toContain('send() must return a status');
+  expect(service.status().backlogs).toEqual({ custom: 1 });
+  expect(service.logged(/send\(\) must return a status/)).toHaveLength(1);
+});
+
+test('a rejection with no reason still makes a dead letter that can be listed', async () => {
+  const service = await serviceWithExporter({ select, send: () => ({ status: 'rejected' }) });
+  await service.play(refundRun());
+  expect(await service.outbox.list()).toMatchObject([{ letters: [{ reason: 'no reason was given', records: 1 }] }]);
+});
+
+test.each([
+  ['returns nothing', (run) => run.score, /select must return a list/],
+  ['is async', async (run) => run.score.length, /must not be async/],
+  ['throws', (run) => run.score.length, /TypeError at .*transforms\.test\.ts/],
+])('a select that %s is counted and logged', async (_, broken, said) => {
+  const service = await serviceWithExporter({ select: broken, send: expect.unreachable });
+  await service.play(refundRun());
+  expect([service.count('dropped', { item: 'record' }), service.logged(said).length]).toEqual([1, 1]);
 });

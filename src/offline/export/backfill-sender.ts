@@ -1,11 +1,13 @@
 import type { Host } from '../../component/host.js';
 import { formatDuration } from '../../component/settings.js';
-import type { ConfiguredChannel } from '../../delivery/channels.js';
+import { type ConfiguredChannel, encodeRecords } from '../../delivery/channels.js';
 import type { DeliveryEvents } from '../../delivery/events.js';
 import { linesOf } from '../../delivery/lines.js';
 import { Outbox } from '../../delivery/outbox.js';
 import { QueueSender } from '../../delivery/queue-sender.js';
 import { MAX_INTERACTIVE_WAIT_MS } from '../../lib/backoff.js';
+import { describeForUser, SetupError } from '../../lib/errors.js';
+import { sumOf } from '../../lib/lists.js';
 import type { Run } from '../../model/run.js';
 import { MemoryState } from '../../store/memory-state.js';
 import { commitChanges } from '../../store/state.js';
@@ -67,9 +69,8 @@ export class BackfillSender {
     // An exporter may put all of a run's scores in one record. It gets them one at a time, so that records count scores.
     const lines = runs
       .flatMap((run) => run.scores.map((score): Run => ({ ...run, scores: [score], alerts: [], isNew: true })))
-      .flatMap((run) => this.#channel.channel.select(run))
-      .map((record) => linesOf([JSON.stringify(record)]));
-    this.#counts.offered += lines.length;
+      .map((run) => linesOf(this.#select(run)));
+    this.#counts.offered += sumOf(lines, ({ records }) => records);
     if (this.#gaveUpFor !== undefined) return;
     await commitChanges(this.#state, [this.#outbox.enqueue(lines)]);
     await this.#drainTo(MAX_QUEUED);
@@ -89,6 +90,15 @@ export class BackfillSender {
   close(): Promise<void> {
     this.#closing ??= this.#sender.stop();
     return this.#closing;
+  }
+
+  #select(run: Run): string[] {
+    const { id, channel } = this.#channel;
+    try {
+      return encodeRecords(channel, channel.select(run));
+    } catch (error) {
+      throw new SetupError(`Exporter ${id} failed on row ${run.row.id}: ${describeForUser(error)}`, { cause: error });
+    }
   }
 
   /** Waits until the queue is this short. Gives up on a permanent error, or if no record leaves within the timeout. */

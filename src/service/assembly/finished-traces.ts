@@ -22,15 +22,15 @@ const numberIn = (key: string) => Number(key.slice(MARKS.length));
 export class FinishedTraces {
   readonly #state: State;
   readonly #remember: number;
-  readonly #tables: readonly string[];
+  readonly #prefixes: readonly string[];
   readonly #index = new PageIndex();
   #nextPage = 0;
   /** The traces that are closed, but whose results are not yet committed. */
   readonly #finishing = new Set<string>();
 
-  /** `tables` are the prefixes of other keys that end in a trace's id. Those are deleted when the trace is forgotten. */
-  constructor(state: State, remember: number, tables: readonly string[] = []) {
-    this.#tables = tables;
+  /** `prefixes` begin the other keys that end in a trace's id. Those are deleted when the trace is forgotten. */
+  constructor(state: State, remember: number, prefixes: readonly string[] = []) {
+    this.#prefixes = prefixes;
     this.#state = state;
     this.#remember = remember;
   }
@@ -80,8 +80,8 @@ export class FinishedTraces {
       const page = fromJson<Page>(value);
       if (!hasExpired(page) || writes.length > MAX_WRITES_PER_COMMIT) break;
       // An id that was reused after `remember` is also on a later page, and its keys belong to that later trace.
-      for (const [id, latest] of await this.#latestPages(this.#tables.length > 0 ? page.ids : []))
-        if (hasExpired(latest)) for (const table of this.#tables) writes.push({ key: table + id });
+      for (const [id, latest] of await this.#latestPages(this.#prefixes.length > 0 ? page.ids : []))
+        if (hasExpired(latest)) for (const prefix of this.#prefixes) writes.push({ key: prefix + id });
       writes.push({ key });
       oldest = numberIn(key) + 1;
     }

@@ -49,7 +49,10 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
   const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.api);
   let fail = (_error: unknown) => {};
   const ownership: Ownership = new Ownership(leases, lease, {
-    ...{ cluster: name, link, host, logOf },
+    cluster: name,
+    link,
+    host,
+    logOf,
     isLeased: () => leases.areValid,
     directoryOf: (partition) => join(copies, String(partition)),
     fail: (error) => fail(error),
@@ -60,7 +63,11 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
     },
     open: (log, state, isOurs) =>
       openPartition({
-        ...{ settings, host, stats, totals, peers: directory },
+        settings,
+        host,
+        stats,
+        totals,
+        peers: directory,
         storage: { ...local, wal: log, state, freeBytes: async () => Infinity },
         components: quotas.components(isOurs),
       }),

@@ -11,7 +11,7 @@ export interface Checkpoint {
   /** Where a restart begins to replay the write-ahead log. Every span before it is finished or spilled. */
   readonly position: number;
   readonly uptime: number;
-  /** How far the log had been read into assembly. */
+  /** The position up to which the log had been read into assembly. */
   readonly read?: number;
 }
 

@@ -65,12 +65,12 @@ export class Quarantine {
     return [{ ...this.#write(left), apply }];
   }
 
-  /** Counts and logs a poisoned item. `describe` may read the item, so it is skipped if it has crashed a process too. */
+  /** Counts and logs a poisoned item. `describe` reads the item, which can crash too, so it gets only one attempt. */
   async report(id: string, describe: () => Promise<string>): Promise<void> {
     const more =
       this.#crashes.get(id) === MAX_CRASHES
         ? await describe().catch((error) => `Nothing of it could be kept: ${messageOf(error)}`)
-        : 'Even reading it did';
+        : 'Even reading it crashed evalcol, so nothing of it was kept';
     this.#host.counters.add('dropped', { item: this.#kind, reason: 'crashes' });
     this.#host.log.error(
       {},

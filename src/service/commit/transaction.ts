@@ -41,7 +41,7 @@ export interface ClosedTrace extends ReceivedTrace {
 }
 
 /**
- * This is where a score is committed. A transaction collects the results of pipeline passes, and stores all of them in
+ * This is where a score is committed. A transaction collects what the pipelines have produced, and stores all of them in
  * one atomic write: records for the outboxes, jobs for the lanes, turns, charges, alerts and history.
  *
  * Only one transaction is open at a time, because each reads what the previous one wrote. The scheduler ensures that.
@@ -71,12 +71,15 @@ export class Transaction {
     this.#forwarding =
       forwarding &&
       new Forwarding(this.#draft, forwarding, (channelId, traceId, spans) => {
-        const lines = deliveries.encode(channelId, (each) => each.selectLate?.(pipelines.maskSpans(channelId, spans)));
+        const lines = deliveries.encode(
+          channelId,
+          (each) => each.selectLate?.(pipelines.maskSpans(channelId, spans)) ?? [],
+        );
         this.#records.get(channelId)?.add(traceId, lines);
       });
   }
 
-  /** Adds the result of a pass. `traces` are the batch of a first pass, in its order. */
+  /** Adds what the pipelines produced for a batch. `traces` are given if they have just closed, and not for resumed rows. */
   async addResult(result: PipelineResult, traces: readonly ClosedTrace[] = []): Promise<void> {
     for (const [index, row] of this.#parts.encodeRows(result, traces).entries())
       this.addRow(row, traces[index]?.closeInfo);
@@ -84,7 +87,7 @@ export class Transaction {
     await this.#forwarding?.addResult(result, traces);
   }
 
-  /** Adds a row that is encoded already. `closeInfo` is given only with the first pass of a trace. */
+  /** Adds a row that is encoded already. `closeInfo` is given if the row's trace has just closed. */
   addRow(row: EncodedRow, closeInfo: CloseInfo | undefined): void {
     for (const effect of row.effects) effect();
     if (row.rowCount) this.#rowCounts.push(row.rowCount);
@@ -109,6 +112,7 @@ export class Transaction {
     const { sessions, stats, checkpoints } = this.#parts;
     await this.ledger.countScores(this.#countedScores);
     const { change: charges, alerts } = this.ledger.finish();
+    // The ledger's alerts go to exporters as a pipeline result that has no rows.
     await this.addResult(alerts);
     for (const [budget, key] of this.ledger.charged) stats.noteCharged(budget, key);
 
@@ -117,6 +121,7 @@ export class Transaction {
     if (this.#sharedTotals) all.push(this.#sharedTotals.change());
     const outboxes = [...this.#records.values()];
     for (const records of outboxes) all.push(records.enqueue());
+    // History stores where each row's records were queued, so that `explain` can say whether they were delivered.
     const receiptsOf = (id: string) => outboxes.map((each) => each.receiptOf(id)).filter((each) => each !== undefined);
     await checkpoints.commit([...all, ...(this.#history?.finish(receiptsOf) ?? [])], position);
   }

@@ -1,7 +1,7 @@
 import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { Lane } from '../../component/processor.js';
 import { traced } from '../../component/self-tracing.js';
-import { describeOrigin } from '../../lib/errors.js';
+import { describeForLog } from '../../lib/errors.js';
 import type { Score } from '../../model/score.js';
 import type { LaneJob } from '../../pipelines/progress.js';
 import { deserializeRun } from '../../pipelines/serialized-run.js';
@@ -145,7 +145,7 @@ export class LaneQueue {
       if (error instanceof JobHalted || !this.#isOpen) throw error;
       // A lane should turn its errors into scores, but a plug-in's may not. Its row goes on without a score.
       this.#host.counters.add('dropped', { item: 'job', reason: 'processor_error' });
-      this.#warn(this.id, `The lane of ${this.id} failed on a row: ${describeOrigin(error)}`);
+      this.#warn(this.id, `The lane of ${this.id} failed on a row: ${describeForLog(error)}`);
       return [];
     });
   }

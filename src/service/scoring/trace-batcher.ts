@@ -16,7 +16,7 @@ import type { Uptime } from '../uptime.js';
 export const CLOSE_EVERY_MS = 200;
 /** Only a backlog makes a batch this large. Fewer commits are cheaper, until a batch outlives V8's young generation. */
 export const MAX_BATCH_SPANS = 2048;
-/** Speculative results are in the old generation already, so they count by their size, and several times as many fit. */
+/** A trace with a speculative result needs no spans loaded, so it counts against this limit on result bytes instead. */
 const MAX_BATCH_RESULT_BYTES = 4 * 2 ** 20;
 
 interface BatcherParts {
