@@ -1,6 +1,6 @@
 import { memoize } from '../lib/memo.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
-import type { Convention, FactReader, SpanData } from './convention.js';
+import type { Convention, FactReader, SpanData, SpanFacts } from './convention.js';
 import { customFieldsConvention } from './conventions/custom-fields.js';
 import { builtInConventions } from './conventions/index.js';
 import type { NormalizeSettings } from './settings.js';
@@ -27,6 +27,8 @@ export const MAX_ADDED_CONVENTIONS = 31 - builtInConventions.length;
 /** Finds which conventions apply to a span, and which attribute keys hold prompts and results. */
 export class ConventionMatcher {
   readonly settings: NormalizeSettings;
+  /** The facts that plug-ins' conventions read. */
+  readonly addedFacts: readonly (keyof SpanFacts)[];
   readonly isContent: (key: string) => boolean;
   readonly matchKeys: (keys: KeyList) => KeyMatch;
   readonly #all: readonly Convention[];
@@ -37,6 +39,7 @@ export class ConventionMatcher {
   constructor(settings: NormalizeSettings, added: readonly Convention[]) {
     const all = [customFieldsConvention(settings.fields), ...added, ...builtInConventions];
     this.settings = settings;
+    this.addedFacts = added.flatMap(({ read }) => Object.keys(read) as (keyof SpanFacts)[]);
     this.isContent = memoize((key) => all.some(({ contentKeys }) => contentKeys?.test(key)));
     this.#all = all;
     this.#detectedBy = memoize((key) =>

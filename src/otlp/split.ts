@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs/minimal.js';
 import type { Payload } from '../component/receiver.js';
 import type { Telemetry } from '../model/span.js';
-import { LARGEST_REQUEST } from './decode.js';
+import { MAX_REQUEST_BYTES } from './decode.js';
 import { toOtlpJson } from './encode.js';
 import { inflate } from './inflate.js';
 import { delimited } from './protobuf-reader.js';
@@ -25,7 +25,7 @@ export async function splitRequest<Group>(
 
   const withBody = (body: Buffer): Payload => ({ ...payload, compression: 'none', body });
   if (payload.format === 'protobuf') {
-    const pieces = splitMessage(await inflate(payload, LARGEST_REQUEST), 0, (item) =>
+    const pieces = splitMessage(await inflate(payload, MAX_REQUEST_BYTES), 0, (item) =>
       groups.get(traceIdOf(item, payload)),
     );
     return new Map([...pieces].map(([group, own]) => [group, withBody(Buffer.concat(own))]));

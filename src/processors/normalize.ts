@@ -46,6 +46,8 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
 
   const analyse = (trace: Trace): Analysis => {
     const observations = observe(trace, matcher);
+    // Facts are otherwise read on demand, and a plug-in's reader must not first fail after the row has been made.
+    for (const fact of matcher.addedFacts) for (const observation of observations) observation.fact(fact);
     const expected = attributeObject(observations, 'evalcol.expected');
     return new Analysis(wholeTrace(trace, observations), {
       trace,

@@ -75,6 +75,18 @@ test('a convention that returns text for a token count gives no cost, and the wa
   expect(stderr).toContain('the reader "usage" of the convention acme returned a value of the wrong type');
 });
 
+test.each(['tags', 'documents', 'toolName'])(
+  'a convention whose reader of %s throws costs only its own row',
+  async (fact) => {
+    const others = {
+      'p.js': `export default { conventions: [{ type: 'odd', detect: /^acme/, read: { ${fact}: () => null.x } }] };`,
+    };
+    const spans = request([acmeCall(1, 1000), ...refundRun(2)]);
+    const { rows } = await evaluateFiles({ plugins: ['./p.js'], prices: PRICES }, { 'spans.json': spans }, { others });
+    expect(rows.map(({ flags }) => flags)).toEqual([['unreadable'], []]);
+  },
+);
+
 test.each([
   ['its extension', { 'day.CHATLOG': 'Hi => Hello\r\n' }, []],
   ['--format', { 'day.txt': 'Hi => Hello\n' }, ['--format', 'chat_log']],

@@ -4,7 +4,7 @@ import type { Resource } from '../../component/definition.js';
 import { defineReceiver } from '../../component/receiver.js';
 import { endpoint, formatEndpoint, formatSize, secret, section, size } from '../../component/settings.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
-import { LARGEST_REQUEST } from '../../otlp/decode.js';
+import { MAX_REQUEST_BYTES } from '../../otlp/decode.js';
 import { ExportHandler } from './handler.js';
 import type { Transport } from './transport.js';
 
@@ -32,7 +32,7 @@ const config = z.strictObject({
       z
         .number()
         .min(1024, 'expected at least 1KiB')
-        .max(LARGEST_REQUEST, `expected at most ${formatSize(LARGEST_REQUEST)}`),
+        .max(MAX_REQUEST_BYTES, `expected at most ${formatSize(MAX_REQUEST_BYTES)}`),
     )
     .prefault('64MiB')
     .describe('The largest body, counted after decompression.'),
