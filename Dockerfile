@@ -16,6 +16,7 @@ COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
 COPY --from=build /app/config /app/config
 COPY --from=build /app/python /app/python
+COPY --from=build /app/examples/plugin /app/examples/plugin
 COPY --from=build /app/docs/integrations.md /app/docs/
 COPY deploy/evalcol.yaml /etc/evalcol/
 RUN chmod +x /app/dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/evalcol \
