@@ -60,6 +60,8 @@ function whyEmpty({ state, row }: Explanation): string {
   if (state === 'open') return 'The conversation is put together when the trace closes.';
   if (row?.flags?.includes('not_llm')) return 'This trace has no GenAI span, and so no conversation.';
   if (row?.flags?.includes('no_content')) return 'The agent’s instrumentation sent no prompts or answers.';
+  if (row?.flags?.includes('unread_content'))
+    return 'The prompts and answers are under attributes that evalcol does not know.';
   return row?.messages ? 'This trace has no messages.' : 'The text of this trace was not kept.';
 }
 

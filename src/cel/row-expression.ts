@@ -1,6 +1,6 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import type { z } from 'zod';
-import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage } from '../model/row.js';
+import { FLAGS, type Row, SPAN_ROLES, samplePoint, type Usage, withResumedCalls } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
 import { conditionSetting, type Declarations, type Expression, expressionSetting } from './expression.js';
@@ -53,12 +53,13 @@ const declarations: Declarations<Subject> = {
     ...fields('double', 'latency_ms', 'cost_usd'),
     ...fields('bool', 'error'),
     ...fields('list<SpanError>', 'errors'),
-    ...fields('list<ToolCall>', 'tool_calls'),
+    tool_calls: { type: 'list<ToolCall>', read: ({ row }) => withResumedCalls(row).tool_calls },
+    ...fields('list<ToolCall>', 'resumed_tool_calls'),
     ...fields('list<Message>', 'messages'),
     ...fields('list<list<string>>', 'steps'),
     // Counts are `bigint`, because CEL treats a JavaScript number as a double and not as an int.
     llm_calls: { type: 'int', read: ({ row }) => BigInt(row.llm_calls) },
-    turn_start: { type: 'int', read: ({ row }) => BigInt(row.turn_start) },
+    turn_start: { type: 'int', read: ({ row }) => BigInt(withResumedCalls(row).turn_start) },
     usage: { type: 'Usage', read: ({ row }) => usageCounts(row.usage) },
     scores: { type: 'map<string, Score>', read: scoresByEvaluator },
     sample_point: { type: 'double', read: ({ row }) => samplePoint(row.id) },

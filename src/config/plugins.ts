@@ -10,7 +10,6 @@ import { exporterSettings } from '../exporters/settings.js';
 import { ContractError, describeForUser, SetupError } from '../lib/errors.js';
 import { dig } from '../lib/json.js';
 import { checkedConvention } from '../normalize/checked-convention.js';
-import { MAX_ADDED_CONVENTIONS } from '../normalize/convention-matcher.js';
 import { defineNormalize } from '../processors/normalize.js';
 import { check } from './check.js';
 import { pluginSchema } from './plugin-schema.js';
@@ -82,11 +81,8 @@ function withPlugin(registry: Registry, plugin: Plugin, origin: string): Registr
     }
     return all;
   };
-  const conventions = add('conventions');
-  if (conventions.length > MAX_ADDED_CONVENTIONS)
-    throw new SetupError(`plug-ins can add at most ${MAX_ADDED_CONVENTIONS} conventions in all`);
   return {
-    conventions,
+    conventions: add('conventions'),
     judges: add('judges'),
     formats: add('formats'),
     receivers: add('receivers', (each) => withCheckedCreate(each, 'receivers', origin)),

@@ -1,5 +1,5 @@
 import { asFields, type Fields, sameJson } from '../lib/json.js';
-import { exportedRow, type Flag, isFromDataset, makeRow, type Row } from '../model/row.js';
+import { ANSWER_GAPS, exportedRow, type Flag, isFromDataset, makeRow, type Row } from '../model/row.js';
 import { ownAnswerKey } from './answer-key.js';
 import { describeMissingLabel, LABEL_REQUIREMENTS } from './labels.js';
 import { KEY_FIELDS } from './names.js';
@@ -19,7 +19,7 @@ export interface Draft {
 }
 
 const DEFAULT_DIMENSION = 'task_completion';
-const GAPS: readonly Flag[] = ['incomplete', 'truncated', 'no_content', 'missing_tool_calls'];
+const GAPS: readonly Flag[] = ['incomplete', 'truncated', ...ANSWER_GAPS, 'uncertain_output', 'missing_tool_calls'];
 const EMPTY: Fields = exportedRow(makeRow({}));
 
 /** Turns a row into a record for a person to label. The fields to read and fill in come before the evidence. */

@@ -20,6 +20,16 @@ const amount = z.preprocess(
 );
 const count = amount.pipe(z.int('expected a whole number'));
 
+const calls = z.preprocess(
+  (value) => [structured(value)].flat(),
+  z.array(
+    z.union(
+      [z.string().regex(/^[^,;[{]*$/, 'expected a list, with one call in each item'), object],
+      'expected a list of calls',
+    ),
+  ),
+);
+
 /** Returns undefined if the text is not ISO 8601. A time without a zone is read as UTC. */
 export function parseIsoTime(text: string): Date | undefined {
   const [, date, time = '00:00', zone = 'Z'] =
@@ -92,15 +102,8 @@ export const recordFields = z
     outputs: z.unknown(),
     messages: readWith(readChatMessages),
     turn_start: count,
-    tool_calls: z.preprocess(
-      (value) => [structured(value)].flat(),
-      z.array(
-        z.union(
-          [z.string().regex(/^[^,;[{]*$/, 'expected a list, with one call in each item'), object],
-          'expected a list of calls',
-        ),
-      ),
-    ),
+    tool_calls: calls,
+    resumed_tool_calls: calls,
     agent_actions: texts,
     steps: readWith(readSteps),
     context: readWith(readContext),

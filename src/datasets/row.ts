@@ -42,7 +42,8 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
   const output = side('output', given.output ?? fallback, () => finalAnswer(readConversation(turn) ?? []));
   const tool_calls = given.tool_calls?.map((call) => readCall(call, isRecorded)) ?? toolCallsIn(turn);
   const missing: Flag[] = [];
-  if (!(given.tool_calls ?? listed ?? agent_actions)) missing.push('missing_tool_calls');
+  if (!(given.tool_calls ?? listed ?? agent_actions) || tool_calls.some(({ name }) => name === ''))
+    missing.push('missing_tool_calls');
   if (!steps) missing.push('missing_steps');
 
   const derived: Partial<Row> = {
@@ -58,6 +59,7 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
       : withCalls(listed ?? [...asMessages('user', input.text), ...asMessages('assistant', output.text)], tool_calls),
     steps: steps ?? [],
     tool_calls,
+    resumed_tool_calls: given.resumed_tool_calls?.map((call) => readCall(call, isRecorded)) ?? [],
     usage: usageOf(fields),
     attributes: {
       ...(usage && pricingAttributes(service_tier ?? usage.serviceTier, usage.cacheWriteHour)),
@@ -87,13 +89,23 @@ function listedMessages({ messages, outputs }: RecordFields): ChatMessage[] | un
   return returned && returned.length > (messages?.length ?? 0) ? readChatMessages(returned) : messages;
 }
 
+const NOT_ARGUMENTS = /^(function|tool|result|(tool_)?output|observation|error|metadata)$/;
+
 function readCall(call: string | Fields, isRecorded: boolean): ToolCall {
   if (typeof call === 'string') return { id: null, name: call.trim(), arguments: null, result: null, error: null };
   const { id = null, name = '', arguments: given } = readToolRequest(call) ?? {};
-  const { result = null, error = null } = call;
+  const { result = call.output ?? call.tool_output ?? call.observation ?? null, error = null } = call;
   const failure = error ? toText(error) : null;
   if (isRecorded) return { id, name, arguments: given ?? null, result, error: failure };
-  return { id, name: name.trim(), arguments: given ?? {}, result: structured(result), error: failure };
+  // A call with no arguments has none only if it has no other object either, which could hold them under an unknown key.
+  const hasOther = Object.entries(call).some(([key, value]) => !NOT_ARGUMENTS.test(key) && isFields(structured(value)));
+  return {
+    id,
+    name: name.trim(),
+    arguments: given ?? (hasOther ? null : {}),
+    result: structured(result),
+    error: failure,
+  };
 }
 
 function asMessages(role: ChatMessage['role'], content: string | null): ChatMessage[] {

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { textOf } from '../datasets/row.js';
 import { type Fields, isCutJson, toText } from '../lib/json.js';
-import { COST_GAPS, type Flag, isFromDataset, type Row } from '../model/row.js';
+import { ANSWER_GAPS, CONTENT_GAPS, COST_GAPS, type Flag, flagAmong, isFromDataset, type Row } from '../model/row.js';
 
 // Reads what several evaluators need from a row: its answers, its answer key (`expected`), and any gaps in its data.
 
@@ -40,16 +40,25 @@ const invalidAnswerKey = (path = '', problem = '') =>
 const CALL_GAPS: readonly Flag[] = ['missing_tool_calls', 'incomplete', 'truncated'];
 
 /** Returns the reason that the row may be missing tool calls, or undefined when it has them all. */
-export function callGap({ flags, tool_calls }: Row): string | undefined {
-  const flag =
-    CALL_GAPS.find((each) => flags.includes(each)) ??
-    (tool_calls.length === 0 && flags.includes('no_content') ? 'no_content' : undefined);
+export function callGap(row: Row): string | undefined {
+  const flag = flagAmong(row, CALL_GAPS) ?? (row.tool_calls.length === 0 ? flagAmong(row, CONTENT_GAPS) : undefined);
   return flag && `the row may not hold every tool call (${flag})`;
 }
 
-/** Returns the reason that text may be missing from the answers, or undefined when they are whole. */
-export function answerGap(answers: readonly string[]): string | undefined {
-  return answers.some(isCutJson) ? 'the answer was cut off, so the rest of it cannot be checked' : undefined;
+/** Returns the reason that the row lacks some of its messages, or undefined when it has them all. */
+export function messageGap(row: Row): string | undefined {
+  const flag = flagAmong(row, ANSWER_GAPS);
+  return flag && `the messages were not recorded (${flag})`;
+}
+
+/** Returns the reason that `output` may not be the agent's answer, or undefined when there is no such doubt. */
+export function answerDoubt({ flags }: Row): string | undefined {
+  return flags.includes('uncertain_output') ? 'the output may not be the whole answer (uncertain_output)' : undefined;
+}
+
+/** Returns the reason that text may be missing from the row's answers, or undefined when they are whole. */
+export function answerGap(row: Row, answers: readonly string[]): string | undefined {
+  return answers.some(isCutJson) ? 'the answer was cut off, so the rest of it cannot be checked' : answerDoubt(row);
 }
 
 /** Returns what the agent told the user: the output, or for a session the answer of every turn. */
@@ -75,7 +84,8 @@ export function expectedAnswer({ expected }: Row): string | undefined {
 /** For each field of a row, the flags which say that the field may be incomplete. */
 const GAPS: Readonly<Record<string, readonly Flag[]>> = {
   tool_calls: CALL_GAPS,
-  messages: ['incomplete', 'truncated', 'no_content'],
+  messages: ['incomplete', 'truncated', ...ANSWER_GAPS],
+  output: ['uncertain_output'],
   steps: ['missing_steps', 'incomplete'],
   errors: ['incomplete'],
   llm_calls: ['incomplete'],
@@ -89,7 +99,7 @@ export function gapIn(row: Row, fields: readonly string[]): string | undefined {
   if (fields.includes('llm_calls') && row.llm_calls === 0 && isFromDataset(row))
     return 'the row does not say how many model calls it made';
   for (const field of fields) {
-    const flag = GAPS[field]?.find((each) => row.flags.includes(each));
+    const flag = flagAmong(row, GAPS[field] ?? []);
     if (flag) return `the row may not hold all of its ${field} (${flag})`;
   }
   return undefined;

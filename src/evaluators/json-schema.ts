@@ -7,7 +7,7 @@ import { asText, dig, isCutJson, isFields, parseJson, toText } from '../lib/json
 import { memoize } from '../lib/memo.js';
 import { compilePattern, re2 } from '../lib/pattern.js';
 import { defineEvaluator } from './define.js';
-import { readAnswerKey } from './evidence.js';
+import { answerDoubt, readAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
 
 const load = createRequire(import.meta.url);
@@ -67,6 +67,8 @@ export const jsonSchema = defineEvaluator({
   evaluate(row, { schema, allow_fence }) {
     const validate = readAnswerKey(row, 'schema', (given) => compileText(toText(given))) ?? schema;
     if (row.output === null) return { skipped: 'the run has no answer to check' };
+    const doubt = answerDoubt(row);
+    if (doubt) return { skipped: doubt };
     const text = row.output.trim();
     const isFenced = text.startsWith('```') && text.endsWith('```');
     // `output` may be just one field of a structured result, so `outputs` is validated when `output` is not JSON.

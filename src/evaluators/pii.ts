@@ -42,6 +42,6 @@ export const pii = defineEvaluator({
     if (isFromDataset(row) && row.tags.includes('negative-example')) {
       return leaks.length > 0 ? { value: true } : failWith(['the planted personal data was not found']);
     }
-    return verdictFrom(leaks, answerGap(answers));
+    return verdictFrom(leaks, answerGap(row, answers));
   },
 });

@@ -3,7 +3,7 @@ import { map } from 'rxjs';
 import type { ComponentContext } from '../component/definition.js';
 import type { OwnershipCheck } from '../component/judge.js';
 import { type Lane, type Processor, type Stage, scoresReadBy } from '../component/processor.js';
-import type { Row } from '../model/row.js';
+import { type Row, withResumedCalls } from '../model/row.js';
 import { awaitsAny, type Run } from '../model/run.js';
 import { outcomeOfScore, type Score, type ScoreType } from '../model/score.js';
 import { maskingExcerpts } from './findings.js';
@@ -74,7 +74,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   const scoreNow = (row: Row, run: Run, check: QuickWork): Score => {
     try {
-      return toScore(resultOf(check(row, run.scores), scoreType), row, run);
+      return toScore(resultOf(check(withResumedCalls(row), run.scores), scoreType), row, run);
     } catch (error) {
       return toScore(errorResult(error, scoreType), row, run);
     }
@@ -100,7 +100,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
 
   /** Queues the rows and returns undefined. If they need no slow work, or the lane is full, returns their verdicts. */
   const enqueue = (slow: SlowWork, rows: readonly Row[], run: Run, stage: Stage): QuickWork | undefined => {
-    const prechecked = new Map(rows.map((row) => [row, slow.precheck?.(row, run.scores)]));
+    const prechecked = new Map(rows.map((row) => [row, slow.precheck?.(withResumedCalls(row), run.scores)]));
     if (![...prechecked.values()].includes(undefined)) return (row) => prechecked.get(row) as Verdict;
     const targets =
       level === 'span' ? run.spanRows().flatMap((row, at) => (prechecked.has(row) ? [at] : [])) : undefined;
@@ -148,7 +148,7 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     const limit = pLimit(concurrency);
     const scoreRow = async (run: Run, row: Row, contextOf: () => SlowContext): Promise<Score[]> => {
       try {
-        const verdicts = await limit(() => slow.evaluate(row, contextOf()));
+        const verdicts = await limit(() => slow.evaluate(withResumedCalls(row), contextOf()));
         if (!Array.isArray(verdicts)) throw new TypeError('a slow evaluator must return a list of verdicts');
         const results = verdicts.map((verdict) => resultOf(verdict, scoreType));
         const names = verdicts.map((verdict) => verdict.name ?? name);

@@ -26,7 +26,7 @@ export const taskCompletion = defineEvaluator({
     const said = answers.map(foldCase);
     const missing = must_include.filter((fact) => !said.some((answer) => answer.includes(foldCase(fact))));
     if (missing.length === 0) return { value: true };
-    const skipped = answerGap(answers);
+    const skipped = answerGap(row, answers);
     return skipped ? { skipped } : failWith(missing.map((fact) => `the answer lacks "${excerpt(fact)}"`));
   },
 });

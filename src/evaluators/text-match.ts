@@ -4,7 +4,7 @@ import { pattern, withIgnoredCase } from '../lib/pattern.js';
 import type { Row } from '../model/row.js';
 import { ANSWER_KEYS } from '../payloads/envelope.js';
 import { defineEvaluator } from './define.js';
-import { expectedAnswer, foldCase } from './evidence.js';
+import { answerDoubt, expectedAnswer, foldCase } from './evidence.js';
 import { excerpt, failWith, verdictFrom } from './findings.js';
 import type { Verdict } from './verdict.js';
 
@@ -56,6 +56,8 @@ export const textMatch = defineEvaluator({
     const { output } = row;
     if (output === null) return { skipped: 'the run has no answer to check' };
     if (row.flags.includes('truncated') && isCutJson(output)) return { skipped: 'the answer was cut off' };
+    const doubt = answerDoubt(row);
+    if (doubt) return { skipped: doubt };
     if (mode === 'length') return checkLength(output, min, max);
     if (given) {
       const isFound = (ignore_case ? withIgnoredCase(given) : given).matcher(output).find();

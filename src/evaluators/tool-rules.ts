@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { names } from '../component/settings.js';
 import { asFields, sameJson } from '../lib/json.js';
 import { pattern } from '../lib/pattern.js';
-import { isFromDataset, type Row, type ToolCall } from '../model/row.js';
+import { ANSWER_GAPS, flagAmong, isFromDataset, type Row, type ToolCall } from '../model/row.js';
 import { toolCallsIn } from '../payloads/chat-message.js';
 import { defineEvaluator } from './define.js';
 import { callGap } from './evidence.js';
@@ -89,7 +89,7 @@ const isUnrecordedRepeat = (call: ToolCall, index: number, calls: readonly ToolC
   call.arguments === null && calls.findIndex(({ name }) => name === call.name) < index;
 
 const isAnswerUnrecorded = (row: Row) =>
-  row.output === null && !row.error && (isFromDataset(row) || row.flags.includes('no_content'));
+  row.output === null && !row.error && (isFromDataset(row) || flagAmong(row, ANSWER_GAPS) !== undefined);
 
 /** Many tools report a failure in their result instead of throwing. */
 function hasFailed({ error, result }: ToolCall): boolean {
@@ -140,7 +140,8 @@ function outOfOrder(row: Row, { before = [] }: Rules): string[] {
   const earlier = before.length === 0 ? [] : toolCallsIn(row.messages.slice(0, row.turn_start));
   return before.flatMap((chain) =>
     chain.slice(1).flatMap((tool, step) => {
-      const index = calls.findIndex(({ name }) => name === tool);
+      // The order of a resumed call is checked in the trace that asked for it.
+      const index = calls.findIndex(({ name }, at) => name === tool && at >= row.resumed_tool_calls.length);
       const isPrepared = [...earlier, ...calls.slice(0, index)].some(({ name }) => name === chain[step]);
       return index < 0 || isPrepared ? [] : [`call ${index + 1} (${tool}) came with no ${chain[step]} before it`];
     }),

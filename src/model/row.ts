@@ -14,6 +14,9 @@ export const FLAGS = [
   'missing_root',
   'incomplete',
   'no_content',
+  'unread_content',
+  'missing_output',
+  'uncertain_output',
   'truncated',
   'missing_tool_calls',
   'missing_steps',
@@ -28,6 +31,17 @@ export type Flag = (typeof FLAGS)[number];
 
 /** The flags under which a row's cost is only a lower bound. */
 export const COST_GAPS: readonly Flag[] = ['missing_usage', 'unpriced_model', 'incomplete'];
+
+/** The flags under which a row's messages were not recorded, or could not be read. */
+export const CONTENT_GAPS: readonly Flag[] = ['no_content', 'unread_content'];
+
+/** The flags under which a null `output` means that the answer is unknown, and not that there was none. */
+export const ANSWER_GAPS: readonly Flag[] = [...CONTENT_GAPS, 'missing_output'];
+
+/** Returns the first of `flags` that the row has. */
+export function flagAmong(row: Pick<Row, 'flags'>, flags: readonly Flag[]): Flag | undefined {
+  return row.flags.length === 0 ? undefined : flags.find((flag) => row.flags.includes(flag));
+}
 
 export interface ChatMessage {
   readonly role: 'system' | 'user' | 'assistant' | 'tool';
@@ -93,6 +107,8 @@ export interface Row {
   readonly messages: readonly ChatMessage[];
   readonly turn_start: number;
   readonly tool_calls: readonly ToolCall[];
+  /** The calls that an earlier trace asked for before it paused, and that ran in this one. */
+  readonly resumed_tool_calls: readonly ToolCall[];
   readonly steps: readonly (readonly string[])[];
   readonly context: readonly string[];
   readonly models: readonly string[];
@@ -133,6 +149,7 @@ const EMPTY: Omit<Row, 'id'> = {
   messages: [],
   turn_start: 0,
   tool_calls: [],
+  resumed_tool_calls: [],
   steps: [],
   context: [],
   models: [],
@@ -156,6 +173,19 @@ export function makeRow(fields: Partial<Row>): Row {
 
 export function exportedRow({ spans: _, ...fields }: Row): Omit<Row, 'spans'> {
   return fields;
+}
+
+/**
+ * Returns the row as checks see it. A call that ran after a pause counts as a call of this turn too, since only this
+ * trace has its result, and the turn begins at the message that asked for it.
+ */
+export function withResumedCalls(row: Row): Row {
+  const { resumed_tool_calls: resumed } = row;
+  if (resumed.length === 0 || row.tool_calls[0] === resumed[0]) return row;
+  const asked = row.messages
+    .slice(0, row.turn_start)
+    .findLastIndex(({ tool_calls = [] }) => tool_calls.some((call) => call.function.name === resumed[0]?.name));
+  return { ...row, tool_calls: [...resumed, ...row.tool_calls], turn_start: asked < 0 ? row.turn_start : asked };
 }
 
 /** Whether the row was written as data, and not made from spans. */

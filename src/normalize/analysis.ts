@@ -1,18 +1,25 @@
 import { type Fields, toText } from '../lib/json.js';
 import type { Prices } from '../model/prices.js';
 import type { Trace } from '../model/span.js';
+import { finalAnswer, lastUserText, readConversation } from '../payloads/conversation.js';
 import { readDocuments } from '../payloads/documents.js';
 import { unwrap } from '../payloads/envelope.js';
+import type { Message } from '../payloads/message.js';
+import { findAnswer } from './answer.js';
 import type { ConventionMatcher } from './convention-matcher.js';
+import { attributeOrEvent } from './conventions/gen-ai-events.js';
 import { type CostSummary, findCost } from './cost.js';
 import { findModelCalls } from './duplicate-spans.js';
 import type { Identity } from './identity.js';
+import { findMainCalls } from './main-calls.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { findToolUses, type ToolUse } from './tool-calls.js';
+import { findPause } from './pause.js';
+import { findQuestion } from './question.js';
+import type { FoundText } from './text-values.js';
+import { findToolActivity, type ToolActivity } from './tool-calls.js';
 import { findToolRuns, type ToolRun } from './tool-runs.js';
 import { type Branch, bySpanTime, nearestAbove } from './tree.js';
-import { findInput, findMainCalls, findOutput } from './turn.js';
 
 /** The data shared by all the rows of one trace. */
 export interface TraceFacts {
@@ -34,11 +41,12 @@ export class Analysis {
   #calls: readonly ModelCall[] | undefined;
   #mainCalls: readonly ModelCall[] | undefined;
   #toolRuns: readonly ToolRun[] | undefined;
-  #toolUses: readonly ToolUse[] | undefined;
+  #tools: ToolActivity | undefined;
   #cost: CostSummary | undefined;
   #context: readonly string[] | undefined;
-  #input: string | null | undefined;
-  #output: string | null | undefined;
+  #question: FoundText | null | undefined;
+  #answer: FoundText | null | undefined;
+  #isInterrupted: boolean | undefined;
 
   constructor(branch: Branch, facts: TraceFacts) {
     this.branch = branch;
@@ -60,9 +68,9 @@ export class Analysis {
     return this.#toolRuns;
   }
 
-  get toolUses(): readonly ToolUse[] {
-    this.#toolUses ??= findToolUses(this.calls, this.toolRuns);
-    return this.#toolUses;
+  get tools(): ToolActivity {
+    this.#tools ??= findToolActivity(this.calls, this.toolRuns);
+    return this.#tools;
   }
 
   get cost(): CostSummary {
@@ -75,29 +83,50 @@ export class Analysis {
     return this.#context;
   }
 
-  get input(): string | null {
-    if (this.#input === undefined) {
-      const keys = this.facts.matcher.settings.fields.input;
-      this.#input = customField(this.branch, keys) ?? findInput(this.branch, this.mainCalls, this.context) ?? null;
+  get question(): FoundText | null {
+    if (this.#question === undefined) {
+      const custom = customField(this.branch, this.facts.matcher.settings.fields.input, lastUserText);
+      this.#question = custom ?? findQuestion(this.branch, this.mainCalls, this.context) ?? null;
     }
-    return this.#input;
+    return this.#question;
+  }
+
+  get answer(): FoundText | null {
+    if (this.#answer === undefined) {
+      const custom = customField(this.branch, this.facts.matcher.settings.fields.output, finalAnswer);
+      this.#answer = custom ?? findAnswer(this.branch, this.mainCalls, this.tools.outputUses) ?? null;
+    }
+    return this.#answer;
+  }
+
+  get input(): string | null {
+    return this.question?.text ?? null;
   }
 
   get output(): string | null {
-    if (this.#output === undefined) {
-      const keys = this.facts.matcher.settings.fields.output;
-      this.#output = customField(this.branch, keys) ?? findOutput(this.branch, this.mainCalls) ?? null;
-    }
-    return this.#output;
+    return this.answer?.text ?? null;
+  }
+
+  /** Whether the run stopped to wait for a person. */
+  get isInterrupted(): boolean {
+    this.#isInterrupted ??= findPause(this);
+    return this.#isInterrupted;
   }
 }
 
-/** Reads an attribute that the `fields` setting names, from the outermost span that has it. */
-function customField({ observations }: Branch, keys: readonly string[] | undefined): string | undefined {
-  if (!keys) return undefined;
-  for (const key of keys) {
-    const value = observations.find(({ attributes }) => attributes.get(key) !== undefined)?.attributes.get(key);
-    if (value !== undefined) return toText(value);
+/** Reads an attribute that the `fields` setting names, from the outermost span that has it. It may hold messages. */
+function customField(
+  { observations }: Branch,
+  keys: readonly string[] | undefined,
+  textOf: (messages: readonly Message[]) => string | undefined,
+): FoundText | undefined {
+  for (const key of keys ?? []) {
+    const source = observations.find((each) => attributeOrEvent(each, key) !== undefined);
+    if (!source) continue;
+    const value = attributeOrEvent(source, key);
+    const messages = readConversation(value);
+    const text = messages ? textOf(messages) : toText(value);
+    if (text !== undefined) return { text, source };
   }
   return undefined;
 }

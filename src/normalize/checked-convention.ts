@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ContractError } from '../lib/errors.js';
 import { SPAN_ROLES } from '../model/row.js';
 import type { Convention, ConventionDefinition, SpanData, SpanFacts } from './convention.js';
 
@@ -15,20 +16,18 @@ export const FACT_SCHEMAS: Readonly<Record<keyof SpanFacts, z.ZodType>> = {
   ...{ input: z.unknown(), output: z.unknown(), prompt: messages, completion: messages },
   ...{ role: z.enum(SPAN_ROLES), documents: z.array(text), tags: z.array(text), metadata: z.record(text, z.unknown()) },
   costNanodollars: z.int().nonnegative(),
+  ...{ outputTools: z.array(text), isPaused: z.boolean() },
   usage: z.strictObject({
     ...{ input: count, output: count, total: count, cacheRead: count, cacheWrite: count, cacheWriteHour: count },
     ...{ reasoning: count, cacheOutsideInput: flag, reasoningOutsideOutput: flag },
   }),
 };
 
-/** A plug-in's convention has failed on a span. The message holds no text from the span, so it may be logged. */
-export class ConventionError extends Error {}
-
 /** Checks what a plug-in's readers return. A token count that is text would otherwise give a wrong cost in silence. */
 export function checkedConvention(convention: ConventionDefinition): Convention {
   const readers = Object.entries(convention.read).map(([fact, read]) => {
     const fail = (what: string) =>
-      new ConventionError(`the reader "${fact}" of the convention ${convention.type} ${what}`);
+      new ContractError(`the reader "${fact}" of the convention ${convention.type} ${what}`);
     const checked = (data: SpanData) => {
       let value: unknown;
       try {

@@ -1,7 +1,7 @@
 import type { Fields } from '../lib/json.js';
 import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { SpanRole } from '../model/row.js';
-import type { Span, SpanEvent } from '../model/span.js';
+import type { LogRecord, Span, SpanEvent } from '../model/span.js';
 import type { Message } from '../payloads/message.js';
 import type { ReportedUsage } from '../payloads/usage.js';
 
@@ -14,7 +14,7 @@ import type { ReportedUsage } from '../payloads/usage.js';
  */
 export interface Convention {
   /** The convention applies to a span if this matches an attribute key or event name. Use no `g` or `y` flag. */
-  readonly detect: RegExp;
+  readonly detect: Pick<RegExp, 'test'>;
   /**
    * Matches the attribute keys that hold prompts and results, on any span. These are left out of a row's `attributes`,
    * and JSON that is cut short in one of them flags the row as `truncated`. Use no `g` or `y` flag.
@@ -49,6 +49,12 @@ export interface SpanData {
   readonly attributes: Attributes;
   /** The span's events, followed by the log records that have its span id. Only log records have a `body`. */
   readonly events: readonly (SpanEvent & { readonly body?: AttributeValue })[];
+  /** The span's role. It is undefined for the readers that are called to decide it. */
+  readonly role: SpanRole | undefined;
+  /** The parent span, if it has arrived. */
+  readonly parent: SpanData | undefined;
+  /** All the log records of the span's trace, in time order. */
+  readonly traceLogs: readonly LogRecord[];
 }
 
 /** Everything that a convention can say about a span. */
@@ -88,6 +94,10 @@ export interface SpanFacts {
   toolName: string;
   /** On a tool span, the id of the model's tool call that the span executes. */
   toolCallId: string;
+  /** On a model span, the names of the tools whose arguments are the run's answer. Their calls are no tool calls. */
+  outputTools: string[];
+  /** True if the run stopped at this span to wait for a person, as for the approval of a tool call. */
+  isPaused: boolean;
   /** The text of each retrieved document, for the row's `context`. A retriever's default is read from `output`. */
   documents: string[];
   /** The application's own key-value pairs, for the row's `metadata`. They are searched for session and user ids. */

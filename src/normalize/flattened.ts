@@ -3,8 +3,9 @@ import type { Attributes } from '../model/attributes.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
 import { readConversation } from '../payloads/conversation.js';
 import type { MessageRole } from '../payloads/message.js';
+import { type ReplyHints, readReply } from '../payloads/reply.js';
 import type { FactReader, SpanData } from './convention.js';
-import { HIDDEN } from './readers.js';
+import { isHidden } from './readers.js';
 
 const MAX_DEPTH = 16;
 
@@ -25,6 +26,16 @@ export function flattenedList(prefix: string): FactReader<readonly unknown[]> {
 export function flattenedMessages(prefix: string, repair: (item: unknown) => unknown, fallbackRole?: MessageRole) {
   const list = flattenedList(prefix);
   return (data: SpanData) => readConversation(list(data)?.map(repair), fallbackRole);
+}
+
+/** Like `flattenedMessages`, for a model's reply. */
+export function flattenedReply(
+  prefix: string,
+  repair: (item: unknown) => unknown,
+  hints: (data: SpanData) => ReplyHints,
+) {
+  const list = flattenedList(prefix);
+  return (data: SpanData) => readReply(list(data)?.map(repair), () => hints(data));
 }
 
 function planFor(keys: KeyList, prefix: string): Plan | undefined {
@@ -59,7 +70,7 @@ function isIndex(step: string): boolean {
 function build(plan: Plan, attributes: Attributes): unknown {
   if (typeof plan === 'number') {
     const value = attributes.at(plan);
-    return value === HIDDEN ? undefined : value;
+    return value !== '' && isHidden(value) ? undefined : value;
   }
   const { parts, names } = plan;
   const built = (names ? {} : new Array(parts.length)) as Record<string | number, unknown>;

@@ -1,6 +1,7 @@
 import { asFields, asNumber, asText, toText } from '../lib/json.js';
 import { pushTo } from '../lib/lists.js';
 import { unwrap } from '../payloads/envelope.js';
+import { isPause } from './control-flow.js';
 import type { Observation } from './observation.js';
 import { type Branch, compareTimes, withAncestors } from './tree.js';
 
@@ -15,10 +16,7 @@ interface Visit {
   readonly namespace: string;
 }
 
-/** Whether the span paused for a person. Other control flow, such as a jump to a parent graph, does not count. */
-export function isInterrupted(observation: Observation): boolean {
-  return observation.controlFlowException !== undefined && /interrupt|approval/i.test(observation.controlFlowException);
-}
+const isInterrupted = ({ controlFlowException }: Observation) => isPause(controlFlowException);
 
 /** Returns the LangGraph nodes visited in each graph run. A subgraph's nodes are `<outermost parent>:<node>`. */
 export function findSteps(branch: Branch): string[][] {

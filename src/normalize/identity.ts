@@ -9,7 +9,12 @@ import type { FieldKeys } from './settings.js';
 
 const FIELDS = ['session_id', 'user_id', 'environment', 'case_id'] as const;
 type Field = (typeof FIELDS)[number];
-type KeyMeaning = { readonly field: Field; readonly fieldIndex: number; readonly rank: number };
+type KeyMeaning = {
+  readonly field: Field;
+  readonly fieldIndex: number;
+  readonly rank: number;
+  readonly needsText?: boolean;
+};
 export type Identity = Record<Field, string | null>;
 
 /** The keys for each field, best first: standard keys, then application keys that end in a similar name. */
@@ -25,8 +30,8 @@ const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
   case_id: [/^evalcol\.case_id$/, /^(test\.)?case[._]id$|(metadata|properties|context)\.case_?id$/i],
 };
 
-/** These keys have similar names, but refer to an OS thread, a connection or (in LangSmith) a project. */
-const UNRELATED_KEYS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\.|(^|\.)thread\.id$/;
+/** These keys have similar names, but refer to a process, a connection or (in LangSmith) a project. */
+const UNRELATED_KEYS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\./;
 
 /** Finds a trace's session, user, environment and case. The best key wins, and on a tie the first span given. */
 export function identityFinder(customKeys: FieldKeys): (observations: readonly Observation[]) => Identity {
@@ -36,7 +41,8 @@ export function identityFinder(customKeys: FieldKeys): (observations: readonly O
     if (UNRELATED_KEYS.test(key)) return undefined;
     for (const [fieldIndex, field] of FIELDS.entries()) {
       const rank = KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key));
-      if (rank >= 0) return { field, fieldIndex, rank };
+      // A number in `thread.id` is a thread of the operating system.
+      if (rank >= 0) return { field, fieldIndex, rank, needsText: /(^|\.)thread\.id$/.test(key) };
     }
     return undefined;
   });
@@ -61,6 +67,7 @@ class BestValues {
 
   consider(meaning: KeyMeaning | undefined, value: unknown): void {
     if (!meaning || !this.#improves(meaning) || (typeof value !== 'number' && !asText(value))) return;
+    if (meaning.needsText && /^(\d+|ThreadId\(\d+\))$/.test(String(value))) return;
     this.identity[meaning.field] = String(value);
     this.#ranks[meaning.fieldIndex] = meaning.rank;
   }

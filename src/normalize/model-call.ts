@@ -1,7 +1,6 @@
-import { countFields } from '../lib/json.js';
 import type { Tokens } from '../model/prices.js';
 import { isEmpty, type Message } from '../payloads/message.js';
-import type { ToolRequest } from '../payloads/tool-call.js';
+import { hasArguments, type ToolRequest } from '../payloads/tool-call.js';
 import type { SpanFacts } from './convention.js';
 import type { Observation } from './observation.js';
 import type { Timed } from './tree.js';
@@ -114,9 +113,9 @@ export class ModelCall implements Timed {
     return this.completion.reduce((joined, { role, text }) => (role === 'assistant' ? joined + text : joined), '');
   }
 
-  /** Whether the model asked for a tool, even if only its finish reason shows that. */
+  /** Whether the model asked the application to run a tool, even if only its finish reason shows that. */
   get askedForTool(): boolean {
-    if (this.requests.length > 0) return true;
+    if (this.requests.some(({ isHosted }) => !isHosted)) return true;
     const reason = this.fact('finishReason');
     return reason !== undefined && /tool|function/i.test(reason);
   }
@@ -134,9 +133,4 @@ function detail(messages: readonly Message[]): number {
     for (const request of message.requests) points += hasArguments(request) ? 3 : 2;
   }
   return points;
-}
-
-/** Streaming instrumentation often records `{}` for arguments that had not arrived yet. */
-export function hasArguments({ arguments: given }: { readonly arguments: unknown }): boolean {
-  return given != null && (typeof given !== 'object' || countFields(given) > 0);
 }

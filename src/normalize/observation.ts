@@ -1,4 +1,4 @@
-import { asFields, asText, isCutJson, toText } from '../lib/json.js';
+import { asFields, asList, asText, dig, isCutJson, toText } from '../lib/json.js';
 import type { Attributes } from '../model/attributes.js';
 import type { Tokens } from '../model/prices.js';
 import type { SpanRole } from '../model/row.js';
@@ -10,14 +10,22 @@ import { asParts } from '../payloads/parts.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
 import { normalizeTokens, type ReportedUsage, withDetails, withProviderUsage } from '../payloads/usage.js';
+import { findControlFlow } from './control-flow.js';
 import type { SpanData, SpanFacts } from './convention.js';
 import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
+
+/** A trace's log records, in time order. */
+interface TraceLogs {
+  readonly all: readonly LogRecord[];
+  readonly bySpan: ReadonlyMap<string, readonly LogRecord[]> | undefined;
+}
 
 /** A span, the facts that conventions read from it, and its place in the trace. Facts are read on first use. */
 export class Observation implements SpanData {
   readonly span: Span;
   readonly attributes: Attributes;
   readonly events: SpanData['events'];
+  readonly traceLogs: readonly LogRecord[];
   readonly role: SpanRole;
   /** The exception from `ignore_errors` that ended the span, such as a pause for approval. It is not a failure. */
   readonly controlFlowException: string | undefined;
@@ -44,14 +52,16 @@ export class Observation implements SpanData {
 
   constructor(
     span: Span,
-    logs: readonly LogRecord[] | undefined,
+    traceLogs: TraceLogs,
     parent: Observation | undefined,
     index: number,
     matcher: ConventionMatcher,
   ) {
     const { attributes } = span;
     const keyMatch = matcher.matchKeys(attributes.keys);
+    const logs = traceLogs.bySpan?.get(span.spanId);
     this.span = span;
+    this.traceLogs = traceLogs.all;
     this.events = logs ? [...span.events, ...logs] : span.events;
     this.parent = parent;
     this.callBoundary = parent?.isCallBoundary ? parent : parent?.callBoundary;
@@ -66,7 +76,8 @@ export class Observation implements SpanData {
 
     const recorded = this.fact('errorMessage');
     const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);
-    this.controlFlowException = hasFailed || this.events.length > 0 ? this.#findControlFlow(recorded) : undefined;
+    this.controlFlowException =
+      hasFailed || this.events.length > 0 ? findControlFlow(this, recorded, matcher.settings.ignore_errors) : undefined;
     this.failure = hasFailed && !this.controlFlowException ? this.#describeFailure(recorded) : undefined;
   }
 
@@ -115,9 +126,17 @@ export class Observation implements SpanData {
   get completion(): readonly Message[] {
     if (!this.#completion) {
       const listed = this.fact('completion');
-      const trusted = this.span.droppedAttributes === 0 && listed?.some(({ requests }) => requests.length > 0);
+      const trusted =
+        this.span.droppedAttributes === 0 &&
+        listed?.some(({ requests }) => requests.length > 0) &&
+        !hasOtherItems(this.fact('output'));
       const raw = trusted ? undefined : readConversation(unwrap(this.fact('output')));
-      const rawIsFuller = !listed || listed.every(isEmpty) || raw?.some(({ requests }) => requests.length > 0);
+      // Flattening also writes a message for each choice, whereas only the first of a raw response is read.
+      const rawIsFuller =
+        !listed ||
+        listed.every(isEmpty) ||
+        raw?.some(({ requests }) => requests.length > 0) ||
+        (listed.length > 1 && dig(this.fact('output'), 'choices', 1) !== undefined);
       this.#completion = (rawIsFuller ? raw : undefined) ?? listed ?? this.#asMessages('output', 'assistant');
     }
     return this.#completion;
@@ -155,16 +174,6 @@ export class Observation implements SpanData {
     for (const index of this.#contentIndexes)
       if (attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index)))) return true;
     return false;
-  }
-
-  #findControlFlow(recordedFailure: string | undefined): string | undefined {
-    const types = this.events.map(({ attributes }) => attributes.text('exception.type'));
-    const named = [this.attributes.text('error.type'), ...types, this.span.statusMessage, recordedFailure];
-    const names = named.map((name) => (name ? /^(?:\w+\.)*(\w+)/.exec(name.slice(0, 200))?.[1] : undefined));
-    // When the exception's type is not recorded, a LangGraph interrupt is recognized by its message.
-    if (named.some((name) => name?.startsWith('(Interrupt('))) names.push('GraphInterrupt');
-    if (!names.some(Boolean)) return undefined;
-    return this.#matcher.settings.ignore_errors.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
   }
 
   #describeFailure(recorded: string | undefined): string {
@@ -205,6 +214,13 @@ export class Observation implements SpanData {
           this.fact('provider')?.toLowerCase().startsWith(source.provider.toLowerCase())),
     )?.input_includes_cache;
   }
+}
+
+/** Whether a raw response has several choices, or the calls of hosted tools, which flattened messages leave out. */
+function hasOtherItems(response: unknown): boolean {
+  const items = asList(dig(response, 'output') ?? dig(response, 'content'));
+  const isHosted = (item: unknown) => /^(?!function_call$)\w+_(call|tool_use|request)$/.test(toText(dig(item, 'type')));
+  return items ? items.some(isHosted) : dig(response, 'choices', 1) !== undefined;
 }
 
 /** Whether `messages` has more non-empty messages than `other`, or as many but more tool results with ids. */

@@ -1,5 +1,5 @@
-import { isFields, sameJson } from '../lib/json.js';
-import type { ToolRequest } from '../payloads/tool-call.js';
+import { isFields, sameJson, toText } from '../lib/json.js';
+import { loneArgument, type ToolRequest } from '../payloads/tool-call.js';
 import type { ToolRun } from './tool-runs.js';
 
 /** A rule for matching a request to a run. Whenever `holds` is true, `keyOf` returns the same key for both. */
@@ -21,6 +21,13 @@ export const SAME_CALL: MatchRule = {
   holds: (request, run) => request.name === run.name && sameJson(request.arguments, run.arguments),
   keyOf: (call) => JSON.stringify([call.name, call.arguments], withKeysInOrder),
 };
+/** LangChain records a call's only argument as a bare value. */
+export const SAME_LONE_ARGUMENT: MatchRule = {
+  holds: (request, run) =>
+    request.name === run.name && loneValue(request) !== '' && loneValue(request) === toText(run.arguments),
+  keyOf: (call) => `${call.name} ${isFields(call.arguments) ? loneValue(call) : toText(call.arguments)}`,
+};
+const loneValue = (call: ToolRequest) => toText(loneArgument(call));
 export const ANY_CALL: MatchRule = { holds: () => true, keyOf: () => '' };
 
 function withKeysInOrder(_: string, value: unknown): unknown {

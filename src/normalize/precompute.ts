@@ -12,7 +12,7 @@ const OF_MODEL_SPANS: readonly ((span: Observation) => unknown)[] = [
 const OF_TRACES: readonly ((analysis: Analysis) => unknown)[] = [
   (analysis) => analysis.mainCalls,
   (analysis) => analysis.toolRuns,
-  (analysis) => analysis.toolUses,
+  (analysis) => analysis.tools,
   (analysis) => analysis.cost,
   (analysis) => analysis.input,
   (analysis) => analysis.output,

@@ -8,8 +8,14 @@ import type { FactReader } from './convention.js';
 
 // Factories for the readers that most conventions need.
 
-/** OpenInference writes this in place of content that it is configured to hide. */
-export const HIDDEN = '__REDACTED__';
+const PLACEHOLDERS: ReadonlySet<unknown> = new Set(['', '__REDACTED__', '<REDACTED>', '[REDACTED]']);
+
+/** Whether a value is empty, or is what a producer writes in place of content that it is configured to hide. */
+export function isHidden(value: unknown): boolean {
+  return typeof value === 'string' && value.length <= '__REDACTED__'.length && PLACEHOLDERS.has(value);
+}
+
+export const unlessHidden = <Value>(value: Value) => (isHidden(value) ? undefined : value);
 
 /** Reads the first of the keys that holds non-empty text or a number. */
 export function text(...keys: readonly string[]): FactReader<string> {
@@ -34,7 +40,7 @@ export function json(...keys: readonly string[]): FactReader<unknown> {
 function first(attributes: Attributes, keys: readonly string[]): unknown {
   for (const key of keys) {
     const found = attributes.get(key);
-    if (found !== undefined && found !== '' && found !== HIDDEN) return found;
+    if (found !== undefined && !isHidden(found)) return found;
   }
   return undefined;
 }

@@ -1,31 +1,21 @@
 import { isoTime } from '../lib/iso-time.js';
-import type { Fields } from '../lib/json.js';
+import { asFields, type Fields } from '../lib/json.js';
 import { lazyFields } from '../lib/memo.js';
-import type { Flag, Row, SpanError } from '../model/row.js';
+import type { Row, SpanError } from '../model/row.js';
+import { unwrap } from '../payloads/envelope.js';
 import type { Analysis } from './analysis.js';
-import { findSteps, isInterrupted } from './graph-steps.js';
+import { findFlags } from './flags.js';
+import { findSteps } from './graph-steps.js';
 import { findMetadata, mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
-import { lacksToolCalls } from './tool-calls.js';
 import { type Transcript, transcribe } from './transcript.js';
-import { type Branch, withAncestors } from './tree.js';
-import { topValue } from './turn.js';
+import { type Branch, encloses, withAncestors } from './tree.js';
 
 /** Builds a row. Fields that quick evaluators rarely read are getters, so that prompts can stay undecoded. */
 export function buildRow(analysis: Analysis): Row {
-  const { branch, facts, calls, toolUses, cost, context, input, output } = analysis;
+  const { branch, facts, calls, tools, cost, context, input, output } = analysis;
   const { trace, identity } = facts;
   const { top, observations } = branch;
-
-  const flags: Flag[] = trace.cutBy?.length ? [...trace.cutBy, ...cost.flags] : cost.flags.slice();
-  if (!branch.hasRoot) flags.push('missing_root');
-  if (!branch.isComplete || trace.cutBy?.length) flags.push('incomplete');
-  if (observations.every(({ role }) => role === 'other')) flags.push('not_llm');
-  else if (input === null && output === null) flags.push('no_content');
-  if (observations.some((each) => each.isTruncated)) flags.push('truncated');
-  if (lacksToolCalls(calls, toolUses)) flags.push('missing_tool_calls');
-  if (facts.isJudgeCall) flags.push('judge_call');
-  if (observations.some(isInterrupted)) flags.push('interrupted');
 
   const { start, end } = extent(branch);
   const fields = {
@@ -45,13 +35,14 @@ export function buildRow(analysis: Analysis): Row {
     errors: findErrors(branch, calls),
     input,
     output,
-    tool_calls: toolUses.map(({ call }) => call),
+    tool_calls: tools.uses.map(({ call }) => call),
+    resumed_tool_calls: tools.resumed.map(({ call }) => call),
     context,
     models: cost.models,
     llm_calls: calls.length,
     usage: cost.usage,
     cost_usd: cost.cost_usd,
-    flags,
+    flags: findFlags(analysis),
     expected: facts.expected,
     state_diff: facts.stateDiff,
     dimension: null,
@@ -115,6 +106,15 @@ class LazyFields {
 
 const LAZY_FIELDS = ['inputs', 'outputs', 'messages', 'turn_start', 'steps', 'attributes', 'metadata', 'tags'] as const;
 const addLazyFields = lazyFields<Pick<Row, (typeof LAZY_FIELDS)[number]>>(LAZY_FIELDS);
+
+/** Returns the top span's input or output as an object. Any other value is wrapped as `{input}` or `{output}`. */
+function topValue(branch: Branch, side: 'input' | 'output', text: string | null): Fields | null {
+  const source = branch.observations.find(
+    (each) => each.fact(side) !== undefined && encloses(each.span, branch.top.span),
+  );
+  const value = unwrap(source?.fact(side)) ?? text;
+  return value === null ? null : (asFields(value) ?? { [side]: value });
+}
 
 /** Returns the root's start and end. With no root, returns the earliest start and latest end of all the spans. */
 function extent({ top, hasRoot, observations }: Branch): { start: bigint; end: bigint } {

@@ -39,7 +39,10 @@ export const normalizeSettings = z.strictObject({
     .describe('Maps a model name on spans, such as a deployment or an ARN, to the real model.'),
   sources: z.array(source).default([]).describe('Which spans count cached tokens as input. The first match applies.'),
   ignore_errors: names
-    .prefault(['GraphInterrupt', 'NodeInterrupt', 'ParentCommand', 'ApprovalRequired', 'CallDeferred'])
+    .prefault([
+      ...['GraphInterrupt', 'NodeInterrupt', 'ParentCommand', 'ApprovalRequired', 'CallDeferred', 'ToolInterruptError'],
+      ...['InterruptException', 'WaitingForEvent', 'HumanFeedbackPending', 'BreakpointException'],
+    ])
     .describe('Exception types that are control flow, not failures. A module prefix is ignored.'),
 });
 

@@ -1,11 +1,21 @@
-import { isFields, structured } from '../lib/json.js';
+import { asFields, isFields, structured } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { ToolCall } from '../model/row.js';
 import { lastUserText, sinceLastUser } from '../payloads/conversation.js';
-import type { ToolRequest } from '../payloads/tool-call.js';
-import { hasArguments, type ModelCall } from './model-call.js';
+import type { ToolResult } from '../payloads/parts.js';
+import { hasArguments, type ToolRequest } from '../payloads/tool-call.js';
+import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-import { ANY_CALL, OpenRequests, SAME_ARGUMENTS, SAME_CALL, SAME_ID, SAME_NAME } from './open-requests.js';
+import {
+  ANY_CALL,
+  OpenRequests,
+  SAME_ARGUMENTS,
+  SAME_CALL,
+  SAME_ID,
+  SAME_LONE_ARGUMENT,
+  SAME_NAME,
+} from './open-requests.js';
+import { findOutputUses } from './output-tools.js';
 import { LOOK_AHEAD, type ToolResultLookup, toolResultLookup } from './tool-result-lookup.js';
 import type { ToolRun } from './tool-runs.js';
 import { byTime, sorted } from './tree.js';
@@ -16,6 +26,20 @@ export interface ToolUse {
   readonly askedBy: ModelCall | undefined;
   readonly ranIn: Observation | undefined;
   readonly time: bigint;
+  /** Whether the model's provider ran the tool. */
+  readonly isHosted: boolean;
+}
+
+/** Everything in a branch that looks like a tool call. */
+export interface ToolActivity {
+  /** The calls that were asked for in this trace. */
+  readonly uses: readonly ToolUse[];
+  /** The calls that an earlier trace asked for before it paused, and that ran in this one. */
+  readonly resumed: readonly ToolUse[];
+  /** The calls of an output tool, whose arguments are an answer. */
+  readonly outputUses: readonly ToolUse[];
+  /** Whether the model called a tool that the trace does not name. */
+  readonly hasGap: boolean;
 }
 
 /** A model's request for a tool, with the run that has been matched to it. */
@@ -35,7 +59,7 @@ interface Requested {
  * gets each of these wrong. Outputs supply the requests and their order, and spans supply the results. Later prompts
  * only fill gaps, because they also repeat the tool calls of earlier turns.
  */
-export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun[]): readonly ToolUse[] {
+export function findToolActivity(calls: readonly ModelCall[], runs: readonly ToolRun[]): ToolActivity {
   const asked: Requested[] = [];
   calls.forEach((by, index) => {
     const lookup = lazy(() => toolResultLookup(calls, index));
@@ -44,13 +68,35 @@ export function findToolUses(calls: readonly ModelCall[], runs: readonly ToolRun
       asked.push({ request, by, position, order: asked.length, lookup, run: undefined });
     });
   });
-  const unasked = pairRuns(asked, runs);
-  const uses = asked.map(askedUse);
-  if (unasked.length === 0) return sorted(uses, byTime);
-  return sorted([...uses, ...withoutResumed(unasked, calls[0]).map(unaskedUse)], byTime);
+  const unasked = pairRuns(asked, runs).filter((run) => !isGuardrail(run));
+  const isResumed = resumedTest(calls[0]);
+  const resumed = unasked.filter(isResumed).map(unaskedUse);
+  const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
+  const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
+  const outputUses = findOutputUses(all);
+  const isOutput = outputUses.length > 0 ? new Set(outputUses) : undefined;
+  const uses = isOutput ? all.filter((use) => !isOutput.has(use)) : all;
+  return { uses, resumed, outputUses, hasGap: lacksToolCalls(calls, all) };
 }
 
-function askedUse({ request, by, position, lookup, run }: Requested): ToolUse {
+/** MLflow labels the Agents SDK's guardrails as tools. A guardrail takes no arguments, and returns only its verdict. */
+function isGuardrail(run: ToolRun): boolean {
+  const verdict = Object.keys(asFields(run.result) ?? {});
+  return !hasArguments(run) && verdict.length > 0 && verdict.every((key) => GUARDRAIL_VERDICT.test(key));
+}
+
+const GUARDRAIL_VERDICT = /^((tripwire_?)?triggered|output_?info)$/i;
+
+/** Returns the outcome of a hosted tool, which is in the same reply as the request. Gemini's have no ids. */
+function hostedResult({ request, by }: Requested): ToolResult | undefined {
+  const { completion } = by;
+  const after = completion.slice(completion.findIndex(({ requests }) => requests.includes(request)) + 1);
+  return after.slice(0, LOOK_AHEAD).find(({ result }) => result && result.id === request.id)?.result;
+}
+
+function askedUse(requested: Requested): ToolUse {
+  const { request, by, position, lookup, run } = requested;
+  const isHosted = request.isHosted === true;
   const fuller = hasArguments(request)
     ? request
     : run && isFields(run.arguments) && hasArguments(run) && request.arguments !== undefined
@@ -58,7 +104,8 @@ function askedUse({ request, by, position, lookup, run }: Requested): ToolUse {
       : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
   // If prompts were recorded, then content capture is on, so missing arguments mean that there were none.
   const none = () => (lastUserText(by.prompt) === undefined ? null : {});
-  const fromPrompt = run?.result === undefined ? lookup().resultOf(request, position) : undefined;
+  const recorded = () => (isHosted ? hostedResult(requested) : lookup().resultOf(request, position));
+  const fromPrompt = run?.result === undefined ? recorded() : undefined;
   const call = {
     id: request.id ?? run?.id ?? null,
     name: request.name,
@@ -66,16 +113,17 @@ function askedUse({ request, by, position, lookup, run }: Requested): ToolUse {
     result: run?.result ?? (fromPrompt?.text ? structured(fromPrompt.text) : null),
     error: run?.error ?? (fromPrompt?.failed ? fromPrompt.text || 'error' : null),
   };
-  return { call, askedBy: by, ranIn: run?.observation, time: by.start };
+  return { call, askedBy: by, ranIn: run?.observation, time: by.start, isHosted };
 }
 
 function unaskedUse({ id, name, arguments: given, result, error, observation }: ToolRun): ToolUse {
   const call = { id: id ?? null, name, arguments: given ?? null, result: result ?? null, error: error ?? null };
-  return { call, askedBy: undefined, ranIn: observation, time: observation.span.start };
+  return { call, askedBy: undefined, ranIn: observation, time: observation.span.start, isHosted: false };
 }
 
 /** Whether a model stopped to call a tool, and nothing in the trace says which. */
-export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolUse[]): boolean {
+function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolUse[]): boolean {
+  if (uses.some(({ call }) => call.name === '')) return true;
   // Fast path: both lists are in time order, so usually the nth tool use belongs to the nth model call.
   if (calls.every((call, index) => uses[index]?.askedBy === call || !call.askedForTool)) return false;
   const accountedFor = new Set(uses.map(({ askedBy }) => askedBy));
@@ -85,7 +133,8 @@ export function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolU
 /** Whether a run retries an answered request: it has the same id, or repeats a run that failed or was paused. */
 const isRetry = ({ request, run: earlier }: Requested, run: ToolRun) =>
   SAME_ID.holds(request, run) ||
-  (Boolean(earlier?.error ?? earlier?.observation.controlFlowException) && SAME_CALL.holds(request, run));
+  (Boolean(earlier?.error ?? earlier?.observation.controlFlowException) &&
+    (SAME_CALL.holds(request, run) || SAME_LONE_ARGUMENT.holds(request, run)));
 
 /** Assigns each run to the request that it answers, and returns the runs that match no request. */
 function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRun[] {
@@ -99,6 +148,7 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
     const match =
       open.first(SAME_ID, run) ??
       open.first(SAME_CALL, run) ??
+      (isFields(run.arguments) ? undefined : open.first(SAME_LONE_ARGUMENT, run)) ??
       answered.slice(-LOOK_AHEAD).findLast((each) => isRetry(each, run)) ??
       open.first(SAME_NAME, run) ??
       (hasArguments(run) ? open.first(SAME_ARGUMENTS, run) : run.isNamed ? undefined : open.first(ANY_CALL, run));
@@ -117,9 +167,9 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
   });
 }
 
-/** Drops the runs that resume an interrupted trace. Such a tool call belongs to the trace that requested it. */
-function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefined): readonly ToolRun[] {
-  if (!firstCall) return runs;
+/** Returns a test for whether a run resumes a paused trace: the first prompt has its request, and it ran before that. */
+function resumedTest(firstCall: ModelCall | undefined): (run: ToolRun) => boolean {
+  if (!firstCall) return () => false;
   const earlier = lazy(() => {
     const requests = sinceLastUser(firstCall.prompt).flatMap((each) => each.requests);
     return {
@@ -128,9 +178,9 @@ function withoutResumed(runs: readonly ToolRun[], firstCall: ModelCall | undefin
       namesWithoutId: new Set(requests.filter(({ id }) => !id).map(({ name }) => name)),
     };
   });
-  return runs.filter(({ id, name, observation }) => {
-    if (observation.span.start > firstCall.start || observation.contains(firstCall.outermost)) return true;
+  return ({ id, name, observation }) => {
+    if (observation.span.start > firstCall.start || observation.contains(firstCall.outermost)) return false;
     const { ids, names, namesWithoutId } = earlier();
-    return !(id ? ids.has(id) || namesWithoutId.has(name) : names.has(name));
-  });
+    return id ? ids.has(id) || namesWithoutId.has(name) : names.has(name);
+  };
 }

@@ -1,6 +1,6 @@
-import { asFields, asText, isFields, sameJson, structured } from '../lib/json.js';
+import { asFields, asText, dig, isFields, sameJson, structured } from '../lib/json.js';
 import { readToolArguments, unwrap } from '../payloads/envelope.js';
-import { readMessage } from '../payloads/message.js';
+import { type Message, readMessage } from '../payloads/message.js';
 import type { ToolRequest } from '../payloads/tool-call.js';
 import type { Observation } from './observation.js';
 import { type Branch, bySpanTime, overlap, sorted } from './tree.js';
@@ -46,9 +46,19 @@ function indexOfDuplicate(run: ToolRun, earlier: readonly ToolRun[]): number | u
   return undefined;
 }
 
+/** TanStack AI records a tool's arguments, and also its result, as the content of one message from the tool. */
+function soleResult(messages: readonly Message[] | undefined): unknown {
+  return messages?.length === 1 && messages[0]?.role === 'tool' ? structured(messages[0].text) : undefined;
+}
+
+function withoutToolMessage(value: unknown): unknown {
+  const isWrapped = Array.isArray(value) && value.length === 1 && dig(value, 0, 'role') === 'tool';
+  return isWrapped ? soleResult(readMessage(value[0])) : value;
+}
+
 function readToolRun(observation: Observation): ToolRun {
-  const input = observation.fact('input');
-  const output = observation.fact('output');
+  const input = withoutToolMessage(observation.fact('input') ?? soleResult(observation.fact('prompt')));
+  const output = withoutToolMessage(observation.fact('output') ?? soleResult(observation.fact('completion')));
   // LangChain's tools return a message that holds the tool's real name and the call's id.
   const returned = unwrap(output);
   const fields = asFields(returned);
@@ -61,7 +71,7 @@ function readToolRun(observation: Observation): ToolRun {
   return {
     observation,
     id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
-    name: name ?? observation.span.name.replace(/^execute_tool /, ''),
+    name: name ?? observation.span.name.replace(/^(execute_tool |tool[.: ] ?)/i, ''),
     isNamed: name !== undefined,
     arguments: readToolArguments(input),
     result,

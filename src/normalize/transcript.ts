@@ -1,4 +1,5 @@
 import { toText } from '../lib/json.js';
+import { groupBy } from '../lib/lists.js';
 import type { ChatMessage, Row, ToolCall } from '../model/row.js';
 import { assistantMessage, toChatMessage } from '../payloads/chat-message.js';
 import { lastUserText } from '../payloads/conversation.js';
@@ -15,7 +16,8 @@ export type Transcript = Pick<Row, 'messages' | 'turn_start'>;
  * Builds the conversation, with each message once. The history comes from a prompt. This turn is rebuilt from its
  * calls, so that it agrees with the row's `tool_calls`. A sub-agent's exchanges with its own model are left out.
  */
-export function transcribe({ branch, mainCalls, toolUses, input, output }: Analysis): Transcript {
+export function transcribe({ branch, mainCalls, tools, input, output }: Analysis): Transcript {
+  const toolUses = tools.uses;
   const thread = withoutSubAgents(branch, mainCalls, toolUses);
   const history = (thread.find(({ prompt }) => prompt.length > 0)?.prompt ?? []).filter((message) => !isEmpty(message));
   const messages = history.map(toChatMessage);
@@ -28,12 +30,11 @@ export function transcribe({ branch, mainCalls, toolUses, input, output }: Analy
   if (!hasQuestion && !isContinuation && input !== null) messages.push({ role: 'user', content: input });
 
   const insideTool = nearestAbove(branch, (each) => each !== branch.top && each.role === 'tool');
-  const askedIn = new Map<ModelCall | undefined, ToolCall[]>(thread.map((call) => [call, []]));
-  for (const { askedBy, call } of toolUses) askedIn.get(askedBy)?.push(call);
+  const askedIn = groupBy(toolUses, ({ askedBy }) => askedBy);
   const steps = [
     ...thread.map((call, index) => ({
       time: call.start,
-      messages: [...followUp(call, thread[index - 1]), ...step(call.failed ? '' : call.text, askedIn.get(call) ?? [])],
+      messages: [...followUp(call, thread[index - 1]), ...stepsOfCall(call, askedIn.get(call) ?? [])],
     })),
     ...toolUses
       .filter(({ askedBy, ranIn }) => !askedBy && ranIn && !insideTool(ranIn))
@@ -69,6 +70,17 @@ function followUp(call: ModelCall, previous: ModelCall | undefined): ChatMessage
   if (!previous?.prompt.length || last?.role !== 'user' || prompt.length <= previous.prompt.length) return [];
   const continues = lastUserText(prompt.slice(0, previous.prompt.length)) === lastUserText(previous.prompt);
   return continues && !isEmpty(last) ? [toChatMessage(last)] : [];
+}
+
+/** Hosted tools run in the middle of a reply, so they come before the text that ends it. */
+function stepsOfCall(call: ModelCall, uses: readonly ToolUse[]): ChatMessage[] {
+  const text = call.failed ? '' : call.text;
+  const callsOf = (isHosted: boolean) => uses.flatMap((use) => (use.isHosted === isHosted ? [use.call] : []));
+  const hosted = callsOf(true);
+  if (hosted.length === 0) return step(text, callsOf(false));
+  const last = call.completion.at(-1);
+  const closing = last?.role === 'assistant' && !last.requests.some(({ isHosted }) => isHosted) ? last.text : '';
+  return [...step(text.slice(0, text.length - closing.length), hosted), ...step(closing, callsOf(false))];
 }
 
 function step(text: string, calls: readonly ToolCall[]): ChatMessage[] {

@@ -57,7 +57,8 @@ interface TreeNode {
 /** Creates an observation for each span of a trace, in depth-first order with siblings in time order. */
 export function observe(trace: Trace, matcher: ConventionMatcher): Observation[] {
   const spans = sorted(trace.spans, inTimeOrder);
-  const logs = trace.logs.length === 0 ? undefined : groupBy(sorted(trace.logs, byTime), ({ spanId }) => spanId);
+  const all = trace.logs.length === 0 ? trace.logs : sorted(trace.logs, byTime);
+  const logs = { all, bySpan: all.length === 0 ? undefined : groupBy(all, ({ spanId }) => spanId) };
   const nodes = new Map<string, TreeNode>();
   for (const { spanId } of spans) nodes.set(spanId, { children: [], observation: undefined });
   const tops: Span[] = [];
@@ -69,7 +70,7 @@ export function observe(trace: Trace, matcher: ConventionMatcher): Observation[]
       const node = nodes.get(span.spanId) as TreeNode;
       if (node.observation) continue;
       const parent = nodes.get(span.parentSpanId)?.observation;
-      node.observation = new Observation(span, logs?.get(span.spanId), parent, observations.length, matcher);
+      node.observation = new Observation(span, logs, parent, observations.length, matcher);
       observations.push(node.observation);
       for (let child = node.children.pop(); child; child = node.children.pop()) stack.push(child);
     }

@@ -1,5 +1,14 @@
 import { asFields, asList, dig, type Fields, isFields, structured } from '../lib/json.js';
-import { isEmpty, type Message, type MessageRole, readContent, readMessage, readRole, textMessage } from './message.js';
+import {
+  isEmpty,
+  joinChunks,
+  type Message,
+  type MessageRole,
+  readContent,
+  readMessage,
+  readRole,
+  textMessage,
+} from './message.js';
 
 /**
  * Finds the messages in a list, a single message, a graph's state, or a provider's whole request or response. Returns
@@ -7,9 +16,22 @@ import { isEmpty, type Message, type MessageRole, readContent, readMessage, read
  */
 export function readConversation(value: unknown, fallbackRole?: MessageRole): Message[] | undefined {
   const parsed = structured(value);
-  if (Array.isArray(parsed)) return readMessage(parsed) ?? readList(parsed, fallbackRole);
+  if (Array.isArray(parsed)) return readMessage(parsed) ?? readStream(parsed) ?? readList(parsed, fallbackRole);
   if (!isFields(parsed)) return undefined;
   return readMessage(parsed) ?? readResponse(parsed) ?? readRequest(parsed) ?? readMessage(parsed, fallbackRole);
+}
+
+/** Whether a value is one chunk of a streamed reply from OpenAI's chat API, and so not the whole reply. */
+export function isChunk(value: unknown): boolean {
+  return dig(value, 'choices', 0, 'delta') !== undefined && dig(value, 'choices', 0, 'message') === undefined;
+}
+
+/** Reads the text and whole tool calls of a list of streamed responses, from OpenAI's chat API or from Gemini. */
+function readStream(chunks: readonly unknown[]): Message[] | undefined {
+  if (!isChunk(chunks[0]) && dig(chunks[0], 'candidates') === undefined) return undefined;
+  const joined = joinChunks(chunks.flatMap((chunk) => (isFields(chunk) && readResponse(chunk)) || []));
+  // OpenAI sends a call's name first and its arguments in pieces, so the arguments are left to other evidence.
+  return joined.map((message) => ({ ...message, requests: message.requests.filter(({ name }) => name !== '') }));
 }
 
 function readList(items: readonly unknown[], fallbackRole: MessageRole | undefined): Message[] | undefined {
@@ -75,7 +97,8 @@ export function withSystem(instructions: unknown, messages: Message[]): Message[
 
 /** Returns the user's last text. Tool results do not count, although some providers give them the user's role. */
 export function lastUserText(messages: readonly Message[]): string | undefined {
-  return messages.findLast((message) => message.role === 'user' && message.text !== '')?.text;
+  const last = messages.findLast((message) => message.role === 'user' && message.text !== '');
+  return last?.typed ?? last?.text;
 }
 
 export function sinceLastUser(messages: readonly Message[]): readonly Message[] {

@@ -1,6 +1,7 @@
 import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import { readPart, resultText, type ToolResult } from './parts.js';
+import { withoutReasoning } from './reasoning.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
 export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
@@ -13,6 +14,10 @@ export interface Message {
   readonly requests: readonly ToolRequest[];
   /** Present on every `tool` message. */
   readonly result?: ToolResult;
+  /** What the user typed, if the framework put blocks of its own into the user's message. */
+  readonly typed?: string;
+  /** Set on an assistant message that asks a person to approve a tool call. */
+  readonly awaitsApproval?: true;
 }
 
 const ROLES = new Map<string, MessageRole>([
@@ -67,7 +72,10 @@ export function readMessage(value: unknown, fallbackRole?: MessageRole): Message
   if (role) return readBody(role, body);
 
   // The Responses API lists calls, results and reasoning as items beside its messages.
-  if (typeof value.type === 'string' && /^(reasoning|\w+_call(_output|_result)?)$/.test(value.type)) {
+  if (
+    typeof value.type === 'string' &&
+    /^(reasoning|\w+_call(_output|_result)?|mcp_approval_request)$/.test(value.type)
+  ) {
     return readContent('assistant', [value]).filter((message) => !isEmpty(message));
   }
   return fallbackRole && readBody(fallbackRole, body);
@@ -88,7 +96,7 @@ function readBody(role: MessageRole, body: Fields): Message[] {
   if (listed.length === 0) return messages;
   // Some SDKs record each tool call twice, as a part and in this list. The list has the parsed, complete form.
   const own = messages[messages.length - 1]?.role === role ? messages.pop() : undefined;
-  messages.push({ role, text: own?.text ?? '', requests: listed });
+  messages.push({ ...own, role, text: own?.text ?? '', requests: listed });
   return messages;
 }
 
@@ -104,7 +112,9 @@ function listedRequests(body: Fields): ToolRequest[] {
 
 /** Reads text or a list of parts as messages from `role`. Each tool result becomes a separate message, in order. */
 export function readContent(role: MessageRole, content: unknown): Message[] {
-  if (typeof content === 'string' || content == null) return [textMessage(role, content ?? '')];
+  if (content == null) return [textMessage(role, '')];
+  if (typeof content === 'string')
+    return [textMessage(role, role === 'assistant' ? withoutReasoning(content) : content)];
   if (!Array.isArray(content) && !readPart(content)) return [textMessage(role, toText(content))];
   return readParts(role, asList(content) ?? [content]);
 }
@@ -113,25 +123,56 @@ function readParts(role: MessageRole, parts: readonly unknown[]): Message[] {
   const messages: Message[] = [];
   let texts: string[] = [];
   let requests: ToolRequest[] = [];
+  let awaitsApproval = false;
   const endMessage = () => {
-    // A model's text is split mid-sentence around citations, whereas a user's parts are separate paragraphs.
-    const message = { role, text: texts.join(role === 'assistant' ? '' : '\n'), requests };
-    if (!isEmpty(message)) messages.push(message);
+    const message = messageOfParts(role, texts, requests);
+    if (awaitsApproval) messages.push({ ...message, awaitsApproval });
+    else if (!isEmpty(message)) messages.push(message);
     texts = [];
     requests = [];
+    awaitsApproval = false;
   };
   for (const item of parts) {
     const part = readPart(item);
-    if (part?.kind === 'text') texts.push(part.text);
-    else if (part?.kind === 'request') requests.push(part.request);
-    else if (part?.kind === 'break') endMessage();
-    else if (part?.kind === 'result') {
+    if (!part || part.kind === 'other') continue;
+    if (part.kind === 'text') {
+      // Text that follows a hosted tool is written after the tool ran, even if its result is not recorded.
+      if (requests.at(-1)?.isHosted) endMessage();
+      texts.push(part.text);
+      continue;
+    }
+    if (part.kind === 'pause') awaitsApproval = true;
+    if (part.kind !== 'result' && part.request) requests.push(part.request);
+    if (part.kind !== 'pause' && part.result) {
       endMessage();
       messages.push(resultMessage(part.result));
     }
   }
   endMessage();
   return messages.length > 0 ? messages : [textMessage(role, '')];
+}
+
+/** Coding agents add such blocks, as in `<session_context>…</session_context>`. A user cannot type a separate part. */
+const FRAMEWORK_BLOCK = /^\s*<(\w+[_-](?:context|reminder|instructions))>[\s\S]*<\/\1>\s*$/;
+
+function messageOfParts(role: MessageRole, texts: readonly string[], requests: readonly ToolRequest[]): Message {
+  // A model's text is split mid-sentence around citations, whereas a user's parts are separate paragraphs.
+  if (role === 'assistant') return { role, text: withoutReasoning(texts.join('')), requests };
+  const message = { role, text: texts.join('\n'), requests };
+  const typed = role === 'user' && texts.length > 1 ? texts.filter((text) => !FRAMEWORK_BLOCK.test(text)) : texts;
+  return typed.length > 0 && typed.length < texts.length ? { ...message, typed: typed.join('\n') } : message;
+}
+
+/** Joins the chunks of a streamed reply into one message. */
+export function joinChunks(chunks: readonly Message[]): Message[] {
+  const requests = chunks.flatMap((chunk) => chunk.requests);
+  return [
+    messageOfParts(
+      'assistant',
+      chunks.map(({ text }) => text),
+      requests,
+    ),
+  ];
 }
 
 function resultMessage(result: ToolResult): Message {

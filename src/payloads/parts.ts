@@ -1,4 +1,5 @@
 import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../lib/json.js';
+import { readBuiltInCall, readHostedRequest } from './hosted-tools.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
 export interface ToolResult {
@@ -8,17 +9,20 @@ export interface ToolResult {
   readonly failed: boolean;
 }
 
-/** One part of a message's content. A `break` is a tool that the provider ran: text before it is not the answer. */
+/** One part of a message's content. A `pause` asks a person to approve a tool call. */
 export type Part =
   | { readonly kind: 'text'; readonly text: string }
-  | { readonly kind: 'request'; readonly request: ToolRequest }
+  | { readonly kind: 'request'; readonly request: ToolRequest; readonly result?: ToolResult | undefined }
   | { readonly kind: 'result'; readonly result: ToolResult }
-  | { readonly kind: 'break' | 'other' };
+  | { readonly kind: 'pause'; readonly request?: ToolRequest | undefined }
+  | { readonly kind: 'other' };
 
 const TEXT = /^(text|input_text|output_text|refusal)$/;
 const REQUEST = /^(tool[_-]?(use|call)|function(_call)?|custom_tool_call)$/i;
-const RESULT = /^(tool[_-]?(result|return)|tool_call_response|(function|custom_tool)_call_(output|result))$/i;
-const PROVIDER_TOOL = /^(server_tool_\w+|\w+_tool_(use|result)|\w+_call)$/;
+const RESULT = /^(\w*tool[_-]?(result|return)|(server_)?tool_call_response|\w+_call_(output|result))$/i;
+const HOSTED_REQUEST = /^((server|mcp)_tool_use|server_tool_call|builtin-tool-call|hosted_tool_call)$/;
+const APPROVAL_REQUEST = /^(tool|mcp)[_-]approval[_-]request$/;
+const APPROVAL_RESPONSE = /^(tool|mcp)[_-]approval[_-]response$/;
 const NOT_TEXT = /^(reasoning|(redacted_)?thinking|(input_)?(image|audio|file)(_url)?|document|blob|uri)$/;
 const NOT_TEXT_KEYS = [
   'reasoning',
@@ -46,10 +50,13 @@ export function readPart(value: unknown): Part | undefined {
   }
   if (REQUEST.test(type)) return request(part);
   if (RESULT.test(type)) return result(part);
+  if (HOSTED_REQUEST.test(type)) return { kind: 'request', request: readHostedRequest(part) };
+  if (APPROVAL_REQUEST.test(type)) return { kind: 'pause', request: part.name ? readToolRequest(part) : undefined };
+  if (APPROVAL_RESPONSE.test(type)) return { kind: 'other' };
   // The AI SDK's UI messages have the tool's name in the part's type.
   if (part.toolCallId && /^(tool-.|dynamic-tool$)/.test(type))
     return request({ toolName: type.slice('tool-'.length), ...part });
-  if (PROVIDER_TOOL.test(type)) return { kind: 'break' };
+  if (type.endsWith('_call')) return builtInCall(part);
   return NOT_TEXT.test(type) ? { kind: 'other' } : readKeyedPart(part);
 }
 
@@ -57,6 +64,11 @@ export function readPart(value: unknown): Part | undefined {
 function readKeyedPart(part: Fields): Part | undefined {
   if (part.toolUse ?? part.functionCall ?? part.function_call ?? part.toolRequest ?? part['tool.name'])
     return request(part);
+  const code = asFields(part.executableCode ?? part.executable_code);
+  if (code)
+    return { kind: 'request', request: { id: undefined, name: 'code_execution', arguments: code, isHosted: true } };
+  const ran = asFields(part.codeExecutionResult ?? part.code_execution_result);
+  if (ran) return result({ ...ran, is_error: /FAILED|EXCEEDED/.test(toText(ran.outcome)) });
   const response = asFields(part.toolResult ?? part.functionResponse ?? part.function_response ?? part.toolResponse);
   return response && result(response);
 }
@@ -74,12 +86,28 @@ function readUntypedPart(part: Fields): Part | undefined {
 
 function request(part: Fields): Part {
   const found = readToolRequest(part);
-  return found?.name ? { kind: 'request', request: found } : { kind: 'other' };
+  if (!found?.name) return { kind: 'other' };
+  const isHosted = part.providerExecuted === true || part.builtin === true;
+  return { kind: 'request', request: isHosted ? { ...found, isHosted } : found };
 }
 
+function builtInCall(item: Fields): Part {
+  const { request, output, error } = readBuiltInCall(item);
+  const outcome = {
+    id: request.id,
+    name: request.name,
+    text: error ?? resultText(output),
+    failed: error !== undefined,
+  };
+  return { kind: 'request', request, result: request.isHosted && outcome };
+}
+
+/** The AI SDK and Anthropic's hosted tools mark a failure in the type of the result. */
+const FAILED_RESULT = /^error-(text|json)$|_tool_result_error$/;
+
 function result(part: Fields): Part {
-  const body = part.response ?? part.result ?? part.output ?? part.content;
-  // The AI SDK wraps a result as {type, value}, and marks a failure in the type.
+  const body = part.response ?? part.result ?? part.output ?? part.content ?? part.server_tool_call_response;
+  // The AI SDK wraps a result as {type, value}.
   const wrapped = isFields(body) && /^(error-)?(text|json)$/.test(toText(body.type)) ? body : undefined;
   return {
     kind: 'result',
@@ -89,7 +117,7 @@ function result(part: Fields): Part {
       ),
       name: asText(part.name ?? part.toolName),
       text: resultText(wrapped ? (wrapped.value ?? wrapped.text) : body),
-      failed: part.is_error === true || part.status === 'error' || toText(wrapped?.type).startsWith('error'),
+      failed: part.is_error === true || part.status === 'error' || FAILED_RESULT.test(toText(dig(body, 'type'))),
     },
   };
 }

@@ -1,12 +1,22 @@
-import { asFields, asText, isFields, structured } from '../lib/json.js';
+import { asFields, asText, countFields, type Fields, isFields, structured } from '../lib/json.js';
+import { memoize } from '../lib/memo.js';
 
 /** A model's request to run a tool. */
 export interface ToolRequest {
   readonly id: string | undefined;
+  /** Empty if the name could not be read. */
   readonly name: string;
   /** Parsed if they are JSON, and undefined if none were recorded. */
   readonly arguments: unknown;
+  /** Set if the model's provider ran the tool itself, during the call. */
+  readonly isHosted?: true;
 }
+
+const NAME_KEY = /^((tool|function|fn|func|action)(name)?|name|method|api(name)?)$/;
+const ARGUMENTS_KEY =
+  /^(tool|function|fn|func|action|call|input)?(arguments|args|inputs?|param(eter)?s|kwargs)(json)?$/;
+
+const plainKey = memoize((key) => key.toLowerCase().replace(/[^a-z]/g, ''));
 
 /** Reads a tool call in any provider's or framework's format. */
 export function readToolRequest(value: unknown): ToolRequest | undefined {
@@ -14,16 +24,41 @@ export function readToolRequest(value: unknown): ToolRequest | undefined {
   const call =
     asFields(value.tool_call ?? value.toolUse ?? value.functionCall ?? value.function_call ?? value.toolRequest) ??
     value;
-  const inner = asFields(call.function ?? call.custom) ?? call;
-  const name =
-    inner.name ?? call.name ?? call.toolName ?? call.tool_name ?? call['tool.name'] ?? call.tool ?? call.function;
-  const given = inner.arguments ?? inner.args ?? inner.input ?? call.arguments ?? call['tool.args'];
+  const inner = asFields(call.function ?? call.custom ?? call.Function ?? call.tool) ?? call;
+  const name = asText(inner.name) ?? nameIn(inner) ?? nameIn(call);
+  const given = inner.arguments ?? argumentsIn(inner) ?? argumentsIn(call);
   return {
     // `call_id` comes first: a Responses API item also has an `id`, but its result refers to `call_id`.
     id: asText(
       call.call_id ?? call.callId ?? call.toolCallId ?? call.toolUseId ?? call.tool_call_id ?? call.ref ?? call.id,
     ),
-    name: asText(name) ?? '',
+    name: name ?? '',
     arguments: typeof given === 'string' && given.trim() === '' ? {} : (structured(given) ?? undefined),
   };
+}
+
+function nameIn(call: Fields): string | undefined {
+  for (const key in call) if (NAME_KEY.test(plainKey(key)) && asText(call[key])) return asText(call[key]);
+  return undefined;
+}
+
+/** Prefers a key that has content, because Python's `{args: [], kwargs: {…}}` has two that match. */
+function argumentsIn(call: Fields): unknown {
+  let found: unknown;
+  for (const key in call) {
+    if (!ARGUMENTS_KEY.test(plainKey(key))) continue;
+    if (hasArguments({ arguments: call[key] })) return call[key];
+    if (!isFields(found)) found = call[key] ?? found;
+  }
+  return found;
+}
+
+/** Streaming instrumentation often records `{}` for arguments that had not arrived yet. */
+export function hasArguments({ arguments: given }: { readonly arguments: unknown }): boolean {
+  return given != null && (typeof given !== 'object' || countFields(given) > 0);
+}
+
+/** Returns the value of a call's only argument. Some SDKs record just this value, without the argument's name. */
+export function loneArgument({ arguments: given }: Pick<ToolRequest, 'arguments'>): unknown {
+  return isFields(given) && countFields(given) === 1 ? Object.values(given)[0] : undefined;
 }

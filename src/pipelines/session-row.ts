@@ -1,7 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { asList, type Fields, structured } from '../lib/json.js';
-import { type ChatMessage, isFromDataset, makeRow, type Row, type ToolCall, type Usage } from '../model/row.js';
+import { asList, type Fields, sameJson, structured } from '../lib/json.js';
+import {
+  ANSWER_GAPS,
+  type ChatMessage,
+  flagAmong,
+  isFromDataset,
+  makeRow,
+  type Row,
+  type ToolCall,
+  type Usage,
+} from '../model/row.js';
 import { toolCallsIn } from '../payloads/chat-message.js';
+import { loneArgument } from '../payloads/tool-call.js';
 
 /** Makes the row of a session from the rows of its turns. Turns with no time stay in the order given. */
 export function joinTurns(id: string, unordered: readonly Row[]): Row {
@@ -94,6 +104,11 @@ function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_c
       unanswered = unanswered.filter((call) => call !== asked);
     };
     const added = messages.length === 0 ? turn.messages : newMessages(messages, turn);
+    for (const call of turn.resumed_tool_calls) {
+      const asked = calls.findLast((each) => isSameCall(each, call) && ((call.id && each.id) || each.result === null));
+      if (asked) answer(asked, { result: call.result, error: call.error });
+      else calls.push(call);
+    }
     const resumed: ToolCall[] = [];
     for (const call of newCalls(turn, added)) {
       const asked = unanswered.find((each) => isSameCall(each, call));
@@ -112,7 +127,7 @@ function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_c
       if (asked) answer(asked, { result: structured(message.content) });
     }
     // A turn that ended with an answer has left nothing open, though its results may have gone unrecorded.
-    const isPaused = turn.flags.includes('interrupted') || (turn.output === null && !turn.flags.includes('no_content'));
+    const isPaused = turn.flags.includes('interrupted') || (turn.output === null && !flagAmong(turn, ANSWER_GAPS));
     unanswered = isPaused
       ? turn.tool_calls.filter((call) => (call.result ?? call.error) === null && calls.includes(call))
       : [];
@@ -121,7 +136,9 @@ function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_c
 }
 
 function isSameCall(a: ToolCall, b: ToolCall): boolean {
-  return a.id && b.id ? a.id === b.id : a.name === b.name && isDeepStrictEqual(a.arguments, b.arguments);
+  return a.id && b.id
+    ? a.id === b.id
+    : a.name === b.name && (isDeepStrictEqual(a.arguments, b.arguments) || sameJson(loneArgument(a), b.arguments));
 }
 
 /** Ids and the spelling of arguments differ between a model's output and the prompts that replay it. */

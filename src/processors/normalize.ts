@@ -3,12 +3,12 @@ import { occasionalWarnings } from '../component/host.js';
 import { defineProcessor, type Normalizer } from '../component/processor.js';
 import { readExpected } from '../datasets/answer-key.js';
 import { withCost } from '../datasets/cost.js';
+import { ContractError } from '../lib/errors.js';
 import { lazy, memoize } from '../lib/memo.js';
 import { makeRow, type Row } from '../model/row.js';
 import { type Run, runOf } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { Analysis } from '../normalize/analysis.js';
-import { ConventionError } from '../normalize/checked-convention.js';
 import type { Convention } from '../normalize/convention.js';
 import { ConventionMatcher } from '../normalize/convention-matcher.js';
 import { hintsFor } from '../normalize/hints.js';
@@ -69,7 +69,7 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
     } catch (error) {
       // An unexpected error's message may quote the trace, so only its name is logged.
       const problem =
-        error instanceof ConventionError
+        error instanceof ContractError
           ? `could not be read: ${error.message}`
           : `could not be read (${(error as Error).name}). This is a bug in evalcol: please report it`;
       warn('unreadable', `Trace ${trace.id} ${problem}`);

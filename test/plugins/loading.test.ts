@@ -77,11 +77,6 @@ test.each([
   ['has a type that no config can name', evaluator('a/b'), 'processors.0.type: expected a lower-case name'],
   ['has a global pattern', `export default { conventions: [${convention('detect: /a/g')}] };`, 'the g and y flags'],
   ['reads an unknown fact', `export default { conventions: [${convention('read: { tokens() {} }')}] };`, '"tokens"'],
-  [
-    'has too many conventions',
-    `export default { conventions: Array.from({ length: 18 }, (_, n) => (${convention("type: 'c' + n")})) };`,
-    'at most 17 conventions',
-  ],
 ])("a plug-in that %s gets one message, with the config's line", async (_, source, cause) => {
   const { loaded, said } = await load('./mine.js', source ? { 'mine.js': source } : {});
   expect(loaded).toBeUndefined();

@@ -10,7 +10,7 @@ const FIELDS_BY_KIND = {
   number: `latency_ms latency_s cost_usd llm_calls turn_start cost_budget_usd latency_budget_ms ${TOKEN_COUNTS.join(' ')}`,
   boolean: 'should_refuse',
   names:
-    'tags models flags tool_calls agent_actions allowed_tools forbidden_tools expected_actions forbidden_actions _suggested',
+    'tags models flags tool_calls resumed_tool_calls agent_actions allowed_tools forbidden_tools expected_actions forbidden_actions _suggested',
   phrases: 'must_include must_not_include canary',
   structure:
     'inputs outputs reference_outputs messages steps context usage errors attributes metadata state_diff tool_schemas expected_tool_calls schema state',

@@ -3,7 +3,7 @@ import { valueOrFile } from '../../datasets/file-setting.js';
 import { readChatMessages, readSteps } from '../../datasets/messages.js';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
-import { callGap, readAnswerKey } from '../evidence.js';
+import { callGap, messageGap, readAnswerKey } from '../evidence.js';
 import { conversation, promptBlocks, transcript } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
@@ -49,8 +49,7 @@ export const trajectoryJudge = defineSlowEvaluator({
   examples: [{ judge: 'main', reference: 'refund-path.json' }],
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) => {
-      const gap =
-        callGap(row) ?? (row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
+      const gap = callGap(row) ?? messageGap(row);
       if (gap) return { skipped: gap };
       return judgeTaskOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
         const reference = transcript(readAnswerKey(row, 'messages', readChatMessages) ?? config.reference ?? []);

@@ -5,6 +5,7 @@ import { names } from '../../component/settings.js';
 import { sumOf } from '../../lib/lists.js';
 import type { Row } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
+import { answerDoubt } from '../evidence.js';
 import type { SlowWork } from '../scoring.js';
 import type { Verdict } from '../verdict.js';
 import { MissingPart } from './material.js';
@@ -50,6 +51,8 @@ export function judgedWork(
       );
       return { skipped: "this is a judge's own call" };
     }
+    const doubt = answerDoubt(row);
+    if (doubt) return { skipped: doubt };
     try {
       return taskFor(row, scores);
     } catch (error) {

@@ -7,7 +7,7 @@ import { toolCallsIn } from '../../payloads/chat-message.js';
 import { moduleWorkers } from '../../user-code/module.js';
 import { Pool } from '../../user-code/pool.js';
 import { defineEvaluator } from '../define.js';
-import { callGap, readAnswerKey } from '../evidence.js';
+import { callGap, messageGap, readAnswerKey } from '../evidence.js';
 import { listFindings } from '../findings.js';
 import type { Verdict } from '../verdict.js';
 import { argumentMode, differences, isModule, override } from './arguments.js';
@@ -134,9 +134,7 @@ function judge(row: Row, settings: Config, matchesInModule: ModuleMatcher): Verd
   const passed = findings.length === 0;
 
   // Calls that are missing from the row could supply an expected call, or be extra ones.
-  const gap =
-    callGap(row) ??
-    (mode === 'strict' && row.flags.includes('no_content') ? 'the messages were not recorded (no_content)' : undefined);
+  const gap = callGap(row) ?? (mode === 'strict' ? messageGap(row) : undefined);
   const isCertain = passed ? mode === 'superset' && callsOf(actual).length > 0 : hasExtra;
   if (gap && !isCertain) return { skipped: gap };
   if (passed && callsOf(actual).some((call) => call.arguments === undefined) && compareWith(false).findings.length > 0)

@@ -1,10 +1,11 @@
-import { asList, structured, toText } from '../../lib/json.js';
+import { asList, asNumber, structured, toText } from '../../lib/json.js';
 import { memoize } from '../../lib/memo.js';
 import type { SpanRole } from '../../model/row.js';
 import { readConversation, withSystem } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
-import { type Message, readContent } from '../../payloads/message.js';
+import { type Message, readContent, readMessage } from '../../payloads/message.js';
 import { asParts } from '../../payloads/parts.js';
+import { type ReplyHints, readReply } from '../../payloads/reply.js';
 import type { Convention, SpanData } from '../convention.js';
 import { roleBy, text, usageUnder, value } from '../readers.js';
 import { attributeOrEvent, completionFromEvents, promptFromEvents } from './gen-ai-events.js';
@@ -19,7 +20,7 @@ const CACHE_OUTSIDE_INPUT = /^@traceloop\/instrumentation-(anthropic|bedrock)$/;
 
 /** SDKs invent operation names, such as `acompletion`, `chat.completions` and `call_llm`. The first match wins. */
 const OPERATIONS: readonly (readonly [RegExp, SpanRole])[] = [
-  [/^execute_tool$/, 'tool'],
+  [/^(execute_tool|tool_call)$/, 'tool'],
   [/^invoke_agent$/, 'agent'],
   [/^retrieval$/, 'retriever'],
   [/embed/, 'embedding'],
@@ -32,7 +33,8 @@ export const operationRole = memoize(
 );
 
 function prompt(data: SpanData): Message[] | undefined {
-  const listed = readConversation(attributeOrEvent(data, 'gen_ai.input.messages'), 'user');
+  const given = attributeOrEvent(data, 'gen_ai.input.messages') ?? data.attributes.get('gen_ai.request.messages');
+  const listed = readConversation(given, 'user');
   const messages = listed?.flatMap(withInputExpanded) ?? promptFromEvents(data);
   const instructions = attributeOrEvent(data, 'gen_ai.system_instructions');
   return messages && withSystem(asParts(instructions) ?? instructions, messages);
@@ -45,10 +47,26 @@ function withInputExpanded(message: Message): Message[] {
   return inner?.some(({ role }) => role === 'user' || role === 'tool') ? inner : [message];
 }
 
+export function replyHints({ attributes }: SpanData): ReplyHints {
+  const choices = asNumber(attributes.get('gen_ai.request.choice.count'));
+  return { choices, responseId: attributes.text('gen_ai.response.id') };
+}
+
 function completion(data: SpanData): Message[] | undefined {
-  const listed = readConversation(attributeOrEvent(data, 'gen_ai.output.messages'), 'assistant');
+  const listed = readReply(attributeOrEvent(data, 'gen_ai.output.messages'), () => replyHints(data));
   const parts = listed ? undefined : asParts(data.attributes.get('gen_ai.output'));
-  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(data);
+  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(data) ?? responseFields(data);
+}
+
+/** Sentry splits a reply into two keys. The text is bare, or a JSON list with one text for each choice. */
+function responseFields({ attributes }: SpanData): Message[] | undefined {
+  const text = attributes.text('gen_ai.response.text', 'gen_ai.response.object');
+  const toolCalls = asList(structured(attributes.get('gen_ai.response.tool_calls')));
+  if (text === undefined && !toolCalls) return undefined;
+  const texts = asList(structured(text));
+  const choices = asList(structured(attributes.get('gen_ai.response.finish_reasons')))?.length ?? 1;
+  const isList = texts?.length === choices && texts.every((each) => typeof each === 'string');
+  return readMessage({ content: isList ? texts[0] : (asParts(text) ?? text), toolCalls }, 'assistant');
 }
 
 /**
@@ -58,7 +76,7 @@ function completion(data: SpanData): Message[] | undefined {
 export const genAi: Convention = {
   detect: /^gen_ai\./,
   contentKeys:
-    /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
+    /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|request\.(messages|available_tools)$|response\.(text|object|tool_calls)$|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
   read: {
     role: roleBy('gen_ai.operation.name', operationRole),
     input: (data) =>
@@ -84,7 +102,7 @@ export const genAi: Convention = {
     responseId: text('gen_ai.response.id'),
     finishReason: ({ attributes }) => toText(attributes.get('gen_ai.response.finish_reasons') ?? '') || undefined,
     toolName: text('gen_ai.tool.name'),
-    toolCallId: text('gen_ai.tool.call.id'),
+    toolCallId: text('gen_ai.tool.call.id', 'gen_ai.tool.call_id'),
     documents(data) {
       const found = readDocuments(attributeOrEvent(data, 'gen_ai.retrieval.documents'));
       return found.length > 0 ? found : undefined;

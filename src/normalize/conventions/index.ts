@@ -1,9 +1,14 @@
 import type { Convention } from '../convention.js';
+import { byName } from './by-name.js';
+import { claudeCode } from './claude-code.js';
+import { codex } from './codex.js';
+import { geminiCli } from './gemini-cli.js';
 import { genAi } from './gen-ai.js';
 import { genkit } from './genkit.js';
 import { googleAdk } from './google-adk.js';
 import { langfuse } from './langfuse.js';
 import { langSmith } from './langsmith.js';
+import { langWatch } from './langwatch.js';
 import { liteLlm } from './litellm.js';
 import { mastra } from './mastra.js';
 import { mlflow } from './mlflow.js';
@@ -18,7 +23,11 @@ import { vercelAi } from './vercel-ai.js';
 export const builtInConventions: readonly Convention[] = [
   statedCost,
   googleAdk,
+  claudeCode,
+  codex,
+  geminiCli,
   genkit,
+  langWatch,
   mastra,
   liteLlm,
   mlflow,
@@ -30,4 +39,5 @@ export const builtInConventions: readonly Convention[] = [
   strands,
   openLlmetry,
   genAi,
+  byName,
 ];

@@ -1,9 +1,9 @@
-import { asFields, asText, dig, structured } from '../../lib/json.js';
+import { asFields, asNumber, asText, dig, structured } from '../../lib/json.js';
 import { memoize } from '../../lib/memo.js';
 import { readConversation } from '../../payloads/conversation.js';
 import { readDocuments } from '../../payloads/documents.js';
 import type { Convention, FactReader } from '../convention.js';
-import { flattenedList, flattenedMessages } from '../flattened.js';
+import { flattenedList, flattenedMessages, flattenedReply } from '../flattened.js';
 import { COMMON_ROLES, json, roleFrom, text, textList, usageUnder, value } from '../readers.js';
 
 const kind = roleFrom('openinference.span.kind', COMMON_ROLES);
@@ -34,7 +34,10 @@ const modelInParameters = memoize((parameters) => {
   return asText(given?.model ?? given?.model_name ?? given?.model_id);
 }, 256);
 
-const outputMessages = flattenedMessages('llm.output_messages', withFunctionCall, 'assistant');
+const outputMessages = flattenedReply('llm.output_messages', withFunctionCall, ({ attributes }) => {
+  const parameters = asFields(structured(attributes.get('llm.invocation_parameters')));
+  return { choices: asNumber(parameters?.n ?? parameters?.candidate_count ?? parameters?.candidateCount) };
+});
 
 /** OpenInference, and hand-made spans that borrow its `input.value` and `output.value`. */
 export const openInference: Convention = {

@@ -4,9 +4,9 @@ import { unwrap } from '../../payloads/envelope.js';
 import { asParts } from '../../payloads/parts.js';
 import { recordCount } from '../../payloads/usage.js';
 import type { Convention } from '../convention.js';
-import { flattenedMessages } from '../flattened.js';
+import { flattenedMessages, flattenedReply } from '../flattened.js';
 import { fieldsUnder, json, roleFrom, text, usageUnder } from '../readers.js';
-import { genAi, operationRole } from './gen-ai.js';
+import { genAi, operationRole, replyHints } from './gen-ai.js';
 
 const kind = roleFrom('traceloop.span.kind', { tool: 'tool', agent: 'agent' });
 const output = json('traceloop.entity.output');
@@ -34,7 +34,7 @@ export const openLlmetry: Convention = {
     input: json('traceloop.entity.input'),
     output,
     prompt: flattenedMessages('gen_ai.prompt', withRealContent, 'user'),
-    completion: flattenedMessages('gen_ai.completion', withRealContent, 'assistant'),
+    completion: flattenedReply('gen_ai.completion', withRealContent, replyHints),
     usage(data) {
       // OpenLLMetry still writes these counts under `llm.usage`, not `gen_ai.usage`.
       const usage = genAi.read.usage?.(data) ?? ownUsage(data);

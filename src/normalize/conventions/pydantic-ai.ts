@@ -1,10 +1,11 @@
-import { asList, dig } from '../../lib/json.js';
+import { asList, asText, dig } from '../../lib/json.js';
 import { readConversation } from '../../payloads/conversation.js';
 import type { Convention, SpanData } from '../convention.js';
 import { text, value } from '../readers.js';
 
 const allMessages = value('pydantic_ai.all_messages', 'all_messages_events');
 const events = value('events');
+const requestParameters = value('model_request_parameters');
 
 /** Before version 1, a model span listed its prompt and its choice together in one attribute. */
 function eventMessages(data: SpanData, choices: boolean) {
@@ -24,5 +25,7 @@ export const pydanticAi: Convention = {
     prompt: (data) => readConversation(eventMessages(data, false) ?? allMessages(data)),
     completion: (data) => readConversation(eventMessages(data, true)),
     model: text('model_name'),
+    outputTools: (data) =>
+      asList(dig(requestParameters(data), 'output_tools'))?.flatMap((tool) => asText(dig(tool, 'name')) ?? []),
   },
 };

@@ -1,6 +1,6 @@
 import { lazy, withLazyFields } from '../../lib/memo.js';
 import { Attributes } from '../../model/attributes.js';
-import type { ChatMessage, Row } from '../../model/row.js';
+import type { ChatMessage, Row, ToolCall } from '../../model/row.js';
 import type { Alert, Score } from '../../model/score.js';
 import type { Origin, Span } from '../../model/span.js';
 import type { Masker } from './masker.js';
@@ -36,15 +36,8 @@ export function maskRow(row: Row, masker: Masker): Row {
       dimension: row.dimension,
     },
     {
-      tool_calls: lazy(() =>
-        row.tool_calls.map((call) => ({
-          id: text(call.id),
-          name: masker.name(call.name),
-          arguments: masker.value(call.arguments),
-          result: masker.value(call.result),
-          error: text(call.error),
-        })),
-      ),
+      tool_calls: lazy(() => row.tool_calls.map((call) => maskToolCall(call, masker))),
+      resumed_tool_calls: lazy(() => row.resumed_tool_calls.map((call) => maskToolCall(call, masker))),
       context: lazilyMasked('context'),
       expected: lazilyMasked('expected'),
       state_diff: lazilyMasked('state_diff'),
@@ -59,6 +52,16 @@ export function maskRow(row: Row, masker: Masker): Row {
       spans: lazy(() => row.spans.map((span) => maskSpan(span, masker))),
     },
   );
+}
+
+function maskToolCall({ id, name, arguments: given, result, error }: ToolCall, masker: Masker): ToolCall {
+  return {
+    id: masker.value(id),
+    name: masker.name(name),
+    arguments: masker.value(given),
+    result: masker.value(result),
+    error: masker.value(error),
+  };
 }
 
 function maskMessage({ role, content, tool_calls, tool_call_id, is_error }: ChatMessage, masker: Masker): ChatMessage {

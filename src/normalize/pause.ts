@@ -1,0 +1,32 @@
+import { asFields, asList, asText } from '../lib/json.js';
+import { unwrap } from '../payloads/envelope.js';
+import type { Analysis } from './analysis.js';
+import { isPause } from './control-flow.js';
+import { lastCall, wrappers } from './main-calls.js';
+import type { Observation } from './observation.js';
+
+/** A result lists what it is waiting for under one of these keys. */
+const PENDING_KEYS = ['__interrupt__', 'interrupts', 'interruptions', 'approvals'];
+const STATUS_KEYS = ['status', 'finishReason', 'finish_reason', 'stop_reason', 'stopReason'];
+const PAUSED_STATUS =
+  /^(paused|suspended|interrupt(ed)?|(awaiting|pending|needs|requires)[_-]approval|input[_-]required)$/i;
+
+/** Whether the run stopped to wait for a person. An exception, the model's last reply or the run's result shows that. */
+export function findPause({ branch, mainCalls }: Analysis): boolean {
+  if (branch.observations.some((span) => isPause(span.controlFlowException) || span.fact('isPaused'))) return true;
+  const last = lastCall(mainCalls);
+  if (last?.completion.some(({ awaitsApproval }) => awaitsApproval)) return true;
+  // An answer in JSON may have a field such as `"status": "paused"`, so a result counts only if the model did not write it.
+  return (!last || last.askedForTool || !last.text.startsWith('{')) && wrappers(branch, last).some(returnsPause);
+}
+
+/** Whether a span around the run returned a result that says that the run is waiting for a person. */
+function returnsPause(span: Observation): boolean {
+  if (span.fact('completion')?.some(({ awaitsApproval }) => awaitsApproval)) return true;
+  const result = asFields(unwrap(span.fact('output')));
+  if (!result) return false;
+  return (
+    PENDING_KEYS.some((key) => asList(result[key])?.length) ||
+    STATUS_KEYS.some((key) => PAUSED_STATUS.test(asText(result[key]) ?? ''))
+  );
+}

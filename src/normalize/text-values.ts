@@ -1,0 +1,38 @@
+import { isCutJson, isFields, toText } from '../lib/json.js';
+import { isPythonAddress } from '../payloads/python-literal.js';
+import type { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
+
+/** The question or the answer, and where it was found. */
+export interface FoundText {
+  readonly text: string;
+  readonly source: Observation | ModelCall;
+}
+
+/** Whether text is truncated JSON or a printed Python object, and so not what a person wrote or would read. */
+export function isSerialized(text: string): boolean {
+  const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
+  return isPythonRepr || isPythonAddress(text) || isCutJson(text);
+}
+
+export function jsonUnlessEmpty(value: unknown): string | undefined {
+  return Object.keys(value ?? {}).length > 0 ? toText(value) : undefined;
+}
+
+const LEAF_DEPTH = 3;
+
+/** Returns the non-blank strings in a value, each with its key, shallowest first. */
+export function textLeaves(value: unknown): { key: string; text: string }[] {
+  const leaves: { key: string; text: string }[] = [];
+  let level: [string, unknown][] = [['', value]];
+  for (let depth = 0; depth <= LEAF_DEPTH; depth++) {
+    for (const [key, each] of level)
+      if (typeof each === 'string' && each.trim() !== '') leaves.push({ key, text: each });
+    // Named lists other than `args` are skipped, since their items are documents or messages, not arguments.
+    level = level.flatMap(([key, each]): [string, unknown][] => {
+      if (Array.isArray(each)) return key === '' || key === 'args' ? each.map((item) => ['', item]) : [];
+      return isFields(each) ? Object.entries(each) : [];
+    });
+  }
+  return leaves;
+}
