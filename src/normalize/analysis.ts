@@ -69,7 +69,7 @@ export class Analysis {
   }
 
   get tools(): ToolActivity {
-    this.#tools ??= findToolActivity(this.calls, this.toolRuns);
+    this.#tools ??= findToolActivity(this.branch, this.calls, this.toolRuns);
     return this.#tools;
   }
 

@@ -17,6 +17,15 @@ export function findControlFlow(
 
 const EXCEPTION_KEYS = ['exception.type', 'exception.stacktrace'];
 
+/** A person's refusal of a tool call. The tool does not run. */
+export const DENIED = 'ToolDenied';
+
+/** Google ADK and the OpenAI Agents SDK report approvals with a fixed message and no exception type. */
+const KNOWN_MESSAGES: readonly (readonly [RegExp, string])[] = [
+  [/^This tool call requires confirmation/, 'ApprovalRequired'],
+  [/^(This tool call is rejected|Tool execution (was not approved|rejected))/, DENIED],
+];
+
 /** Returns the names that a text may give its exception. The text is a type, a message or a JavaScript stack. */
 function exceptionNames(text: string): (string | undefined)[] {
   // LangChain for JavaScript writes the message, a blank line and the stack, which starts with the name and the message.
@@ -25,7 +34,7 @@ function exceptionNames(text: string): (string | undefined)[] {
   return [
     /^(?:\w+\.)*(\w+)/.exec(text.slice(0, 200))?.[1],
     stack.startsWith(message.slice(0, 200), prefix.length) ? inStack : undefined,
-    listsInterrupts(message) ? 'GraphInterrupt' : undefined,
+    listsInterrupts(message) ? 'GraphInterrupt' : KNOWN_MESSAGES.find(([start]) => start.test(message))?.[1],
   ];
 }
 

@@ -50,14 +50,16 @@ export class ConventionMatcher {
     });
   }
 
-  /** Adds the conventions that are detected by the names of a span's events. */
-  withEvents({ matched }: KeyMatch, events: SpanData['events']): MatchedConventions {
-    let found = matched;
-    for (const event of events) {
-      for (const rank of this.#detectedBy(eventName(event)))
-        if (!found.ranks.includes(rank)) found = this.#combined([...found.ranks, rank]);
-    }
+  /** Adds the conventions that are detected by the names of a span's scope and events. */
+  withNames({ matched }: KeyMatch, scope: string, events: SpanData['events']): MatchedConventions {
+    let found = this.#withName(matched, scope);
+    for (const event of events) found = this.#withName(found, eventName(event));
     return found;
+  }
+
+  #withName(matched: MatchedConventions, name: string): MatchedConventions {
+    const ranks = this.#detectedBy(name);
+    return ranks.every((rank) => matched.ranks.includes(rank)) ? matched : this.#combined([...matched.ranks, ...ranks]);
   }
 
   #combined(ranks: readonly number[]): MatchedConventions {

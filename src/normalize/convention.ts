@@ -13,7 +13,7 @@ import type { ReportedUsage } from '../payloads/usage.js';
  * the first result that is not null or undefined, so a convention needs readers only for its own attributes.
  */
 export interface Convention {
-  /** The convention applies to a span if this matches an attribute key or event name. Use no `g` or `y` flag. */
+  /** The convention applies to a span if this matches an attribute key, an event name or the scope's name. No `g` or `y` flag. */
   readonly detect: Pick<RegExp, 'test'>;
   /**
    * Matches the attribute keys that hold prompts and results, on any span. These are left out of a row's `attributes`,
@@ -96,8 +96,6 @@ export interface SpanFacts {
   toolCallId: string;
   /** On a model span, the names of the tools whose arguments are the run's answer. Their calls are no tool calls. */
   outputTools: string[];
-  /** True if the run stopped at this span to wait for a person, as for the approval of a tool call. */
-  isPaused: boolean;
   /** The text of each retrieved document, for the row's `context`. A retriever's default is read from `output`. */
   documents: string[];
   /** The application's own key-value pairs, for the row's `metadata`. They are searched for session and user ids. */

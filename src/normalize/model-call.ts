@@ -51,7 +51,7 @@ export class ModelCall implements Timed {
   }
 
   get model(): string | undefined {
-    return this.#first(responseModelOf) ?? this.fact('model') ?? this.requestModel;
+    return this.#first(responseModelOf) ?? this.fact('model') ?? this.requestModel ?? modelOfLoop(this.outermost);
   }
 
   get serviceTier(): string | undefined {
@@ -119,6 +119,11 @@ export class ModelCall implements Timed {
     const reason = this.fact('finishReason');
     return reason !== undefined && /tool|function/i.test(reason);
   }
+}
+
+/** One model span may cover a whole tool loop, and be the only span to name the model of the calls under it. */
+function modelOfLoop({ callBoundary: loop }: Observation): string | undefined {
+  return loop?.role === 'llm' ? (responseModelOf(loop) ?? loop.fact('model') ?? loop.requestModel) : undefined;
 }
 
 /** Picks the most detailed of several spans' versions of the same messages. */

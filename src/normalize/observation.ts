@@ -68,7 +68,7 @@ export class Observation implements SpanData {
     this.auxiliary = parent?.isAuxiliary ? parent : parent?.auxiliary;
     this.index = this.lastIndex = index;
     this.#matcher = matcher;
-    this.#matched = matcher.withEvents(keyMatch, this.events);
+    this.#matched = matcher.withNames(keyMatch, span.origin.scope, this.events);
     this.#contentIndexes = keyMatch.contentIndexes;
     this.attributes = this.#matched.decodeValue ? attributes.map(this.#matched.decodeValue) : attributes;
     this.#facts = new Array(this.#matched.facts.size);
@@ -107,7 +107,11 @@ export class Observation implements SpanData {
   }
 
   get response(): ResponseFacts {
-    this.#response ??= readResponseFacts(this.role === 'llm' ? unwrap(this.fact('output')) : undefined);
+    if (!this.#response) {
+      const output = this.role === 'llm' ? unwrap(this.fact('output')) : undefined;
+      // In a list of responses, such as the chunks of a stream, the last has the usage.
+      this.#response = readResponseFacts(Array.isArray(output) ? output.at(-1) : output);
+    }
     return this.#response;
   }
 
@@ -192,6 +196,8 @@ export class Observation implements SpanData {
   #likelyRole(): SpanRole {
     if (this.fact('toolName')) return 'tool';
     if (this.fact('responseModel') ?? this.fact('model') ?? this.fact('requestModel')) return 'llm';
+    if (this.fact('usage') && (this.fact('finishReason') ?? this.fact('responseId') ?? this.fact('prompt')))
+      return 'llm';
     if (this.fact('documents') && (this.fact('input') ?? this.fact('output')) === undefined) return 'retriever';
     const hasContent = this.fact('input') ?? this.fact('output') ?? this.fact('prompt') ?? this.fact('usage');
     // Session ids and similar keys are copied onto every span, even HTTP calls, so only content implies a chain.

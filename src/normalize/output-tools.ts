@@ -47,6 +47,6 @@ function returns(span: Observation, value: unknown): boolean {
 export function answerOfOutputTool({ call }: ToolUse): string | undefined {
   const [only, ...others] = Object.entries(asFields(call.arguments) ?? {});
   const isWrapped =
-    only && others.length === 0 && /^final_?(answer answer|result response)$/i.test(`${call.name} ${only[0]}`);
+    only && others.length === 0 && /^final_?(answer \w+|result response)$/i.test(`${call.name} ${only[0]}`);
   return call.arguments === null ? undefined : toText(isWrapped ? only[1] : call.arguments);
 }

@@ -41,7 +41,7 @@ export const normalizeSettings = z.strictObject({
   ignore_errors: names
     .prefault([
       ...['GraphInterrupt', 'NodeInterrupt', 'ParentCommand', 'ApprovalRequired', 'CallDeferred', 'ToolInterruptError'],
-      ...['InterruptException', 'WaitingForEvent', 'HumanFeedbackPending', 'BreakpointException'],
+      ...['InterruptException', 'WaitingForEvent', 'HumanFeedbackPending', 'BreakpointException', 'ToolDenied'],
     ])
     .describe('Exception types that are control flow, not failures. A module prefix is ignored.'),
 });

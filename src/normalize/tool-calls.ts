@@ -1,9 +1,12 @@
 import { asFields, isFields, structured } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { ToolCall } from '../model/row.js';
-import { lastUserText, sinceLastUser } from '../payloads/conversation.js';
+import { lastUserText, readConversation, sinceLastUser } from '../payloads/conversation.js';
+import { unwrap } from '../payloads/envelope.js';
 import type { ToolResult } from '../payloads/parts.js';
 import { hasArguments, type ToolRequest } from '../payloads/tool-call.js';
+import { DENIED } from './control-flow.js';
+import { wrappers } from './main-calls.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import {
@@ -18,7 +21,7 @@ import {
 import { findOutputUses } from './output-tools.js';
 import { LOOK_AHEAD, type ToolResultLookup, toolResultLookup } from './tool-result-lookup.js';
 import type { ToolRun } from './tool-runs.js';
-import { byTime, sorted } from './tree.js';
+import { type Branch, byTime, sorted } from './tree.js';
 
 /** A tool call of this turn, with the model call that asked for it and the span that ran it, where those exist. */
 export interface ToolUse {
@@ -59,24 +62,39 @@ interface Requested {
  * gets each of these wrong. Outputs supply the requests and their order, and spans supply the results. Later prompts
  * only fill gaps, because they also repeat the tool calls of earlier turns.
  */
-export function findToolActivity(calls: readonly ModelCall[], runs: readonly ToolRun[]): ToolActivity {
+export function findToolActivity(branch: Branch, calls: readonly ModelCall[], runs: readonly ToolRun[]): ToolActivity {
   const asked: Requested[] = [];
   calls.forEach((by, index) => {
     const lookup = lazy(() => toolResultLookup(calls, index));
-    const dropped = by.requests.length === 0 && !by.failed && (by.text === '' || by.askedForTool);
-    (dropped ? lookup() : by).requests.forEach((request, position) => {
+    requestsOf(by, index === calls.length - 1 ? branch : undefined, lookup).forEach((request, position) => {
       asked.push({ request, by, position, order: asked.length, lookup, run: undefined });
     });
   });
   const unasked = pairRuns(asked, runs).filter((run) => !isGuardrail(run));
   const isResumed = resumedTest(calls[0]);
-  const resumed = unasked.filter(isResumed).map(unaskedUse);
+  const resumed = unasked
+    .filter((run) => isResumed(run) && run.observation.controlFlowException !== DENIED)
+    .map(unaskedUse);
   const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
   const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
   const outputUses = findOutputUses(all);
   const isOutput = outputUses.length > 0 ? new Set(outputUses) : undefined;
   const uses = isOutput ? all.filter((use) => !isOutput.has(use)) : all;
   return { uses, resumed, outputUses, hasGap: lacksToolCalls(calls, all) };
+}
+
+/**
+ * Returns what a call asked for. Some instrumentation drops that from the reply, but a later prompt repeats it. For the
+ * last call, whose `branch` is given, the conversation that the run returned does.
+ */
+function requestsOf(call: ModelCall, branch: Branch | undefined, lookup: () => ToolResultLookup) {
+  if (call.requests.length > 0 || call.failed) return call.requests;
+  if (!branch) return call.text === '' || call.askedForTool || !call.fact('finishReason') ? lookup().requests : [];
+  if (!call.askedForTool) return [];
+  const returned = wrappers(branch, call).map(
+    (each) => readConversation(unwrap(each.fact('output')))?.at(-1)?.requests,
+  );
+  return returned.find((requests) => requests?.length) ?? [];
 }
 
 /** MLflow labels the Agents SDK's guardrails as tools. A guardrail takes no arguments, and returns only its verdict. */
@@ -171,8 +189,10 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
 function resumedTest(firstCall: ModelCall | undefined): (run: ToolRun) => boolean {
   if (!firstCall) return () => false;
   const earlier = lazy(() => {
-    const requests = sinceLastUser(firstCall.prompt).flatMap((each) => each.requests);
+    const turn = sinceLastUser(firstCall.prompt);
+    const requests = turn.flatMap((each) => each.requests);
     return {
+      hasOnlyResults: requests.length === 0 && turn.some(({ role }) => role === 'tool'),
       ids: new Set(requests.map(({ id }) => id)),
       names: new Set(requests.map(({ name }) => name)),
       namesWithoutId: new Set(requests.filter(({ id }) => !id).map(({ name }) => name)),
@@ -180,7 +200,9 @@ function resumedTest(firstCall: ModelCall | undefined): (run: ToolRun) => boolea
   });
   return ({ id, name, observation }) => {
     if (observation.span.start > firstCall.start || observation.contains(firstCall.outermost)) return false;
-    const { ids, names, namesWithoutId } = earlier();
+    const { hasOnlyResults, ids, names, namesWithoutId } = earlier();
+    // Instrumentation that drops requests from a prompt keeps their results.
+    if (hasOnlyResults) return true;
     return id ? ids.has(id) || namesWithoutId.has(name) : names.has(name);
   };
 }

@@ -2,6 +2,7 @@ import { asFields, asText, dig, isFields, sameJson, structured } from '../lib/js
 import { readToolArguments, unwrap } from '../payloads/envelope.js';
 import { type Message, readMessage } from '../payloads/message.js';
 import type { ToolRequest } from '../payloads/tool-call.js';
+import { isPause } from './control-flow.js';
 import type { Observation } from './observation.js';
 import { type Branch, bySpanTime, overlap, sorted } from './tree.js';
 
@@ -65,7 +66,8 @@ function readToolRun(observation: Observation): ToolRun {
   const callId = fields?.tool_call_id ?? asFields(fields?.kwargs)?.tool_call_id ?? asFields(fields?.data)?.tool_call_id;
   const message = callId === undefined ? undefined : readMessage(returned)?.[0]?.result;
   const name = message?.name ?? observation.fact('toolName');
-  const result = message ? structured(message.text) : output;
+  // A tool that was stopped for approval has no result, whatever its span says.
+  const result = isPause(observation.controlFlowException) ? undefined : message ? structured(message.text) : output;
   const messageError = message?.failed ? message.text || 'error' : undefined;
   const resultError = asFields(result)?.isError === true ? 'the tool reported an error' : undefined;
   return {

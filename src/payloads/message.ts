@@ -1,8 +1,8 @@
 import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
-import { readPart, resultText, type ToolResult } from './parts.js';
+import { asParts, readPart, resultText, type ToolResult } from './parts.js';
 import { withoutReasoning } from './reasoning.js';
-import { readToolRequest, type ToolRequest } from './tool-call.js';
+import { hasArguments, readToolRequest, type ToolRequest } from './tool-call.js';
 
 export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
 
@@ -82,7 +82,7 @@ export function readMessage(value: unknown, fallbackRole?: MessageRole): Message
 }
 
 function readBody(role: MessageRole, body: Fields): Message[] {
-  const content = body.parts ?? body.contents ?? body.blocks ?? body.content ?? body.refusal;
+  const content = body.parts ?? body.contents ?? body.blocks ?? body.content ?? body.refusal ?? body.text;
   const id = asText(body.tool_call_id ?? (role === 'tool' && body.type === undefined ? body.id : undefined));
   if (role === 'tool' || (id !== undefined && role === 'user')) {
     const results = readContent(role, content).filter((message) => message.result);
@@ -91,13 +91,19 @@ function readBody(role: MessageRole, body: Fields): Message[] {
     return [resultMessage({ id, name: asText(body.name), text, failed: body.status === 'error' })];
   }
 
-  const messages = readContent(role, content);
+  const messages = readContent(role, (role === 'assistant' && asRequestParts(content)) || content);
   const listed = listedRequests(body);
   if (listed.length === 0) return messages;
   // Some SDKs record each tool call twice, as a part and in this list. The list has the parsed, complete form.
   const own = messages[messages.length - 1]?.role === role ? messages.pop() : undefined;
   messages.push({ ...own, role, text: own?.text ?? '', requests: listed });
   return messages;
+}
+
+/** Some instrumentation writes a reply's tool calls, with the provider's ids, as JSON in place of its text. */
+function asRequestParts(content: unknown): readonly unknown[] | undefined {
+  const parts = typeof content === 'string' && content.startsWith('[{') ? asParts(content) : undefined;
+  return parts?.map(readPart).some((part) => part?.kind === 'request' && part.request.id) ? parts : undefined;
 }
 
 function listedRequests(body: Fields): ToolRequest[] {
@@ -107,7 +113,11 @@ function listedRequests(body: Fields): ToolRequest[] {
   const parsed = invalid ? [...valid, ...invalid] : valid;
   const single = body.function_call ?? extra?.function_call;
   const calls = parsed.length > 0 ? parsed : (asList(extra?.tool_calls) ?? (single ? [single] : []));
-  return calls.map(readToolRequest).filter((request) => request !== undefined);
+  // Some SDKs list placeholders, or other items of the reply, among the calls.
+  return calls.flatMap((call) => {
+    const request = readToolRequest(call);
+    return request && (request.name !== '' || hasArguments(request)) ? [request] : [];
+  });
 }
 
 /** Reads text or a list of parts as messages from `role`. Each tool result becomes a separate message, in order. */
@@ -155,12 +165,17 @@ function readParts(role: MessageRole, parts: readonly unknown[]): Message[] {
 /** Coding agents add such blocks, as in `<session_context>…</session_context>`. A user cannot type a separate part. */
 const FRAMEWORK_BLOCK = /^\s*<(\w+[_-](?:context|reminder|instructions))>[\s\S]*<\/\1>\s*$/;
 
+/** A block that holds only a time is safe to remove even from text that the user may have typed. */
+const TIME_BLOCK = /^<(\w+)>[\d:.TZ+ -]{10,40}<\/\1>\s*/;
+
 function messageOfParts(role: MessageRole, texts: readonly string[], requests: readonly ToolRequest[]): Message {
   // A model's text is split mid-sentence around citations, whereas a user's parts are separate paragraphs.
   if (role === 'assistant') return { role, text: withoutReasoning(texts.join('')), requests };
-  const message = { role, text: texts.join('\n'), requests };
-  const typed = role === 'user' && texts.length > 1 ? texts.filter((text) => !FRAMEWORK_BLOCK.test(text)) : texts;
-  return typed.length > 0 && typed.length < texts.length ? { ...message, typed: typed.join('\n') } : message;
+  const text = texts.join('\n');
+  if (role !== 'user' || !text.includes('</')) return { role, text, requests };
+  const own = texts.length > 1 ? texts.filter((each) => !FRAMEWORK_BLOCK.test(each)) : texts;
+  const typed = own.join('\n').replace(TIME_BLOCK, '');
+  return typed !== '' && typed !== text ? { role, text, requests, typed } : { role, text, requests };
 }
 
 /** Joins the chunks of a streamed reply into one message. */

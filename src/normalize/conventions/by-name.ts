@@ -1,4 +1,4 @@
-import { isFields, parseJson, structured } from '../../lib/json.js';
+import { asText, isFields, parseJson, structured } from '../../lib/json.js';
 import { groupBy } from '../../lib/lists.js';
 import { memoize } from '../../lib/memo.js';
 import { perKeyList } from '../../model/key-lists.js';
@@ -16,23 +16,40 @@ const KNOWN_KEYS =
 
 const meaningOf = (key: string) => (KNOWN_KEYS.test(key) ? undefined : meaningOfKey(key));
 
-const keysByMeaning = perKeyList((keys) => groupBy(keys, meaningOf));
+/** A key with a vendor's or an application's prefix, such as `acme.input`, may mean anything. */
+const UNPREFIXED = /^[^.]*$|^(gen_ai|llm|ai|tool|function|usage|request|response|agent)\./;
+
+const keysByMeaning = perKeyList((keys) => ({
+  all: groupBy(keys, meaningOf),
+  unprefixed: groupBy(
+    keys.filter((key) => UNPREFIXED.test(key)),
+    meaningOf,
+  ),
+}));
+
+type Read<Value> = (value: unknown) => Value | undefined;
 
 /** Returns the first value that `read` accepts, among the span's keys that have these meanings. */
-function find<Value>(
-  { attributes }: SpanData,
+function findAmong<Value>(
+  keys: 'all' | 'unprefixed',
+  data: SpanData,
   meanings: readonly KeyMeaning[],
-  read: (value: unknown) => Value | undefined,
-): Value | undefined {
-  const keys = keysByMeaning(attributes.keys);
+  read: Read<Value>,
+) {
+  const byMeaning = keysByMeaning(data.attributes.keys)[keys];
   for (const meaning of meanings) {
-    for (const key of keys.get(meaning) ?? []) {
-      const value = attributes.get(key);
+    for (const key of byMeaning.get(meaning) ?? []) {
+      const value = data.attributes.get(key);
       const found = value === undefined || isHidden(value) ? undefined : read(value);
       if (found !== undefined) return found;
     }
   }
   return undefined;
+}
+
+/** Keys with a prefix are trusted only on a span whose producer declares its type. */
+function find<Value>(data: SpanData, meanings: readonly KeyMeaning[], read: Read<Value>): Value | undefined {
+  return findAmong(declaredRole(data) ? 'all' : 'unprefixed', data, meanings, read);
 }
 
 const asName = (value: unknown) => (typeof value === 'string' && /^[^\s{[]{1,200}$/.test(value) ? value : undefined);
@@ -58,9 +75,9 @@ const roleOfType = memoize((type) => SPAN_TYPES.find(([name]) => name.test(type.
 
 /** Returns the kind of span that the producer declares. Any program has entities and events, so few of their types count. */
 function declaredRole(data: SpanData): SpanRole | undefined {
-  const type = find(data, ['span_type'], asName);
+  const type = findAmong('all', data, ['span_type'], asName);
   if (type) return roleOfType(type);
-  const entity = find(data, ['entity_type'], asName);
+  const entity = findAmong('all', data, ['entity_type'], asName);
   return entity && /^(agent|llm|tool|workflow)$/i.test(entity) ? roleOfType(entity) : undefined;
 }
 
@@ -68,6 +85,12 @@ function declaredRole(data: SpanData): SpanRole | undefined {
 function looksLikeTool(data: SpanData): boolean {
   if (!find(data, ['tool_name'], asName)) return false;
   return find(data, ['tool_arguments'], (value) => isFields(structured(value)) || undefined) ?? false;
+}
+
+/** An untyped span is a model call's if it has a model, token counts and the id of a response. */
+function looksLikeCall(data: SpanData): boolean {
+  const has = (meaning: KeyMeaning) => find(data, [meaning], (value) => value) !== undefined;
+  return has('response_id') && has('model') && has('input_tokens') && has('output_tokens');
 }
 
 /**
@@ -83,9 +106,15 @@ function content(side: 'input' | 'output', ofTool: KeyMeaning, ofModel: KeyMeani
   return (data: SpanData) => {
     const role = trustedRole(data);
     if (role === 'tool') return find(data, [ofTool, side], asContent);
-    // A vaguer name, such as `response`, counts only if its value is a list of messages or a provider's response.
+    if (role !== 'llm') return role && find(data, [side], asContent);
+    // Messages, or a provider's request or response, are recognizable under any prefix.
     const asMessages = (value: unknown) => readConversation(value) && structured(value);
-    return role && (find(data, [side], asContent) ?? (role === 'llm' ? find(data, [ofModel], asMessages) : undefined));
+    const asPlainText = (value: unknown) => asText(asContent(value));
+    return (
+      findAmong('all', data, [side, ofModel], asMessages) ??
+      find(data, [side], asContent) ??
+      find(data, [ofModel], asPlainText)
+    );
   };
 }
 
@@ -101,7 +130,8 @@ export const byName: Convention = {
   read: {
     role(data) {
       const role = declaredRole(data);
-      return role === 'chain' || role === 'other' ? undefined : (role ?? (looksLikeTool(data) ? 'tool' : undefined));
+      if (role) return role === 'chain' || role === 'other' ? undefined : role;
+      return looksLikeTool(data) ? 'tool' : looksLikeCall(data) ? 'llm' : undefined;
     },
     input: content('input', 'tool_arguments', 'prompt'),
     output: content('output', 'tool_result', 'completion'),
@@ -114,10 +144,11 @@ export const byName: Convention = {
           `${count}_tokens`,
           find(data, [`${count}_tokens`], (value) => value),
         );
-      return unlessEmpty(usage) ?? find(data, ['usage'], readUsage);
+      return find(data, ['usage'], readUsage) ?? unlessEmpty(usage);
     },
     model: (data) => (data.role === 'llm' || data.role === 'agent' ? find(data, ['model'], asName) : undefined),
     provider: (data) => (data.role === 'llm' ? find(data, ['provider'], asName) : undefined),
+    responseId: (data) => find(data, ['response_id'], asName),
     toolName: (data) => (data.role === 'tool' ? find(data, ['tool_name'], asName) : undefined),
     toolCallId: (data) => find(data, ['tool_call_id'], asName),
     documents: (data) => (data.role === 'retriever' ? find(data, ['context'], readDocuments) : undefined),

@@ -9,9 +9,9 @@ import type { SpanData } from '../convention.js';
 
 type Event = SpanData['events'][number];
 
-/** Returns an attribute of the span, or else of the first event that has it. */
+/** Returns an attribute of the span, or else of the last event that has it. A stream may repeat a growing value. */
 export function attributeOrEvent({ attributes, events }: SpanData, key: string): unknown {
-  return attributes.get(key) ?? events.find((event) => event.attributes.has(key))?.attributes.get(key);
+  return attributes.get(key) ?? events.findLast((event) => event.attributes.has(key))?.attributes.get(key);
 }
 
 /** Returns an event's fields, from a log record's body, from JSON in one attribute, or from the attributes. */

@@ -1,5 +1,5 @@
-import { isFields } from '../../lib/json.js';
-import type { Convention, FactReader } from '../convention.js';
+import { asText, dig, isFields } from '../../lib/json.js';
+import type { Convention, FactReader, SpanData } from '../convention.js';
 import { value } from '../readers.js';
 
 /** ADK sets both the tool keys and the model keys on every span, with `{}` in those that do not apply. */
@@ -12,13 +12,29 @@ function toolOrModel(toolKey: string, modelKey: string): FactReader<unknown> {
   };
 }
 
+const toolResponse = value('gcp.vertex.agent.tool_response');
+
+/** ADK writes a model span's attributes when the response arrives, and for JavaScript it records no failure. */
+const isUnanswered = ({ span }: SpanData) => span.name === 'call_llm' && span.attributes.keys.length === 0;
+
 /** Google's Agent Development Kit. */
 export const googleAdk: Convention = {
-  detect: /^gcp\.vertex\.agent\./,
+  detect: /^gcp\.vertex\.agent(\.|$)/,
   contentKeys: /^gcp\.vertex\.agent\.(llm_request|llm_response|tool_call_args|tool_response|data)$/,
   read: {
     // After parallel tools, ADK adds a span for their merged results. That span is not a tool call.
-    role: ({ attributes }) => (attributes.text('gen_ai.tool.name')?.startsWith('(merged') ? 'chain' : undefined),
+    role: (data) =>
+      data.attributes.text('gen_ai.tool.name')?.startsWith('(merged')
+        ? 'chain'
+        : isUnanswered(data)
+          ? 'llm'
+          : undefined,
+    errorMessage(data) {
+      if (isUnanswered(data)) return 'the call ended with no response';
+      // A tool that awaits a person's confirmation, or was refused it, returns an error in place of a result.
+      const error = asText(dig(toolResponse(data), 'error'));
+      return error?.startsWith('This tool call ') ? error : undefined;
+    },
     input: toolOrModel('gcp.vertex.agent.tool_call_args', 'gcp.vertex.agent.llm_request'),
     output: toolOrModel('gcp.vertex.agent.tool_response', 'gcp.vertex.agent.llm_response'),
   },

@@ -12,6 +12,7 @@ import { langWatch } from './langwatch.js';
 import { liteLlm } from './litellm.js';
 import { mastra } from './mastra.js';
 import { mlflow } from './mlflow.js';
+import { monocle } from './monocle.js';
 import { openInference } from './openinference.js';
 import { openLlmetry } from './openllmetry.js';
 import { pydanticAi } from './pydantic-ai.js';
@@ -31,6 +32,7 @@ export const builtInConventions: readonly Convention[] = [
   mastra,
   liteLlm,
   mlflow,
+  monocle,
   openInference,
   langfuse,
   langSmith,

@@ -48,6 +48,8 @@ export const openInference: Convention = {
   read: {
     role(data) {
       const role = kind(data);
+      // BeeAI makes a span for each event of a call. Only the span of its success or error stands for the call.
+      if (/\.(start|finish|retry|newToken)$/.test(data.attributes.text('target') ?? '')) return 'chain';
       // The Agents SDK labels a hand-off span as a tool, but the real tool call is the model's `transfer_to_…`.
       const { name, origin } = data.span;
       return role === 'tool' && /^handoff\b/.test(name) && /openai.agents/.test(origin.scope) ? 'chain' : role;
