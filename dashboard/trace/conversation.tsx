@@ -67,7 +67,7 @@ function whyEmpty({ state, row }: Explanation): string {
 
 export function Conversation({ trace }: { trace: Explanation }) {
   const row = trace.row ?? {};
-  const { turn_start = 0, tool_calls = [], context = [], output } = row;
+  const { turn_start = 0, tool_calls = [], resumed_tool_calls = [], context = [], output } = row;
   const messages = messagesOf(row);
   const [earlier, turn] = [messages.slice(0, turn_start), messages.slice(turn_start)];
   // The answer is what gets scored, so it is shown separately if the agent changed it or a long turn hides it.
@@ -79,8 +79,15 @@ export function Conversation({ trace }: { trace: Explanation }) {
       ) : (
         <div class="card conversation">
           {earlier.length > 0 && (
-            <Disclosure summary={plural(earlier.length, 'earlier message')}>
-              <Messages messages={earlier} calls={[]} />
+            <Disclosure
+              summary={
+                plural(earlier.length, 'earlier message') +
+                (resumed_tool_calls.length > 0
+                  ? `, with ${plural(resumed_tool_calls.length, 'resumed tool call')}`
+                  : '')
+              }
+            >
+              <Messages messages={earlier} calls={resumed_tool_calls} />
             </Disclosure>
           )}
           <Messages messages={turn} calls={tool_calls} />

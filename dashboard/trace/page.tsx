@@ -6,6 +6,7 @@ import { tracesLink } from '../route.js';
 import { useLive } from '../use-live.js';
 import { Conversation } from './conversation.js';
 import { Alerts, Assembly, Deliveries, Scores } from './explanation.js';
+import { Provenance } from './provenance.js';
 import { Waterfall } from './waterfall.js';
 
 function Heading({ trace: { trace_id, state, row, first_seen_at } }: { trace: Explanation }) {
@@ -76,6 +77,7 @@ export function TracePage({ id }: { id: string }) {
               <Scores evaluators={trace.evaluators} />
               <Alerts alerts={trace.alerts} />
               <Deliveries deliveries={trace.deliveries} />
+              <Provenance trace={trace} />
               <Assembly trace={trace} />
             </div>
           </div>

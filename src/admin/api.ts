@@ -1,4 +1,5 @@
 import type { SpanOutline } from '../model/outline.js';
+import type { FieldSource, UnreadAttribute } from '../model/provenance.js';
 import type { Row } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
 
@@ -137,6 +138,12 @@ export interface Explanation {
   readonly row: Partial<Omit<Row, 'spans'>> | null;
   /** In depth-first order. There may be fewer than `span_count`. */
   readonly spans: readonly SpanOutline[];
+  /** The span and attributes that gave each field of the row. Empty if the content was not kept. */
+  readonly sources: readonly FieldSource[];
+  /** The attributes that evalcol does not know, and that seem to hold a field which the row lacks. */
+  readonly unread: readonly UnreadAttribute[];
+  /** The YAML that makes evalcol read `unread`, or null if there are none. */
+  readonly suggested_config: string | null;
   readonly evaluators: readonly EvaluatorReport[];
   readonly deliveries: readonly DeliveryReport[];
   readonly alerts: readonly Alert[];

@@ -8,6 +8,7 @@ import {
   sessionNoteId,
 } from '../history/notes.js';
 import type { Query } from '../history/search.js';
+import { configFor } from '../model/provenance.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { PartitionApi } from '../service/query/partition-api.js';
 import type { EvaluatorReport, Explanation, TraceList } from './api.js';
@@ -48,6 +49,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
       first_seen_at: open ? now - open.age : null,
       span_count: open?.spanCount ?? 0,
       spans: open?.spans ?? [],
+      ...{ sources: [], unread: [], suggested_config: null },
       evaluators: inspector.evaluators.map(({ name }) => ({
         name,
         outcome: 'pending',
@@ -68,6 +70,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
     .map((note) => ({ ...note, verdicts: note.verdicts?.filter(([name]) => isPending(name)) }));
   const notes = [...own, ...sessionNotes];
   const evaluators = evaluatorReports(inspector, notes);
+  const { sources = [], unread = [] } = content?.provenance ?? {};
   const ids = [id, id.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')];
   return {
     trace_id: id,
@@ -79,6 +82,9 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
     notes: notesFor(summary, own, content),
     row: content?.row ?? briefRow(id, summary),
     spans: content?.spans ?? [],
+    sources,
+    unread,
+    suggested_config: configFor(unread),
     evaluators,
     deliveries: await deliveriesOf(
       [

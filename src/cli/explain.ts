@@ -37,6 +37,13 @@ function describe(trace: Explanation): string[] {
     Deliveries: deliveries.map(({ exporter, status, why }) => [exporter, status.replaceAll('_', ' '), why]),
     Alerts: alerts.map((alert) => [describeAlert(alert)]),
     Row: row ? rowTable(row) : [],
+    Sources: trace.sources.map(({ field, span_name, attributes, note = '' }) => [
+      field,
+      span_name,
+      attributes.join(', '),
+      note,
+    ]),
+    'Attributes that were not read': trace.unread.map(({ field, span_name, key }) => [`${field}?`, span_name, key]),
     Spans: spanTable(spans.slice(0, MAX_SPANS)),
   };
   const section = ([heading, table]: [string, string[][]]) =>
@@ -49,6 +56,14 @@ function describe(trace: Explanation): string[] {
     ...notes.map(oneLine),
     ...Object.entries(tables).flatMap(section),
     ...(spans.length > 0 && unlisted > 0 ? [indent(`and ${unlisted} more`)] : []),
+    ...(trace.suggested_config === null
+      ? []
+      : [
+          '',
+          'To read those attributes, check these lines and add them to the config:',
+          '',
+          ...trace.suggested_config.split('\n'),
+        ]),
   ];
 }
 
@@ -56,9 +71,11 @@ const indent = (line: string) => `  ${line}`;
 const oneLine = (text: string) => text.replace(/[\r\n\t]+/g, ' ');
 
 function rowTable(row: NonNullable<Explanation['row']>): string[][] {
-  const { service, session_id, input, output, tool_calls, models, latency_ms, cost_usd, flags } = row;
+  const { service, session_id, input, output, tool_calls, resumed_tool_calls, models, latency_ms, cost_usd, flags } =
+    row;
   const facts = {
     ...{ service, session_id, input, output },
+    resumed_tool_calls: resumed_tool_calls?.map(({ name }) => name).join(', '),
     tool_calls: tool_calls?.map(({ name }) => name).join(', '),
     models: models?.join(', '),
     latency: latency_ms == null ? 'unknown' : `${latency_ms} ms`,

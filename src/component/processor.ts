@@ -120,7 +120,7 @@ export interface Normalizer {
   /** Makes a run of a dataset's row. It fills in the cost, if the row has usage and no cost. */
   adopt(row: Row): Run;
   /** Returns an effect that logs how the user could get complete rows, or undefined if there is no advice. */
-  hintOn(row: Row): Effect | undefined;
+  hintOn(run: Run): Effect | undefined;
   /** What a trace has spent so far. */
   spending(trace: Trace, isClosed: boolean): Spending;
   spendingOfRow(row: Row): Spending;

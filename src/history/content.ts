@@ -1,4 +1,5 @@
 import type { SpanOutline } from '../model/outline.js';
+import type { Provenance } from '../model/provenance.js';
 import { exportedRow, type Row } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import { STATUS_ERROR } from '../model/span.js';
@@ -12,6 +13,7 @@ const TEXT_LIMITS = [Infinity, 4000, 200];
 export interface Content {
   readonly row: Omit<Row, 'spans'>;
   readonly spans: readonly SpanOutline[];
+  readonly provenance?: Provenance | undefined;
   readonly isClipped: boolean;
 }
 
@@ -20,9 +22,9 @@ export const clip = (text: string, maxLength: number) =>
 
 /** The run must be masked already, because a clipped secret would not be found. Returns undefined if it cannot fit. */
 export function encodeContent(run: Run, maxBytes: number): string | undefined {
-  const [row, spans] = [exportedRow(run.row), outline(run)];
+  const [row, spans, provenance] = [exportedRow(run.row), outline(run), run.provenance?.()];
   for (const maxLength of TEXT_LIMITS) {
-    const text = encodeWithin({ row, spans, isClipped: maxLength < Infinity }, maxLength, maxBytes);
+    const text = encodeWithin({ row, spans, provenance, isClipped: maxLength < Infinity }, maxLength, maxBytes);
     if (text !== undefined) return text;
   }
   return undefined;

@@ -1,3 +1,4 @@
+import type { Provenance } from './provenance.js';
 import type { Row } from './row.js';
 import type { Alert, Score } from './score.js';
 
@@ -6,6 +7,8 @@ export interface Run {
   readonly row: Row;
   /** A row for each of `row.spans`, in the same order. They are built on the first call. */
   spanRows(): readonly Row[];
+  /** Says where the row's fields came from. Only a run that has just been made from spans has this. */
+  readonly provenance: (() => Provenance) | undefined;
   readonly scores: readonly Score[];
   readonly alerts: readonly Alert[];
   /** The earlier evaluators whose slow scores are still to come. The run passes through again when they arrive. */
@@ -16,8 +19,13 @@ export interface Run {
   readonly isNew: boolean;
 }
 
-export function runOf(row: Row, spanRows: () => readonly Row[] = () => [], revision?: number): Run {
-  return { row, spanRows, scores: [], alerts: [], awaited: [], revision, isNew: true };
+export function runOf(
+  row: Row,
+  spanRows: Run['spanRows'] = () => [],
+  revision?: number,
+  provenance?: Run['provenance'],
+): Run {
+  return { row, spanRows, provenance, scores: [], alerts: [], awaited: [], revision, isNew: true };
 }
 
 /** A CEL expression over a run's row and its scores so far. */

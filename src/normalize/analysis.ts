@@ -4,7 +4,6 @@ import type { Trace } from '../model/span.js';
 import { finalAnswer, lastUserText, readConversation } from '../payloads/conversation.js';
 import { readDocuments } from '../payloads/documents.js';
 import { unwrap } from '../payloads/envelope.js';
-import type { Message } from '../payloads/message.js';
 import { findAnswer } from './answer.js';
 import type { ConventionMatcher } from './convention-matcher.js';
 import { attributeOrEvent } from './conventions/gen-ai-events.js';
@@ -79,13 +78,13 @@ export class Analysis {
   }
 
   get context(): readonly string[] {
-    this.#context ??= findContext(this.branch);
+    this.#context ??= contextSources(this.branch).flatMap(documentsOf);
     return this.#context;
   }
 
   get question(): FoundText | null {
     if (this.#question === undefined) {
-      const custom = customField(this.branch, this.facts.matcher.settings.fields.input, lastUserText);
+      const custom = customField(this, 'input');
       this.#question = custom ?? findQuestion(this.branch, this.mainCalls, this.context) ?? null;
     }
     return this.#question;
@@ -93,8 +92,8 @@ export class Analysis {
 
   get answer(): FoundText | null {
     if (this.#answer === undefined) {
-      const custom = customField(this.branch, this.facts.matcher.settings.fields.output, finalAnswer);
-      this.#answer = custom ?? findAnswer(this.branch, this.mainCalls, this.tools.outputUses) ?? null;
+      const custom = customField(this, 'output');
+      this.#answer = custom ?? findAnswer(this) ?? null;
     }
     return this.#answer;
   }
@@ -114,35 +113,36 @@ export class Analysis {
   }
 }
 
-/** Reads an attribute that the `fields` setting names, from the outermost span that has it. It may hold messages. */
-function customField(
-  { observations }: Branch,
-  keys: readonly string[] | undefined,
-  textOf: (messages: readonly Message[]) => string | undefined,
-): FoundText | undefined {
-  for (const key of keys ?? []) {
-    const source = observations.find((each) => attributeOrEvent(each, key) !== undefined);
+/**
+ * Reads an attribute that the `fields` setting names, which may hold messages. It comes from the outermost span that has
+ * it: among siblings, from the first for the input and from the last for the output.
+ */
+function customField({ branch, facts }: Analysis, side: 'input' | 'output'): FoundText | undefined {
+  for (const key of facts.matcher.settings.fields[side] ?? []) {
+    const having = branch.observations.filter((each) => attributeOrEvent(each, key) !== undefined);
+    const source = side === 'input' ? having[0] : lastOutermost(having);
     if (!source) continue;
     const value = attributeOrEvent(source, key);
     const messages = readConversation(value);
-    const text = messages ? textOf(messages) : toText(value);
-    if (text !== undefined) return { text, source };
+    const text = messages ? (side === 'input' ? lastUserText : finalAnswer)(messages) : toText(value);
+    if (text !== undefined) return { text, source, key };
   }
   return undefined;
+}
+
+function lastOutermost(spans: readonly Observation[]): Observation | undefined {
+  return spans.reduce<Observation | undefined>((last, each) => (last?.contains(each) ? last : each), undefined);
 }
 
 function documentsOf(each: Observation): string[] {
   return each.fact('documents') ?? (each.role === 'retriever' ? readDocuments(unwrap(each.fact('output'))) : []);
 }
 
-/** Returns the retrieved documents. When retrievers are nested, only the outermost one's documents count. */
-function findContext(branch: Branch): string[] {
+/** Returns the spans that retrieved documents. When retrievers are nested, only the outermost one counts. */
+export function contextSources(branch: Branch): Observation[] {
   const sources = branch.observations.filter((each) => each.role !== 'other' && documentsOf(each).length > 0);
   if (sources.length === 0) return [];
   const isSource = new Set(sources);
   const outerSource = nearestAbove(branch, (each) => isSource.has(each));
-  return sources
-    .filter((each) => !outerSource(each))
-    .sort(bySpanTime)
-    .flatMap(documentsOf);
+  return sources.filter((each) => !outerSource(each)).sort(bySpanTime);
 }

@@ -2,25 +2,20 @@ import { asFields, parseJson, sameJson, structured, toText } from '../lib/json.j
 import { finalAnswer, readConversation, sinceLastUser } from '../payloads/conversation.js';
 import { ANSWER_KEYS, unwrap } from '../payloads/envelope.js';
 import { withoutReasoning } from '../payloads/reasoning.js';
+import type { Analysis } from './analysis.js';
 import { lastCall, wrappers } from './main-calls.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import { answerOfOutputTool } from './output-tools.js';
 import { type FoundText, isSerialized, jsonUnlessEmpty, textLeaves } from './text-values.js';
-import type { ToolUse } from './tool-calls.js';
-import type { Branch } from './tree.js';
 
 /**
  * Finds the agent's answer. The outermost span around the last model call is the best source, since an application may
  * rework the reply. The reply is the fallback, and it also shows which part of a structured value is the answer.
  */
-export function findAnswer(
-  branch: Branch,
-  main: readonly ModelCall[],
-  outputUses: readonly ToolUse[],
-): FoundText | undefined {
-  const last = lastCall(main);
-  const outputUse = outputUses.findLast(({ askedBy }) => askedBy === last);
+export function findAnswer({ branch, mainCalls, tools, isInterrupted }: Analysis): FoundText | undefined {
+  const last = lastCall(mainCalls);
+  const outputUse = tools.outputUses.findLast(({ askedBy }) => askedBy === last);
   const stoppedAtTool = !outputUse && last?.askedForTool;
   const modelAnswer = outputUse
     ? answerOfOutputTool(outputUse)
@@ -41,6 +36,8 @@ export function findAnswer(
     const text = answerOf(source);
     // Text that came with a tool call is not an answer, even if the run stopped there and returned it.
     if (text && stoppedAtTool && text === last.text) return undefined;
+    // A run that paused at a tool returns its state, which is no answer either.
+    if (text && stoppedAtTool && isInterrupted && (isSerialized(text) || structured(text) !== text)) return undefined;
     if (text)
       return { text: last ? wholeAnswer(text, modelAnswer ?? answerOf(candidates.at(-1)), last) : text, source };
     if (source.failure !== undefined) return undefined;

@@ -1,10 +1,10 @@
-import { asFields, structured } from '../lib/json.js';
 import type { Flag } from '../model/row.js';
-import { isChunk, readConversation } from '../payloads/conversation.js';
+import { isChunk } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
 import type { Analysis } from './analysis.js';
 import { lastCall } from './main-calls.js';
 import { ModelCall } from './model-call.js';
+import { isEnvelope } from './text-values.js';
 import { findUnreadKeys } from './unread-keys.js';
 
 /** Checks a row's fields against each other and against its spans, and returns what is missing or in doubt. */
@@ -29,10 +29,9 @@ function contentGap(analysis: Analysis): Flag | undefined {
   const { input, output } = analysis;
   if (input !== null && output !== null) return undefined;
   const lacksAnswer = output === null && wasAnswered(analysis);
-  const isMissing = { input: input === null, output: lacksAnswer || (input === null && output === null) };
-  const unread = findUnreadKeys(analysis);
-  if (unread.some(({ field }) => (field === 'input' || field === 'output') && isMissing[field]))
-    return 'unread_content';
+  if (input !== null && !lacksAnswer) return undefined;
+  const isLacked = (field: string) => field === 'input' || (field === 'output' && (lacksAnswer || input === null));
+  if (findUnreadKeys(analysis).some(({ field }) => isLacked(field))) return 'unread_content';
   if (input === null && output === null) return 'no_content';
   return lacksAnswer ? 'missing_output' : undefined;
 }
@@ -55,16 +54,4 @@ function isAnswerInDoubt({ answer }: Analysis): boolean {
     return false;
   const before = source.completion.at(-2);
   return before?.role === 'assistant' && before.text !== '' && before.requests.length === 0;
-}
-
-/** An SDK's result has these keys. An answer in JSON that a model wrote has no reason to. */
-const ENVELOPE_KEYS =
-  /^(choices|candidates|generations|usage(_?metadata)?|finish_?reason|stop_?reason|tool_?calls|lc)$/i;
-
-function isEnvelope(text: string): boolean {
-  const parsed = structured(text);
-  if (typeof parsed === 'string')
-    return /^(<[\w.]+( object .*)? at 0x|\[?[A-Z]\w+\(\w+=|\[object \w+\]$)/.test(text.slice(0, 300));
-  const keys = Object.keys(asFields(parsed) ?? {}).filter((key) => ENVELOPE_KEYS.test(key));
-  return keys.length > 1 || (keys.length === 1 && readConversation(parsed) !== undefined);
 }

@@ -1,3 +1,4 @@
+import { fieldEntries, type UnreadAttribute } from '../model/provenance.js';
 import type { Row } from '../model/row.js';
 
 /** For each instrumentation scope, how to turn on the recording of prompts and answers. */
@@ -20,6 +21,7 @@ const STANDARD_SETTING =
 /** Returns advice on what the user can change so that rows like this one are complete. */
 export function hintsFor(
   { flags, llm_calls, models, spans, trace_id }: Row,
+  unread: readonly UnreadAttribute[],
   mask: (name: string) => string,
 ): [topic: string, message: string][] {
   const hints: [string, string][] = [];
@@ -29,6 +31,17 @@ export function hintsFor(
     hints.push([
       'no_content',
       `Trace ${trace_id} has no prompts or answers: content capture seems to be off. In the agent, ${setting}`,
+    ]);
+  }
+  // Any program may have an attribute named like an input, so a trace with no GenAI span needs a second sign.
+  const isLlmWork = flags.includes('unread_content') || unread.some(({ field }) => /^model$|_tokens$/.test(field));
+  if (isLlmWork && unread.length > 0) {
+    const entries = fieldEntries(unread.map((each) => ({ ...each, key: mask(each.key) })))
+      .join(', ')
+      .slice(0, 1000);
+    hints.push([
+      'unread_content',
+      `Trace ${trace_id} has attributes that evalcol does not know. To read them, check these and add them under processors.normalize.fields: { ${entries} }`,
     ]);
   }
   if (flags.includes('unpriced_model')) {

@@ -1,5 +1,5 @@
 import { JUDGE_ATTRIBUTE, JUDGE_TRACE_PREFIX } from '../component/judge.js';
-import { asFields, asText, type Fields, structured } from '../lib/json.js';
+import { asFields, asText, type Fields, structured, toText } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import type { Attributes } from '../model/attributes.js';
 import { keyFinder } from '../model/key-lists.js';
@@ -33,19 +33,41 @@ const KEY_PATTERNS: Readonly<Record<Field, readonly RegExp[]>> = {
 /** These keys have similar names, but refer to a process, a connection or (in LangSmith) a project. */
 const UNRELATED_KEYS = /^(process|host|os|db|mcp|http|rpc|messaging|langsmith\.trace)\./;
 
+function meaningOfKey(key: string, customKeys: FieldKeys): KeyMeaning | undefined {
+  const chosen = FIELDS.find((field) => customKeys[field]?.includes(key));
+  if (chosen) return { field: chosen, fieldIndex: FIELDS.indexOf(chosen), rank: -1 };
+  if (UNRELATED_KEYS.test(key)) return undefined;
+  for (const [fieldIndex, field] of FIELDS.entries()) {
+    const rank = KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key));
+    // A number in `thread.id` is a thread of the operating system.
+    if (rank >= 0) return { field, fieldIndex, rank, needsText: /(^|\.)thread\.id$/.test(key) };
+  }
+  return undefined;
+}
+
+/** Returns the span and key that gave each field of `identity`. A key of a span's metadata starts with `metadata.`. */
+export function identitySources(observations: readonly Observation[], customKeys: FieldKeys, identity: Identity) {
+  const best = new Map<Field, { field: Field; span: Observation; key: string; rank: number }>();
+  const meaningOf = memoize((key) => meaningOfKey(key, customKeys));
+  const consider = (span: Observation, key: string, read: () => unknown) => {
+    const { field, rank = 0 } = meaningOf(key) ?? {};
+    if (field && rank < (best.get(field)?.rank ?? Infinity) && toText(read()) === identity[field])
+      best.set(field, { field, span, key, rank });
+  };
+  const considerAll = (span: Observation, attributes: Attributes) => {
+    for (const key of attributes.keys) consider(span, key, () => attributes.get(key));
+  };
+  for (const span of observations) considerAll(span, span.attributes);
+  for (const span of observations)
+    for (const [key, value] of Object.entries(span.fact('metadata') ?? {}))
+      consider(span, `metadata.${key}`, () => value);
+  for (const span of observations) considerAll(span, span.span.origin.resource);
+  return [...best.values()];
+}
+
 /** Finds a trace's session, user, environment and case. The best key wins, and on a tie the first span given. */
 export function identityFinder(customKeys: FieldKeys): (observations: readonly Observation[]) => Identity {
-  const meaningOf = memoize((key): KeyMeaning | undefined => {
-    const chosen = FIELDS.find((field) => customKeys[field]?.includes(key));
-    if (chosen) return { field: chosen, fieldIndex: FIELDS.indexOf(chosen), rank: -1 };
-    if (UNRELATED_KEYS.test(key)) return undefined;
-    for (const [fieldIndex, field] of FIELDS.entries()) {
-      const rank = KEY_PATTERNS[field].findIndex((pattern) => pattern.test(key));
-      // A number in `thread.id` is a thread of the operating system.
-      if (rank >= 0) return { field, fieldIndex, rank, needsText: /(^|\.)thread\.id$/.test(key) };
-    }
-    return undefined;
-  });
+  const meaningOf = memoize((key) => meaningOfKey(key, customKeys));
   const findKeys = keyFinder(meaningOf);
 
   return (observations) => {

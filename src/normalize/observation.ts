@@ -11,7 +11,7 @@ import { isPythonAddress } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
 import { normalizeTokens, type ReportedUsage, withDetails, withProviderUsage } from '../payloads/usage.js';
 import { findControlFlow } from './control-flow.js';
-import type { SpanData, SpanFacts } from './convention.js';
+import type { FactReader, SpanData, SpanFacts } from './convention.js';
 import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
 
 /** A trace's log records, in time order. */
@@ -90,6 +90,11 @@ export class Observation implements SpanData {
       this.#facts[source.slot] = fact ?? null;
     }
     return (fact ?? undefined) as SpanFacts[Name] | undefined;
+  }
+
+  /** Returns the readers of a fact, in priority order. */
+  readersOf(name: keyof SpanFacts): readonly FactReader<unknown>[] {
+    return this.#matched.facts.get(name)?.readers ?? [];
   }
 
   /** A tool or sub-agent may run inside the model span that asked for it, but its model calls are separate calls. */

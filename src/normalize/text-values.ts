@@ -1,4 +1,5 @@
-import { isCutJson, isFields, toText } from '../lib/json.js';
+import { asFields, isCutJson, isFields, structured, toText } from '../lib/json.js';
+import { readConversation } from '../payloads/conversation.js';
 import { isPythonAddress } from '../payloads/python-literal.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
@@ -7,12 +8,27 @@ import type { Observation } from './observation.js';
 export interface FoundText {
   readonly text: string;
   readonly source: Observation | ModelCall;
+  /** The attribute, if the `fields` setting named it. */
+  readonly key?: string;
 }
 
 /** Whether text is truncated JSON or a printed Python object, and so not what a person wrote or would read. */
 export function isSerialized(text: string): boolean {
   const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
   return isPythonRepr || isPythonAddress(text) || isCutJson(text);
+}
+
+/** An SDK's result has these keys. An answer in JSON that a model wrote has no reason to. */
+const ENVELOPE_KEYS =
+  /^(choices|candidates|generations|usage(_?metadata)?|finish_?reason|stop_?reason|tool_?calls|lc)$/i;
+const PRINTED_OBJECT = /^(<[\w.]+( object .*)? at 0x|\[?[A-Z]\w+\(\w+=|\[object \w+\]$)/;
+
+/** Whether text is an SDK's result object, as JSON or as printed, and not the answer inside it. */
+export function isEnvelope(text: string): boolean {
+  const parsed = structured(text);
+  if (typeof parsed === 'string') return PRINTED_OBJECT.test(text.slice(0, 300));
+  const keys = Object.keys(asFields(parsed) ?? {}).filter((key) => ENVELOPE_KEYS.test(key));
+  return keys.length > 1 || (keys.length === 1 && readConversation(parsed) !== undefined);
 }
 
 export function jsonUnlessEmpty(value: unknown): string | undefined {

@@ -109,7 +109,7 @@ export class Pipelines {
       const normalized = pipeline.normalize.toRuns(own.map(({ trace }) => trace));
       const runs = normalized.map((run, at) => own[at]?.override?.apply(run) ?? run);
       for (const run of runs) {
-        const hint = pipeline.normalize.hintOn(run.row);
+        const hint = pipeline.normalize.hintOn(run);
         if (hint) context.effect(run, hint);
       }
       return { pipeline, from: 0, runs };

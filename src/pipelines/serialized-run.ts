@@ -9,7 +9,7 @@ export type SerializedRun = string;
 
 type StoredRow = ReturnType<typeof exportedRow>;
 
-interface StoredRun extends Omit<Run, 'row' | 'spanRows' | 'isNew'> {
+interface StoredRun extends Omit<Run, 'row' | 'spanRows' | 'provenance' | 'isNew'> {
   readonly row: StoredRow;
   /** A span's descendants follow it, so the spans of a span row are the next `spanCount`, including its own. */
   readonly spanRows: readonly { readonly row: StoredRow; readonly spanCount: number }[];
@@ -40,6 +40,7 @@ export function deserializeRun(serialized: SerializedRun): Run {
   return {
     ...rest,
     isNew: true,
+    provenance: undefined,
     row: toRow(row, 0, spanRows.length),
     spanRows: lazy(() => spanRows.map((each, index) => toRow(each.row, index, each.spanCount))),
   };

@@ -14,6 +14,7 @@ import { ConventionMatcher } from '../normalize/convention-matcher.js';
 import { hintsFor } from '../normalize/hints.js';
 import { attributeObject, identityFinder, isJudgeCall, mergeAttributes } from '../normalize/identity.js';
 import { precompute } from '../normalize/precompute.js';
+import { findProvenance } from '../normalize/provenance.js';
 import { buildRow } from '../normalize/row.js';
 import { normalizeSettings } from '../normalize/settings.js';
 import { spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
@@ -38,11 +39,16 @@ export function defineNormalize(conventions: readonly Convention[] = []) {
   });
 }
 
+/** Most traces with no GenAI span are health checks, so only the first are searched for an unknown producer's keys. */
+const MAX_PLAIN_TRACES_SEARCHED = 200;
+
 function createNormalizer(matcher: ConventionMatcher, context: ComponentContext): Normalizer {
   const { settings } = matcher;
   const findIdentity = identityFinder(settings.fields);
   const warn = occasionalWarnings(context);
   const maskName = memoize(context.mask, 1000);
+
+  let plainTracesToSearch = MAX_PLAIN_TRACES_SEARCHED;
 
   const analyse = (trace: Trace): Analysis => {
     const observations = observe(trace, matcher);
@@ -88,8 +94,12 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
 
   return {
     toRuns,
-    hintOn(row) {
-      const hints = row.flags.length > 0 ? hintsFor(row, maskName) : [];
+    hintOn({ row, provenance }) {
+      if (row.flags.length === 0) return undefined;
+      const isSearched = row.flags.includes('not_llm')
+        ? plainTracesToSearch-- > 0
+        : row.flags.includes('unread_content');
+      const hints = hintsFor(row, (isSearched && provenance?.().unread) || [], maskName);
       if (hints.length === 0) return undefined;
       return () => {
         for (const [topic, message] of hints) warn(topic, message);
@@ -110,6 +120,8 @@ function toRun(analysis: Analysis): Run {
   return runOf(
     buildRow(analysis),
     lazy(() => observations.map((each) => buildRow(new Analysis(subtree(each, observations), facts)))),
+    undefined,
+    () => findProvenance(analysis),
   );
 }
 

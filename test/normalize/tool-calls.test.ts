@@ -64,3 +64,79 @@ test('arguments that are not JSON are kept as text', async () => {
   const reply = asks(['c1', 'search', '{"q": "unfinished']);
   expect(await callsOf(llm(2, { prompt: [question], reply }))).toMatchObject([{ arguments: '{"q": "unfinished' }]);
 });
+
+const replying = (output, id = 2) => llm(id, { prompt: [question], output, tokens: [10, 5] });
+const answer = { type: 'text', text: 'Done.' };
+
+test.each([
+  [
+    "OpenAI's MCP call",
+    { output: [{ type: 'mcp_call', id: 'm', name: 'erase', arguments: '{"id":1}', output: 'gone' }, says('Done.')] },
+    { name: 'erase', arguments: { id: 1 }, result: 'gone', error: null },
+  ],
+  [
+    "OpenAI's failed search",
+    { output: [{ type: 'web_search_call', id: 'w', status: 'failed', action: { query: 'x' } }, says('Done.')] },
+    { name: 'web_search', arguments: { query: 'x' }, error: 'failed' },
+  ],
+  [
+    "Anthropic's MCP call",
+    says([
+      { type: 'text', text: 'One moment.' },
+      { type: 'mcp_tool_use', id: 'm', name: 'erase', input: { id: 1 } },
+      { type: 'mcp_tool_result', tool_use_id: 'm', is_error: true, content: [{ type: 'text', text: 'locked' }] },
+      answer,
+    ]),
+    { name: 'erase', arguments: { id: 1 }, error: 'locked' },
+  ],
+  [
+    "Gemini's code",
+    {
+      candidates: [
+        {
+          content: {
+            parts: [{ executableCode: { code: '1+1' } }, { codeExecutionResult: { output: '2' } }, { text: 'Done.' }],
+          },
+        },
+      ],
+    },
+    { name: 'code_execution', arguments: { code: '1+1' }, result: '2' },
+  ],
+  [
+    "the GenAI conventions' server call",
+    says([
+      { type: 'server_tool_call', id: 's', name: 'search', server_tool_call: { type: 'web_search', query: 'x' } },
+      answer,
+    ]),
+    { name: 'search', arguments: { query: 'x' } },
+  ],
+])('a tool that the provider ran is a call, before the answer: %s', async (_, output, call) => {
+  const row = await rowOf([replying(output, 1)]);
+  expect(row).toMatchObject({ tool_calls: [call], output: 'Done.' });
+  expect(row.messages.filter(({ content }) => content?.includes('Done.'))).toEqual([says('Done.')]);
+  expect(row.messages.at(-1)).toEqual(says('Done.'));
+});
+
+test('a guardrail that is typed as a tool is no call, unless a model asked for it', async () => {
+  const check = tool(3, 'check', { output: { triggered: false } });
+  expect(await callsOf(llm(2, { reply: says('Hi') }), check)).toEqual([]);
+  expect(await callsOf(llm(2, { reply: asks(['c1', 'check']) }), check)).toMatchObject([{ name: 'check' }]);
+});
+
+test('runs that record only a bare value are matched, and retried, by that value', async () => {
+  expect(
+    await callsOf(
+      llm(2, { prompt: [question], reply: asks(['c1', 'rate', { of: 'a' }], ['c2', 'rate', { of: 'b' }]) }),
+      tool(3, 'rate', { input: 'b', error: 'timeout' }),
+      tool(4, 'rate', { input: 'b', output: 'high' }),
+      tool(5, 'rate', { input: 'a', output: 'low' }),
+    ),
+  ).toMatchObject([{ result: 'low' }, { result: 'high', error: null }]);
+});
+
+test('a call with no name is flagged, and an empty placeholder is no call', async () => {
+  const rowFor = (call) =>
+    rowOf([llm(1, { prompt: [question], reply: { ...says('Hi'), function_call: call }, tokens: [1, 1] })]);
+  expect((await rowFor({ arguments: '{"id":1}' })).flags).toEqual(['missing_tool_calls']);
+  expect(await rowFor({})).toMatchObject({ flags: [], tool_calls: [], output: 'Hi' });
+});

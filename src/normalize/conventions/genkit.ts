@@ -25,7 +25,9 @@ export const genkit: Convention = {
     input: json('genkit:input'),
     output,
     usage: (data) => (subtype(data) === 'llm' ? readUsage(dig(output(data), 'usage')) : undefined),
-    requestModel: nameOf('llm'),
+    // A model's name starts with its plug-in's, as in `googleai/gemini-2.5-flash`.
+    requestModel: (data) => nameOf('llm')(data)?.replace(/^[^/]*\//, ''),
+    provider: (data) => /^([^/]+)\//.exec(nameOf('llm')(data) ?? '')?.[1],
     toolName: nameOf('tool'),
   },
 };

@@ -5,7 +5,7 @@ import { lazy } from '../../lib/memo.js';
 import { pattern } from '../../lib/pattern.js';
 import type { Run } from '../../model/run.js';
 import { KINDS, Masker } from './masker.js';
-import { maskAlert, maskRow, maskScore, maskSpan } from './records.js';
+import { maskAlert, maskProvenance, maskRow, maskScore, maskSpan } from './records.js';
 
 export const redact = defineProcessor({
   type: 'redact',
@@ -29,11 +29,15 @@ export const redact = defineProcessor({
       scores: run.scores.map((score) => maskScore(score, masker)),
       alerts: run.alerts.map((alert) => maskAlert(alert, masker)),
     });
-    const maskRun = (run: Run): Run => ({
-      ...maskResults(run),
-      row: maskRow(run.row, masker),
-      spanRows: lazy(() => run.spanRows().map((row) => maskRow(row, masker))),
-    });
+    const maskRun = (run: Run): Run => {
+      const { row, spanRows, provenance } = run;
+      return {
+        ...maskResults(run),
+        row: maskRow(row, masker),
+        spanRows: lazy(() => spanRows().map((each) => maskRow(each, masker))),
+        provenance: provenance && (() => maskProvenance(provenance(), masker)),
+      };
+    };
     return {
       isPure: true,
       operator: () => map((runs) => runs.map(maskRun)),

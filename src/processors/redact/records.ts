@@ -1,5 +1,6 @@
 import { lazy, withLazyFields } from '../../lib/memo.js';
 import { Attributes } from '../../model/attributes.js';
+import type { Provenance } from '../../model/provenance.js';
 import type { ChatMessage, Row, ToolCall } from '../../model/row.js';
 import type { Alert, Score } from '../../model/score.js';
 import type { Origin, Span } from '../../model/span.js';
@@ -128,6 +129,24 @@ export function maskSpan(span: Span, masker: Masker): Span {
       origin: () => maskOrigin(span.origin, masker),
     },
   );
+}
+
+export function maskProvenance({ sources, unread }: Provenance, masker: Masker): Provenance {
+  return {
+    sources: sources.map(({ field, span_id, span_name, attributes, note }) => ({
+      field,
+      span_id,
+      span_name: masker.name(span_name),
+      attributes: attributes.map((key) => masker.name(key)),
+      note: note && masker.name(note),
+    })),
+    unread: unread.map(({ field, key, span_id, span_name }) => ({
+      field,
+      key: masker.name(key),
+      span_id,
+      span_name: masker.name(span_name),
+    })),
+  };
 }
 
 export function maskScore(score: Score, masker: Masker): Score {
