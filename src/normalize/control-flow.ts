@@ -15,7 +15,7 @@ export function findControlFlow(
   return names.length === 0 ? undefined : types.find((type) => names.includes(type.slice(type.lastIndexOf('.') + 1)));
 }
 
-const EXCEPTION_KEYS = ['exception.type', 'exception.stacktrace'];
+const EXCEPTION_KEYS = ['exception.type', 'exception.message', 'exception.stacktrace'];
 
 /** A person's refusal of a tool call. The tool does not run. */
 export const DENIED = 'ToolDenied';

@@ -1,5 +1,5 @@
-import { asList } from '../lib/json.js';
-import type { Attributes } from '../model/attributes.js';
+import { asList, structured } from '../lib/json.js';
+import type { Attributes, AttributeValue } from '../model/attributes.js';
 import { type KeyList, perKeyList } from '../model/key-lists.js';
 import { readConversation } from '../payloads/conversation.js';
 import type { MessageRole } from '../payloads/message.js';
@@ -15,10 +15,22 @@ type KeyTree = Map<string, KeyTree | number>;
 
 /** Reads a list that was flattened into `prefix.0.a.b` keys. Indexes sort as numbers, and missing ones are skipped. */
 export function flattenedList(prefix: string): FactReader<readonly unknown[]> {
-  const planOf = perKeyList((keys) => ({ plan: planFor(keys, `${prefix}.`) }));
+  const read = flattened(prefix, isIndex, (value) => value);
+  return (data) => asList(read(data));
+}
+
+/** Reads an object that was flattened into `prefix.a.b` keys, with its lists and nulls written as JSON. */
+export function flattenedObject(prefix: string): FactReader<unknown> {
+  return flattened(prefix, Boolean, (value) => (value === 'null' ? null : structured(value)));
+}
+
+type Decode = (value: AttributeValue) => unknown;
+
+function flattened(prefix: string, isFirstStep: (step: string) => boolean, decode: Decode): FactReader<unknown> {
+  const planOf = perKeyList((keys) => ({ plan: planFor(keys, `${prefix}.`, isFirstStep) }));
   return ({ attributes }) => {
     const { plan } = planOf(attributes.keys);
-    return plan === undefined ? undefined : asList(build(plan, attributes));
+    return plan === undefined ? undefined : build(plan, attributes, decode);
   };
 }
 
@@ -38,11 +50,11 @@ export function flattenedReply(
   return (data: SpanData) => readReply(list(data)?.map(repair), () => hints(data));
 }
 
-function planFor(keys: KeyList, prefix: string): Plan | undefined {
+function planFor(keys: KeyList, prefix: string, isFirstStep: (step: string) => boolean): Plan | undefined {
   const root: KeyTree = new Map();
   for (const [index, key] of keys.entries()) {
     const path = key.startsWith(prefix) ? key.slice(prefix.length).split('.', MAX_DEPTH) : [];
-    if (!isIndex(path[0] ?? '') || path.includes('__proto__')) continue;
+    if (!isFirstStep(path[0] ?? '') || path.includes('__proto__')) continue;
     let tree = root;
     for (const step of path.slice(0, -1)) {
       const next = tree.get(step);
@@ -67,13 +79,13 @@ function isIndex(step: string): boolean {
   return /^\d+$/.test(step);
 }
 
-function build(plan: Plan, attributes: Attributes): unknown {
+function build(plan: Plan, attributes: Attributes, decode: Decode): unknown {
   if (typeof plan === 'number') {
     const value = attributes.at(plan);
-    return value !== '' && isHidden(value) ? undefined : value;
+    return value !== '' && isHidden(value) ? undefined : decode(value);
   }
   const { parts, names } = plan;
   const built = (names ? {} : new Array(parts.length)) as Record<string | number, unknown>;
-  for (let at = 0; at < parts.length; at++) built[names?.[at] ?? at] = build(parts[at] as Plan, attributes);
+  for (let at = 0; at < parts.length; at++) built[names?.[at] ?? at] = build(parts[at] as Plan, attributes, decode);
   return built;
 }

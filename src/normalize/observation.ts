@@ -7,7 +7,7 @@ import { readConversation } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
 import { isEmpty, type Message, type MessageRole, readContent } from '../payloads/message.js';
 import { asParts } from '../payloads/parts.js';
-import { isPythonAddress } from '../payloads/python-literal.js';
+import { isPythonAddress, parsePythonObject } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
 import { normalizeTokens, type ReportedUsage, withDetails, withProviderUsage } from '../payloads/usage.js';
 import { findControlFlow } from './control-flow.js';
@@ -113,7 +113,7 @@ export class Observation implements SpanData {
 
   get response(): ResponseFacts {
     if (!this.#response) {
-      const output = this.role === 'llm' ? unwrap(this.fact('output')) : undefined;
+      const output = this.role === 'llm' ? this.#raw('output') : undefined;
       // In a list of responses, such as the chunks of a stream, the last has the usage.
       this.#response = readResponseFacts(Array.isArray(output) ? output.at(-1) : output);
     }
@@ -124,7 +124,7 @@ export class Observation implements SpanData {
   get prompt(): readonly Message[] {
     if (!this.#prompt) {
       const listed = this.fact('prompt');
-      const raw = readConversation(unwrap(this.fact('input')));
+      const raw = readConversation(this.#raw('input'));
       const rawIsFuller = this.span.droppedAttributes > 0 || isFuller(raw, listed);
       this.#prompt = (rawIsFuller ? raw : undefined) ?? listed ?? raw ?? this.#asMessages('input', 'user');
     }
@@ -139,7 +139,7 @@ export class Observation implements SpanData {
         this.span.droppedAttributes === 0 &&
         listed?.some(({ requests }) => requests.length > 0) &&
         !hasOtherItems(this.fact('output'));
-      const raw = trusted ? undefined : readConversation(unwrap(this.fact('output')));
+      const raw = trusted ? undefined : readConversation(this.#raw('output'));
       // Flattening also writes a message for each choice, whereas only the first of a raw response is read.
       const rawIsFuller =
         !listed ||
@@ -183,6 +183,13 @@ export class Observation implements SpanData {
     for (const index of this.#contentIndexes)
       if (attributes.isUnclosed(index) && isCutJson(toText(attributes.at(index)))) return true;
     return false;
+  }
+
+  /** Returns a model call's request or response. A printed Python object counts only if it holds messages. */
+  #raw(side: 'input' | 'output'): unknown {
+    const value = unwrap(this.fact(side));
+    const printed = parsePythonObject(value);
+    return printed !== undefined && readConversation(printed) ? printed : value;
   }
 
   #describeFailure(recorded: string | undefined): string {

@@ -1,4 +1,5 @@
-import { asFields, isFields, sameJson, structured, toText } from '../lib/json.js';
+import { asFields, type Fields, isFields, sameJson, structured, toText } from '../lib/json.js';
+import { finalAnswer } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
 import { fromPython } from '../payloads/python-literal.js';
 import type { Observation } from './observation.js';
@@ -9,6 +10,9 @@ import type { ToolUse } from './tool-calls.js';
 
 /** The names that frameworks give their output tools, where the application does not choose one. */
 const OUTPUT_TOOL_NAME = /^(final_?(result(_\w+)?|answer|output)|structured_?output|set_model_response|json)$/i;
+
+/** DSPy runs and traces its output tool. An application's own tool may have such a name, so it proves nothing alone. */
+const FINISH_TOOL_NAME = /^(submit|finish)$/;
 
 /** The keys under which a framework returns a structured answer beside other state. */
 const STRUCTURED_KEY = /^(structured_?(response|output)|parsed|object|(final_?)?(output|result))$/i;
@@ -29,24 +33,36 @@ export function findOutputUses(uses: readonly ToolUse[]): readonly ToolUse[] {
 function isOutputUse({ call, askedBy, ranIn, isHosted }: ToolUse): boolean {
   if (!askedBy || isHosted) return false;
   if (OUTPUT_TOOL_NAME.test(call.name) || askedBy.fact('outputTools')?.includes(call.name)) return true;
-  if (ranIn || call.result !== null || !isFields(call.arguments) || sameJson(call.arguments, {})) return false;
+  if ((ranIn || call.result !== null) && !FINISH_TOOL_NAME.test(call.name)) return false;
+  if (!isFields(call.arguments) || sameJson(call.arguments, {})) return false;
   let above: Observation | undefined = askedBy.outermost.parent;
   for (let depth = 0; above && depth < MAX_ANCESTORS; depth++, above = above.parent) {
-    if (above.role !== 'tool' && returns(above, call.arguments)) return true;
+    if (above.role !== 'tool' && returns(above, call.name, call.arguments)) return true;
   }
   return false;
 }
 
-function returns(span: Observation, value: unknown): boolean {
-  const returned = fromPython(structured(unwrap(span.fact('output'))));
-  const fields = Object.entries(asFields(returned) ?? {});
-  return sameJson(returned, value) || fields.some(([key, each]) => STRUCTURED_KEY.test(key) && sameJson(each, value));
+/** Whether a span returned a tool's arguments: whole, under a known key, or, for DSPy, as some of its fields. */
+function returns(span: Observation, name: string, given: Fields): boolean {
+  const said = () => finalAnswer(span.fact('completion') ?? []);
+  const returned = fromPython(structured(unwrap(span.fact('output')) ?? said()));
+  const fields = asFields(returned) ?? {};
+  if (sameJson(returned, given)) return true;
+  if (FINISH_TOOL_NAME.test(name)) {
+    const values = Object.entries(given);
+    return values.every(([key, value]) =>
+      sameJson(value, values.length === 1 ? (fields[key] ?? returned) : fields[key]),
+    );
+  }
+  return Object.entries(fields).some(([key, each]) => STRUCTURED_KEY.test(key) && sameJson(each, given));
 }
 
 /** An answer that is not an object travels as the tool's only argument. */
 export function answerOfOutputTool({ call }: ToolUse): string | undefined {
   const [only, ...others] = Object.entries(asFields(call.arguments) ?? {});
   const isWrapped =
-    only && others.length === 0 && /^final_?(answer \w+|result response)$/i.test(`${call.name} ${only[0]}`);
+    only &&
+    others.length === 0 &&
+    /^(final_?(answer \w+|result response)|(submit|finish) answer)$/i.test(`${call.name} ${only[0]}`);
   return call.arguments === null ? undefined : toText(isWrapped ? only[1] : call.arguments);
 }

@@ -14,19 +14,19 @@ export interface FoundText {
 
 /** Whether text is truncated JSON or a printed Python object, and so not what a person wrote or would read. */
 export function isSerialized(text: string): boolean {
-  const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\w+=|\w+=['[])/.test(text.slice(0, 200));
+  const isPythonRepr = /^(?:\{'|\[\{'|\[?[A-Z]\w+\(\s*\w+=|\w+=['[])/.test(text.slice(0, 200));
   return isPythonRepr || isPythonAddress(text) || isCutJson(text);
 }
 
 /** An SDK's result has these keys. An answer in JSON that a model wrote has no reason to. */
 const ENVELOPE_KEYS =
   /^(choices|candidates|generations|usage(_?metadata)?|finish_?reason|stop_?reason|tool_?calls|lc)$/i;
-const PRINTED_OBJECT = /^(<[\w.]+( object .*)? at 0x|\[?[A-Z]\w+\(\w+=|\[object \w+\]$)/;
+const PRINTED_OBJECT = /^(\[?[A-Z]\w+\(\s*\w+=|\[object \w+\]$)/;
 
 /** Whether text is an SDK's result object, as JSON or as printed, and not the answer inside it. */
 export function isEnvelope(text: string): boolean {
   const parsed = structured(text);
-  if (typeof parsed === 'string') return PRINTED_OBJECT.test(text.slice(0, 300));
+  if (typeof parsed === 'string') return PRINTED_OBJECT.test(text.slice(0, 300)) || isPythonAddress(text);
   const keys = Object.keys(asFields(parsed) ?? {}).filter((key) => ENVELOPE_KEYS.test(key));
   return keys.length > 1 || (keys.length === 1 && readConversation(parsed) !== undefined);
 }

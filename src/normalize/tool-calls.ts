@@ -74,7 +74,7 @@ export function findToolActivity(branch: Branch, calls: readonly ModelCall[], ru
   const isResumed = resumedTest(calls[0]);
   const resumed = unasked
     .filter((run) => isResumed(run) && run.observation.controlFlowException !== DENIED)
-    .map(unaskedUse);
+    .map((run) => unaskedUse({ ...run, result: run.result ?? resultInPrompt(run, calls[0]) }));
   const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
   const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
   const outputUses = findOutputUses(all);
@@ -183,6 +183,10 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
     if (match) match.run = run;
     return !match;
   });
+}
+
+function resultInPrompt({ id }: ToolRun, call: ModelCall | undefined): unknown {
+  return id && structured(call?.prompt.findLast(({ result }) => result?.id === id)?.text);
 }
 
 /** Returns a test for whether a run resumes a paused trace: the first prompt has its request, and it ran before that. */

@@ -59,7 +59,10 @@ function withoutToolMessage(value: unknown): unknown {
 
 function readToolRun(observation: Observation): ToolRun {
   const input = withoutToolMessage(observation.fact('input') ?? soleResult(observation.fact('prompt')));
-  const output = withoutToolMessage(observation.fact('output') ?? soleResult(observation.fact('completion')));
+  const recorded = withoutToolMessage(observation.fact('output') ?? soleResult(observation.fact('completion')));
+  // LlamaIndex returns a record of the call, with the tool's own result in it.
+  const record = asFields(dig(recorded, 'tool_output') ?? recorded);
+  const output = record && 'raw_output' in record ? structured(record.raw_output) : recorded;
   // LangChain's tools return a message that holds the tool's real name and the call's id.
   const returned = unwrap(output);
   const fields = asFields(returned);
@@ -69,11 +72,14 @@ function readToolRun(observation: Observation): ToolRun {
   // A tool that was stopped for approval has no result, whatever its span says.
   const result = isPause(observation.controlFlowException) ? undefined : message ? structured(message.text) : output;
   const messageError = message?.failed ? message.text || 'error' : undefined;
-  const resultError = asFields(result)?.isError === true ? 'the tool reported an error' : undefined;
+  const resultError =
+    asFields(result)?.isError === true || (output !== recorded && record?.is_error === true)
+      ? 'the tool reported an error'
+      : undefined;
   return {
     observation,
     id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
-    name: name ?? observation.span.name.replace(/^(execute_tool |tool[.: ] ?)/i, ''),
+    name: name ?? observation.span.name.replace(/^(execute_tool |tool[.: ] ?)|\.__call__$/gi, ''),
     isNamed: name !== undefined,
     arguments: readToolArguments(input),
     result,

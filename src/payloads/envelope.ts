@@ -1,5 +1,5 @@
-import { asFields, asList, isFields, structured } from '../lib/json.js';
-import { fromPython } from './python-literal.js';
+import { asFields, asList, type Fields, isFields, structured } from '../lib/json.js';
+import { fromPython, isPythonAddress } from './python-literal.js';
 
 /** The keys that applications commonly use for a question and for an answer. */
 export const QUESTION_KEYS =
@@ -31,12 +31,18 @@ export function unwrap(value: unknown): unknown {
   return others.length === 0 && /^(inputs|outputs?)$/.test(only ?? '') ? fields[only ?? ''] : value;
 }
 
+/** Leaves out an argument that the framework passed and the model did not, such as a context object. */
+function withoutInjected(given: Fields): Fields {
+  if (!Object.values(given).some(isPythonAddress)) return given;
+  return Object.fromEntries(Object.entries(given).filter(([, value]) => !isPythonAddress(value)));
+}
+
 /** Extracts a tool's arguments from the input that its span recorded. */
 export function readToolArguments(input: unknown): unknown {
   const value = fromPython(structured(unwrap(input)));
   if (!isFields(value)) return value;
   if (value.type === 'tool_call' && value.args !== undefined) return value.args;
   // LangChain passes its callbacks the arguments as one string, which some tracers record under `input`.
-  if (typeof value.input !== 'string' || Object.keys(value).length !== 1) return value;
+  if (typeof value.input !== 'string' || Object.keys(value).length !== 1) return withoutInjected(value);
   return asFields(fromPython(structured(value.input))) ?? value;
 }

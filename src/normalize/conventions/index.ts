@@ -10,6 +10,7 @@ import { langfuse } from './langfuse.js';
 import { langSmith } from './langsmith.js';
 import { langWatch } from './langwatch.js';
 import { liteLlm } from './litellm.js';
+import { llamaIndex } from './llamaindex.js';
 import { mastra } from './mastra.js';
 import { mlflow } from './mlflow.js';
 import { monocle } from './monocle.js';
@@ -31,6 +32,7 @@ export const builtInConventions: readonly Convention[] = [
   langWatch,
   mastra,
   liteLlm,
+  llamaIndex,
   mlflow,
   monocle,
   openInference,

@@ -19,5 +19,7 @@ export const langSmith: Convention = {
     provider: text('langsmith.metadata.ls_provider'),
     metadata: fieldsUnder('langsmith.metadata.'),
     tags: textList('langsmith.span.tags'),
+    // The Python SDK can leave a failed run's status OK. It adds an exception event only for a run that failed.
+    errorMessage: ({ events }) => events.find(({ name }) => name === 'exception')?.attributes.text('exception.message'),
   },
 };

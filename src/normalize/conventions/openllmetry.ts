@@ -27,11 +27,12 @@ export const openLlmetry: Convention = {
     role(data) {
       const requestType = data.attributes.text('llm.request.type');
       if (requestType) return operationRole(requestType);
+      if (data.attributes.has('tool.name') && data.attributes.has('traceloop.span.kind')) return 'tool';
       // The operation is more precise than the kind: LangChain's tools are "task" spans that name their operation.
       const operation = genAi.read.role?.(data);
       return operation === undefined || operation === 'chain' ? kind(data) : operation;
     },
-    input: json('traceloop.entity.input'),
+    input: json('tool.arguments', 'traceloop.entity.input'),
     output,
     prompt: flattenedMessages('gen_ai.prompt', withRealContent, 'user'),
     completion: flattenedReply('gen_ai.completion', withRealContent, replyHints),
