@@ -6,9 +6,10 @@ import json
 import os
 import urllib.request
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from opentelemetry import _logs, trace
+from opentelemetry import _logs, context, trace
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk._logs import LoggerProvider
@@ -63,6 +64,43 @@ def export_logs() -> LoggerProvider:
     provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
     _logs.set_logger_provider(provider)
     return provider
+
+
+def init_traceloop() -> None:
+    """Starts OpenLLMetry, which instruments every library that it finds."""
+    from traceloop.sdk import Traceloop
+
+    Traceloop.init(app_name="support-agent", api_endpoint=URL, telemetry_enabled=False)
+
+
+def capture_genai_content(where: str) -> None:
+    """Turns on the content of OpenTelemetry's own instrumentations, which leave it out by default."""
+    os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = where
+
+
+@contextmanager
+def identified(scenario: Scenario) -> Iterator[None]:
+    """Sets the session and the user in the way that the instrumentation documents, if it has one."""
+    ids = {"session_id": scenario.session_id, "user_id": scenario.user_id}
+    if scenario.session_id and INSTRUMENTATION == "openinference":
+        from openinference.instrumentation import using_attributes
+
+        with using_attributes(**ids):
+            yield
+    elif scenario.session_id and INSTRUMENTATION == "openllmetry":
+        from traceloop.sdk import Traceloop
+
+        # The properties would otherwise stay set for the later scenarios.
+        token = context.attach(context.get_current())
+        Traceloop.set_association_properties(ids)
+        yield
+        context.detach(token)
+    else:
+        yield
+
+
+def with_ids(play: Callable[[Scenario], None]) -> Callable[[Scenario], None]:
+    return lambda scenario: identified(scenario)(play)(scenario)
 
 
 def main(play: Callable[[Scenario], Awaitable[None] | None], flush: Callable[[], object] = lambda: None) -> None:

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from recording.expectations import Share, content, gaps_in
 from recording.models import MODELS
 from recording.producer import Producer
 
 
-def evidence(share: Share) -> dict[str, bool]:
+def shows_failure(span: Span) -> bool:
+    return span.status.code == Status.STATUS_CODE_ERROR or any(event.name == "exception" for event in span.events)
+
+
+def evidence(share: Share, gaps: set[str]) -> dict[str, bool]:
     """Says whether the trace holds each fact that applies to it and that a search can find."""
     text, row = share.trace.text(), content(share)
 
@@ -25,7 +29,9 @@ def evidence(share: Share) -> dict[str, bool]:
     if "resumed_tool_calls" in row:
         found["resumed_tool_calls"] = all(call["result"] in text for call in row["resumed_tool_calls"])
     if row.get("error"):
-        found["error"] = any(span.status.code == Status.STATUS_CODE_ERROR for span in share.trace.tops)
+        found["error"] = any(map(shows_failure, share.trace.spans))
+    if "failed_call" not in gaps and (failed := [call.model for call in share.calls if call.failed]):
+        found["models"] = all(re.search(rf"{re.escape(model)}(?!-)", text) for model in failed)
     if answered := [call for call in share.calls if not call.failed]:
         found["response_model"] = all(MODELS[call.model].response_name in text for call in answered)
     if usages := [call.usage for call in share.calls if call.usage]:
@@ -46,7 +52,7 @@ def doubts(shares: list[Share], producer: Producer) -> Iterator[str]:
     for share in (each for each in shares if not each.duplicate_of):
         scenario = share.played.scenario.name
         gaps = gaps_in(producer, scenario)
-        for fact, found in evidence(share).items():
+        for fact, found in evidence(share, gaps).items():
             if found == (fact in gaps):
                 (present if found else missing).setdefault(fact, []).append(scenario)
     for fact, scenarios in missing.items():

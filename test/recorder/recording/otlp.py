@@ -75,11 +75,6 @@ class Trace:
     def start_ns(self) -> int:
         return min(span.start_time_unix_nano for span in self.spans)
 
-    @property
-    def tops(self) -> list[Span]:
-        ids = {span.span_id for span in self.spans}
-        return [span for span in self.spans if span.parent_span_id not in ids]
-
     def text(self) -> str:
         """Lists everything that the trace holds, for searching and for reading."""
         lines = []

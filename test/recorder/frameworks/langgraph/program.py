@@ -1,8 +1,12 @@
+import os
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain.agents.structured_output import ToolStrategy
+from langchain.chat_models import init_chat_model
 from langchain.messages import ToolMessage
 from langchain.tools import tool
+from langchain_core.tracers.langchain import wait_for_all_tracers
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel
@@ -14,6 +18,19 @@ if kit.INSTRUMENTATION == "openinference":
 
     LangChainInstrumentor().instrument(tracer_provider=kit.export_traces())
     MODEL = "anthropic:claude-haiku-4-5"
+elif kit.INSTRUMENTATION == "openllmetry":
+    kit.init_traceloop()
+    MODEL = "openai:gpt-5-mini"
+elif kit.INSTRUMENTATION == "langsmith":
+    os.environ.update(LANGSMITH_TRACING="true", LANGSMITH_TRACING_MODE="otel", LANGSMITH_ENDPOINT=kit.URL)
+    kit.export_traces()
+    MODEL = "google_genai:gemini-2.5-flash"
+else:
+    from opentelemetry.instrumentation.genai.langchain import LangChainInstrumentor
+
+    kit.capture_genai_content("SPAN_ONLY")
+    LangChainInstrumentor().instrument(tracer_provider=kit.export_traces())
+    MODEL = init_chat_model("openai:gpt-5-mini", use_responses_api=True)
 
 
 class Ticket(BaseModel):
@@ -67,4 +84,4 @@ def play(scenario: kit.Scenario) -> None:
             agent.invoke({"messages": [{"role": "user", "content": question}]}, config)
 
 
-kit.main(play)
+kit.main(kit.with_ids(play), flush=wait_for_all_tracers)
