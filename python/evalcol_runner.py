@@ -59,7 +59,8 @@ def call(evaluator, request):
     parameters = [
         each
         for each in signature
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and (each.name in values or each.default is each.empty)
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        and (each.name in values or each.default is each.empty)
     ]
     names = [each.name.lstrip("_") for each in parameters]
     if parameters and all(each.name in values and each.kind != each.POSITIONAL_ONLY for each in parameters):
@@ -67,7 +68,9 @@ def call(evaluator, request):
     if {"inputs", "outputs", "reference_outputs"} & set(names):
         raise TypeError(f"each parameter must be named one of: {', '.join(values)}")
     is_agentbridge = names[:1] in (["example"], ["ex"]) or names[1:2] in (["result"], ["res"], ["run_result"])
-    order = ("example", "result") if is_agentbridge else ("row", "options") if names[:1] == ["row"] else ("run", "example")
+    order = (
+        ("example", "result") if is_agentbridge else ("row", "options") if names[:1] == ["row"] else ("run", "example")
+    )
     takes_one = len(signature) == 1 and parameters
     return evaluator(*[values[name] for name in order[: 1 if takes_one else 2]])
 

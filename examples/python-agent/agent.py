@@ -35,7 +35,8 @@ def parts_of(message):
     if message["role"] == "tool":
         return [{"type": "tool_call_response", "id": message["tool_call_id"], "response": message["content"]}]
     text = [{"type": "text", "content": message["content"]}] if message.get("content") else []
-    return text + [{"type": "tool_call", "id": call["id"], **call["function"]} for call in message.get("tool_calls") or []]
+    calls = message.get("tool_calls") or []
+    return text + [{"type": "tool_call", "id": call["id"], **call["function"]} for call in calls]
 
 
 def as_attribute(messages, **fields):
@@ -53,7 +54,8 @@ def chat(messages):
     with tracer.start_as_current_span(f"chat {MODEL}", kind=SpanKind.CLIENT, attributes=attributes) as span:
         body = {"model": MODEL, "messages": messages, "tools": [{"type": "function", "function": LOOKUP_ORDER}]}
         headers = {"Authorization": f"Bearer {API_KEY or 'unused'}", "Content-Type": "application/json"}
-        with urlopen(Request(f"{BASE_URL}/chat/completions", json.dumps(body).encode(), headers), timeout=60) as response:
+        request = Request(f"{BASE_URL}/chat/completions", json.dumps(body).encode(), headers)
+        with urlopen(request, timeout=60) as response:
             reply = json.load(response)
         choice = reply["choices"][0]
         span.set_attributes(
@@ -85,8 +87,9 @@ def answer(question):
         {"role": "system", "content": "You answer questions about orders."},
         {"role": "user", "content": question},
     ]
+    attributes = {"gen_ai.operation.name": "invoke_agent"}
     # One span around the turn makes its model and tool calls one trace, and so one row.
-    with tracer.start_as_current_span("invoke_agent support-agent", attributes={"gen_ai.operation.name": "invoke_agent"}):
+    with tracer.start_as_current_span("invoke_agent support-agent", attributes=attributes):
         for _ in range(MAX_STEPS):
             message = chat(messages)
             if not message.get("tool_calls"):
@@ -96,6 +99,7 @@ def answer(question):
 
 
 if __name__ == "__main__":
-    print(f"Calling {BASE_URL}." if API_KEY else "OPENAI_API_KEY is not set, so the model is scripted.", file=sys.stderr)
+    notice = f"Calling {BASE_URL}." if API_KEY else "OPENAI_API_KEY is not set, so the model is scripted."
+    print(notice, file=sys.stderr)
     for question in sys.argv[1:] or ["Where is order A-100?", "How did I pay for A-101?"]:
         print(f"> {question}\n{answer(question)}")
