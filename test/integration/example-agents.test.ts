@@ -56,9 +56,10 @@ test('the TypeScript agent is scored', async () => {
   await expectScores((questions, env) => execute('npm', ['start', '--', ...questions], { cwd, env }));
 });
 
-test('the Python agent is scored', async ({ skip }) => {
+test('the Python agent is scored', async () => {
   const cwd = copyOf('python-agent');
-  const { code } = await execute('python3', ['-c', 'import opentelemetry.exporter.otlp.proto.http.trace_exporter']);
-  skip(code !== 0, 'python3 lacks the packages in examples/python-agent/requirements.txt');
-  await expectScores((questions, env) => execute('python3', ['agent.py', ...questions], { cwd, env }));
+  const python = join(cwd, '.venv/bin/python');
+  expectSuccess(await execute('python3', ['-m', 'venv', '.venv'], { cwd }));
+  expectSuccess(await execute(python, ['-m', 'pip', 'install', '--quiet', '-r', 'requirements.txt'], { cwd }));
+  await expectScores((questions, env) => execute(python, ['agent.py', ...questions], { cwd, env }));
 });
