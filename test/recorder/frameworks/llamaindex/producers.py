@@ -10,7 +10,10 @@ PRODUCERS = [
         "openllmetry",
         "FunctionAgent and AgentWorkflow on OpenAI chat, under OpenLLMetry.",
         SCENARIOS,
-        not_recorded=(Gap("interrupted", "Nothing marks the pause: the tool has no span.", ("approval",)),),
+        not_recorded=(
+            Gap("interrupted", "Nothing marks the pause: the tool has no span.", ("approval",)),
+            Gap("usage", "LlamaIndex does not ask OpenAI for a stream's usage by default.", STREAM),
+        ),
     ),
     Producer(
         "native",
