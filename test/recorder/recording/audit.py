@@ -34,7 +34,9 @@ def evidence(share: Share, gaps: set[str]) -> dict[str, bool]:
         found["models"] = all(re.search(rf"{re.escape(model)}(?!-)", text) for model in failed)
     if answered := [call for call in share.calls if not call.failed]:
         found["response_model"] = all(MODELS[call.model].response_name in text for call in answered)
-    if usages := [call.usage for call in share.calls if call.usage]:
+    if any(call.usage is None for call in answered):
+        found["usage"] = False
+    elif usages := [call.usage for call in answered if call.usage]:
         found["usage"] = all(
             has_count(each.input_tokens, each.uncached_tokens)
             and has_count(each.output_tokens, each.visible_tokens, each.input_tokens + each.output_tokens)

@@ -20,7 +20,8 @@ if kit.INSTRUMENTATION == "openinference":
     MODEL = "anthropic:claude-haiku-4-5"
 elif kit.INSTRUMENTATION == "openllmetry":
     kit.init_traceloop()
-    MODEL = "openai:gpt-5-mini"
+    # With a base URL of its own, the client asks for a stream's usage only if told to.
+    MODEL = init_chat_model("openai:gpt-5-mini", stream_usage=True)
 elif kit.INSTRUMENTATION == "langsmith":
     os.environ.update(LANGSMITH_TRACING="true", LANGSMITH_TRACING_MODE="otel", LANGSMITH_ENDPOINT=kit.URL)
     kit.export_traces()

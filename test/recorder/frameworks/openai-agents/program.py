@@ -2,6 +2,7 @@ from contextlib import nullcontext
 
 from agents import (
     Agent,
+    ModelSettings,
     RunConfig,
     Runner,
     SQLiteSession,
@@ -48,6 +49,8 @@ orders = Agent(name="orders", instructions=kit.SUB_INSTRUCTIONS, model=MODEL, to
 OPTIONS = {
     "agents": {"tools": [orders.as_tool("ask_orders_team", "Asks the orders team.")]},
     "handoff": {"handoffs": [orders]},
+    # With a base URL of its own, the SDK asks for a chat stream's usage only if told to.
+    "streaming": {"tools": [lookup_order], "model_settings": ModelSettings(include_usage=True)},
     "session": {},
     "approval": {"tools": [function_tool(kit.issue_refund, needs_approval=True)]},
     "structured": {"output_type": Ticket},
