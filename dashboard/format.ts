@@ -1,4 +1,5 @@
 import type { Series } from '../src/admin/api.js';
+import { stringifyJson } from '../src/lib/exact-json.js';
 import type { Flag } from '../src/model/row.js';
 
 export const UNKNOWN = 'unknown';
@@ -7,7 +8,7 @@ export const count = (amount: number) => amount.toLocaleString('en-US');
 export const plural = (amount: number, noun: string) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 export const sum = (values: Series) => values.reduce<number>((total, value) => total + (value ?? 0), 0);
 export const words = (name: string) => name.replaceAll('_', ' ');
-export const asText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value));
+export const asText = (value: unknown) => (typeof value === 'string' ? value : stringifyJson(value));
 
 /** Never rounds to 0% or 100%, so those mean exactly none and exactly all. */
 export function percent(rate: number): string {

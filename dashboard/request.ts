@@ -1,3 +1,5 @@
+import { parseExactly } from '../src/lib/exact-json.js';
+
 const TOKEN_KEY = 'evalcol.token';
 const TIMEOUT_MS = 10_000;
 
@@ -39,7 +41,9 @@ export async function request<Data>(path: string): Promise<ApiResult<Data>> {
       cache: 'no-store',
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    return response.ok ? { data: await response.json() } : { problem: await problemOf(response, token !== null) };
+    return response.ok
+      ? { data: parseExactly(await response.text()) as Data }
+      : { problem: await problemOf(response, token !== null) };
   } catch {
     return { problem: { kind: 'unreachable' } };
   }

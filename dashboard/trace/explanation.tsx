@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import type { DeliveryReport, EvaluatorReport, Explanation } from '../../src/admin/api.js';
+import { stringifyJson } from '../../src/lib/exact-json.js';
 import type { Score } from '../../src/model/score.js';
 import { asText, clock, plural, words } from '../format.js';
 import { Disclosure, ShowMoreList, TraceText } from '../parts/expandable.js';
@@ -123,7 +124,7 @@ export function Assembly({ trace: { state, why, notes, finished_at, row } }: { t
         ))}
         {row && (
           <Disclosure summary="The row, as JSON">
-            <TraceText text={JSON.stringify(row, null, 2)} isCode />
+            <TraceText text={stringifyJson(row, null, 2)} isCode />
           </Disclosure>
         )}
       </div>

@@ -5,6 +5,7 @@ import { type Endpoint, formatEndpoint } from '../component/settings.js';
 import { NO_SCHEMAS } from '../http/no-schemas.js';
 import type { Clock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Secret } from '../lib/secret.js';
 import type { Service } from '../service/service.js';
 import { Unavailable } from '../store/shared.js';
@@ -51,6 +52,7 @@ export async function startAdmin(
     return service;
   };
   const app = fastify({ ...NO_SCHEMAS, forceCloseConnections: true });
+  app.setReplySerializer((payload) => stringifyJson(payload));
   // No route reads a body, and clients differ in what they send with an empty POST.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', async () => undefined);

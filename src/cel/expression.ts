@@ -1,7 +1,7 @@
 import { type ASTNode, Environment, EvaluationError } from '@marcbachmann/cel-js';
 import { z } from 'zod';
 import { messageOf } from '../lib/errors.js';
-import { dig, parseJson } from '../lib/json.js';
+import { dig, parseJson, sameJson } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import { re2 } from '../lib/pattern.js';
 import { suggest } from '../lib/suggest.js';
@@ -71,9 +71,9 @@ export function conditionSetting<Subject>(declarations: Declarations<Subject>) {
   });
 }
 
-/** A replacer for `JSON.stringify` that converts CEL's integers (`bigint`) and maps. */
+/** A replacer for `stringifyJson` that converts CEL's maps. */
 export function celJsonReplacer(_key: string, value: unknown): unknown {
-  return typeof value === 'bigint' ? Number(value) : value instanceof Map ? Object.fromEntries(value) : value;
+  return value instanceof Map ? Object.fromEntries(value) : value;
 }
 
 const ARITHMETIC: Readonly<Record<string, (a: number, b: number) => number>> = {
@@ -102,7 +102,7 @@ function compile<Subject>(
   environment.registerFunction('json(dyn): dyn', (value: unknown) =>
     typeof value === 'string' ? (parseJson(value) ?? null) : value,
   );
-  environment.registerOperator('double == int', (a: number, b: bigint) => a === Number(b));
+  environment.registerOperator('double == int', (a: number, b: bigint) => sameJson(a, b));
   // JSON has one kind of number, so users do not think of `metadata.n + 1` as mixing two.
   for (const [operator, apply] of Object.entries(ARITHMETIC)) {
     environment.registerOperator(`double ${operator} int: double`, (a: number, b: bigint) => apply(a, Number(b)));

@@ -8,6 +8,7 @@ import { builtIn } from '../config/registry.js';
 import { jsonLines, table } from '../datasets/files/write.js';
 import { LABEL_REQUIREMENTS } from '../datasets/labels.js';
 import { codeOf, messageOf, SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { suggest } from '../lib/suggest.js';
 import { type BootstrapCounts, type BootstrapSettings, draftRecords, redactorsOf } from '../offline/bootstrap.js';
 import { type InputOptions, readInputs } from '../offline/inputs.js';
@@ -62,7 +63,7 @@ export async function bootstrap(named: readonly string[], options: BootstrapOpti
       : 'Its text is as it was recorded: read it before you commit it, or add a redact processor.',
     "Next, follow each row's _review hint, and check the result with: evalcol validate --strict FILE",
   ];
-  console.log(options.json ? JSON.stringify({ file: out, ...tally, masked_by }) : report.join('\n'));
+  console.log(options.json ? stringifyJson({ file: out, ...tally, masked_by }) : report.join('\n'));
 }
 
 /** Refuses to replace a file without `--force`, because it may hold hours of someone's labelling. */

@@ -4,6 +4,7 @@ import { dollars } from '../component/settings.js';
 import type { Config } from '../config/load.js';
 import { printable } from '../exporters/console.js';
 import type { PlannedCall } from '../judges/dry-run.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Inputs } from '../offline/inputs.js';
 import { scoreInputs } from '../offline/score-inputs.js';
 import { formatTable } from './table.js';
@@ -37,7 +38,7 @@ export async function dryRun(
     total.worst += worst ?? 0;
     total.isPriced &&= worst !== undefined;
     const text = [`=== ${judge}, call ${total.calls}`, '--- system', system, '--- user', prompt, ''].join('\n');
-    if (asJson) console.log(JSON.stringify({ judge, system, prompt, likely_usd: usd(likely), worst_usd: usd(worst) }));
+    if (asJson) console.log(stringifyJson({ judge, system, prompt, likely_usd: usd(likely), worst_usd: usd(worst) }));
     else console.log(text.split('\n').map(printable).join('\n'));
   });
 
@@ -48,7 +49,7 @@ export async function dryRun(
     worst_usd: usd(isPriced ? worst : undefined),
     cap_usd: config.judges.get(name)?.cap?.limit_usd ?? null,
   }));
-  if (asJson) return console.log(JSON.stringify({ judges }));
+  if (asJson) return console.log(stringifyJson({ judges }));
   const rows = judges.map((each) => [
     each.name,
     String(each.calls),

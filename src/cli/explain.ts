@@ -4,6 +4,7 @@ import { dollars } from '../component/settings.js';
 import { describeAlert } from '../exporters/alert-text.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { asText, dig } from '../lib/json.js';
 import { locateStorage } from './config-file.js';
 import { formatTable } from './table.js';
@@ -17,7 +18,10 @@ export async function explain(traceId: string, options: { config?: string; json?
   const { storage } = locateStorage(options.config);
   const path = `/api/traces/${encodeURIComponent(traceId)}`;
   const reply = await askAdmin(storage, path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  const body: unknown = await reply?.json().catch(() => undefined);
+  const body: unknown = await reply
+    ?.text()
+    .then(parseExactly)
+    .catch(() => undefined);
   if (!reply || body === undefined)
     throw new SetupError(
       `No running evalcol answers for ${storage} (service.storage.directory). Start it with "evalcol run", or name its config with --config`,
@@ -26,7 +30,7 @@ export async function explain(traceId: string, options: { config?: string; json?
     throw new SetupError(printable(asText(dig(body, 'error')) ?? `The admin port answered ${reply.status}`));
   const explanation = body as Explanation;
   const page = `${new URL(reply.url).origin}/#/traces/${explanation.trace_id}`;
-  if (options.json) console.log(JSON.stringify(explanation));
+  if (options.json) console.log(stringifyJson(explanation));
   else console.log([...describe(explanation), '', page].map(printable).join('\n'));
 }
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { askAdmin } from '../admin/admin-file.js';
 import { OutboxAdmin, type QueueReport } from '../delivery/outbox-admin.js';
 import { SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { asText, dig } from '../lib/json.js';
 import { groupBy, sumOf } from '../lib/lists.js';
 import { suggest } from '../lib/suggest.js';
@@ -35,10 +36,10 @@ export async function outbox(
       if (!known.has(exporter))
         throw new SetupError(`There is no exporter "${exporter}". ${suggest(exporter, [...known], 'Exporters')}`);
     }
-    if (action === 'list') return console.log(options.json ? JSON.stringify(queues) : describe(queues).join('\n'));
+    if (action === 'list') return console.log(options.json ? stringifyJson(queues) : describe(queues).join('\n'));
     const records = await admin.clear(action, exporter);
     const queued = `Queued ${records} record(s) again.${admin.isRunning || records === 0 ? '' : ' They go when evalcol next runs.'}`;
-    if (options.json) console.log(JSON.stringify({ records }));
+    if (options.json) console.log(stringifyJson({ records }));
     else console.log(action === 'retry' ? queued : `Discarded ${records} record(s).`);
   } finally {
     await admin.close();

@@ -1,4 +1,5 @@
 import { printable } from '../exporters/console.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Fields } from '../lib/json.js';
 import type { ExportReport } from '../offline/export/backfill-sender.js';
 import { count, excerpt } from '../offline/format.js';
@@ -19,7 +20,7 @@ export async function printReport(
   const { gate, warnings } = scorecard;
   warnings.forEach(warn);
   await addStepSummary(toStepSummary(scorecard));
-  if (json) console.log(JSON.stringify({ ...scorecard, files, exports, ...extra }));
+  if (json) console.log(stringifyJson({ ...scorecard, files, exports, ...extra }));
   else
     printBlocks([
       { table: overview(scorecard) },

@@ -1,6 +1,7 @@
 import { type Pipeline, redacts } from '../config/pipelines.js';
 import { printable } from '../exporters/console.js';
 import { SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { abridged } from '../lib/lists.js';
 import { counted } from '../offline/format.js';
 import { type Published, publish } from '../offline/publish/publish.js';
@@ -57,6 +58,6 @@ export async function publishResult(
   options: PublishFlags & { readonly to: string; readonly json?: boolean },
 ): Promise<number> {
   const published = await createPublisher(options.to, options)(directory);
-  console.log(options.json ? JSON.stringify(published) : describe(published));
+  console.log(options.json ? stringifyJson(published) : describe(published));
   return reportRefusals(published);
 }

@@ -1,6 +1,7 @@
 import { findTest, loadSuite } from '../databases/suites/suite.js';
 import { createTestDatabase, type TestDatabaseOptions } from '../databases/suites/test-database.js';
 import { printable } from '../exporters/console.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { formatTable } from './table.js';
 
 interface Options extends TestDatabaseOptions {
@@ -11,7 +12,7 @@ interface Options extends TestDatabaseOptions {
 export async function list(file: string, options: Options): Promise<void> {
   const { tests } = loadSuite(file, options);
   const lines = options.json
-    ? tests.map((test) => JSON.stringify(test))
+    ? tests.map((test) => stringifyJson(test))
     : formatTable(tests.map(({ id, name }) => [id, name].map(printable)));
   console.log(lines.join('\n'));
 }

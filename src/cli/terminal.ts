@@ -1,6 +1,7 @@
 import { appendFile } from 'node:fs/promises';
 import { printable } from '../exporters/console.js';
 import { messageOf } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { blocksToMarkdown, type ReportBlock } from '../offline/report-block.js';
 import { warn } from './offline-setup.js';
 import { formatTable } from './table.js';
@@ -38,6 +39,6 @@ export async function printSummary(
 ): Promise<void> {
   const shareable = blocks.filter(({ isPrivate }) => !isPrivate);
   await addStepSummary(blocksToMarkdown(title, shareable));
-  if (json) console.log(JSON.stringify(json));
+  if (json) console.log(stringifyJson(json));
   else printBlocks(blocks);
 }

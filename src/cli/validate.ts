@@ -1,5 +1,6 @@
 import { formatFinding } from '../config/source.js';
 import { SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { counted } from '../offline/format.js';
 import { findConfig, findRegistry } from './config-file.js';
 import type { DatasetOptions } from './validate-dataset.js';
@@ -23,7 +24,7 @@ export async function validate(files: readonly string[], options: ValidateOption
     : undefined;
   const valid = config?.valid !== false && dataset?.valid !== false;
   const lines = options.json
-    ? [JSON.stringify({ valid, ...config?.report, dataset: dataset?.report })]
+    ? [stringifyJson({ valid, ...config?.report, dataset: dataset?.report })]
     : [...(config?.lines ?? []), ...(dataset?.lines ?? [])];
   process.stdout.write(`${lines.join('\n')}\n`);
   return valid ? 0 : config?.valid === false ? 2 : 1;

@@ -59,7 +59,7 @@ export interface Channel {
   select(run: Run): readonly unknown[];
   /** The same for spans that arrived after their trace was scored. Each comes once, masked as the pipeline masks. */
   selectLate?(spans: readonly Span[]): readonly unknown[];
-  /** A faster replacement for `JSON.stringify`. It must return one line. */
+  /** A faster replacement for the default JSON encoding. It must return one line. */
   encode?(record: unknown): string;
   /** Called with one batch at a time. A throw counts as `retry`. */
   send(batch: ExportBatch): Promise<SendResult>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isInteger, type JsonNumber } from '../lib/json.js';
 import { Secret } from '../lib/secret.js';
 
 // The kinds of value that settings share, each with a `title` for the reference pages.
@@ -93,10 +94,15 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
 /** A list of names, or one name alone. */
 export const names = z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(z.string().min(1)));
 
+/** A number in users' data, where an integer beyond 2^53 keeps its digits. A config's JSON Schema shows only a number. */
+export const jsonNumber = z
+  .custom<JsonNumber>((value) => isInteger(value) || Number.isFinite(value), 'expected a number')
+  .meta({ type: 'number' });
+
 /** A list of texts to look for, or one alone. A bare number counts as text. */
 export const texts = z.preprocess(
   (value) => (value === undefined ? value : [value].flat().filter((each) => each !== '')),
-  z.array(z.union([z.string(), z.number().transform(String)], 'expected text')),
+  z.array(z.union([z.string(), jsonNumber.transform(String)], 'expected text')),
 );
 
 export function isLoopback(host: string): boolean {

@@ -65,14 +65,16 @@ export function unknownKey(key: string, valid: readonly string[], what = 'key'):
 
 /**
  * Converts a scalar that failed to parse to the type that its setting expects. Text from the environment becomes a
- * number only where a number is expected, and `007` stays `007` where text is expected.
+ * number only where a number is expected, and `007` stays `007` where text is expected. An integer beyond 2^53 is
+ * rounded where a quantity is expected.
  */
 function retype(value: unknown, issue: z.core.$ZodIssue, source: ConfigSource, base: Path): unknown {
   if (issue.code !== 'invalid_type') return value;
   const scalar = source.scalarAt([...base, ...(issue.path as Path)]);
   if (!scalar) return value;
   if (issue.expected === 'string') return replaceAt(value, issue.path, scalar.text);
-  const isLiteral = scalar.fromEnvironment && /^[\w.+-]+$/.test(scalar.text.trim());
+  const isLongInteger = typeof dig(value, ...(issue.path as Path)) === 'bigint';
+  const isLiteral = (scalar.fromEnvironment || isLongInteger) && /^[\w.+-]+$/.test(scalar.text.trim());
   return isLiteral ? replaceAt(value, issue.path, parseYaml(scalar.text)) : value;
 }
 

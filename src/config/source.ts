@@ -12,6 +12,7 @@ import {
   visit,
 } from 'yaml';
 import { messageOf } from '../lib/errors.js';
+import { restoreLongIntegers } from '../lib/exact-yaml.js';
 import { substitute } from './substitute.js';
 
 export type Path = readonly (string | number)[];
@@ -83,6 +84,7 @@ export class ConfigSource {
     }
     if (problems.some(({ code }) => code !== 'DUPLICATE_KEY')) return;
 
+    restoreLongIntegers(this.#document);
     this.#substituteVariables(environment);
     try {
       this.value = this.#document.toJS() ?? null;

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { names } from '../component/settings.js';
+import { parseExactly } from '../lib/exact-json.js';
 import { asFields, asList } from '../lib/json.js';
 import type { StateDiff } from '../state-diff/diff.js';
 import { Inconclusive } from '../state-diff/inconclusive.js';
 import { netChange, type Write } from '../state-diff/net-change.js';
-import { type Database, type DatabaseAccess, isPostgres, parseExactly, quoteTable } from './database.js';
+import { type Database, type DatabaseAccess, isPostgres, quoteTable } from './database.js';
 import { snapshotSettings } from './snapshot.js';
 
 export const auditSettings = z

@@ -3,10 +3,7 @@ import { settingPath } from '../component/parse-context.js';
 import type { Fields } from '../lib/json.js';
 import { Secret } from '../lib/secret.js';
 
-/**
- * A read-only transaction. Values have the form that Postgres gives them in JSON, except that an integer too large for a
- * JavaScript number is text.
- */
+/** A read-only transaction. Values have the form that Postgres gives them in JSON. */
 export interface Reader {
   /** Returns at most `limit` rows of a query. The query refers to its parameters by `Database.placeholder`. */
   select(query: string, parameters: readonly unknown[], limit: number): Promise<Fields[]>;
@@ -51,15 +48,6 @@ export const REPEATED_COLUMN = 'two of its columns have one name. Rename one wit
 /** Wraps a query as a subquery, where a statement that writes is a syntax error. */
 export function asSubquery(query: string): string {
   return `(\n${query.replace(new RegExp(`${QUOTED_OR_COMMENT.source}|;`, 'gs'), (each) => (each === ';' ? '' : each))}\n) AS found`;
-}
-
-/** Parses JSON with unsafe integers as text, because two 64-bit ids could round to the same number. */
-export function parseExactly(json: string): unknown {
-  if (!/\d{16}/.test(json)) return JSON.parse(json);
-  const isUnsafe = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-  return JSON.parse(
-    json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, (token) => (isUnsafe(token) ? `"${token}"` : token)),
-  );
 }
 
 /** A URL may hold a password, so the address is kept as a secret. */

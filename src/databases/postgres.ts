@@ -1,7 +1,8 @@
 import pg from 'pg';
 import { codeOf, messageOf } from '../lib/errors.js';
-import type { Fields } from '../lib/json.js';
-import { asSubquery, type Database, parseExactly, quoteTable, REPEATED_COLUMN, type Reader } from './database.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
+import { type Fields, isFields } from '../lib/json.js';
+import { asSubquery, type Database, quoteTable, REPEATED_COLUMN, type Reader } from './database.js';
 
 /** Lists tables under the names that `config/audit.sql` records: without the schema if it is `public`. */
 const TABLE_NAMES = `SELECT CASE nspname WHEN 'public' THEN relname::text ELSE nspname || '.' || relname END AS name
@@ -44,10 +45,16 @@ export function throwConnectionError(error: unknown): never {
   throw new Error(`cannot connect to the database: ${messageOf(error) || codeOf(error)}`);
 }
 
+/** The driver would write an object with `JSON.stringify`, and so a `bigint` in it as text. */
+function toPostgres(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(toPostgres);
+  return isFields(value) ? stringifyJson(value) : value;
+}
+
 function readerOf(client: pg.PoolClient): Reader {
   const run = (text: string, parameters: readonly unknown[]) => {
     // The extended protocol allows only one statement, so a query cannot end the read-only transaction.
-    const request = { text, values: [...parameters], queryMode: 'extended' };
+    const request = { text, values: parameters.map(toPostgres), queryMode: 'extended' };
     return client.query<{ row: string }>(request).catch((error) => {
       // Errors of SQLSTATE class 22 (bad data) quote the value, which may be private.
       const isBadData = String(codeOf(error)).startsWith('22');

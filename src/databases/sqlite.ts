@@ -2,8 +2,9 @@ import { statSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import Sqlite from 'libsql';
 import { messageOf } from '../lib/errors.js';
+import { exactInteger, parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { dig, parseJson } from '../lib/json.js';
-import { asSubquery, type Database, parseExactly, quoteName, REPEATED_COLUMN, type Reader } from './database.js';
+import { asSubquery, type Database, quoteName, REPEATED_COLUMN, type Reader } from './database.js';
 
 type Connection = InstanceType<typeof Sqlite>;
 
@@ -80,7 +81,7 @@ function selectSafely(column: string): string {
 /** SQLite has no boolean or JSON type, so the column's declared type decides whether a value is converted. */
 function fromSqlite(value: unknown, declared: string): unknown {
   if (/bool/i.test(declared) && (value === 0n || value === 1n)) return value === 1n;
-  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (typeof value === 'bigint') return exactInteger(value);
   const isJson = /json/i.test(declared) && typeof value === 'string' && parseJson(value) !== undefined;
   return isJson ? parseExactly(value) : value;
 }
@@ -88,5 +89,7 @@ function fromSqlite(value: unknown, declared: string): unknown {
 /** The driver binds every number as a float, and 5.0 does not equal the text "5". */
 export function toSqlite(value: unknown): unknown {
   if (typeof value === 'boolean' || Number.isSafeInteger(value)) return BigInt(value as boolean | number);
-  return typeof value === 'object' && value !== null ? JSON.stringify(value) : (value ?? null);
+  // An integer that SQLite cannot hold is bound as text, which keeps its digits.
+  if (typeof value === 'bigint') return BigInt.asIntN(64, value) === value ? value : String(value);
+  return typeof value === 'object' && value !== null ? stringifyJson(value) : (value ?? null);
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { asFields, asNumber, asText, isFields, structured, toText } from '../lib/json.js';
+import { jsonNumber } from '../component/settings.js';
+import { asFields, asNumber, asText, isFields, roundedInteger, structured, toText } from '../lib/json.js';
 import type { Flag, SpanRole, Usage } from '../model/row.js';
 import { readDocuments } from '../payloads/documents.js';
 import { normalizeTokens, readUsage } from '../payloads/usage.js';
@@ -9,13 +10,13 @@ import { readChatMessages, readSteps } from './messages.js';
 // The schema of a dataset record. Error messages never quote a value, because it may be private.
 
 const id = z
-  .union([z.string(), z.number()], 'expected text')
-  .refine((given) => typeof given === 'string' || given < 2 ** 53, 'a number this long loses digits. Put it in quotes')
+  .union([z.string(), jsonNumber], 'expected text')
+  .refine((given) => typeof given !== 'number' || given < 2 ** 53, 'a number this long loses digits. Put it in quotes')
   .transform((given) => String(given).trim());
 const texts = z.preprocess((value) => [structured(value)].flat(), z.array(id));
 const object = z.preprocess(structured, z.custom<Record<string, unknown>>(isFields, 'expected an object'));
 const amount = z.preprocess(
-  (value) => (typeof value === 'string' ? (asNumber(value.trim().replace(/^\$/, '')) ?? value) : value),
+  (value) => (typeof value === 'string' ? (asNumber(value.trim().replace(/^\$/, '')) ?? value) : roundedInteger(value)),
   z.number('expected a number, with a point for decimals and no unit').nonnegative('expected zero or more'),
 );
 const count = amount.pipe(z.int('expected a whole number'));

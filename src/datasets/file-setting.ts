@@ -1,8 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { parse as parseYaml } from 'yaml';
+import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { settingPath } from '../component/parse-context.js';
 import { describeReadError, messageOf } from '../lib/errors.js';
+import { parseExactly } from '../lib/exact-json.js';
+import { restoreLongIntegers } from '../lib/exact-yaml.js';
 
 // Files named in the config are read while it is parsed, so that `validate` reports their errors too.
 
@@ -50,12 +52,19 @@ export function readDocument(path: string, advice = '. Paths are relative to the
     throw new Error(`cannot read ${path}: ${describeReadError(error)}${advice}`);
   }
   try {
-    return /\.ya?ml$/i.test(path) ? parseYaml(text, { logLevel: 'error' }) : JSON.parse(text);
+    return /\.ya?ml$/i.test(path) ? parseYaml(text) : parseExactly(text);
   } catch (error) {
     throw new Error(
       `${path} is not valid ${/\.ya?ml$/i.test(path) ? 'YAML' : 'JSON'}${describeErrorPosition(error, text)}`,
     );
   }
+}
+
+function parseYaml(text: string): unknown {
+  const document = parseDocument(text, { logLevel: 'error' });
+  if (document.errors.length > 0) throw document.errors[0];
+  restoreLongIntegers(document);
+  return document.toJS();
 }
 
 /** Returns text such as " at line 3, column 7". The parser's own message is not used, as it may quote the file. */

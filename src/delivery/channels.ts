@@ -1,5 +1,6 @@
 import type { Channel, DeliverySettings, Exporter } from '../component/exporter.js';
 import { ContractError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { RowExpression } from '../model/run.js';
 
 /** One channel of one exporter, with the settings that the runtime applies to it. */
@@ -18,7 +19,7 @@ export interface ConfiguredChannel {
 /** Encodes what a channel's `select` returned, as one line of JSON for each record. */
 export function encodeRecords(channel: Channel, selected: readonly unknown[]): string[] {
   if (Array.isArray(selected))
-    return selected.map((record) => channel.encode?.(record) ?? JSON.stringify(record) ?? 'null');
+    return selected.map((record) => channel.encode?.(record) ?? stringifyJson(record) ?? 'null');
   if (selected instanceof Promise) selected.catch(() => {});
   throw new ContractError('select must return a list of records, and must not be async');
 }

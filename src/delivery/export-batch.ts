@@ -1,4 +1,5 @@
 import type { ExportRecord, RecordResult, SendResult } from '../component/exporter.js';
+import { parseExactly } from '../lib/exact-json.js';
 import { lazy } from '../lib/memo.js';
 import type { QueueEntry } from '../store/disk-queue.js';
 import { splitLines } from './lines.js';
@@ -41,7 +42,7 @@ export class QueuedBatch {
 
   records<Value>(): ExportRecord<Value>[] {
     return this.split().map((record) => ({
-      value: JSON.parse(record.text),
+      value: parseExactly(record.text) as Value,
       bytes: Buffer.byteLength(record.text),
       waited: record.entry.waited,
       settle: (result) => {

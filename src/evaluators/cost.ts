@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { dollars } from '../component/settings.js';
+import { isNumber } from '../lib/json.js';
 import type { Flag } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 
@@ -23,7 +24,7 @@ export const cost = defineEvaluator({
   }),
   examples: [{ max_usd: 0.25 }],
   evaluate({ cost_usd: spent, flags, expected }, { max_usd }) {
-    const limit = typeof expected?.cost_budget_usd === 'number' ? expected.cost_budget_usd : max_usd;
+    const limit = isNumber(expected?.cost_budget_usd) ? Number(expected.cost_budget_usd) : max_usd;
     if (limit === undefined) return { skipped: 'there is no limit to check: set max_usd' };
     const gaps = flags
       .map((flag) => GAPS[flag])

@@ -1,14 +1,15 @@
 import { createRequire } from 'node:module';
-import type { Ajv, ValidateFunction } from 'ajv';
+import type { Ajv } from 'ajv';
 import { z } from 'zod';
 import { valueOrFile } from '../datasets/file-setting.js';
 import { messageOf } from '../lib/errors.js';
-import { asText, dig, isCutJson, isFields, parseJson, toText } from '../lib/json.js';
-import { memoize } from '../lib/memo.js';
+import { asText, dig, type Fields, isCutJson, isFields, parseJson, toText } from '../lib/json.js';
+import { lazy, memoize } from '../lib/memo.js';
 import { compilePattern, re2 } from '../lib/pattern.js';
 import { defineEvaluator } from './define.js';
 import { answerDoubt, readAnswerKey } from './evidence.js';
 import { excerpt, failWith } from './findings.js';
+import { compileExactly, hasLongInteger, type Validate } from './json-schema-integers.js';
 
 const load = createRequire(import.meta.url);
 /** OpenAPI and providers add these annotations. Any other unknown keyword is a typo that would check nothing. */
@@ -24,8 +25,7 @@ const linearRegExp = Object.assign(
   { code: 'linearRegExp' },
 );
 
-function compile(schema: unknown): ValidateFunction {
-  if (!isFields(schema)) throw new Error('expected a JSON Schema');
+function ajvFor(schema: Fields): Ajv {
   const draft = /draft-0[467]|2019-09/.exec(asText(schema.$schema) ?? '')?.[0];
   const Validator: typeof Ajv = load(draft ? (draft === '2019-09' ? 'ajv/dist/2019.js' : 'ajv') : 'ajv/dist/2020.js');
   const warn = (message: unknown) => {
@@ -40,9 +40,17 @@ function compile(schema: unknown): ValidateFunction {
     code: { regExp: linearRegExp },
   });
   load('ajv-formats')(ajv);
+  return ajv;
+}
+
+function compile(schema: unknown): Validate {
+  if (!isFields(schema)) throw new Error('expected a JSON Schema');
   const { $schema: _, $async: __, ...rest } = schema;
+  const exact = lazy(() => compileExactly(ajvFor(schema), rest));
   try {
-    return ajv.compile(rest);
+    if (hasLongInteger(rest)) return exact();
+    const validate = ajvFor(schema).compile(rest);
+    return (value) => (hasLongInteger(value) ? exact()(value) : validate(value) ? [] : (validate.errors ?? []));
   } catch (error) {
     throw new Error(`not a valid JSON Schema: ${messageOf(error)}`);
   }
@@ -81,9 +89,10 @@ export const jsonSchema = defineEvaluator({
       const hint = isFenced && !allow_fence ? ': it is in a code fence (see allow_fence)' : '';
       return failWith([`the answer is not JSON${hint}`]);
     }
-    if (!validate || validate(value)) return { value: true };
+    const mismatches = validate?.(value) ?? [];
+    if (mismatches.length === 0) return { value: true };
     return failWith(
-      (validate.errors ?? []).map(({ instancePath, message, params }) => {
+      mismatches.map(({ instancePath, message, params }) => {
         const extra = asText(dig(params, 'additionalProperty'));
         return `${excerpt(instancePath) || 'the answer'} ${message}${extra ? ` (${excerpt(extra)})` : ''}`;
       }),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { duration, formatDuration } from '../component/settings.js';
+import { isNumber } from '../lib/json.js';
 import { defineEvaluator } from './define.js';
 
 export const latency = defineEvaluator({
@@ -11,7 +12,7 @@ export const latency = defineEvaluator({
   }),
   examples: [{ max: '30s' }],
   evaluate({ latency_ms: took, flags, expected }, { max }) {
-    const limit = typeof expected?.latency_budget_ms === 'number' ? expected.latency_budget_ms : max;
+    const limit = isNumber(expected?.latency_budget_ms) ? Number(expected.latency_budget_ms) : max;
     if (limit === undefined) return { skipped: 'there is no limit to check: set max' };
     if (took === null) return { skipped: 'the run has no start or end time' };
     const isLowerBound = flags.includes('incomplete') && flags.includes('missing_root');

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ComponentContext } from '../component/definition.js';
 import { occasionalWarnings } from '../component/host.js';
 import { names, section, size, wait } from '../component/settings.js';
-import { asFields, asList, asText, type Fields, isFields, toText } from '../lib/json.js';
+import { asFields, asList, asText, type Fields, isFields, roundedInteger, toText } from '../lib/json.js';
 import type { Launcher } from '../user-code/child.js';
 import { Pool } from '../user-code/pool.js';
 import { requestFor } from '../user-code/request.js';
@@ -72,7 +72,8 @@ function flatten(returned: unknown): unknown[] {
 }
 
 function verdictOf(item: Fields, settings: ResultSettings, ownName: string): Verdict {
-  const { key, score = null, value = null, passed, skipped } = item;
+  const { key, passed, skipped } = item;
+  const [score = null, value = null] = [item.score, item.value].map(roundedInteger);
   if (!['key', 'score', 'value', 'passed', 'comment', 'skipped'].some((field) => field in item))
     throw new Error(
       'the result has no score or value. Return a boolean, a number, text, or {key, score, value, comment}',

@@ -73,8 +73,9 @@ export const textMatch = defineEvaluator({
     );
     if (mode === 'contains')
       return said.includes(wanted) ? { value: true } : failWith([`the answer lacks "${excerpt(expected)}"`]);
-    // Parsing would round a number of sixteen digits or more.
-    const isSame = said === wanted || (!/\d{16}/.test(said) && sameJson(structured(said), structured(wanted)));
+    // Parsing would round a long number that has a fraction or an exponent.
+    const wouldRound = [said, wanted].some((text) => /\d{16}(\.|e[+-]?\d)|\.\d{16}/i.test(text));
+    const isSame = said === wanted || (!wouldRound && sameJson(structured(said), structured(wanted)));
     if (isSame) return checkOtherFields(row);
     const characters = [...wanted];
     const differsAt = [...said, undefined].findIndex((character, at) => character !== characters[at]);

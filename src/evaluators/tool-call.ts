@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { names } from '../component/settings.js';
 import { valueOrFile } from '../datasets/file-setting.js';
-import { type Fields, isFields, sameJson } from '../lib/json.js';
+import { stringifyJson } from '../lib/exact-json.js';
+import { type Fields, isFields, isInteger, isNumber, sameJson } from '../lib/json.js';
 import type { ToolCall } from '../model/row.js';
 import { readToolRequest } from '../payloads/tool-call.js';
 import { defineEvaluator } from './define.js';
@@ -11,8 +12,8 @@ import { readToolDefinitions, toolSchema } from './tool-definitions.js';
 
 const TYPE_CHECKS = {
   string: (value: unknown) => typeof value === 'string',
-  number: (value: unknown) => typeof value === 'number',
-  integer: Number.isInteger,
+  number: isNumber,
+  integer: isInteger,
   boolean: (value: unknown) => typeof value === 'boolean',
   array: Array.isArray,
   object: isFields,
@@ -123,7 +124,7 @@ function violationsOf({ name, arguments: given }: ToolCall, key: Rules): string[
       violations.push(`needs ${argument} to be of type ${type}`);
   for (const [argument, allowed] of Object.entries(schema.enum))
     if (isPresent(argument) && !allowed.some((value) => sameJson(value, given[argument])))
-      violations.push(`needs ${argument} to be one of ${JSON.stringify(allowed)}`);
+      violations.push(`needs ${argument} to be one of ${stringifyJson(allowed)}`);
   return violations;
 }
 

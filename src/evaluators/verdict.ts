@@ -1,4 +1,5 @@
 import { messageOf } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { asFields, type Fields } from '../lib/json.js';
 import type { Score, ScoreType } from '../model/score.js';
 
@@ -55,8 +56,8 @@ function checkVerdict(verdict: unknown): void {
   if (pass !== undefined) throw new TypeError('unknown key "pass". Did you mean "passed"?');
   if (passed != null && typeof passed !== 'boolean') throw new TypeError('passed must be true or false');
   if (typeof (skipped ?? comment ?? '') !== 'string') throw new TypeError('comment and skipped must be text');
-  // This throws for metadata that could not be stored, such as a BigInt or a cycle.
-  if (metadata !== undefined) JSON.stringify(metadata);
+  // This throws for metadata that could not be stored, such as a cycle.
+  if (metadata !== undefined) stringifyJson(metadata);
 }
 
 export function errorResult(error: unknown, type: ScoreType): Result {

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../lib/exact-json.js';
 import { countFields, isFields } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import type { Score } from '../model/score.js';
@@ -6,7 +7,7 @@ const USUAL_FIELDS = 13;
 const NEEDS_NO_ESCAPES = /^[\w-]*$/;
 
 /**
- * Returns a faster `JSON.stringify` for scores. It reuses the subject (row, trace, span, session and time) of the
+ * Returns a faster `stringifyJson` for scores. It reuses the subject (row, trace, span, session and time) of the
  * previous score, and the result fields of the last score with the same name.
  */
 export function scoreEncoder(): (score: Score) => string {
@@ -15,14 +16,14 @@ export function scoreEncoder(): (score: Score) => string {
   let [subject, bareEnding] = ['', ''];
   return (score) => {
     const { id, name, metadata } = score;
-    if (countFields(score) !== USUAL_FIELDS || !NEEDS_NO_ESCAPES.test(id)) return JSON.stringify(score);
+    if (countFields(score) !== USUAL_FIELDS || !NEEDS_NO_ESCAPES.test(id)) return stringifyJson(score);
     if (!previous || !haveSameSubject(score, previous)) {
       const { row_id, trace_id, span_id, session_id, timestamp } = score;
-      subject = JSON.stringify({ row_id, trace_id, span_id, session_id, timestamp }).slice(1, -1);
+      subject = stringifyJson({ row_id, trace_id, span_id, session_id, timestamp }).slice(1, -1);
       bareEnding = `${subject},"metadata":{}}`;
     }
     previous = score;
-    const ending = isBare(metadata) ? bareEnding : `${subject},"metadata":${JSON.stringify(metadata)}}`;
+    const ending = isBare(metadata) ? bareEnding : `${subject},"metadata":${stringifyJson(metadata)}}`;
     return `{"id":"${id}${resultEncoderFor(name)(score)}${ending}`;
   };
 }
@@ -39,11 +40,17 @@ function resultEncoder(name: string): (score: Score) => string {
       previous.passed !== passed ||
       previous.comment !== comment
     ) {
-      before = ['"', JSON.stringify({ name, status, type }).slice(1, -1), '"value":'].join();
-      after = ['', JSON.stringify({ passed, comment }).slice(1, -1), ''].join();
+      before = ['"', stringifyJson({ name, status, type }).slice(1, -1), '"value":'].join();
+      after = ['', stringifyJson({ passed, comment }).slice(1, -1), ''].join();
     }
     previous = score;
-    return before + (typeof value === 'boolean' || Number.isFinite(value) ? value : JSON.stringify(value)) + after;
+    return (
+      before +
+      (typeof value === 'boolean' || (typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER)
+        ? value
+        : stringifyJson(value)) +
+      after
+    );
   };
 }
 

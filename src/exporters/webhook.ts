@@ -4,6 +4,7 @@ import { defineExporter } from '../component/exporter.js';
 import { secret, wait } from '../component/settings.js';
 import { Api } from '../http/api.js';
 import { extraHeaders, httpUrl, revealHeaders } from '../http/settings.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Alert } from '../model/score.js';
 import { describeAlert } from './alert-text.js';
 import { sendEach } from './sending.js';
@@ -63,7 +64,7 @@ export const webhook = defineExporter({
       select: ({ alerts }) => alerts,
       send: (batch) =>
         sendEach(batch.records<Alert>(), batch.signal, 1, async ({ value: alert }) => {
-          const body = JSON.stringify(format === 'slack' ? forSlack(alert) : alert);
+          const body = stringifyJson(format === 'slack' ? forSlack(alert) : alert);
           const signed = key && signature(key.reveal(), alert.id, clock.date(), body);
           await api.call('POST', '', { headers: { 'webhook-id': alert.id, ...signed }, body });
         }),

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../lib/exact-json.js';
 import type { SpanOutline } from '../model/outline.js';
 import type { Provenance } from '../model/provenance.js';
 import { exportedRow, type Row } from '../model/row.js';
@@ -34,7 +35,7 @@ export function encodeContent(run: Run, maxBytes: number): string | undefined {
 function encodeWithin(content: Content, maxLength: number, maxBytes: number): string | undefined {
   // `room` is an upper bound, so the exact size is checked at the end.
   let room = maxBytes;
-  const text = JSON.stringify(content, function (this: unknown, key, value: unknown) {
+  const text = stringifyJson(content, function (this: unknown, key, value: unknown) {
     if (value === undefined) return undefined;
     const kept = typeof value === 'string' ? clip(value, maxLength) : value;
     room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + (typeof kept === 'string' ? kept.length : 1);

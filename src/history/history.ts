@@ -1,6 +1,6 @@
 import type { Host } from '../component/host.js';
 import type { ServiceSettings } from '../config/service-settings.js';
-import { type Change, fromJson, type State } from '../store/state.js';
+import { type Change, fromExactJson, type State } from '../store/state.js';
 import type { Content } from './content.js';
 import { decodeNote, encodeNote, encodePart, isFirstNote, type Note } from './notes.js';
 import { type Page, RetentionLog } from './retention-log.js';
@@ -110,7 +110,7 @@ export class History {
   async contentOf(id: string): Promise<Content | undefined> {
     const page = this.#logs.content.pages.get(id);
     const value = page && (await this.#read(this.#logs.content, page));
-    return value && fromJson<Content>(value);
+    return value && fromExactJson<Content>(value);
   }
 
   async #read(log: RetentionLog, page: Page): Promise<Buffer | undefined> {

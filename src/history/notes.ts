@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { QueueReceipt } from '../delivery/pending-records.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { memoizeLast } from '../lib/memo.js';
 import type { Flag } from '../model/row.js';
 import type { Alert, Score } from '../model/score.js';
@@ -55,7 +56,7 @@ export type NotePart = Partial<Omit<Note, 'summary'>> & { summary?: Partial<Summ
 /** `JSON.stringify` never writes a raw tab. */
 const BETWEEN_PARTS = '\t';
 
-export const encodePart = (part: NotePart) => JSON.stringify(part);
+export const encodePart = (part: NotePart) => stringifyJson(part);
 /** Returns an encoder for a part that is usually the same as in the previous note. */
 export const cachedPartEncoder = () => memoizeLast(encodePart);
 /** `join` makes one flat string. With `+`, V8 would keep every piece alive for as long as the text waits. */
@@ -68,7 +69,7 @@ export const encodeNote = (id: string, isFirst: boolean, parts: readonly string[
 export function decodeNote(line: string): Note {
   const parts = line.slice(ID_LENGTH + 1).split(BETWEEN_PARTS);
   const note: NotePart = {};
-  for (const { summary, ...rest } of parts.map((text) => JSON.parse(text) as NotePart))
+  for (const { summary, ...rest } of parts.map((text) => parseExactly(text) as NotePart))
     Object.assign(note, rest, summary && { summary: { ...note.summary, ...summary } });
   return note as Note;
 }

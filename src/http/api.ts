@@ -1,6 +1,7 @@
 import { backoff, MAX_INTERACTIVE_WAIT_MS } from '../lib/backoff.js';
 import type { Clock } from '../lib/clock.js';
 import { SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { asText, dig, type Fields, parseJson } from '../lib/json.js';
 import { pause } from '../lib/pause.js';
 import { classifyFailure, HTTP_BACKOFF, type HttpFailure, quoteWithoutSecrets } from './classify.js';
@@ -95,7 +96,7 @@ export class Api {
 
   /** The reply is not checked against `Result`. An empty reply returns `{}`. */
   async json<Result = Fields>(method: Method, path: string, body?: unknown, call: CallOptions = {}): Promise<Result> {
-    const reply = await this.call(method, path, { ...call, body: JSON.stringify(body) });
+    const reply = await this.call(method, path, { ...call, body: stringifyJson(body) });
     const isEmpty = reply.status === call.accepts || (reply.bytes.length === 0 && method !== 'GET');
     const parsed = isEmpty ? {} : parseJson(textOf(reply));
     if (parsed === undefined) throw this.notTheApi();

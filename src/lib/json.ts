@@ -1,4 +1,9 @@
+import { parseExactly, stringifyJson } from './exact-json.js';
+
 export type Fields = Readonly<Record<string, unknown>>;
+
+/** An integer beyond 2^53 is a `bigint`. The operators `<` and `>` compare the two types exactly. */
+export type JsonNumber = number | bigint;
 
 /** Deeper values would overflow the stack when they are compared or written out again. */
 const MAX_DEPTH = 200;
@@ -20,9 +25,27 @@ export function asText(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-/** A number, or text that holds one. */
+export function isNumber(value: unknown): value is JsonNumber {
+  return typeof value === 'number' || typeof value === 'bigint';
+}
+
+export function isInteger(value: unknown): value is JsonNumber {
+  return typeof value === 'bigint' || Number.isInteger(value);
+}
+
+/** Orders two numbers exactly. Subtraction would throw if only one were a `bigint`. */
+export function compareNumbers(a: JsonNumber, b: JsonNumber): number {
+  return Number(a > b) - Number(a < b);
+}
+
+/** Rounds a `bigint`, for a place that takes a quantity and never an id. Anything else stays as it is. */
+export function roundedInteger(value: unknown): unknown {
+  return typeof value === 'bigint' ? Number(value) : value;
+}
+
+/** A quantity: a number, or text that holds one. An integer beyond 2^53 is rounded. */
 export function asNumber(value: unknown): number | undefined {
-  const number = typeof value === 'string' && value !== '' ? Number(value) : value;
+  const number = typeof value === 'string' && value !== '' ? Number(value) : roundedInteger(value);
   return typeof number === 'number' && !Number.isNaN(number) ? number : undefined;
 }
 
@@ -39,7 +62,7 @@ export function dig(value: unknown, ...path: readonly (string | number)[]): unkn
 /** The value of JSON text, or undefined when the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
-    const value: unknown = JSON.parse(text);
+    const value: unknown = parseExactly(text);
     return mayBeDeep(text) && exceedsDepth(value, MAX_DEPTH) ? undefined : value;
   } catch {
     return undefined;
@@ -62,7 +85,8 @@ function opensBracket(text: string): boolean {
 
 /** Text as it is, anything else as JSON. */
 export function toText(value: unknown): string {
-  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  if (typeof value === 'string') return value;
+  return isInteger(value) ? String(value) : (stringifyJson(value) ?? '');
 }
 
 /** Text with few brackets cannot nest deeply, and counting them is quicker than walking the parsed value. */
@@ -100,7 +124,7 @@ export function isCutJson(text: string): boolean {
 /** Deep equality of JSON values. The order of keys and the sign of a zero do not count. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (Array.isArray(a)) return Array.isArray(b) && sameItems(a, b);
-  if (!isFields(a) || !isFields(b)) return a === b;
+  if (!isFields(a) || !isFields(b)) return a === b || (isNumber(a) && isNumber(b) && a <= b && a >= b);
   for (const key in a) if (!Object.hasOwn(b, key) || !sameJson(a[key], b[key])) return false;
   return countFields(a) === countFields(b);
 }

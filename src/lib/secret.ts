@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { stringifyJson } from './exact-json.js';
 
 const MASK = '[secret]';
 
@@ -29,7 +30,7 @@ export class Secret {
 
 /** Serializes settings with their secrets in clear text, to detect a change. The result must never be shown. */
 export function revealedJson(settings: unknown): string {
-  return JSON.stringify(settings, function reveal(this: Readonly<Record<string, unknown>>, key, value) {
+  return stringifyJson(settings, function reveal(this: Readonly<Record<string, unknown>>, key, value) {
     const original = this[key];
     return original instanceof Secret ? original.reveal() : value;
   });

@@ -1,8 +1,9 @@
+import { isNumber } from '../lib/json.js';
 import { type KeyList, perKeyList, sharedKeyList } from './key-lists.js';
 
-/** Bytes are held as base64 text, and integers beyond 2^53 as decimal text, so that no digit is lost. */
+/** Bytes are held as base64 text, and an integer beyond 2^53 as a `bigint`, so that no digit is lost. */
 export type AttributeValue =
-  string | number | boolean | null | readonly AttributeValue[] | { readonly [key: string]: AttributeValue };
+  string | number | bigint | boolean | null | readonly AttributeValue[] | { readonly [key: string]: AttributeValue };
 
 /** The attribute values of one request, still encoded. They are numbered in the order in which they appear. */
 export interface EncodedValues {
@@ -71,7 +72,7 @@ export class Attributes {
     for (const key of keys) {
       const value = this.get(key);
       if (typeof value === 'string' && value !== '') return value;
-      if (typeof value === 'number') return String(value);
+      if (isNumber(value)) return String(value);
     }
     return undefined;
   }

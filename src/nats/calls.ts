@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { headers, type Msg } from '@nats-io/transport-node';
 import { messageOf } from '../lib/errors.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { Unavailable } from '../store/shared.js';
 import { type Client, inParts, type Link } from './link.js';
 
@@ -69,7 +70,7 @@ export function answer<Request>(
 }
 
 function pack(client: Client, value: unknown) {
-  const bytes = Buffer.from(JSON.stringify(value));
+  const bytes = Buffer.from(stringifyJson(value));
   const header = headers();
   header.set(ID, randomUUID());
   header.set(BYTES, String(bytes.length));
@@ -80,5 +81,5 @@ function unpack<Value>(messages: readonly Msg[]): Value | undefined {
   const first = messages[0]?.headers;
   const own = messages.filter((message) => message.headers?.get(ID) === first?.get(ID));
   const bytes = Buffer.concat(own.map(({ data }) => data));
-  return first?.get(BYTES) === String(bytes.length) ? JSON.parse(bytes.toString()) : undefined;
+  return first?.get(BYTES) === String(bytes.length) ? (parseExactly(bytes.toString()) as Value) : undefined;
 }

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { Config } from '../config/load.js';
 import { RECORDS } from '../exporters/jsonl.js';
 import { messageOf, SetupError } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Run } from '../model/run.js';
 import { toHtml } from './scorecard/html.js';
 import { toMarkdown } from './scorecard/markdown.js';
@@ -11,7 +12,7 @@ import type { Scorecard } from './scorecard/scorecard.js';
 
 const RECORD_KINDS = ['rows', 'scores', 'alerts'] as const;
 const SCORECARD_FORMATS = {
-  json: (scorecard: Scorecard) => `${JSON.stringify(scorecard, null, 2)}\n`,
+  json: (scorecard: Scorecard) => `${stringifyJson(scorecard, null, 2)}\n`,
   md: toMarkdown,
   html: toHtml,
 };
@@ -85,7 +86,7 @@ export class StagedFiles {
 
 export async function appendRecords(drafts: StagedFiles, directory: string, updates: readonly Run[]): Promise<void> {
   for (const kind of RECORD_KINDS) {
-    const lines = updates.flatMap<unknown>(RECORDS[kind]).map((record) => `${JSON.stringify(record)}\n`);
+    const lines = updates.flatMap<unknown>(RECORDS[kind]).map((record) => `${stringifyJson(record)}\n`);
     await drafts.append(recordsFile(directory, kind), lines.join(''));
   }
 }

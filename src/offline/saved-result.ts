@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { z } from 'zod';
+import { jsonNumber } from '../component/settings.js';
 import { json } from '../datasets/files/json.js';
 import type { PlacedRecord } from '../datasets/rows-file.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
@@ -17,7 +18,7 @@ import { SCHEMA_VERSION } from './scorecard/scorecard.js';
 const amount = z.int().nonnegative();
 const share = z.number().min(0).max(1);
 const text = z.string().nullable();
-const value = z.union([z.number(), z.boolean(), z.string()]).nullable();
+const value = z.union([jsonNumber.transform(Number), z.boolean(), z.string()]).nullable();
 const fields = z.record(z.string(), z.unknown());
 const distribution = {
   rows: amount,

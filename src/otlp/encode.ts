@@ -2,6 +2,7 @@ import { groupBy } from '../lib/lists.js';
 import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { LogRecord, Span, Telemetry } from '../model/span.js';
 import { parseJsonRequest } from './json.js';
+import { isInt64 } from './request.js';
 
 /**
  * Returns an OTLP/JSON document from which the decoder reads back exactly what went in. It is our storage format, so it
@@ -73,6 +74,7 @@ function valueJson(value: AttributeValue): object {
   if (value === null) return {};
   if (typeof value === 'string') return { stringValue: value };
   if (typeof value === 'boolean') return { boolValue: value };
+  if (typeof value === 'bigint') return isInt64(value) ? { intValue: String(value) } : { stringValue: String(value) };
   if (typeof value === 'number') {
     if (Number.isSafeInteger(value)) return { intValue: value };
     return { doubleValue: Number.isFinite(value) ? value : String(value) };

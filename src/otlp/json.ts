@@ -1,5 +1,6 @@
 import type { Payload } from '../component/receiver.js';
 import { messageOf } from '../lib/errors.js';
+import { exactInteger } from '../lib/exact-json.js';
 import { asNumber, type Fields, isFields } from '../lib/json.js';
 import { Attributes, type AttributeValue } from '../model/attributes.js';
 import type { LogRecord, Origin, Span } from '../model/span.js';
@@ -8,8 +9,8 @@ import {
   BadItem,
   BadRequest,
   checkedId,
-  exactInteger,
   hasValidIds,
+  isInt64,
   MAX_VALUE_DEPTH,
   type ParsedRequest,
   RequestBuilder,
@@ -42,11 +43,11 @@ export function parseJsonRequest(bytes: Buffer, signal: Payload['signal']): Pars
   return (first.rounded ? read(quoteLongIntegers(text)) : first).request;
 }
 
-export function quoteLongIntegers(text: string): string {
+function quoteLongIntegers(text: string): string {
   return text.replace(LONG_INTEGER, '$1"$2"');
 }
 
-/** Reads a parsed document. If it may hold unquoted long integers, its text must have gone through `quoteLongIntegers`. */
+/** Reads a parsed document. If it may hold unquoted long integers, it must come from `parseExactly`. */
 export function readJsonRequest(document: unknown, signal: Payload['signal']): ParsedRequest {
   return new JsonReader().read(document, signal).request;
 }
@@ -185,15 +186,16 @@ class JsonReader {
   }
 
   /** Reads an integer, and avoids making a `bigint` in the usual case where it is small. */
-  #count(value: unknown, field: string): number | string {
+  #count(value: unknown, field: string): number | bigint | string {
     if (value == null) return 0;
-    return typeof value === 'number' && value > 0 && Number.isSafeInteger(value)
-      ? value
-      : exactInteger(this.#integer(value, field));
+    if (typeof value === 'number' && value > 0 && Number.isSafeInteger(value)) return value;
+    const integer = this.#integer(value, field);
+    return isInt64(integer) ? exactInteger(integer) : String(integer);
   }
 
   #integer(value: unknown, field: string): bigint {
     if (value == null) return 0n;
+    if (typeof value === 'bigint') return value;
     if (typeof value === 'string' && /^-?\d{1,20}$/.test(value)) return BigInt(value);
     if (typeof value !== 'number' || !Number.isInteger(value)) throw new BadItem(`${field} must be a whole number`);
     this.rounded ||= !Number.isSafeInteger(value);

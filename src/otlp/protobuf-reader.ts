@@ -1,7 +1,8 @@
 import protobuf from 'protobufjs/minimal.js';
+import { exactInteger } from '../lib/exact-json.js';
 import type { AttributeValue } from '../model/attributes.js';
 import { internedText } from './interning.js';
-import { BadItem, type ElementBudget, exactInteger, MAX_VALUE_DEPTH } from './request.js';
+import { BadItem, type ElementBudget, MAX_VALUE_DEPTH } from './request.js';
 
 // A tag is a field's number and its wire type. A known field with another type is skipped like an unknown one.
 export const varint = (field: number) => field << 3;
@@ -169,7 +170,7 @@ export class MessageReader {
     }
   }
 
-  #integer(): number | string {
+  #integer(): number | bigint {
     const { low, high } = this.wire.int64();
     return high === 0 ? low >>> 0 : exactInteger((BigInt(high) << 32n) | BigInt(low >>> 0));
   }

@@ -72,7 +72,7 @@ export function hasValidIds({ traceId, spanId }: SpanLink): boolean {
   return /^[\da-f]{32} [\da-f]{16}$/.test(`${traceId} ${spanId}`);
 }
 
-export function exactInteger(value: bigint): number | string {
-  const rounded = Number(value);
-  return Number.isSafeInteger(rounded) ? rounded : value.toString();
+/** Whether OTLP's integer type can hold the value. A longer integer travels as text. */
+export function isInt64(value: bigint): boolean {
+  return BigInt.asIntN(64, value) === value;
 }

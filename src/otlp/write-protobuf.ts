@@ -1,22 +1,24 @@
-import { randomInt } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import type * as Transformer from '@opentelemetry/otlp-transformer';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace-node';
+import protobuf from 'protobufjs/minimal.js';
 import { onDemand } from '../lib/libraries.js';
 import { groupBy } from '../lib/lists.js';
 import { lazy } from '../lib/memo.js';
 import type { Attributes, AttributeValue } from '../model/attributes.js';
 import type { Origin, Span } from '../model/span.js';
 import { delimited, MessageReader } from './protobuf-reader.js';
+import { isInt64 } from './request.js';
 
 const transformer = onDemand<typeof Transformer>('@opentelemetry/otlp-transformer');
 
 /** Encodes an `ExportTraceServiceRequest`. The serializer takes attributes as an object, so a repeated key goes once. */
 export function spansToProtobuf(spans: readonly Span[]): Buffer {
   const groups = groupBy(spans, ({ origin }) => origin);
-  const doubles = new LargeDoubles();
-  const sdkSpans = [...groups].flatMap(([origin, group]) => toSdkSpans(origin, group, doubles));
+  const numbers = new LargeNumbers();
+  const sdkSpans = [...groups].flatMap(([origin, group]) => toSdkSpans(origin, group, numbers));
   const body = Buffer.from(transformer().ProtobufTraceSerializer.serializeRequest(sdkSpans) ?? []);
-  doubles.restore(body);
+  numbers.restore(body);
   restoreFlags(body, [...groups.values()].flat());
   return body;
 }
@@ -28,8 +30,8 @@ export function rejectedIn(response: Uint8Array): number {
 }
 
 /** Builds the fields that the serializer reads. The cast is needed because the SDK's type forbids nested attribute values. */
-function toSdkSpans(origin: Origin, spans: readonly Span[], doubles: LargeDoubles): ReadableSpan[] {
-  const plain = (attributes: Attributes) => doubles.hide(attributes.toJSON());
+function toSdkSpans(origin: Origin, spans: readonly Span[], numbers: LargeNumbers): ReadableSpan[] {
+  const plain = (attributes: Attributes) => numbers.hide(attributes.toJSON());
   // The serializer groups spans by the identity of these two objects.
   const resource = { attributes: plain(origin.resource) };
   const scope = { name: origin.scope, version: origin.scopeVersion, attributes: plain(origin.scopeAttributes) };
@@ -63,29 +65,52 @@ function toSdkSpans(origin: Origin, spans: readonly Span[], doubles: LargeDouble
 
 const hrTime = (nanoseconds: bigint) => [Number(nanoseconds / 1_000_000_000n), Number(nanoseconds % 1_000_000_000n)];
 
+const TAGS = { string: 0x0a, int: 0x18 };
+
 /**
- * A number beyond 2^53 arrived as a double, but the serializer would write it as an integer. So the serializer is given
- * a random fraction in its place, and we overwrite that afterwards. Values must be hidden in the order they are written.
+ * The serializer cannot write a `bigint`, and would write a double beyond 2^53 as an integer. So it is given a random
+ * value of the same encoded length in place of each, and we overwrite that afterwards. Values must be hidden in the order
+ * they are written.
  */
-class LargeDoubles {
-  readonly #placeholder = randomInt(2 ** 47) + 0.5;
-  readonly #hidden: number[] = [];
+class LargeNumbers {
+  readonly #fraction = randomInt(2 ** 47) + 0.5;
+  #text: string | undefined;
+  readonly #hidden: { readonly placeholder: Buffer; readonly bytes: Uint8Array }[] = [];
 
   hide(value: AttributeValue): AttributeValue {
     if (Array.isArray(value)) return value.map((each) => this.hide(each));
     if (typeof value === 'object' && value !== null)
       return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, this.hide(each)]));
+    if (typeof value === 'bigint') return this.#hideInteger(value);
     if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-    this.#hidden.push(value);
-    return this.#placeholder;
+    this.#hidden.push({ placeholder: doubleBytes(this.#fraction), bytes: doubleBytes(value) });
+    return this.#fraction;
   }
 
   restore(body: Buffer): void {
-    const placeholder = Buffer.alloc(8);
-    placeholder.writeDoubleLE(this.#placeholder);
     let at = 0;
-    for (const value of this.#hidden) at = body.writeDoubleLE(value, body.indexOf(placeholder, at));
+    for (const { placeholder, bytes } of this.#hidden) {
+      at = body.indexOf(placeholder, at);
+      body.set(bytes, at);
+    }
   }
+
+  #hideInteger(value: bigint): AttributeValue {
+    if (!isInt64(value)) return String(value);
+    if (Number.isSafeInteger(Number(value))) return Number(value);
+    const bytes = protobuf.Writer.create().uint32(TAGS.int).int64(String(value)).finish();
+    this.#text ??= randomBytes(9).toString('base64');
+    // A string's field has a tag and a length before its text.
+    const text = this.#text.slice(0, bytes.length - 2);
+    this.#hidden.push({ placeholder: Buffer.from([TAGS.string, text.length, ...Buffer.from(text)]), bytes });
+    return text;
+  }
+}
+
+function doubleBytes(value: number): Buffer {
+  const bytes = Buffer.alloc(8);
+  bytes.writeDoubleLE(value);
+  return bytes;
 }
 
 const FIELDS = { resources: delimited(1), scopes: delimited(2), spans: delimited(2), links: delimited(13) };

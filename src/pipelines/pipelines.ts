@@ -7,8 +7,7 @@ import { makeRow, type Row } from '../model/row.js';
 import { awaitsAny, type Run, runOf } from '../model/run.js';
 import type { Alert } from '../model/score.js';
 import type { Span, Trace } from '../model/span.js';
-import { readJson } from '../store/shared.js';
-import { putJson, type State } from '../store/state.js';
+import { fromExactJson, putJson, type State } from '../store/state.js';
 import { applyOperator } from './apply-operator.js';
 import { type Masks, masksOf } from './masks.js';
 import { type Balances, RowProgress } from './progress.js';
@@ -91,7 +90,7 @@ export class Pipelines {
     for (const [id, processor] of this.#processors) {
       const key = `kept/${encodeURIComponent(id)}`;
       await processor.start?.({
-        read: () => readJson(state, key),
+        read: () => state.get([key]).then(([stored]) => stored && fromExactJson(stored)),
         write: (value) => state.commit([putJson(key, value)]),
       });
     }

@@ -1,4 +1,5 @@
 import type { Effect } from '../component/processor.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { addIfNew } from '../lib/lists.js';
 import type { Balance } from '../model/budget.js';
 import type { Run } from '../model/run.js';
@@ -145,12 +146,12 @@ export class RowProgress {
       queued: [...(this.#queuedIn ?? [])],
       done: [...(this.#done ?? [])],
     };
-    return [JSON.stringify(header), ...this.resumePoints.map(({ run }) => run)].join('\n');
+    return [stringifyJson(header), ...this.resumePoints.map(({ run }) => run)].join('\n');
   }
 
   static decode(text: string): RowProgress {
     const [first = '', ...runs] = text.split('\n');
-    const { places, decided, standings, queued, done } = JSON.parse(first) as StoredHeader;
+    const { places, decided, standings, queued, done } = parseExactly(first) as StoredHeader;
     const progress = new RowProgress(standings, decided);
     progress.resumePoints = places.map((point, index) => ({ ...point, run: runs[index] as SerializedRun }));
     progress.isResumed = true;

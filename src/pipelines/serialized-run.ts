@@ -1,3 +1,4 @@
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { lazy, withLazyFields } from '../lib/memo.js';
 import { exportedRow, makeRow, type Row } from '../model/row.js';
 import type { Run } from '../model/run.js';
@@ -18,7 +19,7 @@ interface StoredRun extends Omit<Run, 'row' | 'spanRows' | 'provenance' | 'isNew
 
 export function serializeRun(run: Run, withSpans = false): SerializedRun {
   const { row, spanRows, scores, alerts, awaited, revision } = run;
-  return JSON.stringify({
+  return stringifyJson({
     row: exportedRow(row),
     spanRows: (withSpans ? spanRows() : []).map((each) => ({ row: exportedRow(each), spanCount: each.spans.length })),
     otlp: toOtlpJson({ spans: withSpans ? row.spans : [], logs: [] }),
@@ -30,9 +31,9 @@ export function serializeRun(run: Run, withSpans = false): SerializedRun {
 }
 
 export function deserializeRun(serialized: SerializedRun): Run {
-  const { row, spanRows, otlp, ...rest } = JSON.parse(serialized) as StoredRun;
+  const { row, spanRows, otlp, ...rest } = parseExactly(serialized) as StoredRun;
   const spans = lazy(() => {
-    const byId = new Map<string | null, Span>(fromOtlpJson(JSON.stringify(otlp)).map((span) => [span.spanId, span]));
+    const byId = new Map<string | null, Span>(fromOtlpJson(stringifyJson(otlp)).map((span) => [span.spanId, span]));
     return spanRows.flatMap((each) => byId.get(each.row.span_id) ?? []);
   });
   const toRow = (stored: StoredRow, from: number, count: number): Row =>

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { PlacedRow } from '../datasets/rows-file.js';
 import { ApiError } from '../http/api.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { isFields, sameJson } from '../lib/json.js';
 import type { Row } from '../model/row.js';
 import { containsFields, type DatasetHost, exampleId, exampleOf, inputsOf, type StoredExample } from './example.js';
@@ -61,7 +62,7 @@ export async function pushRows(host: DatasetHost, name: string, rows: readonly P
 }
 
 export function keyOf(row: Row): string {
-  return row.id || (row.case_id ?? JSON.stringify(inputsOf(row), inKeyOrder));
+  return row.id || (row.case_id ?? stringifyJson(inputsOf(row), inKeyOrder));
 }
 
 function inKeyOrder(_key: string, value: unknown): unknown {

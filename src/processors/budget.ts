@@ -5,6 +5,7 @@ import { defineProcessor, type Stage } from '../component/processor.js';
 import { dollars, period } from '../component/settings.js';
 import { evaluationCounter, scoreMaker } from '../evaluators/scores.js';
 import { resultOf, type Verdict } from '../evaluators/verdict.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { asFields, type Fields, parseJson } from '../lib/json.js';
 import type { Balance, Budget, Spender } from '../model/budget.js';
 import type { Run } from '../model/run.js';
@@ -104,7 +105,7 @@ export const budget = defineProcessor({
 /** Masks the fields as `redact` masks a row: everything but the ids of the trace and the session. */
 function masked(spender: Spender, mask: (text: string) => string): Spender {
   const text = (value: string | null) => value && mask(value);
-  const fields = (value: Fields) => asFields(parseJson(mask(JSON.stringify(value)))) ?? {};
+  const fields = (value: Fields) => asFields(parseJson(mask(stringifyJson(value)))) ?? {};
   return {
     trace_id: spender.trace_id,
     session_id: spender.session_id,

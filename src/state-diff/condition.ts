@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../lib/errors.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { asList, type Fields, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
 import { expressionOf, isFromRow, operandIn, type RowValues } from './from-row.js';
@@ -102,7 +103,7 @@ function readComparison(name: string, operand: unknown, path: Path, refuse: Refu
   const operator = name as OperatorName;
   try {
     checkOperand(operator, operand);
-    return { operator, operand: isFromRow(operand) ? operand : JSON.parse(JSON.stringify(operand)) };
+    return { operator, operand: isFromRow(operand) ? operand : parseExactly(stringifyJson(operand)) };
   } catch (error) {
     return refuse(path, messageOf(error));
   }

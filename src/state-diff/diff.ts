@@ -1,3 +1,4 @@
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { asList, type Fields, isFields } from '../lib/json.js';
 
 export type TableRow = Fields & { readonly __table__: string };
@@ -32,5 +33,5 @@ export function readDiff(given: unknown): StateDiff {
     return rows;
   });
   // Rows passed in by a program may contain Dates. The round trip turns them into ISO text.
-  return JSON.parse(JSON.stringify({ inserts, updates, deletes }));
+  return parseExactly(stringifyJson({ inserts, updates, deletes })) as StateDiff;
 }

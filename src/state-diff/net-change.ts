@@ -1,3 +1,4 @@
+import { stringifyJson } from '../lib/exact-json.js';
 import type { Fields } from '../lib/json.js';
 import { differingColumns } from './changes.js';
 import { columnOf } from './condition.js';
@@ -13,7 +14,7 @@ export interface Write {
 }
 
 export function identityOf(table: string, key: readonly string[], row: Fields): string {
-  return JSON.stringify([table, ...key.map((column) => columnOf(row, column))]);
+  return stringifyJson([table, ...key.map((column) => columnOf(row, column))]);
 }
 
 /** Reduces ordered writes to their net change. A row whose key changes counts as one delete and one insert. */

@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import { sameJson } from '../lib/json.js';
+import { jsonNumber } from '../component/settings.js';
+import { stringifyJson } from '../lib/exact-json.js';
+import { compareNumbers, dig, isFields, isNumber, type JsonNumber, sameJson } from '../lib/json.js';
 import { compilePythonPattern } from './python-pattern.js';
 
 interface Operator {
   readonly operand: z.ZodType;
-  /** An absent column is passed as null. Values are never coerced to another type. */
+  /** An absent column is passed as null. Values are never coerced to another type, except by `asWritten`. */
   holds(value: unknown, operand: unknown): boolean;
 }
 
@@ -17,31 +19,46 @@ const list = z.array(z.unknown(), 'expected a list');
 const flag = z.boolean('expected true or false');
 
 const onText = (holds: (value: string, operand: string) => boolean) =>
-  operator(text, (value, operand) => typeof value === 'string' && holds(value, operand));
+  operator(
+    text,
+    (value, operand) => (typeof value === 'string' || typeof value === 'bigint') && holds(String(value), operand),
+  );
 
 /** A list or an object is searched as compact JSON. */
 const onJson = (holds: (value: string, operand: string) => boolean) =>
   operator(text, (value, operand) =>
-    onText(holds).holds(typeof value === 'object' && value !== null ? JSON.stringify(value) : value, operand),
+    onText(holds).holds(typeof value === 'object' && value !== null ? stringifyJson(value) : value, operand),
   );
 
 const ordered = (holds: (order: number) => boolean) =>
-  operator(z.union([z.number(), z.string()], 'expected a number, a date or text'), (value, operand) =>
-    holds(compare(value, operand)),
+  operator(z.union([jsonNumber, z.string()], 'expected a number, a date or text'), (value, operand) =>
+    holds(compare(asWritten(value, operand), operand)),
   );
 
 const hasItems = (some: 'some' | 'every') =>
   operator(list, (value, items) => {
     if (typeof value === 'string') return items[some]((item) => typeof item === 'string' && value.includes(item));
-    return Array.isArray(value) && items[some]((item) => isAmong(item, value));
+    return Array.isArray(value) && items[some]((item) => value.some((each) => equals(each, item)));
   });
 
-const isAmong = (value: unknown, members: readonly unknown[]) => members.some((each) => sameJson(value, each));
-const differs = operator(z.unknown(), (value, operand) => !sameJson(value, operand));
+/**
+ * Turns an integer beyond 2^53 into text wherever the operand has text. Such an id is often written in quotes, and a
+ * row's `user_id` and `session_id` are always text.
+ */
+function asWritten(value: unknown, operand: unknown): unknown {
+  if (typeof value === 'bigint') return typeof operand === 'string' ? String(value) : value;
+  if (Array.isArray(value) && Array.isArray(operand)) return value.map((each, at) => asWritten(each, operand[at]));
+  if (!isFields(value) || !isFields(operand)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, asWritten(each, dig(operand, key))]));
+}
+
+const equals = (value: unknown, operand: unknown) => sameJson(asWritten(value, operand), operand);
+const isAmong = (value: unknown, members: readonly unknown[]) => members.some((each) => equals(value, each));
+const differs = operator(z.unknown(), (value, operand) => !equals(value, operand));
 const exists = operator(flag, (value, wanted) => (value !== null) === wanted);
 
 export const OPERATORS = {
-  eq: operator(z.unknown(), sameJson),
+  eq: operator(z.unknown(), equals),
   ne: differs,
   neq: differs,
   in: operator(list, isAmong),
@@ -68,8 +85,8 @@ export const OPERATORS = {
 export type OperatorName = keyof typeof OPERATORS;
 
 /** Returns NaN for values that cannot be ordered. Dates compare as instants, whatever their UTC offsets. */
-function compare(value: unknown, operand: number | string): number {
-  if (typeof operand === 'number') return typeof value === 'number' ? value - operand : Number.NaN;
+function compare(value: unknown, operand: JsonNumber | string): number {
+  if (isNumber(operand)) return isNumber(value) ? compareNumbers(value, operand) : Number.NaN;
   if (typeof value !== 'string') return Number.NaN;
   const timestamp = timestampOf(operand);
   return Number.isNaN(timestamp) ? Number(value > operand) - Number(value < operand) : timestampOf(value) - timestamp;

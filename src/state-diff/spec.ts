@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { names } from '../component/settings.js';
+import { jsonNumber, names } from '../component/settings.js';
 import { asFields, isFields } from '../lib/json.js';
 import { ALWAYS, type Comparison, comparisonsIn, predicateSetting, whereSetting } from './condition.js';
 import { fromRowSetting, isFromRow } from './from-row.js';
@@ -47,7 +47,7 @@ const assertion = z
 
 const bounds = z.preprocess(
   (given) => (isFields(given) && !isFromRow(given) ? [given.min, given.max] : given),
-  z.union([z.number(), z.tuple([z.number(), z.number()]), fromRowSetting], 'expected a number, or two for "between"'),
+  z.union([jsonNumber, z.tuple([jsonNumber, jsonNumber]), fromRowSetting], 'expected a number, or two for "between"'),
 );
 
 const aggregate = z

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoff } from '../lib/backoff.js';
 import type { Clock } from '../lib/clock.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { pause } from '../lib/pause.js';
 import { fromJson, type State } from './state.js';
 
@@ -31,7 +32,7 @@ export async function update<Value, Outcome extends { readonly value?: Value | u
     const [stored] = await state.get([key]);
     const outcome = await change(stored && fromJson<Value>(stored));
     if (outcome.value === undefined) return outcome;
-    const value = Buffer.from(JSON.stringify(outcome.value));
+    const value = Buffer.from(stringifyJson(outcome.value));
     if (stored?.equals(value) || (await state.compareAndSwap(key, stored, value))) return outcome;
     if (state.isShared) await sleep(backoff(conflicts, CONFLICT_BACKOFF));
   }

@@ -1,3 +1,5 @@
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
+
 export interface KeyValue {
   readonly key: string;
   readonly value: Buffer;
@@ -57,12 +59,20 @@ export function isSameValue(a: Buffer | undefined, b: Buffer | undefined): boole
 }
 
 export function putJson(key: string, value: unknown): Write {
-  return { key, value: Buffer.from(JSON.stringify(value)) };
+  return { key, value: Buffer.from(stringifyJson(value)) };
 }
 
-/** The type is not checked, because only evalcol writes the store, and the directory's format version is checked on opening. */
+/**
+ * Reads a record of evalcol's own, in which every number is a double. The type is not checked, because only evalcol
+ * writes the store, and the directory's format version is checked on opening.
+ */
 export function fromJson<Value>(value: Buffer): Value {
   return JSON.parse(value.toString()) as Value;
+}
+
+/** Like `fromJson`, for a record that holds users' data, whose integers must keep their digits. */
+export function fromExactJson<Value>(value: Buffer): Value {
+  return parseExactly(value.toString()) as Value;
 }
 
 /** A whole number as text that sorts as the number does. */

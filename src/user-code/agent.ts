@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../component/settings.js';
 import { describeError } from '../lib/errors.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { asFields, type Fields } from '../lib/json.js';
 import { toOtlpJson } from '../otlp/encode.js';
 import { type CapturedSpans, captureSpans, spansIn } from './span-capture.js';
@@ -58,7 +59,7 @@ export async function callAgent(
     const returned = await (typeof agent === 'function'
       ? agent(copy, { ...context, signal: stop.signal })
       : agent.invoke(copy));
-    return { returned: JSON.parse(JSON.stringify(returned) ?? 'null') };
+    return { returned: parseExactly(stringifyJson(returned) ?? 'null') };
   };
   const start = preciseDate();
   const outcome = await Promise.race([
@@ -75,6 +76,6 @@ export async function callAgent(
     lacksSpans: hasOpenSpans(),
     ...outcome,
     period: [start, end],
-    otlp: JSON.stringify(toOtlpJson({ spans, logs: [] })),
+    otlp: stringifyJson(toOtlpJson({ spans, logs: [] })),
   };
 }

@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import { Worker } from 'node:worker_threads';
 import { createJiti } from 'jiti';
 import { describeError } from '../lib/errors.js';
+import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { asFields, dig, type Fields } from '../lib/json.js';
 import type { RunContext } from './agent.js';
 import type { ModuleEntry } from './module.js';
@@ -10,7 +11,7 @@ import { ARGUMENTS, signatureOf } from './signature.js';
 
 // The entry point of a worker process. It loads the user's function, and calls it for each line of JSON on stdin.
 
-const { path, name, signature } = JSON.parse(process.argv[2] ?? '') as ModuleEntry;
+const { path, name, signature } = parseExactly(process.argv[2] ?? '') as ModuleEntry;
 
 async function load(): Promise<(request: EvaluatorRequest) => unknown> {
   const exports = (await createJiti(path, { fsCache: false, interopDefault: false }).import(path)) as Fields;
@@ -41,14 +42,14 @@ async function loadAgent(candidates: readonly unknown[], functions: readonly str
 /** Throws on NaN and Infinity, because JSON would turn them into null, which counts as a skip and not as an error. */
 function strictNumbers(_key: string, value: unknown): unknown {
   if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError(`the code gave ${value}`);
-  return typeof value === 'bigint' ? Number(value) : value;
+  return value;
 }
 
 // Only replies use the real stdout, and the user's output goes to stderr. A reply starts with a newline, because a
 // process that the user's code starts could leave an unfinished line on stdout.
 const write = process.stdout.write.bind(process.stdout);
 process.stdout.write = process.stderr.write.bind(process.stderr);
-const reply = (fields: Fields) => write(`\n${JSON.stringify(fields, strictNumbers)}\n`);
+const reply = (fields: Fields) => write(`\n${stringifyJson(fields, strictNumbers)}\n`);
 
 // Code in an endless loop never sees stdin close, so a thread kills this process once evalcol has gone.
 const WATCHDOG = `setInterval(() => process.ppid === ${process.ppid} || process.kill(process.pid, 'SIGKILL'), 1000)`;
@@ -58,7 +59,7 @@ try {
   const evaluate = await load();
   const lines = createInterface({ input: process.stdin }).on('close', () => process.exit());
   lines.on('line', async (line) => {
-    const { id, ...request } = JSON.parse(line) as EvaluatorRequest & { id: number };
+    const { id, ...request } = parseExactly(line) as EvaluatorRequest & { id: number };
     try {
       const result = await evaluate(request);
       if (result === undefined || typeof result === 'function') reply({ id, error: 'the code returned no result' });

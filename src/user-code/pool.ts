@@ -1,6 +1,7 @@
 import { formatDuration } from '../component/settings.js';
 import type { Clock } from '../lib/clock.js';
 import { codeOf } from '../lib/errors.js';
+import { stringifyJson } from '../lib/exact-json.js';
 import { asFields, type Fields, parseJson } from '../lib/json.js';
 import { describeExit, EXIT_DRAIN_MS, type Launcher, spawnGroup } from './child.js';
 
@@ -113,7 +114,7 @@ export class Pool {
     try {
       if (!worker.isReady) await this.#load(worker);
       const id = ++this.#lastId;
-      worker.send(JSON.stringify({ id, ...request }));
+      worker.send(stringifyJson({ id, ...request }));
       const isAnswer = (reply: Fields) => reply.id === id && ('result' in reply || 'error' in reply);
       const { result, error } = await worker.expect(isAnswer, this.#clock, this.#timeout, 'with no answer (timeout)');
       if (error != null) throw new Error(truncated(error));
@@ -136,6 +137,6 @@ export class Pool {
 }
 
 function truncated(error: unknown): string {
-  const text = typeof error === 'string' ? error : JSON.stringify(error);
+  const text = typeof error === 'string' ? error : stringifyJson(error);
   return text.length > 2000 ? `${text.slice(0, 2000).replace(/\S*$/, '')}…` : text;
 }

@@ -77,7 +77,7 @@ test.each([
   ['a.csv', 'my secret question,my secret answer\na,b', /^a.csv:2: .*A table needs a header/],
   ['a.json', '[\n{"input":"a"},\n{"input":\n"secret" "b"}]', /^a.json:3 \(item 2\): this is not valid JSON at line 4/],
   ['a.json', '[\n{"input":"a"},\n{"input":"secret', /^a.json:3: .*cut off/],
-  ['a.jsonl', '{"id":12345678901234567890}', /^a.jsonl:1: id: a number this long loses digits/],
+  ['a.jsonl', '{"id":1.2345678901234567e19}', /^a.jsonl:1: id: a number this long loses digits/],
   ['a.yaml', '- input: a\n- input: secret: secret\n', /^a.yaml:2: .*put quotes around/],
   ['a.yaml', '- input: a\n\toutput: secret\n', /^a.yaml:2: .*not tabs/],
 ])('%s holding %j is refused at its line, with none of its text', async (name, text, message) => {

@@ -28,6 +28,20 @@ async function audited(database, ...specs) {
   );
 }
 
+test('a bigint column and a number in jsonb are compared by every digit', async () => {
+  const [id, other] = ['1790000000000000001', '1790000000000000002'];
+  const database = await server.create(
+    `CREATE TABLE posts (id bigint PRIMARY KEY, doc jsonb); INSERT INTO posts VALUES (${id}, '{"id":${id}}')`,
+  );
+  const config = `processors:
+  state_check:
+    database: ${database}
+    query: SELECT * FROM posts WHERE id = {{ metadata.id }} AND doc = {{ metadata }}
+    assertions: [{ where: { id: { eq: ${id}, lt: ${other} }, doc.id: ${id} }, expected_count: 1 }]`;
+  const rows = [id, other].map((each) => `{"input":"x","metadata":{"id":${each}}}\n`).join('');
+  expect(outcomes((await evaluateFiles(config, { 'rows.jsonl': rows })).scores)).toEqual(matching(true, /^scored/));
+});
+
 test('of 50 refunds at once, the correct ones pass, and the missing and the duplicated ones fail', async () => {
   const directory = temporaryDirectory();
   cpSync(join(EXAMPLE, 'evalcol.yaml'), join(directory, 'evalcol.yaml'));

@@ -79,7 +79,7 @@ const anyRequest = fc
   .map((items) => request(items));
 
 function plainValue({ stringValue, boolValue, intValue, doubleValue, bytesValue, arrayValue, kvlistValue } = {}) {
-  if (intValue !== undefined) return Number.isSafeInteger(Number(intValue)) ? Number(intValue) : intValue;
+  if (intValue !== undefined) return Number.isSafeInteger(Number(intValue)) ? Number(intValue) : BigInt(intValue);
   if (doubleValue !== undefined) return Number(doubleValue);
   if (arrayValue) return (arrayValue.values ?? []).map(plainValue);
   return kvlistValue ? plainPairs(kvlistValue.values) : (stringValue ?? boolValue ?? bytesValue ?? null);
@@ -324,7 +324,7 @@ describe('OTLP/JSON as senders really write it', () => {
   test('a time or an integer written as a bare number keeps every digit', async () => {
     const fields = `${ids},"startTimeUnixNano":1798000000123456789,"attributes":[{"key":"n","value":{"intValue":9007199254740993}}]`;
     const [read] = (await decodeJson(wrap(fields))).spans;
-    expect([read.start, read.attributes.get('n')]).toEqual([1798000000123456789n, '9007199254740993']);
+    expect([read.start, read.attributes.get('n')]).toEqual([1798000000123456789n, 9007199254740993n]);
   });
 
   test('enums may be names, fields may be null or unknown, and a byte-order mark is ignored', async () => {

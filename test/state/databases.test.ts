@@ -64,7 +64,7 @@ describe('snapshots in the library', () => {
     );
     const row = {
       x: '<binary_data>',
-      y: '9007199254740992',
+      y: 9007199254740992n,
       flag: false,
       doc: { n: 1 },
       bytes: '<binary_data>',
@@ -73,7 +73,7 @@ describe('snapshots in the library', () => {
     expect(await snapshot.finish()).toEqual({
       inserts: [{ ...row, __table__: 'a "b', y: 1, flag: null, doc: null, bytes: null, note: '\ufffd' }],
       updates: [{ __table__: 'a "b', before: row, after: { ...row, flag: true, bytes: '<binary_data> (changed)' } }],
-      deletes: [{ ...row, __table__: 'a "b', y: '9007199254740993', doc: null, bytes: null, note: '' }],
+      deletes: [{ ...row, __table__: 'a "b', y: 9007199254740993n, doc: null, bytes: null, note: '' }],
     });
   });
 

@@ -3,6 +3,7 @@ import { describeErrorPosition, readDocument } from '../../datasets/file-setting
 import { writeTo } from '../../exporters/stream.js';
 import { ApiError } from '../../http/api.js';
 import { codeOf, messageOf, SetupError } from '../../lib/errors.js';
+import { parseExactly, stringifyJson } from '../../lib/exact-json.js';
 import { type Fields, isFields } from '../../lib/json.js';
 import { IncompleteExport } from '../../platforms/paging.js';
 
@@ -10,7 +11,7 @@ export function readBody(given: string): Fields {
   const isInline = /^\s*[[{]/.test(given);
   let body: unknown;
   try {
-    body = isInline ? JSON.parse(given) : readDocument(given, '');
+    body = isInline ? parseExactly(given) : readDocument(given, '');
   } catch (error) {
     throw new SetupError(
       isInline ? `<json> is not valid JSON${describeErrorPosition(error, given)}` : messageOf(error),
@@ -27,7 +28,7 @@ export async function printResult(
 ): Promise<void> {
   const print = (line: string) => writeTo(process.stdout, line);
   try {
-    if (result instanceof Promise) await print(`${JSON.stringify(await result)}\n`);
+    if (result instanceof Promise) await print(`${stringifyJson(await result)}\n`);
     else if (out === undefined || out === '-') await writeLines(result, print);
     else process.stderr.write(`Wrote ${await writeWhole(result, out)} record(s) to ${out}\n`);
   } catch (error) {
@@ -40,7 +41,7 @@ async function writeLines(items: AsyncIterable<Fields>, write: (line: string) =>
   let count = 0;
   try {
     for await (const item of items) {
-      await write(`${JSON.stringify(item)}\n`);
+      await write(`${stringifyJson(item)}\n`);
       count++;
     }
   } catch (error) {

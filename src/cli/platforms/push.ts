@@ -3,6 +3,7 @@ import { type ReadOptions, resolveReadOptions } from '../../datasets/read-option
 import { readDataset } from '../../datasets/rows-file.js';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { abridged, addIfNew } from '../../lib/lists.js';
 import { datasetsOf } from '../../platforms/hosts.js';
 import { pushRows } from '../../platforms/push.js';
@@ -37,7 +38,7 @@ export async function push(
   for (const { place, reason } of refused) process.stderr.write(`${place}: ${reason}\n`);
   const counts = `${created} created, ${updated} updated, ${unchanged} unchanged${refused.length > 0 ? `, ${refused.length} refused` : ''}`;
   console.log(
-    options.json ? JSON.stringify({ dataset: name, ...report }) : `${host.name} dataset "${name}": ${counts}.`,
+    options.json ? stringifyJson({ dataset: name, ...report }) : `${host.name} dataset "${name}": ${counts}.`,
   );
   return refused.length > 0 ? 2 : 0;
 }

@@ -4,8 +4,9 @@ import { z } from 'zod';
 import { names } from '../../component/settings.js';
 import { readText } from '../../datasets/file-setting.js';
 import { describeReadError, SetupError } from '../../lib/errors.js';
-import type { Fields } from '../../lib/json.js';
-import { parseExactly, quoteName, quoteTable } from '../database.js';
+import { parseExactly } from '../../lib/exact-json.js';
+import { type Fields, roundedInteger } from '../../lib/json.js';
+import { quoteName, quoteTable } from '../database.js';
 import { readChecked, type SuiteTest } from './suite.js';
 
 /** A seed file has rows but no schema, so one of these two file paths describes its tables. */
@@ -72,7 +73,9 @@ function createTable(table: string, { key, columns }: z.output<typeof tableEntry
 
 /** Infers a column type that both Postgres and SQLite accept. Dates stay text, as they are in the seed. */
 function typeOf(values: readonly unknown[]): string {
-  const [type = 'string', ...others] = new Set(values.flatMap((value) => (value == null ? [] : typeof value)));
+  const [type = 'string', ...others] = new Set(
+    values.flatMap((value) => (value == null ? [] : typeof roundedInteger(value))),
+  );
   const plain = { string: 'text', boolean: 'boolean', number: 'numeric' }[type as string];
   return (others.length === 0 && plain) || 'jsonb';
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { jsonNumber } from '../../component/settings.js';
 import { readDocument } from '../../datasets/file-setting.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { asFields, type Fields } from '../../lib/json.js';
@@ -37,7 +38,7 @@ const suiteFile = z.object({
   tests: z
     .array(
       z.object({
-        id: z.union([z.string().min(1), z.number().transform(String)]),
+        id: z.union([z.string().min(1), jsonNumber.transform(String)]),
         name: optional(z.string()),
         prompt: z.string(),
         seed_template: z.string().min(1),

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import type { Client } from 'pg';
 import { messageOf, SetupError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { Fields } from '../../lib/json.js';
 import { isPostgres, quoteName, quoteTable } from '../database.js';
 import { readSeed, type Seed, type SeedLayout } from './seed.js';
@@ -91,7 +92,7 @@ async function seedPostgres(client: Client, seed: Seed): Promise<void> {
   await insertAll(seed, (table, columns, row) =>
     client.query(
       `INSERT INTO ${table} (${columns}) OVERRIDING SYSTEM VALUE SELECT ${columns} FROM jsonb_populate_record(NULL::${table}, $1)`,
-      [JSON.stringify(row)],
+      [stringifyJson(row)],
     ),
   );
   // Sequences are advanced past the seed's ids, which the agent's first insert would otherwise collide with.

@@ -1,4 +1,4 @@
-import { quoteLongIntegers } from '../../otlp/json.js';
+import { parseExactly } from '../../lib/exact-json.js';
 import { describeErrorPosition } from '../file-setting.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readChunks, readLines } from './text.js';
@@ -76,21 +76,18 @@ function* readValues(source: SourceFile): Iterable<FileRecord> {
     };
 }
 
-/** The Python SDK holds ids as integers, which `JSON.parse` would round. */
-const INTEGER_ID = /("(?:trace|span|parent|parent_span)_id"\s*:\s*)(\d{16,})(?=\s*[,}])/g;
 /** Python writes a missing number as a bare NaN. The pattern matches strings only to skip over them. */
 const NOT_A_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b/g;
 
 function parse(text: string, place: string, line: number): FileRecord {
   const strict = text.includes('NaN') ? text.replace(NOT_A_NUMBER, (_, string?: string) => string ?? 'null') : text;
-  const exact = quoteLongIntegers(strict).replace(
-    INTEGER_ID,
-    (_, key: string, digits: string) => `${key}"0x${BigInt(digits).toString(16)}"`,
-  );
   try {
-    return { place, value: JSON.parse(exact) };
+    return { place, value: parseExactly(strict) };
   } catch (error) {
-    return { place, problem: `this is not valid JSON${describeErrorPosition(error, exact, line)}${likelyCause(text)}` };
+    return {
+      place,
+      problem: `this is not valid JSON${describeErrorPosition(error, strict, line)}${likelyCause(text)}`,
+    };
   }
 }
 

@@ -1,9 +1,10 @@
 import { stringify } from 'csv-stringify/sync';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { type Fields, toText } from '../../lib/json.js';
 import { escapeFormula } from './cells.js';
 
 export async function* jsonLines(records: AsyncIterable<Fields>): AsyncIterable<string> {
-  for await (const record of records) yield `${JSON.stringify(record)}\n`;
+  for await (const record of records) yield `${stringifyJson(record)}\n`;
 }
 
 /** Writes CSV. The header needs all records, so they are held in memory. The byte-order mark is for Excel. */

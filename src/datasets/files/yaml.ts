@@ -1,4 +1,6 @@
 import { isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type YAMLError, type YAMLMap } from 'yaml';
+import { restoreLongIntegers } from '../../lib/exact-yaml.js';
+import { isNumber } from '../../lib/json.js';
 import { cellKind } from './cells.js';
 import type { FileRecord, SourceFile, Syntax } from './syntax.js';
 import { readWhole } from './text.js';
@@ -17,6 +19,7 @@ function* read(source: SourceFile): Iterable<FileRecord> {
       yield { place: placeOf(error.pos[0]), problem: `this is not valid YAML: ${causeOf(error, text)}` };
       continue;
     }
+    restoreLongIntegers(document);
     visit(document, { Map: (_, map) => keepNumbersAsWritten(map) });
     for (const node of isSeq(contents) ? contents.items : [contents]) {
       if (!isNode(node) || (isScalar(node) && node.value === null)) continue;
@@ -46,7 +49,6 @@ function keepNumbersAsWritten(map: YAMLMap): void {
     const kind = cellKind(String(key));
     if (kind !== 'text' && kind !== 'phrases') continue;
     for (const each of isSeq(value) ? value.items : [value])
-      if (isScalar(each) && typeof each.value === 'number' && each.source !== String(each.value))
-        each.value = each.source;
+      if (isScalar(each) && isNumber(each.value) && each.source !== String(each.value)) each.value = each.source;
   }
 }

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asFields, asNumber, asText, dig, type Fields, parseJson, structured, toText } from '../../lib/json.js';
 import { type PlainSpan, readTime, toNanoseconds } from './plain-span.js';
 
@@ -31,7 +32,7 @@ function splitMetadata(given: unknown) {
     ([key, value]) => !key.startsWith('langfuse.observation.') && toText(value).length !== CUT_LENGTH,
   );
   return {
-    metadata: Object.keys(own).length > 0 ? JSON.stringify(own) : undefined,
+    metadata: Object.keys(own).length > 0 ? stringifyJson(own) : undefined,
     original: Object.fromEntries(original),
     resource: groups.resourceAttributes,
     scope: groups.scope,
@@ -106,7 +107,7 @@ function usageOf(observation: Fields): string | undefined {
     usage,
     withValues({ input: input_usage ?? prompt_tokens, output: output_usage ?? completion_tokens }),
   ].find((each) => Object.keys(each).length > 0);
-  return counts && JSON.stringify(counts);
+  return counts && stringifyJson(counts);
 }
 
 /** Langfuse writes 0 for a model that it has no price for. */

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../../lib/json.js';
 import { type Format, statelessReader } from './format.js';
 import { type PlainSpan, readTime, spansResult } from './plain-span.js';
@@ -30,7 +31,7 @@ function spansOf(run: Fields, parent?: PlainSpan): PlainSpan[] {
     attributes: {
       'langsmith.span.kind': run_type,
       'langsmith.span.tags': run.tags,
-      'langsmith.usage_metadata': usage ? JSON.stringify(usage) : undefined,
+      'langsmith.usage_metadata': usage ? stringifyJson(usage) : undefined,
       ...Object.fromEntries(Object.entries(metadata).map(([key, value]) => [`langsmith.metadata.${key}`, value])),
       'gen_ai.prompt': inputs == null ? undefined : toText(inputs),
       'gen_ai.completion': outputs == null ? undefined : toText(outputs),

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { asFields, asList, asNumber, asText, type Fields, isFields, structured } from '../../lib/json.js';
+import { asFields, asList, asNumber, asText, type Fields, isFields, isNumber, structured } from '../../lib/json.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import { type Span, STATUS_ERROR } from '../../model/span.js';
 import { readKeyValues } from '../../otlp/json.js';
@@ -68,7 +68,7 @@ export function spansResult(spans: readonly PlainSpan[]): FormatResult {
 
 /** Normalizes a hex id to OTLP's form. Any other id is kept unchanged, so that scores can still refer to it. */
 function readId(value: unknown, digits: 16 | 32): string {
-  const text = typeof value === 'number' ? `0x${value.toString(16)}` : (asText(value)?.trim() ?? '');
+  const text = isNumber(value) ? `0x${value.toString(16)}` : (asText(value)?.trim() ?? '');
   if (/^(0x)?0*$|^(none|null|nan)$/i.test(text)) return '';
   // Jaeger leaves out leading zeros.
   const isHex = /^0x[\da-f]+$|^[\da-f]{12,32}$/i.test(text);
@@ -87,6 +87,7 @@ export function unitOf(time: number): bigint {
 
 export function toNanoseconds(amount: unknown, unit: bigint): bigint {
   if (typeof amount === 'string' && /^\d+$/.test(amount)) return BigInt(amount) * unit;
+  if (typeof amount === 'bigint' && amount >= 0n) return amount * unit;
   const number = Number(amount);
   if (!Number.isFinite(number) || number < 0) throw new Error('a time or duration is not a number of zero or more');
   return BigInt(Math.trunc(number)) * unit + BigInt(Math.round((number % 1) * Number(unit)));

@@ -1,4 +1,4 @@
-import { asFields, type Fields, isFields } from '../../lib/json.js';
+import { asFields, type Fields, isFields, isNumber } from '../../lib/json.js';
 import { type Format, statelessReader } from './format.js';
 
 type PlatformExample = { id: unknown; inputs: Fields | null; outputs: unknown; metadata: Fields };
@@ -17,7 +17,7 @@ export function exampleToRecord({ id, inputs, outputs, metadata }: PlatformExamp
     Array.isArray(value) && value.every((each) => typeof each === 'string') ? value : undefined;
   return {
     id,
-    case_id: typeof case_id === 'number' || typeof case_id === 'string' ? case_id : undefined,
+    case_id: isNumber(case_id) || typeof case_id === 'string' ? case_id : undefined,
     ...(input === inputs ? { inputs } : { input }),
     expected: outputs,
     tags: texts(tags),

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { ChatMessage, Row } from '../../model/row.js';
 import type { RowText } from './prompt.js';
 
@@ -6,7 +7,7 @@ import type { RowText } from './prompt.js';
 export function transcript(messages: readonly ChatMessage[]): string | undefined {
   const blocks = messages.map(({ role, content, tool_calls = [] }) =>
     // Each message is JSON, so that its content cannot imitate the start of another message.
-    JSON.stringify({
+    stringifyJson({
       role,
       ...(content && { content }),
       ...(tool_calls.length > 0 && { calls: tool_calls.map((call) => call.function) }),
@@ -20,7 +21,7 @@ export function documents({ context }: Row): string | undefined {
 }
 
 export function toolCalls({ tool_calls }: Row): string {
-  return tool_calls.map(({ id: _, ...call }) => JSON.stringify(call)).join('\n');
+  return tool_calls.map(({ id: _, ...call }) => stringifyJson(call)).join('\n');
 }
 
 /** Returns a session's whole transcript, or a trace's earlier turns without system and tool messages. */

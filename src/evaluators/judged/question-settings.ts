@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Scale } from '../../component/judge.js';
 import { names } from '../../component/settings.js';
 import { describeScale, isOnScale } from '../../judges/scale.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { toText } from '../../lib/json.js';
 import type { ScoreType } from '../../model/score.js';
 import { judgeNumber, rangeSettings } from '../range.js';
@@ -85,7 +86,7 @@ export function judgeTaskOf(
       `Example ${index + 1}`,
       inputs !== undefined && `Input: ${toText(inputs)}`,
       `Output: ${toText(outputs)}`,
-      `Verdict: ${JSON.stringify({ reasoning, score })}`,
+      `Verdict: ${stringifyJson({ reasoning, score })}`,
     ]
       .filter(Boolean)
       .join('\n'),

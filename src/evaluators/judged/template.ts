@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { celJsonReplacer } from '../../cel/expression.js';
 import { rowExpression } from '../../cel/row-expression.js';
 import { readChatMessages } from '../../datasets/messages.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import { documents, MissingPart, transcript } from './material.js';
@@ -45,7 +46,7 @@ export const template = z
       parts.push(source.slice(from, index), (subject) => {
         const value = named ? named(subject.row) : data?.evaluate(subject);
         if (value == null || value === '') throw new MissingPart(name);
-        return { name, text: typeof value === 'string' ? value : JSON.stringify(value, celJsonReplacer) };
+        return { name, text: typeof value === 'string' ? value : stringifyJson(value, celJsonReplacer) };
       });
       from = index + whole.length;
     }

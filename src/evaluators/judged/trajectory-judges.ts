@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { valueOrFile } from '../../datasets/file-setting.js';
 import { readChatMessages, readSteps } from '../../datasets/messages.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
 import { callGap, messageGap, readAnswerKey } from '../evidence.js';
@@ -65,7 +66,7 @@ export const trajectoryJudge = defineSlowEvaluator({
 });
 
 const listSteps = (steps: readonly (readonly string[])[] = []) =>
-  steps.map((nodes, turn) => `turn ${turn + 1}: ${JSON.stringify(nodes)}`).join('\n');
+  steps.map((nodes, turn) => `turn ${turn + 1}: ${stringifyJson(nodes)}`).join('\n');
 
 export const graphTrajectoryJudge = defineSlowEvaluator({
   type: 'graph_trajectory_judge',

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { SnapshotPlan } from '../../databases/snapshot.js';
 import type { Clock } from '../../lib/clock.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { Fields } from '../../lib/json.js';
 import { sumOf } from '../../lib/lists.js';
 import type { StateDiff } from '../../state-diff/diff.js';
@@ -57,7 +58,7 @@ export function snapshotObserver(plan: SnapshotPlan, runTask: RunTask, clock: Cl
         const isInTime = await ended;
         const diff = await oneAtATime(() => runTask('finishSnapshot', id));
         if (!isInTime) throw new Inconclusive('the snapshot was not finished within its max_age');
-        entry.size = JSON.stringify(diff).length;
+        entry.size = stringifyJson(diff).length;
         return { diff, tables };
       };
       const entry: TrackedSnapshot = { outcome: observe(), finish: () => end(true), size: 0 };

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { databaseSetting, parseExactly } from '../../databases/database.js';
+import { databaseSetting } from '../../databases/database.js';
 import { send, textOf } from '../../http/request.js';
 import { extraHeaders, revealHeaders } from '../../http/settings.js';
 import type { Clock } from '../../lib/clock.js';
+import { parseExactly } from '../../lib/exact-json.js';
 import { type Fields, isFields, parseJson } from '../../lib/json.js';
 import type { Row } from '../../model/row.js';
 import { valueAt } from '../../state-diff/condition.js';

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { celJsonReplacer } from '../../cel/expression.js';
 import type { ComponentContext } from '../../component/definition.js';
 import { occasionalWarnings } from '../../component/host.js';
+import { jsonNumber } from '../../component/settings.js';
+import { parseExactly, stringifyJson } from '../../lib/exact-json.js';
 import type { Row } from '../../model/row.js';
 import type { DiffResult } from '../../state-diff/engine.js';
 import { expressionOf, isFromRow, type RowValues } from '../../state-diff/from-row.js';
@@ -15,18 +17,17 @@ import type { Verdict } from '../verdict.js';
 export function valueFrom(row: Row, source: string): unknown {
   const expression = expressionOf(source);
   const value = gapIn(row, expression.fields) ? undefined : expression.evaluate({ row, scores: [] });
-  return value === undefined ? undefined : JSON.parse(JSON.stringify(value, celJsonReplacer));
+  return value === undefined ? undefined : parseExactly(stringifyJson(value, celJsonReplacer));
 }
 
 const COUNT = z.int('expected a whole number').min(0);
-const NUMBER = z.number('expected a number');
 
 /** Evaluates a spec's `from_row` expressions. Throws if a value has the wrong type for the place where it is used. */
 export function valuesFor(spec: Spec, row: Row): RowValues {
   const operands: (readonly [unknown, z.ZodType])[] = [
     ...comparisonsOf(spec).map(({ operator, operand }) => [operand, OPERATORS[operator].operand] as const),
     ...(spec.assertions ?? []).map(({ expected_count }) => [expected_count, COUNT] as const),
-    ...(spec.aggregates ?? []).map(({ value }) => [value, NUMBER] as const),
+    ...(spec.aggregates ?? []).map(({ value }) => [value, jsonNumber] as const),
   ];
   return Object.fromEntries(
     operands.flatMap(([operand, schema]) => {

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asList, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
@@ -31,7 +32,7 @@ export const anthropic: Provider = {
     return {
       url: urlUnder(settings, 'https://api.anthropic.com', '/v1', '/messages'),
       headers: { ...keyHeader('x-api-key', settings), 'anthropic-version': '2023-06-01' },
-      body: JSON.stringify({ model, system: question.system, messages, max_tokens, temperature, ...structure }),
+      body: stringifyJson({ model, system: question.system, messages, max_tokens, temperature, ...structure }),
     };
   },
   read({ content, stop_reason, usage }) {

@@ -1,4 +1,5 @@
 import type { Post } from '../../http/request.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asList, dig } from '../../lib/json.js';
 import { lazy } from '../../lib/memo.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
@@ -37,7 +38,7 @@ export const bedrock: Provider = {
   request(question, settings) {
     const { model, region, max_tokens, temperature, structured_output = 'tool' } = settings;
     const schema = schemaOf(question);
-    const jsonSchema = { name: VERDICT_TOOL.name, schema: JSON.stringify(schema) };
+    const jsonSchema = { name: VERDICT_TOOL.name, schema: stringifyJson(schema) };
     const structure = {
       schema: { outputConfig: { textFormat: { type: 'json_schema', structure: { jsonSchema } } } },
       tool: {
@@ -56,7 +57,7 @@ export const bedrock: Provider = {
         `/model/${encodeURIComponent(model)}/converse`,
       ),
       headers: keyHeader('authorization', settings, 'Bearer '),
-      body: JSON.stringify({
+      body: stringifyJson({
         system: [{ text: question.system }],
         messages: [{ role: 'user', content: [{ text: question.prompt }] }],
         inferenceConfig: { maxTokens: max_tokens, temperature },

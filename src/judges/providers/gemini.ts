@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asFields, asList, asNumber, asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder } from '../provider.js';
 import { schemaOf } from '../scale.js';
@@ -16,7 +17,7 @@ export const gemini: Provider = {
     return {
       url: urlUnder(settings, 'https://generativelanguage.googleapis.com', '/v1beta', path),
       headers: keyHeader('x-goog-api-key', settings),
-      body: JSON.stringify({
+      body: stringifyJson({
         systemInstruction: { parts: [{ text: question.system }] },
         contents: [{ role: 'user', parts: [{ text: question.prompt }] }],
         generationConfig: { maxOutputTokens: max_tokens, temperature, ...structure },

@@ -1,4 +1,5 @@
 import type { Question } from '../../component/judge.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
@@ -23,7 +24,7 @@ function chatBody(
     { role: 'system', content: question.system },
     { role: 'user', content: question.prompt },
   ];
-  return JSON.stringify({ model, messages, [limitKey]: max_tokens, temperature, ...structure });
+  return stringifyJson({ model, messages, [limitKey]: max_tokens, temperature, ...structure });
 }
 
 export const openAi: Provider = {

@@ -5,6 +5,7 @@ import { type Config, loadConfig, loadConfigText } from '../../config/load.js';
 import { formatFinding } from '../../config/source.js';
 import { systemClock } from '../../lib/clock.js';
 import { SetupError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { type Fields, isFields } from '../../lib/json.js';
 import { type Agent, isAgent } from '../../user-code/agent.js';
 import type { ExampleSource } from './examples.js';
@@ -88,7 +89,7 @@ async function configOf(given: string | Fields): Promise<Config> {
   const { config, findings } =
     typeof given === 'string'
       ? await loadConfig(given, { offline: true })
-      : await loadConfigText(JSON.stringify(given, null, 2), 'config', { offline: true });
+      : await loadConfigText(stringifyJson(given, null, 2), 'config', { offline: true });
   if (!config) throw new SetupError(findings.map(formatFinding).join('\n'));
   return config;
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { stateDiff } from '../../evaluators/state/state-diff.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import type { Fields } from '../../lib/json.js';
 import type { Run } from '../../model/run.js';
 import { experimentFile, pathsOf, StagedFiles } from '../output.js';
@@ -54,7 +55,7 @@ export async function runExperiment(plan: ExperimentPlan): Promise<Experiment> {
   if (!reportFile) return { ...report, name, summary, cases };
   const drafts = await StagedFiles.open([reportFile]);
   const contents = { name, metadata, summary, cases: cases.map(shortCase) };
-  await drafts.append(reportFile, `${JSON.stringify(contents, null, 2)}\n`);
+  await drafts.append(reportFile, `${stringifyJson(contents, null, 2)}\n`);
   return { ...report, name, summary, cases, files: [...report.files, ...(await drafts.publish())] };
 }
 

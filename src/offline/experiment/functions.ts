@@ -7,6 +7,7 @@ import { defineSlowEvaluator } from '../../evaluators/define.js';
 import { verdictsOf } from '../../evaluators/own-code.js';
 import type { Verdict } from '../../evaluators/verdict.js';
 import { describeError, SetupError } from '../../lib/errors.js';
+import { parseExactly, stringifyJson } from '../../lib/exact-json.js';
 import { makeRow } from '../../model/row.js';
 import { type EvaluatorRequest, requestFor } from '../../user-code/request.js';
 import { ARGUMENTS, signatureOf } from '../../user-code/signature.js';
@@ -71,7 +72,8 @@ function definitionOf(name: string, evaluator: EvaluatorFunction, limits: Limits
       readsSpans: true,
       close: async () => {},
       evaluate(row, { spanRows }) {
-        const given = argumentsFor(JSON.parse(JSON.stringify(requestFor(row, spanRows, {})))) as [never, never];
+        const request = parseExactly(stringifyJson(requestFor(row, spanRows, {}))) as EvaluatorRequest;
+        const given = argumentsFor(request) as [never, never];
         return verdictsFrom(() => evaluator(...given), name, limits.timeout);
       },
     }),

@@ -5,6 +5,7 @@ import { ScoreConfigs } from '../../exporters/langfuse/score-configs.js';
 import { firstThatFit } from '../../exporters/sending.js';
 import { ignoring } from '../../http/api.js';
 import { systemClock } from '../../lib/clock.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { COST_GAPS } from '../../model/row.js';
 import type { Score } from '../../model/score.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
@@ -29,7 +30,7 @@ export function langfusePublisher(
       ...toLangfuseScore(score, ENVIRONMENT, Date.now()),
       ...(score.trace_id === null && { datasetRunId: experimentId }),
     };
-    const isTooLarge = Buffer.byteLength(JSON.stringify(converted)) > BATCH.bytes;
+    const isTooLarge = Buffer.byteLength(stringifyJson(converted)) > BATCH.bytes;
     return rejectionReason(converted) ?? (isTooLarge ? 'it is too large for one request' : configs.apply(converted));
   };
 
@@ -54,7 +55,7 @@ export function langfusePublisher(
           'reason' in result && refusals.push(`${score.row_id} ${score.name}: ${result.reason}`);
         const record = await convert(score, id);
         if (typeof record === 'string') settle({ status: 'rejected', reason: record });
-        else outgoing.push({ value: record, bytes: Buffer.byteLength(JSON.stringify(record)), waited: 0, settle });
+        else outgoing.push({ value: record, bytes: Buffer.byteLength(stringifyJson(record)), waited: 0, settle });
       }
       while (outgoing.length > 0)
         await ROUTES.ingestion(

@@ -2,6 +2,7 @@ import { parse } from 'node:path';
 import pLimit from 'p-limit';
 import { ApiError } from '../../http/api.js';
 import { SetupError } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asList, asText, sameJson } from '../../lib/json.js';
 import { abridged } from '../../lib/lists.js';
 import { makeRow, type Row } from '../../model/row.js';
@@ -86,7 +87,7 @@ async function problemsIn({ runs, summaries }: Publication, { problemWith }: Pub
   for (const { row, metadata } of runs) {
     const { inputs, outputs, expected, tool_calls } = row;
     if (inputs === null) problems.push(`${row.id}: the row has no input, so it cannot be a dataset example`);
-    if (Buffer.byteLength(JSON.stringify([inputs, outputs, expected, tool_calls, metadata])) > MAX_ROW_BYTES)
+    if (Buffer.byteLength(stringifyJson([inputs, outputs, expected, tool_calls, metadata])) > MAX_ROW_BYTES)
       problems.push(`${row.id}: the row is too large for one request`);
   }
   for (const score of [...runs.flatMap(({ scores }) => scores), ...summaries]) {

@@ -1,4 +1,5 @@
 import { type OtlpRoute, postOtlp } from '../../exporters/channels/otlp-post.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { type Fields, toText } from '../../lib/json.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
 import type { ToolCall } from '../../model/row.js';
@@ -60,7 +61,7 @@ export function flatten(prefix: string, fields: Fields): Fields {
   );
 }
 
-export const jsonOf = (value: unknown) => (value == null ? undefined : JSON.stringify(value));
+export const jsonOf = (value: unknown) => (value == null ? undefined : stringifyJson(value));
 
 /** Sends as many whole traces in each request as fit. Returns a message if the platform refused any spans. */
 export async function sendTraces(route: OtlpRoute, traces: Iterable<readonly Span[]>): Promise<string[]> {
@@ -71,7 +72,7 @@ export async function sendTraces(route: OtlpRoute, traces: Iterable<readonly Spa
   };
   for (const spans of traces) {
     const { resourceSpans } = toOtlpJson({ spans, logs: [] });
-    const bytes = Buffer.byteLength(JSON.stringify(resourceSpans));
+    const bytes = Buffer.byteLength(stringifyJson(resourceSpans));
     if (size + bytes > MAX_REQUEST_BYTES) await flush();
     batch.push(...resourceSpans);
     size += bytes;

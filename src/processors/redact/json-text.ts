@@ -1,3 +1,5 @@
+import { endOfString } from '../../lib/exact-json.js';
+
 /** Returns the replacement for a string, key or number, or the same text. `under` lists the keys above a value. */
 type Rewrite = (text: string, under: readonly string[]) => string;
 
@@ -26,10 +28,4 @@ export function rewriteJson(json: string, rewrite: Rewrite): string {
     }
   }
   return result + json.slice(copied);
-}
-
-function endOfString(json: string, start: number): number {
-  let at = start + 1;
-  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
-  return at + 1;
 }

@@ -1,5 +1,5 @@
 import type { RE2JS } from 're2js';
-import { isFields, structured } from '../../lib/json.js';
+import { isFields, isNumber, structured } from '../../lib/json.js';
 import { memoize } from '../../lib/memo.js';
 import { ENTITIES, findPersonalData } from '../../lib/personal-data.js';
 import { findApiKeys, isSecretField } from './api-keys.js';
@@ -58,7 +58,7 @@ export class Masker {
   /** Masks any JSON value, keys included. A number that must be masked becomes text. */
   value<Value>(value: Value, isSecret = false): Value {
     try {
-      if (typeof value === 'string' || typeof value === 'number') {
+      if (typeof value === 'string' || isNumber(value)) {
         const masked = isSecret && value !== '' ? '[api_key]' : this.text(String(value));
         return masked === String(value) ? value : (masked as Value);
       }

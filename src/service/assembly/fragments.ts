@@ -1,4 +1,5 @@
 import { OWN_SCOPE } from '../../component/self-tracing.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { addIfNew } from '../../lib/lists.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
 import type { OpenTrace } from './open-trace.js';
@@ -51,7 +52,7 @@ function withoutResends(requests: readonly (readonly LogRecord[])[]): LogRecord[
   return requests.flatMap((logs) => {
     const copies = new Map<string, number>();
     return logs.filter(({ spanId, time, name, body, attributes }) => {
-      const content = JSON.stringify([spanId, String(time), name, body, attributes]);
+      const content = stringifyJson([spanId, String(time), name, body, attributes]);
       const copy = (copies.get(content) ?? 0) + 1;
       copies.set(content, copy);
       return addIfNew(seen, `${copy}${content}`);

@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../lib/exact-json.js';
 import { toOtlpJson } from '../../otlp/encode.js';
 import { parseJsonRequest } from '../../otlp/json.js';
 import { fromJson, sortable } from '../../store/state.js';
@@ -20,7 +21,7 @@ export function spilledKey(position: number, traceId: string): string {
 
 export function encodeSpilled({ spans, logs, ...header }: Omit<SpilledFragment, 'bytes'>): Buffer {
   const lines = [{ ...header, hasLogs: logs.length > 0 }, toOtlpJson({ spans, logs })];
-  return Buffer.from(lines.map((line) => JSON.stringify(line)).join('\n'));
+  return Buffer.from(lines.map((line) => stringifyJson(line)).join('\n'));
 }
 
 export function decodeSpilled(value: Buffer): SpilledFragment {

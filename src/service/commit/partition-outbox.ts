@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { type Host, occasionalWarnings } from '../../component/host.js';
 import { messageOf } from '../../lib/errors.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { pause } from '../../lib/pause.js';
 import { DiskQueue, type QueueEntry } from '../../store/disk-queue.js';
 import { readJson } from '../../store/shared.js';
-import { type Change, combine, fromJson, putJson, type State, sortable } from '../../store/state.js';
+import { type Change, combine, fromExactJson, putJson, type State, sortable } from '../../store/state.js';
 
 const FULL_AT_BYTES = 64 * 2 ** 20;
 const MAX_SEND_BYTES = 2 ** 20;
@@ -60,7 +61,7 @@ export class PartitionOutbox<Item> {
 
   async recover(): Promise<void> {
     this.#head = (await readJson(this.#state, this.#headKey)) ?? this.#head;
-    await this.#queue.recover((name, value) => ({ name, bytes: value.length, packet: fromJson(value) }));
+    await this.#queue.recover((name, value) => ({ name, bytes: value.length, packet: fromExactJson(value) }));
   }
 
   start(deliver: DeliverPackets<Item>): void {
@@ -72,7 +73,7 @@ export class PartitionOutbox<Item> {
   add(items: readonly Item[]): Change {
     if (items.length === 0) return { writes: [] };
     const packet = { number: this.#head.next++, items };
-    const value = Buffer.from(JSON.stringify(packet));
+    const value = Buffer.from(stringifyJson(packet));
     const queued = this.#queue.add({ name: sortable(packet.number), bytes: value.length, packet }, value);
     return combine([queued, { writes: [putJson(this.#headKey, this.#head)] }], () => this.#wake());
   }

@@ -5,7 +5,7 @@ import type { ServiceSettings } from '../../config/service-settings.js';
 import type { RowProgress } from '../../pipelines/progress.js';
 import { closeSession, type Turn } from '../../pipelines/session.js';
 import { readJson } from '../../store/shared.js';
-import { type Change, fromJson, putJson, sortable, type Write } from '../../store/state.js';
+import { type Change, fromExactJson, fromJson, putJson, sortable, type Write } from '../../store/state.js';
 import { Quarantine } from '../commit/quarantine.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
 import type { Uptime } from '../uptime.js';
@@ -103,13 +103,13 @@ export class Sessions {
       if (this.#quarantine.poisoned.includes(id)) {
         await this.#quarantine.report(id, async () => {
           const [first] = await this.#store.get(turnKeys(id, session).slice(0, 1));
-          return `Its first turn is trace ${first && fromJson<Turn>(first).row.id}`;
+          return `Its first turn is trace ${first && fromExactJson<Turn>(first).row.id}`;
         });
         writes.push(...this.#move(id, session, session, 'scored'));
         continue;
       }
       const stored = await this.#store.get(turnKeys(id, session));
-      const turns = stored.flatMap((value) => (value ? [fromJson<Turn>(value)] : []));
+      const turns = stored.flatMap((value) => (value ? [fromExactJson<Turn>(value)] : []));
       const revision = session.revision + 1;
       const { progress, startTime } = closeSession(turns, { ...session, revision }, pipelines);
       closed.push(progress);

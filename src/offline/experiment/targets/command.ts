@@ -1,5 +1,6 @@
 import type { Clock } from '../../../lib/clock.js';
 import { codeOf, SetupError } from '../../../lib/errors.js';
+import { stringifyJson } from '../../../lib/exact-json.js';
 import { type AgentOutcome, preciseDate, timedOut } from '../../../user-code/agent.js';
 import { describeExit, EXIT_DRAIN_MS, spawnGroup } from '../../../user-code/child.js';
 import { MemoryReceiver } from '../memory-receiver.js';
@@ -32,7 +33,7 @@ export function commandTarget(command: readonly string[], { json = false } = {})
         EVALCOL_EXAMPLE_ID: example_id,
         EVALCOL_DATABASE: database,
       };
-      const stdin = `${json ? JSON.stringify(inputs) : input}\n`;
+      const stdin = `${json ? stringifyJson(inputs) : input}\n`;
       const outcome = await execute(command, env, stdin, { clock: host.clock, timeout, running }).finally(() =>
         receiver.close(),
       );

@@ -3,6 +3,7 @@ import { excerpt } from '../../../evaluators/findings.js';
 import { NoReply, send, textOf } from '../../../http/request.js';
 import { extraHeaders, httpUrl, revealHeaders } from '../../../http/settings.js';
 import { SetupError } from '../../../lib/errors.js';
+import { stringifyJson } from '../../../lib/exact-json.js';
 import { parseJson } from '../../../lib/json.js';
 import { answerIn, type StartTarget } from './target.js';
 
@@ -26,7 +27,7 @@ export function httpTarget(given: z.input<typeof settings>): StartTarget {
       };
       try {
         const reply = await send(
-          { url: new URL(data.url.reveal()), headers, body: JSON.stringify(inputs) },
+          { url: new URL(data.url.reveal()), headers, body: stringifyJson(inputs) },
           host.clock,
           timeout,
         );
