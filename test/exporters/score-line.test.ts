@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { scoreEncoder } from '../../src/exporters/score-line.js';
+import { stringifyJson } from '../../src/lib/exact-json.js';
 
 const text = fc.oneof(fc.constantFrom('a', 'a', 'b', '"\\\n\ud800'), fc.string({ unit: 'binary' }));
 const mostly = (usual, others) => fc.oneof({ weight: 8, arbitrary: fc.constant(usual) }, others);
 const seldomDiffering = mostly('a', fc.option(text));
 
-test('a score is written as JSON.stringify writes it, whatever came before', () => {
+test('a score is written as stringifyJson writes it, whatever came before', () => {
   const score = fc.record({
     id: fc.oneof(fc.uuid(), text),
     name: text,
@@ -29,7 +30,7 @@ test('a score is written as JSON.stringify writes it, whatever came before', () 
   fc.assert(
     fc.property(fc.array(fc.tuple(score, extra)), (pairs) => {
       const scores = pairs.map(([usual, more]) => ({ ...usual, ...more }));
-      expect(scores.map(scoreEncoder())).toEqual(scores.map((each) => JSON.stringify(each)));
+      expect(scores.map(scoreEncoder())).toEqual(scores.map((each) => stringifyJson(each)));
     }),
   );
 });

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseExactly } from '../../src/lib/exact-json.js';
 import { toOtlpJson } from '../../src/otlp/encode.js';
-import { parseJsonRequest, quoteLongIntegers, readJsonRequest } from '../../src/otlp/json.js';
+import { parseJsonRequest, readJsonRequest } from '../../src/otlp/json.js';
 import { captures, garbled, misshapen } from '../support/faults/mutate.js';
 import { dice, scaled } from '../support/faults/scale.js';
 import { toDocument } from '../support/otlp.js';
@@ -20,9 +21,9 @@ function outcomeOf(read) {
 }
 
 function expectSameAsParsedWhole(body, signal = 'traces') {
-  const text = quoteLongIntegers(new TextDecoder().decode(body)) || '{}';
+  const text = new TextDecoder().decode(body) || '{}';
   const outcome = outcomeOf(() => parseJsonRequest(body, signal));
-  expect(outcome).toBe(outcomeOf(() => readJsonRequest(JSON.parse(text), signal)));
+  expect(outcome).toBe(outcomeOf(() => readJsonRequest(parseExactly(text), signal)));
   return outcome;
 }
 
