@@ -42,6 +42,38 @@ test('imports point one way', () => {
   expect(imports.filter(({ from, to }) => from !== to && layerOf(to) >= layerOf(from))).toEqual([]);
 });
 
+/** These paths may call the native JSON functions, because no number from users' data passes through the calls. */
+const NATIVE_JSON = {
+  'the exact functions themselves': ['lib/exact-json.ts'],
+  'OTLP/JSON, which writes long integers as text': [
+    ...['otlp/', 'exporters/channels/spans.ts', 'exporters/channels/otlp-post.ts', 'offline/experiment/trial.ts'],
+    ...['service/commit/forwarding.ts', 'service/scoring/trace-batcher.ts'],
+  ],
+  "evalcol's own records": [
+    ...['store/state.ts', 'store/record-format.ts', 'nats/stream.ts', 'service/lanes/lane-queue.ts'],
+    ...['delivery/outbox.ts', 'delivery/dead-letters.ts', 'admin/admin-file.ts', 'user-code/module.ts'],
+    ...['exporters/console.ts', 'judges/providers/mock.ts', 'judges/scale.ts', 'processors/references/sources.ts'],
+    ...['cli/demo/', 'cli/host.ts', 'cli/outbox.ts', 'cli/integrate.ts', 'cli/commands/setup.ts'],
+  ],
+  'only text': [
+    ...['history/search.ts', 'receivers/otlp/http.ts', 'processors/redact/json-text.ts', 'cel/missing-values.ts'],
+    ...['datasets/files/csv.ts', 'cli/init.ts', 'evaluators/judged/prompt.ts', 'normalize/hints.ts'],
+    'offline/calibrate/labels.ts',
+    'normalize/open-requests.ts',
+  ],
+};
+
+test("users' data goes through parseExactly and stringifyJson, which keep every digit of an integer", () => {
+  const source = join(ROOT, 'src');
+  const allowed = Object.values(NATIVE_JSON).flat();
+  const callers = readdirSync(source, { recursive: true })
+    .filter((name) => name.endsWith('.ts'))
+    .filter((name) => /JSON\.(parse|stringify)\b(?!`)|\.json\(\)/.test(readFileSync(join(source, name), 'utf8')))
+    .map((name) => name.replaceAll(sep, '/'));
+  expect(callers.filter((name) => !allowed.some((path) => name.startsWith(path)))).toEqual([]);
+  expect(allowed.filter((path) => !callers.some((name) => name.startsWith(path)))).toEqual([]);
+});
+
 const components = ['receivers', 'processors', 'exporters'].flatMap((section) =>
   builtIn[section].map((each) => [each.type, section, each]),
 );
