@@ -91,10 +91,13 @@ test('a transform whose stream never completes holds up scoring for a minute, an
   expect(JSON.stringify(service.logged())).toContain('its stream did not complete within 1m');
 });
 
+const circular = {};
+circular.self = circular;
+
 test.each([
   ['a bare boolean', () => true, 'must return { value }'],
   ['no value', () => ({ passed: true }), 'must return { value }'],
-  ['metadata that is not JSON', (row) => ({ value: false, metadata: { start: row.spans[0].start } }), 'BigInt'],
+  ['metadata that is not JSON', () => ({ value: false, metadata: circular }), 'circular'],
   ['text for passed', () => ({ value: 1, passed: 'no' }), 'passed must be true or false'],
   ['a comment that is not text', () => ({ value: false, comment: { why: 1 } }), 'must be text'],
   ['an Error object', () => ({ error: new Error('no index') }), 'no index'],
