@@ -59,7 +59,6 @@ const NATIVE_JSON = {
     ...['history/search.ts', 'receivers/otlp/http.ts', 'processors/redact/json-text.ts', 'cel/missing-values.ts'],
     ...['datasets/files/csv.ts', 'cli/init.ts', 'evaluators/judged/prompt.ts', 'normalize/hints.ts'],
     'offline/calibrate/labels.ts',
-    'normalize/open-requests.ts',
   ],
 };
 

@@ -1,3 +1,5 @@
+import { stringifyJson } from '../lib/exact-json.js';
+
 /** Where a row's fields came from. It names spans and attributes, and holds none of their values. */
 export interface Provenance {
   readonly sources: readonly FieldSource[];
@@ -31,7 +33,7 @@ export function fieldEntries(unread: readonly UnreadAttribute[]): string[] {
 }
 
 /** The config substitutes `${…}`, in which a doubled dollar sign is a literal one. */
-const quoted = (key: string) => JSON.stringify(key).replaceAll('${', '$$$${');
+const quoted = (key: string) => stringifyJson(key).replaceAll('${', '$$$${');
 
 /** Returns the lines of config that make evalcol read the attributes, or null if there are none. */
 export function configFor(unread: readonly UnreadAttribute[]): string | null {

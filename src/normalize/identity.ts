@@ -1,5 +1,5 @@
 import { JUDGE_ATTRIBUTE, JUDGE_TRACE_PREFIX } from '../component/judge.js';
-import { asFields, asText, type Fields, structured, toText } from '../lib/json.js';
+import { asFields, asText, type Fields, isNumber, structured, toText } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import type { Attributes } from '../model/attributes.js';
 import { keyFinder } from '../model/key-lists.js';
@@ -88,7 +88,7 @@ class BestValues {
   readonly #ranks = FIELDS.map(() => Infinity);
 
   consider(meaning: KeyMeaning | undefined, value: unknown): void {
-    if (!meaning || !this.#improves(meaning) || (typeof value !== 'number' && !asText(value))) return;
+    if (!meaning || !this.#improves(meaning) || (!isNumber(value) && !asText(value))) return;
     if (meaning.needsText && /^(\d+|ThreadId\(\d+\))$/.test(String(value))) return;
     this.identity[meaning.field] = String(value);
     this.#ranks[meaning.fieldIndex] = meaning.rank;

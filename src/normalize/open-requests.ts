@@ -1,3 +1,4 @@
+import { stringifyJson } from '../lib/exact-json.js';
 import { isFields, sameJson, toText } from '../lib/json.js';
 import { loneArgument, type ToolRequest } from '../payloads/tool-call.js';
 import type { ToolRun } from './tool-runs.js';
@@ -15,11 +16,11 @@ export const SAME_ID: MatchRule = {
 export const SAME_NAME: MatchRule = { holds: (request, run) => request.name === run.name, keyOf: ({ name }) => name };
 export const SAME_ARGUMENTS: MatchRule = {
   holds: (request, run) => sameJson(request.arguments, run.arguments),
-  keyOf: (call) => JSON.stringify([call.arguments], withKeysInOrder),
+  keyOf: (call) => stringifyJson([call.arguments], withKeysInOrder),
 };
 export const SAME_CALL: MatchRule = {
   holds: (request, run) => request.name === run.name && sameJson(request.arguments, run.arguments),
-  keyOf: (call) => JSON.stringify([call.name, call.arguments], withKeysInOrder),
+  keyOf: (call) => stringifyJson([call.name, call.arguments], withKeysInOrder),
 };
 /** LangChain records a call's only argument as a bare value. */
 export const SAME_LONE_ARGUMENT: MatchRule = {

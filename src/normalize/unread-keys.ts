@@ -1,4 +1,4 @@
-import { asNumber, structured } from '../lib/json.js';
+import { asNumber, isNumber, structured } from '../lib/json.js';
 import type { UnreadAttribute } from '../model/provenance.js';
 import { readConversation } from '../payloads/conversation.js';
 import type { Analysis } from './analysis.js';
@@ -72,7 +72,7 @@ const isStep = ({ role }: Observation) => role === 'tool' || role === 'retriever
 function namedField(meaning: KeyMeaning, value: unknown, span: Observation): Field | undefined {
   const field = FIELD_OF[meaning];
   if (field?.endsWith('_tokens')) return asNumber(value) === undefined ? undefined : field;
-  if (typeof value === 'number' || typeof value === 'boolean') return undefined;
+  if (isNumber(value) || typeof value === 'boolean') return undefined;
   if (field !== 'input' && field !== 'output') return field;
   if (span.role === 'tool') return field === 'input' ? 'tool_arguments' : 'tool_result';
   return isStep(span) ? undefined : field;

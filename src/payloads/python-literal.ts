@@ -1,3 +1,4 @@
+import { stringifyJson } from '../lib/exact-json.js';
 import { parseJson } from '../lib/json.js';
 
 // Python instrumentation often records a value's `repr`. It is rewritten as JSON in one pass, and then parsed.
@@ -53,7 +54,7 @@ function toJson(text: string, allowsObjects: boolean): string {
     if (token.endsWith('(')) return open(token !== '(' && isNext(BEFORE_FIELD) ? '{}' : '[]');
     if (token.endsWith('=')) return `"${token.slice(0, -1)}":`;
     // An enum is printed with its value, as in `<Role.USER: 'user'>`.
-    return JSON.stringify(/: '([^']*)'>$/.exec(token)?.[1] ?? token);
+    return stringifyJson(/: '([^']*)'>$/.exec(token)?.[1] ?? token);
   };
   TOKEN.lastIndex = 0;
   for (let match = TOKEN.exec(text); match; match = TOKEN.exec(text)) {

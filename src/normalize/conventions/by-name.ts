@@ -1,4 +1,4 @@
-import { asText, isFields, parseJson, structured } from '../../lib/json.js';
+import { asText, isFields, isNumber, parseJson, structured } from '../../lib/json.js';
 import { groupBy } from '../../lib/lists.js';
 import { memoize } from '../../lib/memo.js';
 import { perKeyList } from '../../model/key-lists.js';
@@ -56,7 +56,7 @@ const asName = (value: unknown) => (typeof value === 'string' && /^[^\s{[]{1,200
 
 /** Many SDKs write every value as JSON, so that even plain text arrives in quotes. */
 function asContent(value: unknown): unknown {
-  if (typeof value === 'number' || typeof value === 'boolean') return undefined;
+  if (isNumber(value) || typeof value === 'boolean') return undefined;
   const isQuoted = typeof value === 'string' && value.startsWith('"') && value.endsWith('"');
   return structured(isQuoted ? (parseJson(value) ?? value) : value);
 }
