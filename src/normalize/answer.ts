@@ -15,7 +15,9 @@ import { type FoundText, isSerialized, jsonUnlessEmpty, textLeaves } from './tex
  */
 export function findAnswer({ branch, mainCalls, tools, isInterrupted }: Analysis): FoundText | undefined {
   const last = lastCall(mainCalls);
-  const outputUse = tools.outputUses.findLast(({ askedBy }) => askedBy === last);
+  const outputUse = tools.outputUses.findLast(
+    ({ askedBy, time }) => askedBy === last || (!askedBy && last && time > last.start),
+  );
   const stoppedAtTool = !outputUse && last?.askedForTool;
   const modelAnswer = outputUse
     ? answerOfOutputTool(outputUse)
@@ -39,7 +41,10 @@ export function findAnswer({ branch, mainCalls, tools, isInterrupted }: Analysis
     // A run that paused at a tool returns its state, which is no answer either.
     if (text && stoppedAtTool && isInterrupted && (isSerialized(text) || structured(text) !== text)) return undefined;
     if (text)
-      return { text: last ? wholeAnswer(text, modelAnswer ?? answerOf(candidates.at(-1)), last) : text, source };
+      return {
+        text: last ? wholeAnswer(text, modelAnswer ?? answerOf(candidates.at(-1)), last, mainCalls) : text,
+        source,
+      };
     if (source.failure !== undefined) return undefined;
   }
   const hasFailed = branch.isComplete && branch.top.role !== 'llm' && branch.top.failure !== undefined;
@@ -47,14 +52,16 @@ export function findAnswer({ branch, mainCalls, tools, isInterrupted }: Analysis
 }
 
 /** A streamed run may return only the last chunk of the model's answer, or all the model's text from the turn. */
-function wholeAnswer(text: string, answer: string | undefined, last: ModelCall): string {
+function wholeAnswer(text: string, answer: string | undefined, last: ModelCall, calls: readonly ModelCall[]): string {
   if (answer === undefined || text === answer) return text;
   if (answer.endsWith(text)) return startsMidSentence(answer.slice(0, -text.length), text) ? answer : text;
   if (!text.endsWith(answer)) return text;
   const before = text.slice(0, -answer.length).replace(/\s/g, '');
   const turn = sinceLastUser(last.prompt);
   const spoken = turn.map((message) => (message.role === 'assistant' ? message.text : '')).join('');
-  return before !== '' && spoken.replace(/\s/g, '').startsWith(before) ? answer : text;
+  // When the provider stores the history, the earlier text is in the replies and not in the last prompt.
+  const versions = [spoken, calls.map((call) => call.text).join('')];
+  return before !== '' && versions.some((each) => each.replace(/\s/g, '').startsWith(before)) ? answer : text;
 }
 
 /** An application that extracts the end of a reply cuts it after a label or a space, and never inside a word. */

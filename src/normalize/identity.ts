@@ -61,6 +61,7 @@ export function identitySources(observations: readonly Observation[], customKeys
   for (const span of observations)
     for (const [key, value] of Object.entries(span.fact('metadata') ?? {}))
       consider(span, `metadata.${key}`, () => value);
+  for (const span of observations) for (const { attributes } of span.events) considerAll(span, attributes);
   for (const span of observations) considerAll(span, span.span.origin.resource);
   return [...best.values()];
 }
@@ -77,6 +78,8 @@ export function identityFinder(customKeys: FieldKeys): (observations: readonly O
       const metadata = observation.fact('metadata');
       if (metadata) for (const key in metadata) best.consider(meaningOf(`metadata.${key}`), metadata[key]);
     }
+    for (const { attributes } of observations[0]?.traceLogs ?? [])
+      best.considerAll(attributes, findKeys(attributes.keys));
     for (const resource of resourcesOf(observations)) best.considerAll(resource, findKeys(resource.keys));
     return best.identity;
   };

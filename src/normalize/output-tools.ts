@@ -1,4 +1,4 @@
-import { asFields, type Fields, isFields, sameJson, structured, toText } from '../lib/json.js';
+import { asFields, asText, type Fields, isFields, sameJson, structured, toText } from '../lib/json.js';
 import { finalAnswer } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
 import { fromPython } from '../payloads/python-literal.js';
@@ -13,6 +13,9 @@ const OUTPUT_TOOL_NAME = /^(final_?(result(_\w+)?|answer|output)|structured_?out
 
 /** DSPy runs and traces its output tool. An application's own tool may have such a name, so it proves nothing alone. */
 const FINISH_TOOL_NAME = /^(submit|finish)$/;
+
+/** Strands and LangChain reply to an output tool's call with a note of their own. */
+const ACKNOWLEDGEMENT = /^.{0,200}structured (output|response)/;
 
 /** The keys under which a framework returns a structured answer beside other state. */
 const STRUCTURED_KEY = /^(structured_?(response|output)|parsed|object|(final_?)?(output|result))$/i;
@@ -31,9 +34,12 @@ export function findOutputUses(uses: readonly ToolUse[]): readonly ToolUse[] {
 }
 
 function isOutputUse({ call, askedBy, ranIn, isHosted }: ToolUse): boolean {
-  if (!askedBy || isHosted) return false;
+  // A code agent calls its output tool from code, so only the tool's span shows the call.
+  if (!askedBy) return call.name === 'final_answer';
+  if (isHosted) return false;
   if (OUTPUT_TOOL_NAME.test(call.name) || askedBy.fact('outputTools')?.includes(call.name)) return true;
-  if ((ranIn || call.result !== null) && !FINISH_TOOL_NAME.test(call.name)) return false;
+  const mayRun = FINISH_TOOL_NAME.test(call.name) || ACKNOWLEDGEMENT.test(asText(call.result) ?? '');
+  if ((ranIn || call.result !== null) && !mayRun) return false;
   if (!isFields(call.arguments) || sameJson(call.arguments, {})) return false;
   let above: Observation | undefined = askedBy.outermost.parent;
   for (let depth = 0; above && depth < MAX_ANCESTORS; depth++, above = above.parent) {

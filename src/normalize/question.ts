@@ -1,9 +1,10 @@
-import { toText } from '../lib/json.js';
+import { asFields, structured, toText } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import { lastUserText, readConversation } from '../payloads/conversation.js';
 import { QUESTION_KEYS, unwrap } from '../payloads/envelope.js';
 import { wrappers } from './main-calls.js';
 import type { ModelCall } from './model-call.js';
+import type { Observation } from './observation.js';
 import { type FoundText, isSerialized, jsonUnlessEmpty, textLeaves } from './text-values.js';
 import type { Branch } from './tree.js';
 
@@ -23,11 +24,18 @@ export function findQuestion(
   const prompted = () => lastUserText(asking()?.prompt ?? []);
   for (const wrapper of wrappers(branch, main[0])) {
     const given = unwrap(wrapper.fact('input'));
-    const text = given == null ? lastUserText(wrapper.fact('prompt') ?? []) : questionIn(given, prompted, context);
+    const text = given == null ? questionInMessages(wrapper, prompted, context) : questionIn(given, prompted, context);
     if (text) return { text, source: wrapper };
   }
   const [call, text] = [asking(), prompted()];
   return call && text ? (retrievalQuery(branch, text, context) ?? { text, source: call }) : undefined;
+}
+
+/** CrewAI writes a run's inputs, as JSON, in place of the user's message. The model gets only the question in them. */
+function questionInMessages(wrapper: Observation, prompted: () => string | undefined, context: readonly string[]) {
+  const text = lastUserText(wrapper.fact('prompt') ?? []);
+  const inputs = asFields(structured(text));
+  return (inputs && prompted() !== text ? questionIn(inputs, prompted, context) : undefined) ?? text;
 }
 
 function questionIn(

@@ -1,8 +1,10 @@
 import { asFields, isFields, structured } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { ToolCall } from '../model/row.js';
+import { toChatMessage, toolCallsIn } from '../payloads/chat-message.js';
 import { lastUserText, readConversation, sinceLastUser } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
+import type { Message } from '../payloads/message.js';
 import type { ToolResult } from '../payloads/parts.js';
 import { hasArguments, type ToolRequest } from '../payloads/tool-call.js';
 import { DENIED } from './control-flow.js';
@@ -74,7 +76,7 @@ export function findToolActivity(branch: Branch, calls: readonly ModelCall[], ru
   const isResumed = resumedTest(calls[0]);
   const resumed = unasked
     .filter((run) => isResumed(run) && run.observation.controlFlowException !== DENIED)
-    .map((run) => unaskedUse({ ...run, result: run.result ?? resultInPrompt(run, calls[0]) }));
+    .map((run) => unaskedUse(withHistory(run, calls[0]?.prompt ?? [])));
   const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
   const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
   const outputUses = findOutputUses(all);
@@ -185,8 +187,12 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
   });
 }
 
-function resultInPrompt({ id }: ToolRun, call: ModelCall | undefined): unknown {
-  return id && structured(call?.prompt.findLast(({ result }) => result?.id === id)?.text);
+/** Fills in what a resumed run's span lacks from the prompt that followed it. */
+function withHistory(run: ToolRun, prompt: readonly Message[]): ToolRun {
+  if (run.arguments !== undefined && run.result !== undefined) return run;
+  const earlier = toolCallsIn(sinceLastUser(prompt).map(toChatMessage));
+  const same = earlier.find(({ id }) => id === run.id) ?? earlier.findLast(({ name }) => name === run.name);
+  return { ...run, arguments: run.arguments ?? same?.arguments, result: run.result ?? same?.result };
 }
 
 /** Returns a test for whether a run resumes a paused trace: the first prompt has its request, and it ran before that. */
@@ -199,14 +205,12 @@ function resumedTest(firstCall: ModelCall | undefined): (run: ToolRun) => boolea
       hasOnlyResults: requests.length === 0 && turn.some(({ role }) => role === 'tool'),
       ids: new Set(requests.map(({ id }) => id)),
       names: new Set(requests.map(({ name }) => name)),
-      namesWithoutId: new Set(requests.filter(({ id }) => !id).map(({ name }) => name)),
     };
   });
   return ({ id, name, observation }) => {
     if (observation.span.start > firstCall.start || observation.contains(firstCall.outermost)) return false;
-    const { hasOnlyResults, ids, names, namesWithoutId } = earlier();
-    // Instrumentation that drops requests from a prompt keeps their results.
-    if (hasOnlyResults) return true;
-    return id ? ids.has(id) || namesWithoutId.has(name) : names.has(name);
+    const { hasOnlyResults, ids, names } = earlier();
+    // Instrumentation that drops requests from a prompt keeps their results. Some also gives the requests other ids.
+    return hasOnlyResults || names.has(name) || (id !== undefined && ids.has(id));
   };
 }

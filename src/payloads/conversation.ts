@@ -9,6 +9,7 @@ import {
   readRole,
   textMessage,
 } from './message.js';
+import { parsePythonObject } from './python-literal.js';
 
 /**
  * Finds the messages in a list, a single message, a graph's state, or a provider's whole request or response. Returns
@@ -64,6 +65,13 @@ function readResponse(response: Fields): Message[] | undefined {
   const gemini = dig(response, 'candidates', 0, 'content') ?? response.content;
   if (Array.isArray(dig(gemini, 'parts'))) return readMessage(gemini, 'assistant');
   if (Array.isArray(response.output)) return readList(response.output, undefined);
+  // Haystack returns one reply for each choice.
+  const reply = dig(response, 'replies', 0);
+  if (reply !== undefined)
+    return (
+      readMessage(reply) ??
+      (typeof reply === 'string' && !parsePythonObject(reply) ? readContent('assistant', reply) : undefined)
+    );
   return readMessage(dig(response, 'output', 'message') ?? response.message);
 }
 

@@ -19,7 +19,8 @@ export function unwrap(value: unknown): unknown {
   const keys = Object.keys(fields);
 
   const positional = asList(fields.args ?? []);
-  if (positional && keys.every((key) => key === 'args' || key === 'kwargs')) {
+  const hasBoth = Array.isArray(fields.args) && isFields(fields.kwargs);
+  if (positional && (hasBoth || keys.every((key) => key === 'args' || key === 'kwargs'))) {
     const named = asFields(fields.kwargs) ?? {};
     if (positional.length === 0) return named;
     return positional.length === 1 && Object.keys(named).length === 0

@@ -69,7 +69,9 @@ function readKeyedPart(part: Fields): Part | undefined {
     return { kind: 'request', request: { id: undefined, name: 'code_execution', arguments: code, isHosted: true } };
   const ran = asFields(part.codeExecutionResult ?? part.code_execution_result);
   if (ran) return result({ ...ran, is_error: /FAILED|EXCEEDED/.test(toText(ran.outcome)) });
-  const response = asFields(part.toolResult ?? part.functionResponse ?? part.function_response ?? part.toolResponse);
+  const response = asFields(
+    part.toolResult ?? part.functionResponse ?? part.function_response ?? part.toolResponse ?? part.tool_call_result,
+  );
   return response && result(response);
 }
 
@@ -113,7 +115,14 @@ function result(part: Fields): Part {
     kind: 'result',
     result: {
       id: asText(
-        part.call_id ?? part.callId ?? part.tool_use_id ?? part.toolCallId ?? part.toolUseId ?? part.ref ?? part.id,
+        part.call_id ??
+          part.callId ??
+          part.tool_use_id ??
+          part.toolCallId ??
+          part.toolUseId ??
+          part.ref ??
+          part.id ??
+          dig(part, 'origin', 'id'),
       ),
       name: asText(part.name ?? part.toolName),
       text: resultText(wrapped ? (wrapped.value ?? wrapped.text) : body),

@@ -12,7 +12,7 @@ function toolOrModel(toolKey: string, modelKey: string): FactReader<unknown> {
   };
 }
 
-const toolResponse = value('gcp.vertex.agent.tool_response');
+const toolResponse = value('gen_ai.tool.call.result', 'gcp.vertex.agent.tool_response', 'output.value');
 
 /** ADK writes a model span's attributes when the response arrives, and for JavaScript it records no failure. */
 const isUnanswered = ({ span }: SpanData) => span.name === 'call_llm' && span.attributes.keys.length === 0;
@@ -32,7 +32,10 @@ export const googleAdk: Convention = {
     errorMessage(data) {
       if (isUnanswered(data)) return 'the call ended with no response';
       // A tool that awaits a person's confirmation, or was refused it, returns an error in place of a result.
-      const error = asText(dig(toolResponse(data), 'error'));
+      const error =
+        data.role === 'tool'
+          ? asText(dig(toolResponse(data), 'error') ?? dig(toolResponse(data), 'response', 'error'))
+          : undefined;
       return error?.startsWith('This tool call ') ? error : undefined;
     },
     input: toolOrModel('gcp.vertex.agent.tool_call_args', 'gcp.vertex.agent.llm_request'),

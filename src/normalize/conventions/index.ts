@@ -2,10 +2,12 @@ import type { Convention } from '../convention.js';
 import { byName } from './by-name.js';
 import { claudeCode } from './claude-code.js';
 import { codex } from './codex.js';
+import { crewAi } from './crewai.js';
 import { geminiCli } from './gemini-cli.js';
 import { genAi } from './gen-ai.js';
 import { genkit } from './genkit.js';
 import { googleAdk } from './google-adk.js';
+import { haystack } from './haystack.js';
 import { langfuse } from './langfuse.js';
 import { langSmith } from './langsmith.js';
 import { langWatch } from './langwatch.js';
@@ -29,6 +31,7 @@ export const builtInConventions: readonly Convention[] = [
   codex,
   geminiCli,
   genkit,
+  haystack,
   langWatch,
   mastra,
   liteLlm,
@@ -43,5 +46,6 @@ export const builtInConventions: readonly Convention[] = [
   strands,
   openLlmetry,
   genAi,
+  crewAi,
   byName,
 ];

@@ -1,9 +1,10 @@
-import { asList, asText, dig } from '../../lib/json.js';
+import { asFields, asList, asText, dig } from '../../lib/json.js';
 import { readConversation } from '../../payloads/conversation.js';
 import type { Convention, SpanData } from '../convention.js';
 import { text, value } from '../readers.js';
 
 const allMessages = value('pydantic_ai.all_messages', 'all_messages_events');
+const metadata = value('metadata');
 const events = value('events');
 const requestParameters = value('model_request_parameters');
 
@@ -25,6 +26,7 @@ export const pydanticAi: Convention = {
     prompt: (data) => readConversation(eventMessages(data, false) ?? allMessages(data)),
     completion: (data) => readConversation(eventMessages(data, true)),
     model: text('model_name'),
+    metadata: (data) => asFields(metadata(data)),
     outputTools: (data) =>
       asList(dig(requestParameters(data), 'output_tools'))?.flatMap((tool) => asText(dig(tool, 'name')) ?? []),
   },
