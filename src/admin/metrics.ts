@@ -4,13 +4,20 @@ import type { Service } from '../service/service.js';
 
 /** The counters, with their rendering for Prometheus. Its client library is not loaded until the first scrape. */
 export class Metrics extends CounterStore {
+  /** The spend can be corrected downwards. Prometheus would take that for a restart, so a series waits at its peak. */
+  readonly #peaks = new WeakMap<object, number>();
+
   async render(service: Pick<Service, 'status' | 'ages'> | undefined): Promise<{ type: string; text: string }> {
     const { Counter, Gauge, Registry } = await import('prom-client');
     const registry = new Registry();
     const registers = [registry];
     for (const [name, { help, labels: labelNames }] of Object.entries(COUNTERS)) {
       const counter = new Counter<string>({ name: `evalcol_${name}_total`, help, labelNames, registers });
-      for (const { labels, value } of this.seriesOf(name as CounterName)) counter.inc(labels, value);
+      for (const series of this.seriesOf(name as CounterName)) {
+        const peak = Math.max(series.value, this.#peaks.get(series) ?? 0);
+        this.#peaks.set(series, peak);
+        counter.inc(series.labels, peak);
+      }
     }
     const gauge = (name: string, help: string, labelNames: string[] = []) =>
       new Gauge({ name, help, labelNames, registers });

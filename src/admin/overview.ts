@@ -99,7 +99,7 @@ function spendOf(whole: CounterDelta): ModelSpend[] {
   return Object.keys({ ...whole.by('model_calls', 'model'), ...whole.by('model_spend_usd', 'model') })
     .map((model) => {
       const { priced = 0, unpriced = 0 } = whole.by('model_calls', 'outcome', { model });
-      const usd = whole.total('model_spend_usd', { model });
+      const usd = Math.max(0, whole.total('model_spend_usd', { model }));
       const cost_usd = usd === 0 && unpriced > 0 ? null : Number(usd.toFixed(9));
       return { model, calls: priced + unpriced, unpriced_calls: unpriced, cost_usd };
     })

@@ -1,6 +1,7 @@
 import type { Budget, CallIdentity, Expense, Spender, Spending } from '../model/budget.js';
 import { windowAt } from '../model/window.js';
 import { type AccountKey, accountId, addAmounts, keyFor, type Posting, ZERO } from './accounts.js';
+import type { Share } from './claims.js';
 
 /** Which account a call is charged to, and whether the budget's `when` covers it. Each is undefined until a span says. */
 interface Placement {
@@ -8,9 +9,14 @@ interface Placement {
   readonly isCovered?: boolean | undefined;
 }
 
+export interface BillItem extends Expense, Placement {
+  /** Set if another trace has recorded the call too. It is charged in place of the item's own amounts. */
+  readonly share?: Share | undefined;
+}
+
 /** What one trace has been charged under one budget. The bill's own placement is used for late calls that have none. */
 export interface Bill extends Placement {
-  readonly items: readonly (Expense & Placement)[];
+  readonly items: readonly BillItem[];
 }
 
 export const NO_BILL: Bill = { items: [] };
@@ -63,6 +69,16 @@ function areOneCall({ marks: a }: Expense, { marks: b }: Expense): boolean {
   return !areOfOneScope && agree('outputTokens') && (agree('inputTokens') || agree('model'));
 }
 
+export const accountOf = ({ key, isCovered }: BillItem) => (isCovered ? key : undefined);
+
+/** The bill as if no other trace had charged its calls: what its own accounts must hold at least. */
+export function standingAlone(bill: Bill): Bill {
+  const items = bill.items.map(({ share, ...item }) =>
+    share ? { ...item, amounts: share.fullest, end: share.end } : item,
+  );
+  return { ...bill, items };
+}
+
 /** What must be posted to each account to get from one bill to the other. Every account of `after` is listed. */
 export function difference(budget: Budget, before: Bill, after: Bill): Posting[] {
   const postings = new Map<string, Posting>();
@@ -70,8 +86,10 @@ export function difference(budget: Budget, before: Bill, after: Bill): Posting[]
     [-1, before],
     [1, after],
   ] as const) {
-    for (const { key, isCovered, end, amounts } of items) {
-      if (!key || !isCovered) continue;
+    for (const item of items) {
+      const { key, amounts } = item.share ?? { key: accountOf(item), amounts: item.amounts };
+      if (!key) continue;
+      const end = item.share?.end ?? item.end;
       const window = windowAt(end, budget.window);
       const id = accountId(budget, key, window);
       const { amounts: sum = ZERO, time = 0 } = postings.get(id) ?? {};

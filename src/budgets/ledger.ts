@@ -8,8 +8,10 @@ import type { CountedScore, PipelineResult } from '../pipelines/result.js';
 import { Draft } from '../store/draft.js';
 import type { Change, State } from '../store/state.js';
 import type { AccountKey } from './accounts.js';
-import { type Bill, billOf, difference, NO_BILL, withLate } from './bill.js';
+import { type Bill, type BillItem, billOf, difference, NO_BILL, standingAlone, withLate } from './bill.js';
+import type { Claims } from './claims.js';
 import type { RaisedAlert } from './ledger-entry.js';
+import { type Revision, withShares } from './shares.js';
 import { localTotals, type Totals } from './totals.js';
 
 export const CHARGED = 'charged/';
@@ -25,6 +27,12 @@ interface TraceCharges {
 const billIn = (bills: TraceCharges['bills'], { name }: Budget) =>
   (Object.hasOwn(bills, name) && bills[name]) || NO_BILL;
 
+function outcomeOf({ key, amounts, share }: BillItem): string {
+  if (!key) return 'no_key';
+  if (share?.amounts.calls === 0) return 'duplicate';
+  return (share?.fullest ?? amounts).unpriced ? 'unpriced' : 'charged';
+}
+
 /**
  * One transaction's changes to budgets and pass rates. A trace is never charged call by call. Its whole bill is worked
  * out again and only the difference is posted, so a resend, a replay or a duplicate span adds nothing.
@@ -38,9 +46,11 @@ export class Ledger {
   readonly #alerts: RaisedAlert[] = [];
   readonly #local: Totals;
   readonly #shared: Totals;
+  readonly #claims: Claims;
 
   /** `shared` holds the totals that other processes add to as well. Without it, every total is local. */
-  constructor(read: State['get'], pipelines: Pipelines, host: Host, shared?: Totals) {
+  constructor(read: State['get'], pipelines: Pipelines, host: Host, claims: Claims, shared?: Totals) {
+    this.#claims = claims;
     this.#draft = new Draft(read);
     this.#local = localTotals(this.#draft, host.clock);
     this.#shared = shared ?? this.#local;
@@ -48,16 +58,15 @@ export class Ledger {
     this.#host = host;
   }
 
-  async chargeOpen(received: ReceivedTrace): Promise<void> {
-    await this.#charge(received, false);
+  async chargeOpen(batch: readonly ReceivedTrace[]): Promise<void> {
+    await this.#charge(batch, false);
   }
 
   /** Returns the traces with the balances of their accounts, ready to be scored. */
   async chargeClosed<Closed extends ReceivedTrace>(batch: readonly Closed[]): Promise<readonly Closed[]> {
     if (this.#pipelines.budgets.length === 0) return batch;
-    const charged: Closed[] = [];
-    for (const received of batch) charged.push({ ...received, balances: await this.#charge(received, true) });
-    return charged;
+    const balances = await this.#charge(batch, true);
+    return batch.map((received, index) => ({ ...received, balances: balances[index] }));
   }
 
   /** Charges spans that arrived after their trace was scored. */
@@ -70,7 +79,8 @@ export class Ledger {
     const late = { trace: { ...trace, spans }, receivers };
     for (const { id, budget, spending } of this.#pipelines.spendingOf(late, true)) {
       const before = billIn(stored.bills, budget);
-      const after = withLate(before, billOf(budget, spending));
+      const revision = { budget, before, after: withLate(before, billOf(budget, spending)) };
+      const [after = NO_BILL] = await withShares([revision], this.#claims, false);
       await this.#post(id, budget, before, after, trace.id);
       bills[budget.name] = after;
     }
@@ -109,34 +119,48 @@ export class Ledger {
     return { change: this.#draft.change(), alerts: this.#pipelines.routeAlerts(this.#alerts) };
   }
 
-  async #charge(received: ReceivedTrace, isClosed: boolean): Promise<Balances> {
-    const { trace } = received;
-    const stored = await this.#draft.get<TraceCharges>(CHARGED + trace.id);
-    // If the stored trace is closed, its id has been reused after `assembly.remember`, and this is a new trace.
-    const earlier = stored?.spanIds ? {} : (stored?.bills ?? {});
-    const bills: Record<string, Bill> = { ...earlier };
-    const balances: Record<string, Balance[]> = {};
-    for (const { id, budget, spending } of this.#pipelines.spendingOf(received, isClosed)) {
-      const bill = billOf(budget, spending);
-      await this.#post(id, budget, billIn(earlier, budget), bill, trace.id);
-      if (isClosed) await this.#closeBill(id, budget, bill, balances);
-      bills[budget.name] = bill;
+  /** Returns each trace's balances. The calls of the whole batch are claimed at once, as that may need the network. */
+  async #charge(batch: readonly ReceivedTrace[], isClosed: boolean): Promise<Balances[]> {
+    const traces = [];
+    for (const received of batch) {
+      const stored = await this.#draft.get<TraceCharges>(CHARGED + received.trace.id);
+      // If the stored trace is closed, its id has been reused after `assembly.remember`, and this is a new trace.
+      const earlier = stored?.spanIds ? {} : (stored?.bills ?? {});
+      const revisions = this.#pipelines.spendingOf(received, isClosed).map(({ id, budget, spending }) => {
+        return { id, budget, before: billIn(earlier, budget), after: billOf(budget, spending) };
+      });
+      traces.push({ trace: received.trace, earlier, revisions });
     }
-    const spanIds = isClosed ? trace.spans.map(({ spanId }) => spanId) : undefined;
-    this.#draft.set(CHARGED + trace.id, { bills, ...(spanIds && { spanIds }) } satisfies TraceCharges);
-    return balances;
+    const all = traces.flatMap(({ revisions }): Revision[] => revisions);
+    const settled = (await withShares(all, this.#claims, isClosed)).values();
+
+    const balancesOfAll: Balances[] = [];
+    for (const { trace, earlier, revisions } of traces) {
+      const bills: Record<string, Bill> = { ...earlier };
+      const balances: Record<string, Balance[]> = {};
+      for (const { id, budget, before } of revisions) {
+        const bill = settled.next().value as Bill;
+        await this.#post(id, budget, before, bill, trace.id);
+        if (isClosed) await this.#closeBill(id, budget, bill, balances);
+        bills[budget.name] = bill;
+      }
+      const spanIds = isClosed ? trace.spans.map(({ spanId }) => spanId) : undefined;
+      this.#draft.set(CHARGED + trace.id, { bills, ...(spanIds && { spanIds }) } satisfies TraceCharges);
+      balancesOfAll.push(balances);
+    }
+    return balancesOfAll;
   }
 
   /** Counts the calls of a final bill, and puts the balances of its accounts in `balances`. */
   async #closeBill(id: string, budget: Budget, bill: Bill, balances: Record<string, Balance[]>): Promise<void> {
     const covered = bill.items.filter(({ isCovered }) => isCovered);
     if (covered.length === 0) return;
-    for (const { key, amounts } of covered) {
-      const outcome = key ? (amounts.unpriced ? 'unpriced' : 'charged') : 'no_key';
+    for (const item of covered) {
+      const outcome = outcomeOf(item);
       this.#host.counters.add('budget_calls', { budget: budget.name, outcome });
     }
     balances[id] = [];
-    for (const { key, window, amounts } of difference(budget, NO_BILL, bill))
+    for (const { key, window, amounts } of difference(budget, NO_BILL, standingAlone(bill)))
       balances[id].push(await this.balance(budget, key, window, amounts));
   }
 

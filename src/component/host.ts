@@ -21,6 +21,10 @@ export const COUNTERS = {
   rows_done: { help: 'Rows that every evaluator is done with: scored, skipped or failed.', labels: ['outcome'] },
   model_calls: { help: 'Model calls of finished traces, by whether they are priced.', labels: ['model', 'outcome'] },
   model_spend_usd: { help: 'What finished traces are known to have cost.', labels: ['model'] },
+  call_records: {
+    help: 'Records of model calls that duplicate one in another trace, or that were forgotten early and so may count twice.',
+    labels: ['outcome'],
+  },
   evaluations: { help: 'What each evaluator did with each row.', labels: ['evaluator', 'outcome'] },
   rows: { help: 'What each processor that does not score did with each row.', labels: ['processor', 'outcome'] },
   judge_calls: { help: 'Requests to each judge, and rows that needed or got none.', labels: ['judge', 'outcome'] },

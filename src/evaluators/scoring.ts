@@ -131,11 +131,12 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
     });
     if (!added) return { ...run, awaited: [...run.awaited, name] };
     // Listing the fields is quicker than spreading the run.
-    const { row, spanRows, provenance, scores, alerts, awaited, revision, isNew } = run;
+    const { row, spanRows, provenance, calls, scores, alerts, awaited, revision, isNew } = run;
     return {
       row,
       spanRows,
       provenance,
+      calls,
       scores: added.length === 1 ? appended(scores, added[0] as Score) : [...scores, ...added],
       alerts,
       awaited,

@@ -1,4 +1,5 @@
 import type { Fields } from '../lib/json.js';
+import type { CallRecord } from './call-record.js';
 import type { Window } from './window.js';
 
 /** The fields of a model call, or of a whole trace, that a budget's `key` and `when` can read. Null means unknown. */
@@ -33,6 +34,8 @@ export interface Expense {
   readonly isTotal: boolean;
   /** Identifies the call, so that a late span of the same call is not charged again. The field's name is stored. */
   readonly marks?: CallIdentity | undefined;
+  /** Identifies the call in other traces. */
+  readonly record?: CallRecord | undefined;
 }
 
 export interface CallIdentity {

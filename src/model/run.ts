@@ -1,3 +1,4 @@
+import type { CallRecord } from './call-record.js';
 import type { Provenance } from './provenance.js';
 import type { Row } from './row.js';
 import type { Alert, Score } from './score.js';
@@ -9,6 +10,8 @@ export interface Run {
   spanRows(): readonly Row[];
   /** Says where the row's fields came from. Only a run that has just been made from spans has this. */
   readonly provenance: (() => Provenance) | undefined;
+  /** A trace's model calls, by which sums across traces count each call once. */
+  readonly calls?: readonly CallRecord[] | undefined;
   readonly scores: readonly Score[];
   readonly alerts: readonly Alert[];
   /** The earlier evaluators whose slow scores are still to come. The run passes through again when they arrive. */
@@ -19,13 +22,10 @@ export interface Run {
   readonly isNew: boolean;
 }
 
-export function runOf(
-  row: Row,
-  spanRows: Run['spanRows'] = () => [],
-  revision?: number,
-  provenance?: Run['provenance'],
-): Run {
-  return { row, spanRows, provenance, scores: [], alerts: [], awaited: [], revision, isNew: true };
+type RunParts = Partial<Pick<Run, 'spanRows' | 'provenance' | 'calls' | 'revision'>>;
+
+export function runOf(row: Row, { spanRows = () => [], provenance, calls, revision }: RunParts = {}): Run {
+  return { row, spanRows, provenance, calls, scores: [], alerts: [], awaited: [], revision, isNew: true };
 }
 
 /** A CEL expression over a run's row and its scores so far. */

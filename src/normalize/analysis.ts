@@ -7,7 +7,7 @@ import { unwrap } from '../payloads/envelope.js';
 import { findAnswer } from './answer.js';
 import type { ConventionMatcher } from './convention-matcher.js';
 import { attributeOrEvent } from './conventions/gen-ai-events.js';
-import { type CostSummary, findCost } from './cost.js';
+import { type Charge, type CostSummary, findCharges, findCost } from './cost.js';
 import { findModelCalls } from './duplicate-spans.js';
 import type { Identity } from './identity.js';
 import { findMainCalls } from './main-calls.js';
@@ -41,6 +41,7 @@ export class Analysis {
   #mainCalls: readonly ModelCall[] | undefined;
   #toolRuns: readonly ToolRun[] | undefined;
   #tools: ToolActivity | undefined;
+  #charges: readonly Charge[] | undefined;
   #cost: CostSummary | undefined;
   #context: readonly string[] | undefined;
   #question: FoundText | null | undefined;
@@ -70,6 +71,11 @@ export class Analysis {
   get tools(): ToolActivity {
     this.#tools ??= findToolActivity(this.branch, this.calls, this.toolRuns);
     return this.#tools;
+  }
+
+  get charges(): readonly Charge[] {
+    this.#charges ??= findCharges(this);
+    return this.#charges;
   }
 
   get cost(): CostSummary {

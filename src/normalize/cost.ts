@@ -9,7 +9,7 @@ import { type Branch, ifWithin, nearestAbove, withAncestors } from './tree.js';
 export type CostSummary = Pick<Row, 'models' | 'usage' | 'cost_usd' | 'flags'>;
 
 /** The usage and cost of one call, or of a parent span whose total replaces calls that report no usage. */
-interface Charge {
+export interface Charge {
   readonly call: ModelCall;
   readonly isTotal: boolean;
   readonly model: string | undefined;
@@ -68,7 +68,7 @@ function chargeFor(call: ModelCall, model: string | undefined, kind: ChargeKind,
 
 /** Adds up a branch's token usage and cost. */
 export function findCost(analysis: Analysis): CostSummary {
-  const charges = findCharges(analysis);
+  const { charges } = analysis;
   const models: string[] = [];
   let usage: Usage | null = null;
   let total: number | null = null;

@@ -1,13 +1,13 @@
 import { lazy } from '../lib/memo.js';
 import type { Spender, Spending } from '../model/budget.js';
+import { amountsOf, type CallRecord, withoutModelName } from '../model/call-record.js';
 import type { Row } from '../model/row.js';
 import type { Analysis, TraceFacts } from './analysis.js';
+import { recordOf } from './call-records.js';
 import { findCharges } from './cost.js';
 import { findMetadata, mergeAttributes } from './identity.js';
 import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
-
-const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
 
 /** This limit keeps the work linear for a very deep trace. */
 const MAX_ANCESTORS = 64;
@@ -30,29 +30,33 @@ export function spendingOfTrace(analysis: Analysis, isClosed: boolean, now: numb
   // One trace may serve several users. Until its root arrives, the trace-wide values may belong to another user.
   const fallback = isClosed || branch.hasRoot ? spender : undefined;
   const charges = facts.isJudgeCall ? [] : findCharges(analysis, isClosed);
-  const expenses = charges.map(({ call, isTotal, model, tokens, nanodollars, lacksUsage }) => ({
-    amounts: {
-      nanodollars: nanodollars ?? 0,
-      tokens: (tokens?.input ?? 0) + (tokens?.output ?? 0),
-      calls: isTotal ? 0 : 1,
-      unpriced: Number(lacksUsage || (tokens !== undefined && nanodollars === undefined)),
-      uncounted: Number(lacksUsage),
-    },
-    start: milliseconds(call.start || call.end) || now,
-    end: milliseconds(call.end || call.start) || now,
-    isTotal,
-    marks: {
-      spanIds: call.spans.map(({ span }) => span.spanId),
-      parentId: call.outermost.span.parentSpanId,
-      scopes: call.spans.map(({ span }) => span.origin.scope),
-      responseId: call.responseId,
-      model,
-      inputTokens: tokens?.input,
-      outputTokens: tokens?.output,
-    },
-    spender: spenderOfCall(call, model, facts, fallback),
-  }));
+  const expenses = charges.map((charge) => {
+    const { call, isTotal, model, tokens } = charge;
+    const record = withoutModelName(recordOf(charge, facts));
+    return {
+      amounts: amountsOf(record),
+      start: record.start || record.end || now,
+      end: record.end || record.start || now,
+      isTotal,
+      marks: {
+        spanIds: record.spanIds,
+        parentId: call.outermost.span.parentSpanId,
+        scopes: record.scopes,
+        responseId: call.responseId,
+        model,
+        inputTokens: tokens?.input,
+        outputTokens: tokens?.output,
+      },
+      record,
+      spender: spenderOfCall(call, model, facts, fallback),
+    };
+  });
   return { spender, expenses };
+}
+
+/** Returns what a closed trace adds to the sums across traces. */
+export function callsOfTrace({ charges, facts }: Analysis): CallRecord[] {
+  return facts.isJudgeCall ? [] : charges.map((charge) => recordOf(charge, facts));
 }
 
 /** Takes each value from the call's own spans, or else from its nearest ancestor that has it, or else from `rest`. */

@@ -1,3 +1,4 @@
+import { localClaims } from '../budgets/claims.js';
 import { Ledger } from '../budgets/ledger.js';
 import type { Host } from '../component/host.js';
 import type { Effect } from '../component/processor.js';
@@ -6,6 +7,7 @@ import type { ConfiguredChannel } from '../delivery/channels.js';
 import type { PlannedCall } from '../judges/dry-run.js';
 import { describeForUser, SetupError } from '../lib/errors.js';
 import { pushTo } from '../lib/lists.js';
+import { CallIndex } from '../model/call-index.js';
 import type { Run } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { createComponents } from '../pipelines/components.js';
@@ -34,6 +36,7 @@ export async function* scoreInputs(
   const channels = backfill?.channels ?? [];
   const { pipelines } = createComponents(forFiles(config, channels), host, state, { dryRun, channels, reportError });
   await pipelines.start(state);
+  const claims = localClaims(new CallIndex());
   const sessions = new Map<string, Turn[]>();
 
   /** Returns a result, and the results of resuming its rows after their slow scores, in the order of the rows. */
@@ -51,7 +54,7 @@ export async function* scoreInputs(
   };
 
   async function* scoreBatch(firstPass: (ledger: Ledger) => Promise<readonly PipelineResult[]>) {
-    const ledger = new Ledger((keys) => state.get(keys), pipelines, host);
+    const ledger = new Ledger((keys) => state.get(keys), pipelines, host, claims);
     const results = (await Promise.all((await firstPass(ledger)).map(withSlowScores))).flat();
     for (const { turns, countedScores } of results) {
       for (const turn of turns) pushTo(sessions, turn.session, turn);

@@ -170,12 +170,6 @@ export class Pipelines {
       });
   }
 
-  /** What a closed trace has spent, call by call. */
-  expensesOf(received: ReceivedTrace): Spending['expenses'] {
-    const first = this.#pipelines.find((pipeline) => this.#receives(pipeline, received));
-    return first?.normalize.spending(received.trace, true).expenses ?? [];
-  }
-
   /** Masks late spans, which travel without a row, as every pipeline that feeds the channel would. */
   maskSpans(channelId: string, spans: readonly Span[]): readonly Span[] {
     const feeding = this.#pipelines.filter(({ channels }) => channels.some(({ id }) => id === channelId));

@@ -1,5 +1,6 @@
 import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { lazy, withLazyFields } from '../lib/memo.js';
+import { withoutModelName } from '../model/call-record.js';
 import { exportedRow, makeRow, type Row } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import type { Span } from '../model/span.js';
@@ -18,11 +19,12 @@ interface StoredRun extends Omit<Run, 'row' | 'spanRows' | 'provenance' | 'isNew
 }
 
 export function serializeRun(run: Run, withSpans = false): SerializedRun {
-  const { row, spanRows, scores, alerts, awaited, revision } = run;
+  const { row, spanRows, calls, scores, alerts, awaited, revision } = run;
   return stringifyJson({
     row: exportedRow(row),
     spanRows: (withSpans ? spanRows() : []).map((each) => ({ row: exportedRow(each), spanCount: each.spans.length })),
     otlp: toOtlpJson({ spans: withSpans ? row.spans : [], logs: [] }),
+    calls: calls?.map(withoutModelName),
     scores,
     alerts,
     awaited,

@@ -1,6 +1,8 @@
+import type { CallRecord } from '../model/call-record.js';
 import { type exportedRow, makeRow } from '../model/row.js';
 import { runOf } from '../model/run.js';
 import { type ResumePoint, RowProgress } from './progress.js';
+import { withoutRepeatedCalls } from './repeated-calls.js';
 import { serializeRun } from './serialized-run.js';
 import { joinTurns } from './session-row.js';
 
@@ -10,6 +12,7 @@ export interface Turn {
   readonly pipeline: string;
   readonly after: ResumePoint['after'];
   readonly row: ReturnType<typeof exportedRow>;
+  readonly calls?: readonly CallRecord[] | undefined;
 }
 
 export interface SessionHistory {
@@ -34,14 +37,14 @@ export function closeSession(
     if (!first) return [];
     // Turns that were stored under different configs have passed different processors, so their row starts over.
     const after = distinct.every((turn) => turn.after.join() === first.after.join()) ? first.after : [];
-    const rows = distinct.map(({ row }) => makeRow(row));
+    const rows = withoutRepeatedCalls(distinct.map(({ row, calls = [] }) => ({ row: makeRow(row), calls })));
     return { pipeline, after, row: joinTurns(first.session, rows) };
   });
   const start_time = startTime ?? joined[0]?.row.start_time ?? null;
   const progress = new RowProgress();
   progress.resumePoints = joined.map(({ row, ...point }) => {
     const flags = isPartial ? [...new Set([...row.flags, 'incomplete' as const])] : row.flags;
-    return { ...point, run: serializeRun(runOf({ ...row, start_time, flags }, undefined, revision)) };
+    return { ...point, run: serializeRun(runOf({ ...row, start_time, flags }, { revision })) };
   });
   return { progress, startTime: start_time };
 }

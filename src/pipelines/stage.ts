@@ -1,5 +1,6 @@
 import type { Effect, Processor, Stage } from '../component/processor.js';
 import { formatSize } from '../component/settings.js';
+import { withoutModelName } from '../model/call-record.js';
 import { exportedRow } from '../model/row.js';
 import type { Run } from '../model/run.js';
 import type { RowProgress } from './progress.js';
@@ -69,9 +70,15 @@ export function createStage(position: StagePosition, batch: BatchContext): Stage
     },
     sessions: {
       addTurn(run) {
-        const { row } = run;
+        const { row, calls } = run;
         if (row.session_id !== null && progressOf(run).isFirstTime(`turn in ${pipeline}`))
-          batch.turns.push({ session: row.session_id, pipeline, after, row: exportedRow(row) });
+          batch.turns.push({
+            session: row.session_id,
+            pipeline,
+            after,
+            row: exportedRow(row),
+            calls: calls?.map(withoutModelName),
+          });
       },
     },
     ledger: {

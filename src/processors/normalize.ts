@@ -17,7 +17,7 @@ import { precompute } from '../normalize/precompute.js';
 import { findProvenance } from '../normalize/provenance.js';
 import { buildRow } from '../normalize/row.js';
 import { normalizeSettings } from '../normalize/settings.js';
-import { spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
+import { callsOfTrace, spendingOfRow, spendingOfTrace } from '../normalize/spending.js';
 import { observe, subtree, wholeTrace } from '../normalize/tree.js';
 
 /** `conventions` are those that plug-ins add. */
@@ -117,12 +117,11 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
 function toRun(analysis: Analysis): Run {
   const { branch, facts } = analysis;
   const { observations } = branch;
-  return runOf(
-    buildRow(analysis),
-    lazy(() => observations.map((each) => buildRow(new Analysis(subtree(each, observations), facts)))),
-    undefined,
-    () => findProvenance(analysis),
-  );
+  return runOf(buildRow(analysis), {
+    spanRows: lazy(() => observations.map((each) => buildRow(new Analysis(subtree(each, observations), facts)))),
+    provenance: () => findProvenance(analysis),
+    calls: callsOfTrace(analysis),
+  });
 }
 
 function unreadable({ id, spans }: Trace): Row {

@@ -1,9 +1,11 @@
 import type { Consumer } from '../component/receiver.js';
 import type { DeliveryReport } from '../delivery/deliveries.js';
+import { sessionNoteId } from '../history/notes.js';
 import { migrate } from '../store/migrations/index.js';
+import type { Change } from '../store/state.js';
+import { type Packets, receiveItems, routeItems } from './commit/routing.js';
 import { createParts, type PartitionOptions } from './parts.js';
 import { createPartitionApi, type PartitionApi } from './query/partition-api.js';
-import { receiveTurns, routeTurns } from './sessions/router.js';
 
 export interface PartitionStatus {
   /** Why requests are being refused, if they are. */
@@ -60,17 +62,24 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
   await parts.reader.recover(checkpoint);
   // The crash may have come between a commit and the freeing of the log.
   await storage.wal.release(checkpoint.position);
-  for (const part of [sessions, parts.lateSpans, parts.batcher]) await part.recover();
+  for (const part of [sessions, parts.recentCalls, parts.lateSpans, parts.batcher]) await part.recover();
   stats.countRecovered(waitingRows.size);
   await admission.checkDisk();
+
+  const receiver =
+    <Item>(prefix: string, keeper: { add(items: readonly Item[]): Change | Promise<Change> }) =>
+    (message: Packets<Item>) =>
+      scheduler.runExclusive(async () =>
+        begin().commit(await receiveItems(prefix, message, store, (items) => keeper.add(items))),
+      );
 
   return {
     api: createPartitionApi({
       ...parts,
       observers: components.observers,
       state: storage.state,
-      takeTurns: ({ sender, packets }) =>
-        scheduler.runExclusive(async () => begin().commit(await receiveTurns(sender, packets, sessions, store))),
+      takeTurns: receiver('turns_heard/', sessions),
+      takeCalls: receiver('calls_heard/', parts.spend),
     }),
     consumer: (receiver) => ({
       refusal: () => admission.refusal(),
@@ -88,7 +97,21 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
           return transaction.commit([dequeue]);
         }),
       );
-      if (peers && parts.turnOutbox) routeTurns(parts.turnOutbox, peers, store);
+      if (peers && parts.turnOutbox)
+        routeItems(
+          parts.turnOutbox,
+          store,
+          ({ session }) => peers.at(sessionNoteId(session)),
+          (owner, turns) => owner.takeTurns(turns),
+        );
+      // One partition counts all the calls of a sending process, and so sees both records of any call.
+      if (peers && parts.callOutbox)
+        routeItems(
+          parts.callOutbox,
+          store,
+          ({ process = '' }) => peers.at(process),
+          (owner, calls) => owner.takeCalls(calls),
+        );
       waitingRows.onResult = wake;
       waitingRows.start();
       uptime.start(() => {

@@ -4,15 +4,19 @@ import { type Host, occasionalWarnings } from '../component/host.js';
 import type { ServiceSettings } from '../config/service-settings.js';
 import { Deliveries } from '../delivery/deliveries.js';
 import { History } from '../history/history.js';
+import type { CallRecord } from '../model/call-record.js';
 import type { Components } from '../pipelines/components.js';
 import type { Turn } from '../pipelines/session.js';
 import type { SharedState } from '../store/shared.js';
+import type { Change } from '../store/state.js';
 import type { Storage } from '../store/storage.js';
 import { Assembler } from './assembly/assembler.js';
 import { Assembly } from './assembly/assembly.js';
 import { FinishedTraces } from './assembly/finished-traces.js';
 import { SpanBuffer } from './assembly/span-buffer.js';
 import { Charger } from './budgets/charger.js';
+import { RecentCalls } from './budgets/recent-calls.js';
+import { sharedClaims } from './budgets/shared-claims.js';
 import { SharedTotals } from './budgets/shared-totals.js';
 import { Checkpoints } from './commit/checkpoints.js';
 import { rowEncoder } from './commit/encoded-row.js';
@@ -45,7 +49,7 @@ export interface PartitionOptions {
   readonly stats: ServiceStats;
   /** Set if other processes add to the same budgets and pass rates. */
   readonly totals?: SharedState | undefined;
-  /** Set in a cluster, where other partitions keep the sessions of some of this one's traces. */
+  /** Set in a cluster, where other partitions keep the sessions and the spend of some of this one's traces. */
   readonly peers?: PartitionDirectory | undefined;
 }
 
@@ -66,11 +70,20 @@ export function createParts({ settings, components, storage, host, stats, totals
   const sessions = new Sessions(settings.sessions, store, uptime, host);
   const turnOutbox = peers && new PartitionOutbox<Turn>('turns', state, host);
   const chargeOutbox = totals && new PartitionOutbox<LedgerEntry>('charges', state, host);
-  const partitionOutboxes = [chargeOutbox, turnOutbox].filter((each) => each !== undefined);
+  const callOutbox = peers && new PartitionOutbox<CallRecord>('calls', state, host);
+  const partitionOutboxes = [chargeOutbox, turnOutbox, callOutbox].filter((each) => each !== undefined);
   const sharedTotals =
     totals &&
     chargeOutbox &&
     new SharedTotals({ shared: totals, outbox: chargeOutbox, store, clock, isReplica: !!peers });
+  const recentCalls = new RecentCalls(state, uptime, host);
+  const claims = totals ? sharedClaims({ shared: totals, store, host, isReplica: !!peers }) : recentCalls.claims;
+  const spend = {
+    add(calls: readonly CallRecord[]): Change {
+      const surplus = recentCalls.surplusOf(calls);
+      return { writes: [], apply: () => stats.countSpend(calls, surplus) };
+    },
+  };
 
   // Nearly every part uses some of these four. Its own `Parts` interface says which.
   const basics = { store, uptime, host, clock };
@@ -105,9 +118,26 @@ export function createParts({ settings, components, storage, host, stats, totals
   const oldestLateRequest = () => lateSpans.oldest;
   const checkpoints: Checkpoints = new Checkpoints({ ...basics, wal, assembler, watermark, oldestLateRequest });
   const encodeRows = rowEncoder(pipelines, deliveries, history);
-  const outputs = { deliveries, waitingRows, sharedTotals, forwarding, history, stats, checkpoints };
+  const outputs = {
+    deliveries,
+    waitingRows,
+    sharedTotals,
+    recentCalls,
+    claims,
+    forwarding,
+    history,
+    stats,
+    checkpoints,
+  };
   const begin = () =>
-    new Transaction({ ...basics, ...outputs, pipelines, encodeRows, sessions: turnOutbox ?? sessions });
+    new Transaction({
+      ...basics,
+      ...outputs,
+      pipelines,
+      encodeRows,
+      sessions: turnOutbox ?? sessions,
+      spend: callOutbox ?? spend,
+    });
 
   // Scoring.
   const speculation = new Speculation({ ...basics, ...traces, settings, pipelines, encodeRows, waitingRows });
@@ -130,10 +160,10 @@ export function createParts({ settings, components, storage, host, stats, totals
     assembly,
     waitingRows,
     watermark,
-    maintain: () => maintain({ ...basics, ...traces, settings, sessions, charger, history, checkpoints }),
+    maintain: () => maintain({ ...basics, ...traces, settings, sessions, charger, recentCalls, history, checkpoints }),
   });
 
-  const control = { spanPath, admission, follower, scheduler, turnOutbox, partitionOutboxes };
+  const control = { spanPath, admission, follower, scheduler, spend, turnOutbox, callOutbox, partitionOutboxes };
   return { ...basics, ...traces, ...ingestion, ...outputs, ...scoring, ...control };
 }
 

@@ -85,7 +85,7 @@ test('resends, restarts, duplicate spans and parents never charge twice, in any 
   );
 });
 
-test('on every capture, sent a span at a time, the budget equals the sum of the rows', async () => {
+test('on every capture, sent a span at a time, the budget equals the sum of the rows that repeat no call', async () => {
   const processors = {
     budget: { limit_usd: 100 },
     'budget/tokens': { limit_tokens: 1e9 },
@@ -99,7 +99,15 @@ test('on every capture, sent a span at a time, the budget equals the sum of the 
     }
   }
   for (const minutes of [6, 30]) await service.wait(minutes * MINUTE);
-  const sum = (read) => service.rows().reduce((total, row) => total + (read(row) ?? 0), 0);
+  // In these captures, the Anthropic SDK has started traces of its own for calls that another trace has too.
+  const twice = ['js-oi-langchain-anthropic-ends-in-error', 'js2-anthropic-twin-no-parent'];
+  const traceIds = twice.flatMap((name) =>
+    readCapture(name)
+      .items()
+      .map((item) => item.traceId),
+  );
+  const rows = service.rows().filter(({ id, name }) => !traceIds.includes(id) || name !== 'anthropic.messages.create');
+  const sum = (read) => rows.reduce((total, row) => total + (read(row) ?? 0), 0);
   expect(sum((row) => row.cost_usd)).toBeGreaterThan(0.1);
   expect(await spent(service)).toBeCloseTo(
     sum((row) => row.cost_usd),

@@ -9,7 +9,7 @@ import { operatorMode, startNats } from '../support/nats.js';
 import { startLangfuse } from '../support/platforms/langfuse.js';
 import { evalcol } from '../support/process.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
-import { agent, llm, logRecord, refundRun, says, span, traceId, user } from '../support/spans.js';
+import { agent, llm, logRecord, refundRun, says, sdkCall, span, traceId, user } from '../support/spans.js';
 import { sqliteWith, writeTo } from '../support/sqlite.js';
 import { writeCertificate } from '../support/tls.js';
 
@@ -59,6 +59,28 @@ describe('any replica accepts', () => {
 });
 
 describe.each(['all', 'budgets'])('with share: %s', (share) => {
+  test('a call that is in two traces is charged once, wherever each trace is scored', async () => {
+    const processors = { budget: { limit_usd: 0.025 }, 'budget/user': { key: 'user_id', limit_usd: 1 } };
+    const { replicas, sendRoundRobin, written } = await twoReplicas({ processors }, { share });
+    await sendRoundRobin(
+      numbers(8).flatMap((call) => [
+        sdkCall(call, { scope: 'instrumentation', at: [1, 1500 * call], user: 'ann' }),
+        sdkCall(100 + 3 * call, { scope: 'sdk', at: [0, 1500 * call + 1], id: `r${call}` }),
+      ]),
+    );
+    expect((await written(32)).filter(({ passed }) => passed === false)).toEqual([]);
+    for (const path of ['/budgets/budget?key=all', '/budgets/user?key=ann'])
+      await eventually(async () => expect(await replicas[0].get(path)).toMatchObject({ spent_usd: 0.024 }));
+    // Processes that share only budgets keep their own metrics.
+    if (share === 'budgets') return;
+    await eventually(async () => {
+      const scrapes = await Promise.all(replicas.map(({ metrics }) => metrics()));
+      const total = (name) => scrapes.reduce((sum, read) => sum + read(name), 0);
+      expect([total('call_records_total'), total('model_calls_total')]).toEqual([8, 8]);
+      expect(total('model_spend_usd_total')).toBeCloseTo(0.024, 9);
+    });
+  });
+
   test('a budget is one total, which alerts once', async () => {
     const { replicas, sendRoundRobin, written, fleet } = await twoReplicas(
       {

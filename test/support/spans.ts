@@ -99,6 +99,28 @@ export function llm(id, { model = 'test-model', prompt, reply, tokens = [], ...o
   );
 }
 
+/** Builds a model call that is a trace of its own, unless `span` is over 1. It costs $0.003 at the test prices. */
+export function sdkCall(trace, { span: number = 1, model = 'test-model', tokens = [1000, 100], ...options } = {}) {
+  const { id, requested, cached, reply, user: userId, session, ...others } = options;
+  return span(
+    number,
+    { trace, ...others },
+    {
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.request.model': requested ?? model,
+      'gen_ai.response.model': model,
+      'gen_ai.response.id': id,
+      'gen_ai.usage.input_tokens': tokens[0],
+      'gen_ai.usage.output_tokens': tokens[1],
+      'gen_ai.usage.cache_read.input_tokens': cached,
+      'gen_ai.output.messages':
+        reply && JSON.stringify([{ role: 'assistant', parts: [{ type: 'text', content: reply }] }]),
+      'user.id': userId,
+      'session.id': session,
+    },
+  );
+}
+
 /** Builds a whole run, in the order that its spans end: a model call, its tool, a second call, and the root. */
 export function refundRun(trace = 1, answer = 'Refunded.') {
   const question = user('Refund A-1.');

@@ -115,7 +115,7 @@ function overrideFor(trial: Trial, addCost: (row: Row) => Row): RowOverride {
         },
       });
       const amendedSpanRows = lazy(() => spanRows().map((each) => ({ ...each, ...identity })));
-      return runOf(amended, amendedSpanRows);
+      return runOf(amended, { spanRows: amendedSpanRows });
     },
   };
 }

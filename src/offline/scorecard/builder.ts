@@ -4,7 +4,8 @@ import { makesScores } from '../../component/processor.js';
 import type { Config } from '../../config/load.js';
 import { asNumber, dig, type Fields } from '../../lib/json.js';
 import { groupBy } from '../../lib/lists.js';
-import { COST_GAPS, type Row } from '../../model/row.js';
+import { CallIndex } from '../../model/call-index.js';
+import { COST_GAPS } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { counted } from '../format.js';
@@ -45,6 +46,7 @@ export class ScorecardBuilder {
   readonly #tallies = new Map<string, Map<string, SectionTally>>();
   readonly #cases = new KeyIndex();
   readonly #costs = new Measurements();
+  readonly #calls = new CallIndex();
   readonly #latencies = new Measurements();
   readonly #counts = { rows: 0, failedRuns: 0, lowerBounds: 0, unpricedScores: 0 };
 
@@ -66,7 +68,7 @@ export class ScorecardBuilder {
 
     for (const update of updates) {
       const { row, scores, isNew, revision } = update;
-      if (isNew && revision === undefined) this.#addRow(row);
+      if (isNew && revision === undefined) this.#addRow(update);
       for (const { metadata } of scores)
         if (metadata.cost_usd === null && 'rubric_hash' in metadata) this.#counts.unpricedScores++;
       for (const [tally, group] of groupBy(scores, (score) => this.#tallyOf(score)))
@@ -122,13 +124,15 @@ export class ScorecardBuilder {
     };
   }
 
-  #addRow({ error, cost_usd, latency_ms, flags }: Row): void {
+  #addRow({ row: { error, cost_usd, latency_ms, flags }, calls = [] }: Run): void {
     this.#counts.rows++;
     if (error) this.#counts.failedRuns++;
     // A health check or a judge's own call is not a run of the agent, so its cost and latency do not count.
     if (flags.includes('not_llm') || flags.includes('judge_call')) return;
     this.#latencies.add(latency_ms);
     this.#costs.add(cost_usd);
+    // Each row keeps the cost of a call that two traces recorded, and the total has it once.
+    for (const call of calls) this.#costs.deduct((this.#calls.count('', call).surplus?.nanodollars ?? 0) / 1e9);
     if (cost_usd !== null && flags.some((flag) => COST_GAPS.includes(flag))) this.#counts.lowerBounds++;
   }
 

@@ -43,6 +43,11 @@ export class Measurements {
     }
   }
 
+  /** Takes an amount that two of the values share out of the total and the mean. */
+  deduct(amount: number): void {
+    this.#total.add(-amount);
+  }
+
   describe(): Distribution | null {
     const rows = this.#count;
     if (rows === 0) return null;

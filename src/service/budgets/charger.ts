@@ -48,10 +48,11 @@ export class Charger {
       }
       const transaction = begin();
       const loaded = await store.retry(() => buffer.load(traces));
-      for (const [index, open] of traces.entries()) {
-        const trace = toTrace(open, loaded[index] as Telemetry);
-        if (trace.spans.length > 0) await transaction.ledger.chargeOpen({ trace, receivers: open.receivers });
-      }
+      const received = traces.map((open, index) => ({
+        trace: toTrace(open, loaded[index] as Telemetry),
+        receivers: open.receivers,
+      }));
+      await transaction.ledger.chargeOpen(received.filter(({ trace }) => trace.spans.length > 0));
       await transaction.commit();
     });
   }

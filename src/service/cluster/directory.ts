@@ -39,6 +39,7 @@ export function clusterDirectory(
       standing: asking('standing'),
       observe: asking('observe'),
       takeTurns: asking('takeTurns'),
+      takeCalls: asking('takeCalls'),
     };
   });
   return {

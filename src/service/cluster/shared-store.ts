@@ -6,6 +6,8 @@ import type { Budget } from '../../model/budget.js';
 import { Bucket } from '../../nats/bucket.js';
 import { Link } from '../../nats/link.js';
 import type { SharedState } from '../../store/shared.js';
+import { REMEMBER_CALLS_MS } from '../budgets/recent-calls.js';
+import { CLAIMS } from '../budgets/shared-claims.js';
 
 const DAY_MS = 86_400_000;
 
@@ -21,7 +23,9 @@ export function sharedStoreOf({ resolvePath }: Config, { nats, name }: ClusterSe
     totals(budgets: readonly { readonly budget: Budget }[]): SharedState {
       const lifetimes = budgets.map(({ budget: { window = 0, expireAfter } }) => window + expireAfter);
       const accounts = new Bucket(link, `${name}_accounts`, Math.max(0, ...lifetimes) + DAY_MS);
-      const bucketOf = (key: string) => (key.startsWith(ACCOUNT) ? accounts : ledgers);
+      const claims = new Bucket(link, `${name}_claims`, REMEMBER_CALLS_MS);
+      const bucketOf = (key: string) =>
+        key.startsWith(ACCOUNT) ? accounts : key.startsWith(CLAIMS) ? claims : ledgers;
       return {
         isShared: true,
         get: async (keys) => (await Promise.all(keys.map((key) => bucketOf(key).get([key])))).flat(),

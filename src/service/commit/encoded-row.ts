@@ -14,6 +14,7 @@ import { outcomeOfRow, type RowCount, type TraceCount, traceCountOf } from '../q
 
 /** The memory that an encoded row's objects take beside its text. Each counted score takes about as much. */
 const OVERHEAD_BYTES = 700;
+const CALL_BYTES = 320;
 /** Rows share this list, which is safe because `appended` never changes an empty one. */
 const NONE: never[] = [];
 /** Consecutive rows usually have equal values here. Sharing them leaves fewer objects for the garbage collector. */
@@ -51,7 +52,7 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
       return {
         id: run?.row.id ?? '',
         rowCount: sharedCount({ isResumed, outcome: outcomeOfRow(progress) }),
-        traceCount: received && run && traceCountOf(received, run.row, pipelines),
+        traceCount: received && run && traceCountOf(run, pipelines),
         history: historyEncoder?.encode(progress, received !== undefined),
         // A resumed row is stored already, and `WaitingRows` updates it there.
         waiting: isWaiting && !isResumed ? toWaitingRow(progress) : undefined,
@@ -89,8 +90,8 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
 }
 
 /** Estimates the memory that an encoded row takes. */
-export function sizeOf({ history, waiting, records, countedScores }: EncodedRow): number {
-  let bytes = OVERHEAD_BYTES * (1 + countedScores.length);
+export function sizeOf({ history, waiting, records, countedScores, traceCount }: EncodedRow): number {
+  let bytes = OVERHEAD_BYTES * (1 + countedScores.length) + CALL_BYTES * (traceCount?.calls.length ?? 0);
   if (history) bytes += history.part.length;
   if (history?.content && 'text' in history.content) bytes += history.content.text.length;
   if (waiting) bytes += waiting.jobs.reduce((sum, { run }) => sum + run.length, waiting.text.length);

@@ -3,6 +3,7 @@ import type { History } from '../../history/history.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import type { Charger } from '../budgets/charger.js';
+import type { RecentCalls } from '../budgets/recent-calls.js';
 import type { Sessions } from '../sessions/sessions.js';
 import type { Uptime } from '../uptime.js';
 import type { Checkpoints } from './checkpoints.js';
@@ -17,6 +18,7 @@ interface MaintenanceParts {
   readonly finished: FinishedTraces;
   readonly sessions: Sessions;
   readonly charger: Charger;
+  readonly recentCalls: RecentCalls;
   readonly history: History;
   readonly store: RetryingStore;
   readonly checkpoints: Checkpoints;
@@ -25,7 +27,7 @@ interface MaintenanceParts {
 
 /** Spills old requests, deletes what has expired, and moves the checkpoint. Resolves to true if there may be more to do. */
 export async function maintain(parts: MaintenanceParts): Promise<boolean> {
-  const { settings, buffer, finished, sessions, charger, history, store, checkpoints, uptime } = parts;
+  const { settings, buffer, finished, sessions, charger, recentCalls, history, store, checkpoints, uptime } = parts;
   const expired = [await sessions.expire(), await charger.expireAccounts()];
   const spillBefore = uptime.now() - Math.max(SPILL_AFTER_MS, 2 * settings.assembly.quiet);
   const spill = await store.retry(() => buffer.spill(spillBefore));
@@ -33,7 +35,7 @@ export async function maintain(parts: MaintenanceParts): Promise<boolean> {
   // A trace must be remembered as finished for as long as a restart could replay its spans.
   const forgotten = await store.retry(() => finished.expire(start.receivedAt));
 
-  const changes = [spill, ...expired, ...history.maintain(), forgotten];
+  const changes = [spill, ...expired, ...history.maintain(), forgotten, recentCalls.change()];
   if (changes.some(({ writes }) => writes.length > 0) || start.position !== checkpoints.position)
     await checkpoints.commit(changes, start.position);
   return expired.some(({ writes }) => writes.length > 0) || (spill.writes.length > 0 && start.receivedAt < spillBefore);

@@ -1,3 +1,4 @@
+import type { Claims } from '../../budgets/claims.js';
 import { Ledger } from '../../budgets/ledger.js';
 import type { Host } from '../../component/host.js';
 import type { Deliveries } from '../../delivery/deliveries.js';
@@ -5,11 +6,13 @@ import type { PendingRecords } from '../../delivery/pending-records.js';
 import type { History } from '../../history/history.js';
 import type { CloseInfo } from '../../history/notes.js';
 import { HistoryWriter } from '../../history/writer.js';
+import type { CallRecord } from '../../model/call-record.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { CountedScore, PipelineResult } from '../../pipelines/result.js';
 import type { Turn } from '../../pipelines/session.js';
 import { Draft } from '../../store/draft.js';
 import type { Change } from '../../store/state.js';
+import type { RecentCalls } from '../budgets/recent-calls.js';
 import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
 import type { RowCount, ServiceStats } from '../query/stats.js';
@@ -26,6 +29,10 @@ export interface TransactionParts {
   readonly waitingRows: WaitingRows;
   /** Takes turns to their sessions, which may be in another partition. */
   readonly sessions: { add(turns: readonly Turn[]): Change | Promise<Change> };
+  /** Takes the calls of finished traces to the spend totals, which another partition may keep. */
+  readonly spend: { add(calls: readonly CallRecord[]): Change };
+  readonly recentCalls: RecentCalls;
+  readonly claims: Claims;
   readonly sharedTotals: SharedTotals | undefined;
   /** Set if any channel forwards spans. */
   readonly forwarding: ForwardingOptions | undefined;
@@ -57,6 +64,7 @@ export class Transaction {
   readonly #history: HistoryWriter | undefined;
   readonly #changes: Change[] = [];
   readonly #turns: Turn[] = [];
+  readonly #calls: CallRecord[] = [];
   readonly #rowCounts: RowCount[] = [];
   readonly #countedScores: CountedScore[] = [];
 
@@ -64,7 +72,7 @@ export class Transaction {
     const { pipelines, deliveries, sharedTotals, forwarding, history, store, host } = parts;
     this.#parts = parts;
     this.#sharedTotals = sharedTotals?.open();
-    this.ledger = new Ledger(store.get, pipelines, host, this.#sharedTotals);
+    this.ledger = new Ledger(store.get, pipelines, host, parts.claims, this.#sharedTotals);
     this.#records = deliveries.pending();
     this.#draft = new Draft(store.get);
     this.#history = history.isOn ? new HistoryWriter(history, host) : undefined;
@@ -91,7 +99,10 @@ export class Transaction {
   addRow(row: EncodedRow, closeInfo: CloseInfo | undefined): void {
     for (const effect of row.effects) effect();
     if (row.rowCount) this.#rowCounts.push(row.rowCount);
-    if (row.traceCount) this.#parts.stats.countTrace(row.traceCount);
+    if (row.traceCount) {
+      this.#parts.stats.noteService(row.traceCount.service);
+      for (const call of row.traceCount.calls) this.#calls.push(call);
+    }
     if (row.history) this.#history?.add(row.history, row.id, closeInfo);
     for (const alert of row.alerts) this.#history?.addAlert(alert);
     for (const lines of row.records) this.#records.get(lines.channelId)?.add(row.id, lines);
@@ -109,7 +120,7 @@ export class Transaction {
 
   /** Commits what was added, together with `changes`. With a `position`, the checkpoint moves there. */
   async commit(changes: readonly Change[] = [], position?: number): Promise<void> {
-    const { sessions, stats, checkpoints } = this.#parts;
+    const { sessions, spend, recentCalls, stats, checkpoints } = this.#parts;
     await this.ledger.countScores(this.#countedScores);
     const { change: charges, alerts } = this.ledger.finish();
     // The ledger's alerts go to exporters as a pipeline result that has no rows.
@@ -118,6 +129,7 @@ export class Transaction {
 
     const all = [...changes, ...this.#changes, stats.countRows(this.#rowCounts), charges, this.#draft.change()];
     if (this.#turns.length > 0) all.push(await sessions.add(this.#turns));
+    all.push(spend.add(this.#calls), recentCalls.change());
     if (this.#sharedTotals) all.push(this.#sharedTotals.change());
     const outboxes = [...this.#records.values()];
     for (const records of outboxes) all.push(records.enqueue());

@@ -1,4 +1,5 @@
 import type { AccountKey } from '../../budgets/accounts.js';
+import type { Claims } from '../../budgets/claims.js';
 import { Ledger } from '../../budgets/ledger.js';
 import type { Host } from '../../component/host.js';
 import type { Observer } from '../../component/processor.js';
@@ -8,6 +9,7 @@ import { outline } from '../../history/content.js';
 import type { History } from '../../history/history.js';
 import { type Query, search } from '../../history/search.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
+import type { CallRecord } from '../../model/call-record.js';
 import type { SpanOutline } from '../../model/outline.js';
 import type { Telemetry } from '../../model/span.js';
 import { windowAt } from '../../model/window.js';
@@ -20,7 +22,7 @@ import type { FinishedTraces } from '../assembly/finished-traces.js';
 import { toTrace, type Wait } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import type { SharedTotals } from '../budgets/shared-totals.js';
-import type { Packet } from '../commit/partition-outbox.js';
+import type { Packets } from '../commit/routing.js';
 import type { Uptime } from '../uptime.js';
 
 /** The spans of a larger open trace are not shown. */
@@ -59,11 +61,14 @@ interface ApiParts {
   readonly deliveries: Deliveries;
   readonly history: History;
   readonly sharedTotals: SharedTotals | undefined;
+  readonly claims: Claims;
   readonly state: State;
   readonly uptime: Uptime;
   readonly host: Host;
   /** Stores turns that another partition has sent. */
-  readonly takeTurns: (message: { sender: string; packets: readonly Packet<Turn>[] }) => Promise<void>;
+  readonly takeTurns: (message: Packets<Turn>) => Promise<void>;
+  /** Adds calls that another partition has sent to the spend totals. */
+  readonly takeCalls: (message: Packets<CallRecord>) => Promise<void>;
 }
 
 export function createPartitionApi(parts: ApiParts) {
@@ -94,12 +99,19 @@ export function createPartitionApi(parts: ApiParts) {
     clearOutbox: ({ action, exporter }: { action: 'retry' | 'discard'; exporter: string | undefined }) =>
       deliveries.admin.clear(action, exporter),
     takeTurns: parts.takeTurns,
+    takeCalls: parts.takeCalls,
 
     /** The balance of a budget's key, in the window that holds `time`. */
     async standing({ name, key, time }: { name: string; key: AccountKey; time: number }) {
       const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
       if (!budget) throw new Unavailable(`the replica that keeps the key has no budget "${name}" yet`);
-      const ledger = new Ledger((keys) => parts.state.get(keys), pipelines, parts.host, sharedTotals?.open(false));
+      const ledger = new Ledger(
+        (keys) => parts.state.get(keys),
+        pipelines,
+        parts.host,
+        parts.claims,
+        sharedTotals?.open(false),
+      );
       const { spent, isOver, gaps, isOwnShare } = await ledger.balance(budget, key, windowAt(time, budget.window));
       if (isOwnShare) throw new Unavailable('the shared total cannot be read from NATS');
       return { spent, isOver, gaps };

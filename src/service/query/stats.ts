@@ -1,8 +1,9 @@
 import type { AccountKey } from '../../budgets/accounts.js';
 import type { Host } from '../../component/host.js';
-import type { Row } from '../../model/row.js';
+import { amountsOf, type CallRecord } from '../../model/call-record.js';
+import type { Run } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
-import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
+import type { Pipelines } from '../../pipelines/pipelines.js';
 import type { RowProgress } from '../../pipelines/progress.js';
 import type { Change } from '../../store/state.js';
 
@@ -20,16 +21,13 @@ export interface RowCount {
 /** What a finished trace adds to the counters. The names in it are masked. */
 export interface TraceCount {
   readonly service: string | null;
-  readonly spend: Spend | undefined;
+  readonly calls: readonly CallRecord[];
 }
 
-/** A linked list, because most traces use one model, and an array would be two more objects for each waiting result. */
 interface Spend {
-  readonly model: string;
-  readonly calls: number;
-  readonly unpriced: number;
-  readonly nanodollars: number;
-  readonly next: Spend | undefined;
+  priced: number;
+  unpriced: number;
+  nanodollars: number;
 }
 
 /** Counts rows and their spend, and remembers the names seen lately. It outlives a reload, as the counters do. */
@@ -70,9 +68,30 @@ export class ServiceStats {
     };
   }
 
-  countTrace({ service, spend }: TraceCount): void {
+  noteService(service: string | null): void {
     if (service !== null && this.services.size < MAX_SERVICES) this.services.add(service);
-    for (let each = spend; each; each = each.next) this.#countSpend(each);
+  }
+
+  /** Adds calls to the spend, less the `surplus` records. Those may have been counted earlier, so a sum can go down. */
+  countSpend(calls: readonly CallRecord[], surplus: readonly CallRecord[]): void {
+    const byModel = new Map<string, Spend>();
+    const add = (call: CallRecord, sign: number) => {
+      const model = this.#labelOf(call.model ?? 'unknown');
+      const spend = byModel.get(model) ?? { priced: 0, unpriced: 0, nanodollars: 0 };
+      const { calls, unpriced, nanodollars } = amountsOf(call);
+      spend.priced += sign * Math.max(0, calls - unpriced);
+      spend.unpriced += sign * unpriced;
+      spend.nanodollars += sign * nanodollars;
+      byModel.set(model, spend);
+    };
+    for (const call of calls) add(call, 1);
+    for (const call of surplus) add(call, -1);
+    const { counters } = this.#host;
+    for (const [model, { priced, unpriced, nanodollars }] of byModel) {
+      if (priced !== 0) counters.add('model_calls', { model, outcome: 'priced' }, priced);
+      if (unpriced !== 0) counters.add('model_calls', { model, outcome: 'unpriced' }, unpriced);
+      if (nanodollars !== 0) counters.add('model_spend_usd', { model }, nanodollars / 1e9);
+    }
   }
 
   noteCharged(budget: string, key: AccountKey): void {
@@ -82,37 +101,18 @@ export class ServiceStats {
     if (keys.size > MAX_KEYS) keys.delete(keys.keys().next().value as string);
   }
 
-  #countSpend({ model: name, calls, unpriced, nanodollars }: Spend): void {
-    const { counters } = this.#host;
-    if (this.#models.size < MAX_MODELS && name.length <= MAX_MODEL_LENGTH) this.#models.add(name);
-    const model = this.#models.has(name) ? name : 'other';
-    if (calls > unpriced) counters.add('model_calls', { model, outcome: 'priced' }, calls - unpriced);
-    if (unpriced > 0) counters.add('model_calls', { model, outcome: 'unpriced' }, unpriced);
-    if (nanodollars > 0) counters.add('model_spend_usd', { model }, nanodollars / 1e9);
+  #labelOf(model: string): string {
+    if (this.#models.size < MAX_MODELS && model.length <= MAX_MODEL_LENGTH) this.#models.add(model);
+    return this.#models.has(model) ? model : 'other';
   }
 }
 
-export function traceCountOf(received: ReceivedTrace, row: Row, pipelines: Pipelines): TraceCount {
-  const { label } = pipelines.masks;
-  const { models, llm_calls, cost_usd, flags } = row;
-  const service = row.service === null ? null : label(row.service);
-  // Nearly every trace has one model and a known cost, so its row says enough and its calls need not be listed.
-  if (models.length === 1 && cost_usd !== null && flags.length === 0) {
-    const [model, nanodollars] = [label(models[0] as string), Math.round(cost_usd * 1e9)];
-    return { service, spend: { model, calls: llm_calls, unpriced: 0, nanodollars, next: undefined } };
-  }
-  const expenses = flags.includes('not_llm') ? [] : pipelines.expensesOf(received);
-  const spend = expenses.reduceRight<Spend | undefined>(
-    (next, { spender, amounts: { calls, unpriced, nanodollars } }) => ({
-      model: label(spender.model ?? 'unknown'),
-      calls,
-      unpriced,
-      nanodollars,
-      next,
-    }),
-    undefined,
-  );
-  return { service, spend };
+export function traceCountOf({ row, calls = [] }: Run, { masks: { label } }: Pipelines): TraceCount {
+  const masked = (call: CallRecord) => {
+    const model = call.model && label(call.model);
+    return model === call.model ? call : { ...call, model };
+  };
+  return { service: row.service === null ? null : label(row.service), calls: calls.map(masked) };
 }
 
 export function outcomeOfRow({ run, decided, isWaiting, hasFailed }: RowProgress): RowCount['outcome'] {
