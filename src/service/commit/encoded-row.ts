@@ -14,7 +14,6 @@ import { outcomeOfRow, type RowCount, type TraceCount, traceCountOf } from '../q
 
 /** The memory that an encoded row's objects take beside its text. Each counted score takes about as much. */
 const OVERHEAD_BYTES = 700;
-const CALL_BYTES = 320;
 /** Rows share this list, which is safe because `appended` never changes an empty one. */
 const NONE: never[] = [];
 /** Consecutive rows usually have equal values here. Sharing them leaves fewer objects for the garbage collector. */
@@ -91,7 +90,7 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
 
 /** Estimates the memory that an encoded row takes. */
 export function sizeOf({ history, waiting, records, countedScores, traceCount }: EncodedRow): number {
-  let bytes = OVERHEAD_BYTES * (1 + countedScores.length) + CALL_BYTES * (traceCount?.calls.length ?? 0);
+  let bytes = OVERHEAD_BYTES * (1 + countedScores.length) + 8 * (traceCount?.numbers.length ?? 0);
   if (history) bytes += history.part.length;
   if (history?.content && 'text' in history.content) bytes += history.content.text.length;
   if (waiting) bytes += waiting.jobs.reduce((sum, { run }) => sum + run.length, waiting.text.length);

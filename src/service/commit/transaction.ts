@@ -19,6 +19,7 @@ import type { RowCount, ServiceStats } from '../query/stats.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { EncodedRow, EncodeRows } from './encoded-row.js';
 import { Forwarding, type ForwardingOptions } from './forwarding.js';
+import { unpackCalls } from './packed-calls.js';
 import type { RetryingStore } from './retrying-store.js';
 
 /** Everything that a transaction can write to. */
@@ -101,7 +102,7 @@ export class Transaction {
     if (row.rowCount) this.#rowCounts.push(row.rowCount);
     if (row.traceCount) {
       this.#parts.stats.noteService(row.traceCount.service);
-      for (const call of row.traceCount.calls) this.#calls.push(call);
+      for (const call of unpackCalls(row.id, row.traceCount)) this.#calls.push(call);
     }
     if (row.history) this.#history?.add(row.history, row.id, closeInfo);
     for (const alert of row.alerts) this.#history?.addAlert(alert);

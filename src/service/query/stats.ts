@@ -6,6 +6,7 @@ import type { Score } from '../../model/score.js';
 import type { Pipelines } from '../../pipelines/pipelines.js';
 import type { RowProgress } from '../../pipelines/progress.js';
 import type { Change } from '../../store/state.js';
+import { type PackedCalls, packCalls } from '../commit/packed-calls.js';
 
 const MAX_MODELS = 100;
 const MAX_MODEL_LENGTH = 100;
@@ -19,9 +20,8 @@ export interface RowCount {
 }
 
 /** What a finished trace adds to the counters. The names in it are masked. */
-export interface TraceCount {
+export interface TraceCount extends PackedCalls {
   readonly service: string | null;
-  readonly calls: readonly CallRecord[];
 }
 
 interface Spend {
@@ -108,11 +108,8 @@ export class ServiceStats {
 }
 
 export function traceCountOf({ row, calls = [] }: Run, { masks: { label } }: Pipelines): TraceCount {
-  const masked = (call: CallRecord) => {
-    const model = call.model && label(call.model);
-    return model === call.model ? call : { ...call, model };
-  };
-  return { service: row.service === null ? null : label(row.service), calls: calls.map(masked) };
+  const { names, numbers } = packCalls(calls, label);
+  return { service: row.service === null ? null : label(row.service), names, numbers };
 }
 
 export function outcomeOfRow({ run, decided, isWaiting, hasFailed }: RowProgress): RowCount['outcome'] {
