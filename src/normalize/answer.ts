@@ -29,9 +29,8 @@ export function findAnswer({ branch, mainCalls, tools, isInterrupted }: Analysis
   if (!last) candidates.sort((a, b) => (a.contains(b) ? -1 : b.contains(a) ? 1 : b.index - a.index));
 
   const answerOf = (wrapper: Observation | undefined) => {
-    const returned = unwrap(wrapper?.fact('output'));
-    const text = returned == null ? finalAnswer(wrapper?.fact('completion') ?? []) : answerIn(returned, modelAnswer);
-    return text ?? (outputUse && returned != null ? modelAnswer : undefined);
+    const returned = unwrap(wrapper?.fact('output')) ?? finalAnswer(wrapper?.fact('completion') ?? []);
+    return returned === undefined ? undefined : (answerIn(returned, modelAnswer) ?? (outputUse && modelAnswer));
   };
 
   for (const source of candidates) {

@@ -34,6 +34,7 @@ export function findQuestion(
 /** CrewAI writes a run's inputs, as JSON, in place of the user's message. The model gets only the question in them. */
 function questionInMessages(wrapper: Observation, prompted: () => string | undefined, context: readonly string[]) {
   const text = lastUserText(wrapper.fact('prompt') ?? []);
+  if (text === 'null') return undefined;
   const inputs = asFields(structured(text));
   return (inputs && prompted() !== text ? questionIn(inputs, prompted, context) : undefined) ?? text;
 }
