@@ -27,6 +27,8 @@ USER 1000:1000
 # Commands look for evalcol.yaml in the working directory, so they need no --config.
 WORKDIR /etc/evalcol
 VOLUME /var/lib/evalcol
+# "evalcol prices update" writes to the volume, so that its prices outlive the container.
+ENV EVALCOL_PRICES_FILE=/var/lib/evalcol/prices.json
 EXPOSE 4317 4318 4320
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
   CMD ["node", "-e", "fetch('http://localhost:4320/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]

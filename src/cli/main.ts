@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { SetupError } from '../lib/errors.js';
 import { checkCommands, datasetCommands } from './commands/datasets.js';
 import { experimentCommands, suiteCommands } from './commands/experiments.js';
+import { priceCommands } from './commands/prices.js';
 import { resultCommands } from './commands/results.js';
 import { serviceCommands } from './commands/service.js';
 import { setupCommands } from './commands/setup.js';
@@ -24,6 +25,7 @@ const program = new Command('evalcol')
 
 setupCommands(program);
 serviceCommands(program);
+priceCommands(program);
 checkCommands(program);
 resultCommands(program);
 experimentCommands(program);

@@ -10,6 +10,7 @@ import { formatFinding } from '../config/source.js';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { lazy } from '../lib/memo.js';
 import { revealedJson } from '../lib/secret.js';
+import { describeCatalogue } from '../pricing/catalogue-file.js';
 import { type Service, startService } from '../service/service.js';
 import { requireConfig } from './config-file.js';
 import { type ProcessHost, processHost, stopRequested } from './host.js';
@@ -45,6 +46,7 @@ export async function run(options: { config?: string }): Promise<void> {
         /^(http|grpc)$/.test(protocol) ? `${url} (OTLP/${protocol})` : `${url} (${protocol})`,
       ),
     );
+    host.log.info({}, `Prices that the config does not give come from ${describeCatalogue()}`);
     host.log.info(
       { config: file, receivers: service.urls, admin: admin?.url },
       `Ready. Send traces to ${listening.join(' or ')}. ${admin ? `Dashboard: ${admin.url}/ ` : ''}Config: ${file}`,

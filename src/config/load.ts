@@ -11,6 +11,7 @@ import { webhook } from '../exporters/webhook.js';
 import type { JudgeSettings } from '../judges/settings.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
 import { asFields, asText, dig, type Fields, isFields } from '../lib/json.js';
+import { catalogueInUse } from '../pricing/catalogue-file.js';
 import { type PriceList, priceList } from '../pricing/prices.js';
 import { check } from './check.js';
 import { clusterFiles } from './cluster-settings.js';
@@ -151,6 +152,8 @@ function readConfig(
     if (!backfillExporters.includes(id)) source.ignore(['exporters', id]);
   checkScoreReferences(source, pipelines, components);
   const prices = check(source, ['prices'], priceList, file.prices ?? {});
+  const { problem } = catalogueInUse();
+  if (problem) source.warning(['prices'], problem);
   const judges = readJudges(source, file.judges, {
     ...components,
     pipelines,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { jsonNumber } from '../component/settings.js';
-import { asFields, asNumber, asText, isFields, roundedInteger, structured, toText } from '../lib/json.js';
+import { asFields, asNumber, isFields, roundedInteger, structured, toText } from '../lib/json.js';
 import type { Flag, SpanRole, Usage } from '../model/row.js';
+import { notesInUsage, tierOf } from '../payloads/billing-notes.js';
 import { readDocuments } from '../payloads/documents.js';
 import { normalizeTokens, readUsage } from '../payloads/usage.js';
 import { readWith } from './file-setting.js';
@@ -68,7 +69,8 @@ function readTokens(value: unknown) {
     cache_write_tokens: tokens?.cacheWrite ?? 0,
     reasoning_tokens: tokens?.reasoning ?? 0,
   };
-  return { counts, serviceTier: asText(given.service_tier), cacheWriteHour: tokens?.cacheWriteHour };
+  const notes = notesInUsage(given, 'usage');
+  return { counts, serviceTier: tierOf(notes), tokens, charged: notes?.charge?.nanodollars };
 }
 
 export const recordFields = z

@@ -62,7 +62,7 @@ export function readRow(record: unknown, defaultId = '', overrides: FieldOverrid
     resumed_tool_calls: given.resumed_tool_calls?.map((call) => readCall(call, isRecorded)) ?? [],
     usage: usageOf(fields),
     attributes: {
-      ...(usage && pricingAttributes(service_tier ?? usage.serviceTier, usage.cacheWriteHour)),
+      ...(usage && pricingAttributes(service_tier ?? usage.serviceTier, usage.tokens, usage.charged)),
       ...given.attributes,
     },
     flags: [...new Set([...(given.flags ?? []), ...missing])],

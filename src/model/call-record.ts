@@ -28,6 +28,8 @@ export interface CallRecord {
   readonly cacheWrite: number | undefined;
   readonly reasoning: number | undefined;
   readonly isTotal: true | undefined;
+  /** Set for an embedding or similar call, which adds to the cost but not to the counts of calls and tokens. */
+  readonly isCostOnly: true | undefined;
   readonly lacksUsage: true | undefined;
   readonly isUnpriced: true | undefined;
   readonly nanodollars: number | undefined;
@@ -40,13 +42,14 @@ const MAX_BARE_GAP_MS = 50;
 /** One span of a call runs inside the other, but their clocks may differ a little. */
 const MIN_OVERLAP = 0.75;
 
-export function amountsOf({ nanodollars, input, output, isTotal, lacksUsage, isUnpriced }: CallRecord): Amounts {
+export function amountsOf(record: CallRecord): Amounts {
+  const { nanodollars, input, output, isTotal, isCostOnly, lacksUsage, isUnpriced } = record;
   return {
     nanodollars: nanodollars ?? 0,
     tokens: (input ?? 0) + (output ?? 0),
-    calls: isTotal ? 0 : 1,
+    calls: isTotal || isCostOnly ? 0 : 1,
     unpriced: lacksUsage || isUnpriced ? 1 : 0,
-    uncounted: lacksUsage ? 1 : 0,
+    uncounted: lacksUsage && !isCostOnly ? 1 : 0,
   };
 }
 

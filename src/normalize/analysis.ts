@@ -5,6 +5,7 @@ import { finalAnswer, lastUserText, readConversation } from '../payloads/convers
 import { readDocuments } from '../payloads/documents.js';
 import { unwrap } from '../payloads/envelope.js';
 import { findAnswer } from './answer.js';
+import type { SessionTotals } from './billing/session-totals.js';
 import type { ConventionMatcher } from './convention-matcher.js';
 import { attributeOrEvent } from './conventions/gen-ai-events.js';
 import { type Charge, type CostSummary, findCharges, findCost } from './cost.js';
@@ -31,6 +32,7 @@ export interface TraceFacts {
   readonly stateDiff: Fields | null;
   readonly matcher: ConventionMatcher;
   readonly prices: Prices;
+  readonly sessionTotals: SessionTotals;
 }
 
 /** The calls, tools, cost, question and answer of one branch. Each is computed on first use. */

@@ -57,7 +57,7 @@ function replyHash(text: string): number | undefined {
 const milliseconds = (nanoseconds: bigint) => Number(nanoseconds / 1_000_000n);
 
 export function recordOf(charge: Charge, { trace, identity }: TraceFacts): CallRecord {
-  const { call, isTotal, model, tokens, nanodollars, lacksUsage } = charge;
+  const { call, isTotal, isChat, model, tokens, nanodollars, lacksUsage, lacksPrice } = charge;
   const { spans, requestModel } = call;
   const { origin } = call.outermost.span;
   const isComparable = !isTotal && call.start !== 0n && call.end >= call.start;
@@ -82,8 +82,9 @@ export function recordOf(charge: Charge, { trace, identity }: TraceFacts): CallR
     cacheWrite: tokens?.cacheWrite || undefined,
     reasoning: tokens?.reasoning || undefined,
     isTotal: isTotal || undefined,
+    isCostOnly: !isChat || undefined,
     lacksUsage: lacksUsage || undefined,
-    isUnpriced: (tokens !== undefined && nanodollars === undefined) || undefined,
+    isUnpriced: lacksPrice || undefined,
     nanodollars,
   };
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ContractError } from '../lib/errors.js';
+import { EXTRA_COUNTS } from '../model/prices.js';
 import { SPAN_ROLES } from '../model/row.js';
 import type { Convention, ConventionDefinition, SpanData, SpanFacts } from './convention.js';
 
@@ -20,6 +21,8 @@ export const FACT_SCHEMAS: Readonly<Record<keyof SpanFacts, z.ZodType>> = {
   usage: z.strictObject({
     ...{ input: count, output: count, total: count, cacheRead: count, cacheWrite: count, cacheWriteHour: count },
     ...{ reasoning: count, cacheOutsideInput: flag, reasoningOutsideOutput: flag },
+    ...{ cacheWriteMinutes: count, toolUse: count, toolUseOutsideInput: flag },
+    extras: z.partialRecord(z.enum(EXTRA_COUNTS), count).optional(),
   }),
 };
 

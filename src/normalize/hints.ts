@@ -1,5 +1,6 @@
 import { fieldEntries, type UnreadAttribute } from '../model/provenance.js';
 import type { Row } from '../model/row.js';
+import { describeCatalogue } from '../pricing/catalogue-file.js';
 
 /** For each instrumentation scope, how to turn on the recording of prompts and answers. */
 const CONTENT_SETTINGS: readonly (readonly [RegExp, string])[] = [
@@ -48,7 +49,7 @@ export function hintsFor(
     const names = JSON.stringify(models.map(mask)).slice(0, 300);
     hints.push([
       'unpriced_model',
-      `Trace ${trace_id} used a model with no known price (one of ${names}). Add it to prices, or to normalize's model_aliases`,
+      `Trace ${trace_id} used a model with no known price (one of ${names}), or an embedding model, service tier or provider's tool with none, in ${describeCatalogue()}. Run "evalcol prices update", or add it to prices, or to normalize's model_aliases`,
     ]);
   }
   if (flags.includes('truncated')) {

@@ -1,4 +1,4 @@
-import type { Tokens } from '../model/prices.js';
+import { joinExtras, type Tokens } from '../model/prices.js';
 import { isEmpty, type Message } from '../payloads/message.js';
 import { hasArguments, type ToolRequest } from '../payloads/tool-call.js';
 import type { SpanFacts } from './convention.js';
@@ -12,7 +12,6 @@ const MAX_SPANS_PER_CALL = 32;
 const responseModelOf = (span: Observation) => span.response.model ?? span.fact('responseModel');
 const requestModelOf = (span: Observation) => span.requestModel;
 const responseIdOf = (span: Observation) => span.responseId;
-const serviceTierOf = (span: Observation) => span.fact('serviceTier') ?? span.response.serviceTier;
 
 /** One request to a model, with every span that recorded it. Each fact comes from the most reliable of them. */
 export class ModelCall implements Timed {
@@ -54,10 +53,6 @@ export class ModelCall implements Timed {
     return this.#first(responseModelOf) ?? this.fact('model') ?? this.requestModel ?? modelOfLoop(this.outermost);
   }
 
-  get serviceTier(): string | undefined {
-    return this.#first(serviceTierOf);
-  }
-
   get requestModel(): string | undefined {
     return this.#first(requestModelOf);
   }
@@ -80,7 +75,8 @@ export class ModelCall implements Timed {
       reports.find((each) => each.cacheRead + each.cacheWrite > 0 && each.input !== undefined) ??
       reports.reduce((largest, each) => ((each.input ?? -1) > (largest.input ?? -1) ? each : largest));
     const withOutput = reports.find((each) => each.reasoning > 0) ?? reports.find((each) => each.output !== undefined);
-    const max = (count: keyof Tokens) => reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
+    const max = (count: Exclude<keyof Tokens, 'extras'>) =>
+      reports.reduce((found, each) => Math.max(found, each[count] ?? 0), 0);
     return {
       input: withInput.input,
       output: withOutput?.output,
@@ -89,6 +85,7 @@ export class ModelCall implements Timed {
       cacheWrite: max('cacheWrite'),
       cacheWriteHour: max('cacheWriteHour'),
       reasoning: max('reasoning'),
+      extras: reports.map(({ extras }) => extras).reduce(joinExtras),
     };
   }
 

@@ -10,6 +10,7 @@ import { asParts } from '../payloads/parts.js';
 import { isPythonAddress, parsePythonObject } from '../payloads/python-literal.js';
 import { type ResponseFacts, readResponseFacts } from '../payloads/response.js';
 import { normalizeTokens, type ReportedUsage, withDetails, withProviderUsage } from '../payloads/usage.js';
+import { roleByModel } from './billing/model-kind.js';
 import { findControlFlow } from './control-flow.js';
 import type { FactReader, SpanData, SpanFacts } from './convention.js';
 import type { ConventionMatcher, MatchedConventions } from './convention-matcher.js';
@@ -72,7 +73,7 @@ export class Observation implements SpanData {
     this.#contentIndexes = keyMatch.contentIndexes;
     this.attributes = this.#matched.decodeValue ? attributes.map(this.#matched.decodeValue) : attributes;
     this.#facts = new Array(this.#matched.facts.size);
-    this.role = this.fact('role') ?? this.#likelyRole();
+    this.role = roleByModel(this.fact('role') ?? this.#likelyRole(), this);
 
     const recorded = this.fact('errorMessage');
     const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);

@@ -1,7 +1,8 @@
+import { dollars } from '../component/settings.js';
 import type { FieldSource, Provenance } from '../model/provenance.js';
 import { type Analysis, contextSources } from './analysis.js';
 import type { SpanFacts } from './convention.js';
-import { findCharges } from './cost.js';
+import type { Charge } from './cost.js';
 import { identitySources } from './identity.js';
 import { keysOfFact } from './keys-read.js';
 import { ModelCall } from './model-call.js';
@@ -15,6 +16,8 @@ const MAX_SOURCES_PER_FIELD = 10;
 
 const firstOf = <Item>(items: readonly Item[]) => items.slice(0, MAX_SOURCES_PER_FIELD);
 
+const hasGap = ({ lacksUsage, lacksPrice }: Charge) => lacksUsage || lacksPrice;
+
 /** Finds the span and attributes that gave each field of a row. Only `explain` needs this, so it need not be quick. */
 export function findProvenance(analysis: Analysis): Provenance {
   const { branch, facts, calls, tools, question, answer, cost } = analysis;
@@ -26,7 +29,8 @@ export function findProvenance(analysis: Analysis): Provenance {
     ...firstOf(tools.uses).map((use) => toolSource('tool_calls', use)),
     ...firstOf(contextSources(branch)).map((span) => sourceOf('context', span, ['documents', 'output'])),
     ...firstOf(firstOfModel).map(modelSource),
-    ...firstOf(findCharges(analysis)).flatMap(chargeSources),
+    // The charges that make the cost a lower bound are the ones that a person needs to see.
+    ...firstOf(analysis.charges.toSorted((a, b) => Number(hasGap(b)) - Number(hasGap(a)))).flatMap(chargeSources),
     ...identitySources(branch.observations, facts.matcher.settings.fields, facts.identity).map(({ field, span, key }) =>
       at(field, span, [key]),
     ),
@@ -75,7 +79,11 @@ function modelSource({ model, spans }: ModelCall): FieldSource | undefined {
   return undefined;
 }
 
-function chargeSources({ call, isTotal }: ReturnType<typeof findCharges>[number]): FieldSource[] {
+function chargeSources({ call, isTotal, nanodollars, basis }: Charge): FieldSource[] {
   const span = call.spans.find(({ tokens }) => tokens);
-  return span ? [sourceOf('usage', span, ['usage', 'output'], isTotal ? "a parent span's total" : undefined)] : [];
+  const amount = nanodollars === undefined ? '' : `${dollars(nanodollars / 1e9)}, `;
+  return [
+    ...(span ? [sourceOf('usage', span, ['usage', 'output'], isTotal ? "a parent span's total" : undefined)] : []),
+    at('cost_usd', span ?? call.outermost, [], amount + basis),
+  ];
 }

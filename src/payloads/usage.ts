@@ -1,6 +1,7 @@
-import { asNumber, isFields, structured } from '../lib/json.js';
+import { asNumber, asText, isFields, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
-import type { Tokens } from '../model/prices.js';
+import { type Extras, joinExtras, type Tokens } from '../model/prices.js';
+import { countNamed, isExtra, snakeCase } from './count-names.js';
 
 /** Token counts as an SDK reported them. Leave out a count that was not reported. */
 export interface ReportedUsage {
@@ -11,14 +12,20 @@ export interface ReportedUsage {
   cacheWrite?: number | undefined;
   /** The part of `cacheWrite` that is cached for an hour. */
   cacheWriteHour?: number | undefined;
+  /** The part of `cacheWrite` that is cached for five minutes. */
+  cacheWriteMinutes?: number | undefined;
   reasoning?: number | undefined;
+  /** The input that the provider's own tools added to the prompt. */
+  toolUse?: number | undefined;
+  /** Audio, image and video tokens, searches, and other units that have rates of their own. */
+  extras?: Extras | undefined;
   /** True if `input` excludes cached tokens, as in Anthropic's API. */
   cacheOutsideInput?: boolean | undefined;
   /** True if `output` excludes reasoning tokens, as in Gemini's API. */
   reasoningOutsideOutput?: boolean | undefined;
+  /** True if `input` excludes `toolUse`, as in Gemini's API. */
+  toolUseOutsideInput?: boolean | undefined;
 }
-
-type Count = keyof Tokens;
 
 /** Sets every key, so that usage objects share one shape in V8. */
 export function emptyUsage(): ReportedUsage {
@@ -29,34 +36,26 @@ export function emptyUsage(): ReportedUsage {
     cacheRead: undefined,
     cacheWrite: undefined,
     cacheWriteHour: undefined,
+    cacheWriteMinutes: undefined,
     reasoning: undefined,
+    toolUse: undefined,
+    extras: undefined,
     cacheOutsideInput: undefined,
     reasoningOutsideOutput: undefined,
+    toolUseOutsideInput: undefined,
   };
 }
-
-/** The first match wins. Names are compared in snake case, with nested keys joined by dots. */
-const COUNT_NAMES: readonly (readonly [RegExp, Count | undefined])[] = [
-  [/^((input|prompt)(_tokens|_token_count)?|prompt_eval_count)$/, 'input'],
-  [/^((output|completion|candidates)(_tokens|_token_count)?|eval_count)$/, 'output'],
-  [/^total(_tokens|_token_count)?$/, 'total'],
-  [/cost|audio|image|video|no_cache|uncached|cache_miss|5m/, undefined],
-  [/1h/, 'cacheWriteHour'],
-  [/cache_(write|creation)/, 'cacheWrite'],
-  [/cache_(read|hit|input)|cached/, 'cacheRead'],
-  [/reasoning|thoughts/, 'reasoning'],
-];
-
-const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&').toLowerCase());
-const countNamed = memoize((name) => COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1]);
 
 /** Recognizes a provider by a count's name, since providers add counts up differently. Bedrock follows Anthropic. */
 const namingStyleOf = memoize((written) => {
   const name = snakeCase(written);
   if (name === 'prompt_tokens') return 'openai';
-  if (name === 'candidates_token_count') return 'gemini';
+  if (/^(candidates|response|tool_use_prompt)_token_count$/.test(name)) return 'gemini';
   return /^cache_\w+_input_tokens$/.test(name) ? 'anthropic' : 'other';
 });
+
+/** Google's protobuf messages may give a modality as its number. */
+const MODALITIES = ['', 'text', 'image', 'video', 'audio'];
 
 /** Records a named count, or each count in an object. If two names mean the same count, the larger is kept. */
 export function recordCount(usage: ReportedUsage, name: string, value: unknown): void {
@@ -65,11 +64,22 @@ export function recordCount(usage: ReportedUsage, name: string, value: unknown):
     for (const key in parsed) recordCount(usage, name ? `${name}.${key}` : key, parsed[key]);
     return;
   }
-  const count = countNamed(name);
-  const amount = asNumber(parsed);
-  if (count && amount !== undefined && Number.isSafeInteger(amount) && amount >= 0) {
-    usage[count] = Math.max(usage[count] ?? 0, amount);
+  if (Array.isArray(parsed)) {
+    // Gemini lists its counts by modality, and Bedrock lists its cache writes by lifetime.
+    for (const { modality, tokenCount, token_count, ttl, inputTokens } of parsed.filter(isFields)) {
+      const kind = typeof modality === 'number' ? MODALITIES[modality] : asText(modality);
+      if (kind) recordCount(usage, `${name}.${kind}`, asNumber(tokenCount ?? token_count));
+      else if (asText(ttl)) recordCount(usage, `cache_write_${ttl}`, asNumber(inputTokens));
+    }
+    return;
   }
+  const count = countNamed(name);
+  const amount = count && asNumber(parsed);
+  if (!count || amount === undefined || amount < 0) return;
+  if (!Number.isSafeInteger(count === 'audioSeconds' ? Math.ceil(amount) : amount)) return;
+  if (!isExtra(count)) usage[count] = Math.max(usage[count] ?? 0, amount);
+  // A count of no searches is kept, because it shows that a search tool which was offered did not run.
+  else if (amount > 0 || count === 'webSearches') usage.extras = joinExtras(usage.extras, { [count]: amount });
 }
 
 /** Returns undefined if no tokens were counted. Some SDKs write zeros when a stream reported no usage. */
@@ -87,7 +97,7 @@ export function readUsage(value: unknown): ReportedUsage | undefined {
   for (const name in fields) styles[namingStyleOf(name)] = true;
   // A gateway that writes Anthropic's names beside `prompt_tokens` includes the cache in input, as OpenAI does.
   if (styles.anthropic && !styles.openai) usage.cacheOutsideInput = true;
-  if (styles.gemini) usage.reasoningOutsideOutput = true;
+  if (styles.gemini) usage.reasoningOutsideOutput = usage.toolUseOutsideInput = true;
   return unlessEmpty(usage);
 }
 
@@ -106,24 +116,35 @@ export function withProviderUsage(
     cacheRead: recorded.cacheRead || provider.cacheRead,
     cacheWrite: recorded.cacheWrite || provider.cacheWrite,
     cacheWriteHour: recorded.cacheWriteHour || provider.cacheWriteHour,
+    cacheWriteMinutes: recorded.cacheWriteMinutes || provider.cacheWriteMinutes,
     reasoning: recorded.reasoning || provider.reasoning,
+    toolUse: recorded.toolUse || provider.toolUse,
+    extras: joinExtras(recorded.extras, provider.extras),
     // A count equal to the provider's has the provider's meaning. One that differs already includes the extra tokens.
     cacheOutsideInput: input === provider.input && (provider.cacheOutsideInput ?? recorded.cacheOutsideInput),
     reasoningOutsideOutput:
       output === provider.output && (provider.reasoningOutsideOutput ?? recorded.reasoningOutsideOutput),
+    toolUseOutsideInput: input === provider.input && (provider.toolUseOutsideInput ?? recorded.toolUseOutsideInput),
   };
 }
 
 /**
- * Makes input include cached tokens, and output include reasoning. The counts often show whether they already do: a
+ * Makes input include cached and tool-use tokens, and output include reasoning. The counts often show whether they already do: a
  * part cannot exceed its whole, and the total may show that they are separate. `inputIncludesCache` comes from the
  * user's `sources` setting.
  */
 export function normalizeTokens(usage: ReportedUsage, inputIncludesCache?: boolean): Tokens {
-  const { input, output, total, cacheRead = 0, cacheWriteHour = 0, reasoning = 0 } = usage;
-  const cacheWrite = Math.max(usage.cacheWrite ?? 0, cacheWriteHour);
+  const { output, total, cacheWriteHour = 0, cacheWriteMinutes = 0, reasoning = 0, toolUse = 0, extras } = usage;
+  const cacheRead = Math.max(usage.cacheRead ?? 0, (extras?.cachedAudio ?? 0) + (extras?.cachedImage ?? 0));
+  // LangChain sets the total of cache writes to 0 when it lists them by lifetime.
+  const cacheWrite = Math.max(usage.cacheWrite ?? 0, cacheWriteHour + cacheWriteMinutes);
   const cache = cacheRead + cacheWrite;
-  const beyondTotal = total === undefined ? 0 : total - (input ?? 0) - (output ?? 0);
+  let { input } = usage;
+  let beyondTotal = total === undefined ? 0 : total - (input ?? 0) - (output ?? 0);
+  if (toolUse > 0 && input !== undefined && (usage.toolUseOutsideInput || toolUse > input || beyondTotal >= toolUse)) {
+    input += toolUse;
+    beyondTotal -= toolUse;
+  }
   const isSeparate = (part: number) => beyondTotal === part || beyondTotal === cache + reasoning;
 
   const cacheOutside =
@@ -138,6 +159,7 @@ export function normalizeTokens(usage: ReportedUsage, inputIncludesCache?: boole
     cacheWrite,
     cacheWriteHour,
     reasoning,
+    extras,
   };
 }
 
@@ -150,7 +172,9 @@ export function withDetails(tokens: Tokens, other: Tokens | undefined): Tokens {
   const lacksReasoning = tokens.reasoning === 0 && agrees(tokens.output, output, reasoning);
   return {
     ...tokens,
+    extras: joinExtras(tokens.extras, other.extras),
     ...(lacksCache && { input, cacheRead, cacheWrite, cacheWriteHour }),
+    ...(tokens.cacheWrite === cacheWrite && cacheWriteHour > 0 && { cacheWriteHour }),
     ...(lacksReasoning && { output, reasoning }),
   };
 }

@@ -1,6 +1,6 @@
 import { groupBy, sumOf } from '../lib/lists.js';
 import { CallIndex } from '../model/call-index.js';
-import type { CallRecord } from '../model/call-record.js';
+import { amountsOf, type CallRecord } from '../model/call-record.js';
 import type { Flag, Row } from '../model/row.js';
 
 interface RowWithCalls {
@@ -29,7 +29,7 @@ function without(row: Row, repeated: readonly CallRecord[], kept: readonly CallR
     (flag === 'missing_usage' && isFilled('lacksUsage')) || (flag === 'unpriced_model' && isFilled('isUnpriced'));
   return {
     ...row,
-    llm_calls: Math.max(0, llm_calls - repeated.length),
+    llm_calls: Math.max(0, llm_calls - sumOf(repeated, (call) => amountsOf(call).calls)),
     cost_usd: cost_usd && less(Math.round(cost_usd * 1e9), 'nanodollars') / 1e9,
     usage: usage && {
       ...usage,

@@ -1,4 +1,5 @@
-const ROUTE = /^[\w.-]+(?:\/|:(?=[a-z]))/;
+/** What follows a colon is the model, unless it is one of OpenRouter's variants. */
+const ROUTE = /^[\w.-]+(?:\/|:(?=[a-z])(?!(?:free|online|nitro|floor|thinking|extended|exacto)$))/;
 const REGION = /^(?:us|eu|apac|au|ca|jp|us-gov|global)\./;
 const BEDROCK_VENDOR = /^(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen|writer|google)\./;
 const BEDROCK_VERSION = /-v\d+(?::\d+)?$|(?<=-\d):\d+$/;
@@ -31,4 +32,11 @@ export function isBedrockId(forms: readonly string[]): boolean {
 /** Returns the provider prefix of a name such as `azure/gpt-4o` or `groq:llama-3.3-70b`. */
 export function routeOf(model: string): string | undefined {
   return ROUTE.exec(model.trim().toLowerCase())?.[0].slice(0, -1);
+}
+
+/** Whether a call went to a `:free` model of OpenRouter, whose response may name the model without the suffix. */
+export function isFreeVariant(model: string, requestModel = ''): boolean {
+  const suffix = /:free$/i;
+  if (suffix.test(model)) return true;
+  return suffix.test(requestModel) && nameForms(requestModel.replace(suffix, '')).at(-1) === nameForms(model).at(-1);
 }

@@ -9,6 +9,7 @@ import { makeRow, type Row } from '../model/row.js';
 import { type Run, runOf } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { Analysis } from '../normalize/analysis.js';
+import { SessionTotals } from '../normalize/billing/session-totals.js';
 import type { Convention } from '../normalize/convention.js';
 import { ConventionMatcher } from '../normalize/convention-matcher.js';
 import { hintsFor } from '../normalize/hints.js';
@@ -47,6 +48,7 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
   const findIdentity = identityFinder(settings.fields);
   const warn = occasionalWarnings(context);
   const maskName = memoize(context.mask, 1000);
+  const sessionTotals = new SessionTotals();
 
   let plainTracesToSearch = MAX_PLAIN_TRACES_SEARCHED;
 
@@ -54,6 +56,7 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
     const observations = observe(trace, matcher);
     // Facts are otherwise read on demand, and a plug-in's reader must not first fail after the row has been made.
     for (const fact of matcher.addedFacts) for (const observation of observations) observation.fact(fact);
+    sessionTotals.remember(observations);
     const expected = attributeObject(observations, 'evalcol.expected');
     return new Analysis(wholeTrace(trace, observations), {
       trace,
@@ -65,6 +68,7 @@ function createNormalizer(matcher: ConventionMatcher, context: ComponentContext)
       stateDiff: attributeObject(observations, 'evalcol.state_diff'),
       matcher,
       prices: context.prices,
+      sessionTotals,
     });
   };
 

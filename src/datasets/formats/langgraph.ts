@@ -1,7 +1,9 @@
 import { asFields, asList, asText, dig, type Fields, isFields } from '../../lib/json.js';
+import { tierOf } from '../../payloads/billing-notes.js';
 import { readRole } from '../../payloads/message.js';
 import { readResponseFacts } from '../../payloads/response.js';
 import { normalizeTokens } from '../../payloads/usage.js';
+import { extrasAsUsage } from '../cost.js';
 import { hasRunFields, withFieldNames } from '../names.js';
 import type { Format } from './format.js';
 import { isoTime, readTime } from './plain-span.js';
@@ -156,7 +158,8 @@ function recordOfState(record: Fields): Fields {
 function usageOf(messages: readonly unknown[]) {
   const calls = messages.filter((each) => roleOf(each) === 'assistant').map((each) => readResponseFacts(bodyOf(each)));
   const tokens = calls.flatMap(({ usage }) => (usage ? [normalizeTokens(usage)] : []));
-  const sum = (count: keyof (typeof tokens)[number]) => tokens.reduce((total, each) => total + (each[count] ?? 0), 0);
+  const sum = (count: Exclude<keyof (typeof tokens)[number], 'extras'>) =>
+    tokens.reduce((total, each) => total + (each[count] ?? 0), 0);
   const lacksUsage = tokens.length < calls.length || tokens.some(({ input, output }) => !input || output === undefined);
   const usage = {
     input_tokens: sum('input'),
@@ -165,11 +168,12 @@ function usageOf(messages: readonly unknown[]) {
     cache_write_tokens: sum('cacheWrite'),
     cache_write_1h_tokens: sum('cacheWriteHour'),
     reasoning_tokens: sum('reasoning'),
+    ...extrasAsUsage(tokens),
   };
   return {
     llm_calls: calls.length,
     models: [...new Set(calls.flatMap(({ model }) => model ?? []))],
-    service_tier: calls[0]?.serviceTier,
+    service_tier: tierOf(calls[0]?.billing),
     usage: tokens.length > 0 ? usage : undefined,
     flags: lacksUsage ? ['missing_usage'] : [],
   };

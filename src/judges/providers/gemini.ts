@@ -1,5 +1,5 @@
 import { stringifyJson } from '../../lib/exact-json.js';
-import { asFields, asList, asNumber, asText, dig } from '../../lib/json.js';
+import { asFields, asList, asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder } from '../provider.js';
 import { schemaOf } from '../scale.js';
 
@@ -33,11 +33,7 @@ export const gemini: Provider = {
       stopped:
         reason === 'STOP' ? undefined : reason === 'MAX_TOKENS' ? CUT_OFF : `${REFUSED} (${reason.slice(0, 40)})`,
       // Gemini omits a count that is zero.
-      usage: counts && {
-        candidatesTokenCount: 0,
-        ...counts,
-        promptTokenCount: (asNumber(counts.promptTokenCount) ?? 0) + (asNumber(counts.toolUsePromptTokenCount) ?? 0),
-      },
+      usage: counts && { promptTokenCount: 0, candidatesTokenCount: 0, ...counts },
     };
   },
   isPermanent: ({ status, bytes }) => status === 429 && bytes.includes('PerDay'),

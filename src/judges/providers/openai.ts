@@ -1,6 +1,6 @@
 import type { Question } from '../../component/judge.js';
 import { stringifyJson } from '../../lib/exact-json.js';
-import { asText, dig } from '../../lib/json.js';
+import { asFields, asText, dig } from '../../lib/json.js';
 import { CUT_OFF, keyHeader, type Provider, REFUSED, urlUnder, VERDICT_TOOL } from '../provider.js';
 import { schemaOf } from '../scale.js';
 import type { JudgeSettings } from '../settings.js';
@@ -64,7 +64,8 @@ export function openAiCompatible(fallback: string, limitKey = 'max_tokens'): Pro
       return {
         content: dig(message, 'tool_calls', 0, 'function', 'arguments') ?? dig(message, 'content'),
         stopped: isRefusal ? REFUSED : reason === 'length' ? CUT_OFF : undefined,
-        usage: body.usage,
+        // An account's default tier applies even though the request names none.
+        usage: body.usage && { service_tier: body.service_tier, ...asFields(body.usage) },
       };
     },
     isPermanent: ({ bytes }) => bytes.includes('insufficient_quota'),

@@ -18,10 +18,15 @@ function usage(data: SpanData): ReportedUsage | undefined {
 
   const otherBuckets = (side: string) =>
     Object.entries(details)
-      .filter(([name]) => name.startsWith(`${side}_`) && !/cache|reasoning/.test(name))
+      .filter(([name]) => name.startsWith(`${side}_`) && !/cache|reasoning|ephemeral|cost/.test(name))
       .reduce((sum, [, count]) => sum + (typeof count === 'number' ? count : 0), 0);
+  const { inputAudio = 0, cachedAudio = 0 } = found.extras ?? {};
   return {
     ...found,
+    ...(cachedAudio > 0 && {
+      cacheRead: (found.cacheRead ?? 0) + cachedAudio,
+      extras: { ...found.extras, inputAudio: inputAudio + cachedAudio },
+    }),
     input: input + otherBuckets('input'),
     output: found.output === undefined ? undefined : output + otherBuckets('output'),
     cacheOutsideInput: true,

@@ -43,14 +43,15 @@ export const vercelAi: Convention = {
     },
     usage(data) {
       const recorded = usage(data);
-      if (!recorded || tokenDetails(data.attributes.keys).length > 0) return recorded;
+      if (!recorded) return undefined;
+      // Cache writes by lifetime, and audio and image tokens, are only in the provider metadata.
+      const { anthropic, bedrock, openai, google, vertex } = asFields(providerMetadata(data)) ?? {};
+      const raw = readUsage(dig(anthropic, 'usage') ?? dig(google ?? vertex, 'usageMetadata'));
+      if (tokenDetails(data.attributes.keys).length > 0) return withProviderUsage(recorded, raw);
       // Before version 6, the SDK copies the provider's counts unchanged, and some are only in the provider metadata.
-      const { anthropic, bedrock, openai } = asFields(providerMetadata(data)) ?? {};
       const cacheOutsideInput = /anthropic|bedrock/.test(data.attributes.text('ai.model.provider') ?? '');
       const details = { ...asFields(openai), ...asFields(anthropic), ...asFields(dig(bedrock, 'usage')) };
-      const provider =
-        readUsage(dig(anthropic, 'usage')) ??
-        readUsage({ ...details, inputTokens: recorded.input, outputTokens: recorded.output });
+      const provider = raw ?? readUsage({ ...details, inputTokens: recorded.input, outputTokens: recorded.output });
       return withProviderUsage({ ...recorded, cacheOutsideInput }, provider);
     },
     requestModel: text('ai.model.id'),

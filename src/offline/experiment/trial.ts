@@ -82,7 +82,7 @@ function overrideFor(trial: Trial, addCost: (row: Row) => Row): RowOverride {
       // If the spans show no model call or tool call, the calls come from what the agent returned.
       const isTraced = row.llm_calls > 0 || row.tool_calls.length > 0;
       const { messages, turn_start, tool_calls, steps, flags: callFlags } = isTraced ? row : reported;
-      const priced = row.llm_calls > 0 ? row : addCost(reported);
+      const priced = row.llm_calls > 0 || row.cost_usd !== null ? row : addCost(reported);
       const { usage, models, llm_calls, cost_usd } = priced;
       const costFlags = priced.flags.filter((flag) => flag === 'unpriced_model' || flag === 'missing_usage');
       const flags = [...callFlags, ...costFlags].filter((flag) => flag !== 'missing_steps' || row.steps.length === 0);
