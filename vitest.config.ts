@@ -1,5 +1,9 @@
 import { randomInt } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+
+// Tests use the bundled prices, even on a machine where "evalcol prices update" has been run.
+process.env.EVALCOL_PRICES_FILE = fileURLToPath(new URL('test/no-such-prices.json', import.meta.url));
 
 export default defineConfig({
   test: {

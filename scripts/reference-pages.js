@@ -112,7 +112,7 @@ export function referencePages() {
       '## service',
       table(serviceSettings),
       '## prices',
-      'US dollars per million tokens, by model name. These come before the built-in catalogue, and the name `default` prices whatever else is unknown.',
+      'Rates in US dollars, by model name. A name that ends in `_per_mtok` is for a million tokens. These come before the catalogue, and the name `default` prices whatever else is unknown. [Cost](../cost.md#your-own-prices) has examples.',
       table(z.object({ prices: priceList })),
     ),
   };

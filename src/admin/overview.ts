@@ -3,6 +3,7 @@ import type { CounterDelta } from '../component/counter-store.js';
 import { formatDuration } from '../component/settings.js';
 import { wilson } from '../offline/statistics/rates.js';
 import type { EvaluatorInfo } from '../pipelines/wiring.js';
+import { describeCatalogue } from '../pricing/catalogue-file.js';
 import type { Inspector } from '../service/query/inspector.js';
 import type { Service } from '../service/service.js';
 import type { EvaluatorOverview, ExporterOverview, ModelSpend, Overview } from './api.js';
@@ -130,7 +131,7 @@ function warningsOf(
     ]),
     ...spend.flatMap(({ model, unpriced_calls }) =>
       unpriced_calls > 0
-        ? `${unpriced_calls} call(s) to ${model} have no price or no usage, and are not in the spend.`
+        ? `${unpriced_calls} call(s) to ${model} have no price or no usage, and are not in the spend in full. Prices are from ${describeCatalogue()}.`
         : [],
     ),
   ];

@@ -1,6 +1,7 @@
 import { formatDuration } from '../component/settings.js';
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { Flag } from '../model/row.js';
+import { describeCatalogue } from '../pricing/catalogue-file.js';
 import type { OpenTraceReport } from '../service/query/partition-api.js';
 
 export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
@@ -16,8 +17,10 @@ export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
   truncated: 'the SDK dropped attributes, or cut a value short',
   missing_tool_calls: 'a model called a tool, but no span says which tool',
   missing_steps: 'it has no graph steps',
-  missing_usage: 'a model call reported no token counts, so the cost is incomplete',
-  unpriced_model: 'a model has no price, so the cost is incomplete. Add it under "prices"',
+  missing_usage: 'part of what a model call is billed by was not recorded, so the cost is incomplete',
+  get unpriced_model() {
+    return `a model, tier or tool has no price in ${describeCatalogue()}, so the cost is incomplete. Add it under "prices"`;
+  },
   interrupted: 'the run paused to wait for a person',
   unreadable: 'evalcol could not read it. Please report this',
   judge_call: "it is a call of one of evalcol's own judges",

@@ -50,7 +50,7 @@ export function configJsonSchema(registry: Registry = builtIn): Schema {
       judges: convert(
         z.record(z.string(), judgeSettingsFor(registry.judges)).describe('The models that act as judges, by name.'),
       ),
-      prices: convert(priceList.describe('US dollars per million tokens, by model name.')),
+      prices: convert(priceList.describe('Rates in US dollars, by model name.')),
       service: { ...service, properties: { ...service.properties, pipelines } },
     },
     additionalProperties: false,

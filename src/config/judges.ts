@@ -2,6 +2,7 @@ import { costEstimator } from '../judges/cost-estimate.js';
 import { type JudgeSettings, judgeSettingsFor } from '../judges/settings.js';
 import { asFields, asList, dig, isFields } from '../lib/json.js';
 import { suggest } from '../lib/suggest.js';
+import { describeCatalogue } from '../pricing/catalogue-file.js';
 import { createPrices, type PriceList } from '../pricing/prices.js';
 import { check } from './check.js';
 import type { Config } from './load.js';
@@ -58,7 +59,10 @@ export function readJudges(
     const value = isDryRun ? { ...asFields(written), api_key: 'unused', headers: {} } : written;
     const settings = check(source, path, judgeSettingsFor(providers), value);
     if (settings?.cap && prices && costEstimator(settings, createPrices(prices)).worst(1, Date.now()) === undefined)
-      source.error([...path, 'cap'], "a cap needs the model's price, and this one has none. Add the model to prices");
+      source.error(
+        [...path, 'cap'],
+        `a cap needs the model's price, and this one has none in ${describeCatalogue()}. Add the model to prices`,
+      );
     if (settings && used.has(name)) judges.set(name, settings);
   }
   return judges;

@@ -80,7 +80,7 @@ export class ToolFees {
     if (name === undefined) return;
     const id = asText(item.id ?? item.toolCallId);
     const isProviders =
-      name === type ||
+      ITEM_TYPE.test(asText(name) ?? '') ||
       /^server_tool_(use|call)$/.test(type) ||
       (item.providerExecuted ?? item.builtin) === true ||
       PROVIDER_ID.test(id ?? '');

@@ -36,9 +36,18 @@ export interface CatalogueChoice {
   readonly problem?: string | undefined;
 }
 
+/** A container may run as a user who has no home directory. */
+function home(): string {
+  try {
+    return homedir();
+  } catch {
+    return '/';
+  }
+}
+
 /** The path depends only on the environment, which every command, thread and child process shares. */
 export function refreshedPath({ EVALCOL_PRICES_FILE: named, XDG_DATA_HOME: data } = process.env): string {
-  return resolve(named || join(data || join(homedir(), '.local', 'share'), 'evalcol', 'prices.json'));
+  return resolve(named || join(data || join(home(), '.local', 'share'), 'evalcol', 'prices.json'));
 }
 
 export function checksumOf({ date, source, kept, providers }: Omit<RefreshedFile, 'sha256'>): string {

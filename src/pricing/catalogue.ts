@@ -58,7 +58,12 @@ export function findInCatalogue(model: string, provider = ''): CatalogueEntry | 
   const hosts = named.flatMap((name) => catalogueId(name) ?? []);
   const resellers = catalogueId(provider.toLowerCase()) === 'openrouter' ? ['openrouter'] : [];
   const makers = MAKERS.flatMap(([pattern, id]) => (forms.some((form) => pattern.test(form)) ? [id] : []));
-  const at = lookUp(forms, [...(isBedrockId(forms) ? ['aws'] : []), ...resellers, ...hosts, undefined, ...makers]);
+  // A host may put the maker in a model's id, as in Groq's `openai/gpt-oss-120b`, and that prefix is not a route.
+  const hosted = hosts.length > 1 ? lookUp(forms.slice(0, 1), hosts.slice(1)) : undefined;
+  const at =
+    hosted?.(0).model.id.toLowerCase() === forms[0]
+      ? hosted
+      : lookUp(forms, [...(isBedrockId(forms) ? ['aws'] : []), ...resellers, ...hosts, undefined, ...makers]);
   if (!at) return undefined;
   const makersForms = SONNET_4.test(at(0).model.id) ? ['claude-sonnet-4-5'] : forms.slice(-1);
   return entryOf(at, lookUp(makersForms, [undefined]));
