@@ -46,10 +46,9 @@ export async function run(options: { config?: string }): Promise<void> {
         /^(http|grpc)$/.test(protocol) ? `${url} (OTLP/${protocol})` : `${url} (${protocol})`,
       ),
     );
-    host.log.info({}, `Prices that the config does not give come from ${describeCatalogue()}`);
     host.log.info(
       { config: file, receivers: service.urls, admin: admin?.url },
-      `Ready. Send traces to ${listening.join(' or ')}. ${admin ? `Dashboard: ${admin.url}/ ` : ''}Config: ${file}`,
+      `Ready. Send traces to ${listening.join(' or ')}. ${admin ? `Dashboard: ${admin.url}/ ` : ''}Prices: ${describeCatalogue()}. Config: ${file}`,
     );
 
     await Promise.race([stop, service.failed.then((error) => Promise.reject(error))]);

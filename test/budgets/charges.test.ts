@@ -4,7 +4,10 @@ import { agent, llm, span } from '../support/spans.js';
 
 test('a budget in dollars sees the charges and gaps of embeddings, and a budget of calls does not', async () => {
   const service = await startTestService({
-    processors: { 'budget/usd': { per: 'trace', limit_usd: 0.01 }, 'budget/calls': { per: 'trace', limit_calls: 1 } },
+    processors: {
+      'budget/usd': { key: 'trace_id', limit_usd: 0.01 },
+      'budget/calls': { key: 'trace_id', limit_calls: 1 },
+    },
   });
   const run = (trace, tokens) => [
     agent(1, { trace, input: 'Hi', output: 'Hello' }),

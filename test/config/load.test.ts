@@ -74,7 +74,7 @@ test.each([
   [`processors:\n  pii: { when: 'input.matches("(?=a)")' }`, /not valid CEL/],
   ['processors:\n  pii/check:\n  cost/check:', /both make scores named "check"/],
   ['processors:\n  normalize/a:\n  normalize/b:', /a pipeline has one normalize/],
-  ['prices:\n  mine: { input_per_mtok: 1 }', /prices.mine.output_per_mtok: is required/],
+  ['prices:\n  mine: { output_per_mtok: 1 }', /prices.mine: .* need input_per_mtok/],
   ['service: { admin: { endpoint: "localhost:4318" } }', /uses the same address/],
   ['service: { assembly: { root_when: "nme == 1" } }', /Did you mean "name"/],
   ['service: { pipelines: { a: { exporters: [console, console] } } }', /listed twice/],

@@ -126,6 +126,17 @@ describe('audio and image tokens', () => {
   });
 });
 
+test("an image model's reply with no counts by kind is exact only if its parts are all text", async () => {
+  const replying = (...parts) =>
+    genAi('gemini-2.5-flash-image', { 'gen_ai.output.messages': [{ role: 'assistant', parts }] });
+  const [text, image] = [
+    { type: 'text', content: 'Here.' },
+    { type: 'blob', mime_type: 'image/png', content: 'AAAA' },
+  ];
+  expect(await billOf(replying(text))).toMatchObject(exact(0.00055));
+  expect(await billOf(replying(text, image))).toMatchObject(atLeast(0.00055, 'missing_usage'));
+});
+
 describe('cache writes', () => {
   const lifetimes = { ephemeral_5m_input_tokens: 600, ephemeral_1h_input_tokens: 200 };
   const anthropic = { input_tokens: 200, output_tokens: 100, cache_creation_input_tokens: 800 };

@@ -35,7 +35,7 @@ export function billedCounts(call: ModelCall, recorded: Tokens, model = ''): Bil
   // The provider's own count of searches is better than ours, which may include searches that failed.
   if (fees) tokens = { ...tokens, extras: { ...fees, ...tokens.extras } };
   else if (tokens.extras?.webSearches === undefined && mayHideFees(call)) unsettled = "the provider's tool calls";
-  if (traits.hasMedia && !MEDIA_COUNTS.some((name) => tokens.extras?.[name]) && !isTextOnly(call))
+  if (traits.hasMedia && !MEDIA_COUNTS.some((name) => tokens.extras?.[name]) && !isTextOnly(call, model))
     unsettled = 'the audio and image tokens';
   return { tokens, unsettled };
 }
@@ -138,7 +138,10 @@ function mayHideFees({ spans }: ModelCall): boolean {
 const MODALITY = /audio|image|modality/i;
 
 /** Whether a call with no audio or image tokens has none, as opposed to a producer that does not count them. */
-function isTextOnly({ spans }: ModelCall): boolean {
+function isTextOnly(call: ModelCall, model: string): boolean {
+  const { spans } = call;
+  // A live model's audio is streamed, so its spans hold only transcripts.
+  if (!/realtime|live|native-audio|sonic/.test(model) && showsOnlyText(call)) return true;
   return spans.some((span) => {
     const { attributes } = span;
     const [request, output] = [structured(requestOf(span)), span.fact('output')];
@@ -149,4 +152,15 @@ function isTextOnly({ spans }: ModelCall): boolean {
     ];
     return counts.some((each) => MODALITY.test(toText(each))) || (asked !== undefined && !MODALITY.test(toText(asked)));
   });
+}
+
+const MEDIA_PART = /inline_?data|input_audio|image_url|(audio|image)\/|"(audio|image|blob|file)"(?!: ?null)/i;
+
+/** Whether the reply is recorded part by part, and neither it nor the prompt has any audio or image. */
+function showsOnlyText({ spans, text, askedForTool }: ModelCall): boolean {
+  const hasParts = (span: Observation) =>
+    asFields(span.fact('output')) ?? span.attributes.get('gen_ai.output.messages');
+  const hasMedia = ({ attributes }: Observation) =>
+    attributes.keys.some((_, at) => MEDIA_PART.test(toText(attributes.at(at))));
+  return (text !== '' || askedForTool) && spans.some(hasParts) && !spans.some(hasMedia);
 }
