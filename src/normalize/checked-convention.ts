@@ -17,6 +17,7 @@ export const FACT_SCHEMAS: Readonly<Record<keyof SpanFacts, z.ZodType>> = {
   ...{ input: z.unknown(), output: z.unknown(), prompt: messages, completion: messages },
   ...{ role: z.enum(SPAN_ROLES), documents: z.array(text), tags: z.array(text), metadata: z.record(text, z.unknown()) },
   costNanodollars: z.int().nonnegative(),
+  uncounted: text,
   outputTools: z.array(text),
   usage: z.strictObject({
     ...{ input: count, output: count, total: count, cacheRead: count, cacheWrite: count, cacheWriteHour: count },

@@ -74,6 +74,8 @@ export interface SpanFacts {
   completion: Message[];
   /** Token counts as the SDK recorded them. A total that a parent span repeats is not counted twice. */
   usage: ReportedUsage;
+  /** What the call may have been billed for beyond `usage`, such as `reasoning tokens`. Its cost is then a lower bound. */
+  uncounted: string;
   /** The call's cost in whole billionths of a US dollar. It replaces the cost that evalcol would calculate. */
   costNanodollars: number;
   /** The model that the application asked for, which may be an alias or a deployment name. */

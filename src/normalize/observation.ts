@@ -74,6 +74,8 @@ export class Observation implements SpanData {
     this.attributes = this.#matched.decodeValue ? attributes.map(this.#matched.decodeValue) : attributes;
     this.#facts = new Array(this.#matched.facts.size);
     this.role = roleByModel(this.fact('role') ?? this.#likelyRole(), this);
+    // A reader that depends on the role found nothing while the role was being decided, so it is asked again.
+    for (let slot = 0; slot < this.#facts.length; slot++) this.#facts[slot] ??= undefined;
 
     const recorded = this.fact('errorMessage');
     const hasFailed = span.statusCode === STATUS_ERROR || Boolean(recorded);
@@ -186,11 +188,11 @@ export class Observation implements SpanData {
     return false;
   }
 
-  /** Returns a model call's request or response. A printed Python object counts only if it holds messages. */
+  /** Returns a model call's request or response. A printed Python object counts only if it holds messages or usage. */
   #raw(side: 'input' | 'output'): unknown {
     const value = unwrap(this.fact(side));
     const printed = parsePythonObject(value);
-    return printed !== undefined && readConversation(printed) ? printed : value;
+    return printed !== undefined && (readConversation(printed) ?? readResponseFacts(printed).usage) ? printed : value;
   }
 
   #describeFailure(recorded: string | undefined): string {

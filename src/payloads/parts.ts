@@ -146,7 +146,7 @@ export function asParts(value: unknown): readonly unknown[] | undefined {
   const isPart = (item: unknown) =>
     isFields(item) &&
     readPart(item) !== undefined &&
-    (item.type !== undefined ||
+    ((item.type ?? item.block_type) !== undefined ||
       item.text == null ||
       Object.keys(item).every((key) => item[key] === null || /^(text|thought.*)$/.test(key)));
   return list && list.length > 0 && list.every(isPart) ? list : undefined;

@@ -113,7 +113,10 @@ export function chargeForCall(
   if (!call.tokens && !kind && price.lacksCount) price = { ...price, lacksRate: undefined };
   const isFree = price.nanodollars === 0 && !isInTotal;
   if (!isFree)
-    price = lacking(price, isCutOff ? 'the end of a call that was cut off' : (unsettled ?? notes?.uncounted));
+    price = lacking(
+      price,
+      isCutOff ? 'the end of a call that was cut off' : (unsettled ?? notes?.uncounted ?? call.fact('uncounted')),
+    );
   return charge(subject, orEstimate(price, notes?.estimate));
 }
 

@@ -91,6 +91,9 @@ function findWholes(
 /** These frameworks add up usage over the life of an agent object, so a turn's total includes the earlier turns. */
 const RUNNING_TOTALS = /strands|crewai|smolagents/i;
 
+/** This framework's agent totals the steps of one run, without its sub-agents. Its model span has only the last step. */
+const OWN_STEPS_ONLY = /voltagent/i;
+
 /** How many of a trace's parents are examined for a remainder. The limit keeps the work linear. */
 const MAX_REMAINDERS = 64;
 
@@ -121,15 +124,21 @@ function findRemainders(
   };
   for (const { spans, tokens } of calls) for (const parent of new Set(spans.map(candidateAbove))) addTo(parent, tokens);
   for (const { call, tokens } of wholes) addTo(candidateAbove(call.outermost), tokens);
+  const direct = new Map(under);
 
   const totals: ParentTotal[] = [];
   let examined = 0;
   for (const parent of [...candidates].reverse()) {
-    const sum = under.get(parent);
+    const isOwnOnly = OWN_STEPS_ONLY.test(parent.span.origin.scope);
+    const sum = (isOwnOnly ? direct : under).get(parent);
     const rest = sum && combine(parent.tokens as Tokens, sum, -1);
     // A call adds to both sides. A difference on one side comes from counting cached or reasoning tokens another way.
     if (rest?.input && rest.output && !isOnlyRecounted(rest, parent.tokens as Tokens)) {
-      const part = examined++ < MAX_REMAINDERS ? judgeRemainder(analysis, parent) : 'doubtful';
+      const part = isOwnOnly
+        ? 'remainder'
+        : examined++ < MAX_REMAINDERS
+          ? judgeRemainder(analysis, parent)
+          : 'doubtful';
       if (part) totals.push({ call: new ModelCall(parent), tokens: part === 'remainder' ? rest : undefined, part });
       if (part === 'remainder') addTo(parent, rest);
     }

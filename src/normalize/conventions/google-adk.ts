@@ -12,6 +12,9 @@ function toolOrModel(toolKey: string, modelKey: string): FactReader<unknown> {
   };
 }
 
+const response = toolOrModel('gcp.vertex.agent.tool_response', 'gcp.vertex.agent.llm_response');
+/** Under OpenInference, a tool's output is the whole `{id, name, response}` that the model is sent. */
+const functionResponse = value('output.value');
 const toolResponse = value('gen_ai.tool.call.result', 'gcp.vertex.agent.tool_response', 'output.value');
 
 /** ADK writes a model span's attributes when the response arrives, and for JavaScript it records no failure. */
@@ -39,6 +42,6 @@ export const googleAdk: Convention = {
       return error?.startsWith('This tool call ') ? error : undefined;
     },
     input: toolOrModel('gcp.vertex.agent.tool_call_args', 'gcp.vertex.agent.llm_request'),
-    output: toolOrModel('gcp.vertex.agent.tool_response', 'gcp.vertex.agent.llm_response'),
+    output: (data) => response(data) ?? (data.role === 'tool' ? dig(functionResponse(data), 'response') : undefined),
   },
 };
