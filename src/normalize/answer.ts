@@ -1,6 +1,7 @@
 import { asFields, parseJson, sameJson, structured, toText } from '../lib/json.js';
 import { finalAnswer, readConversation, sinceLastUser } from '../payloads/conversation.js';
 import { ANSWER_KEYS, unwrap } from '../payloads/envelope.js';
+import { isPythonAddress } from '../payloads/python-literal.js';
 import { withoutReasoning } from '../payloads/reasoning.js';
 import type { Analysis } from './analysis.js';
 import { lastCall, wrappers } from './main-calls.js';
@@ -71,7 +72,7 @@ function startsMidSentence(before: string, rest: string): boolean {
 function answerIn(returned: unknown, modelAnswer: string | undefined): string | undefined {
   if (typeof returned !== 'object') {
     const text = withoutReasoning(toText(returned));
-    if (modelAnswer === undefined) return text;
+    if (modelAnswer === undefined) return isPythonAddress(text) ? undefined : text;
     return isSerialized(text) || (text.startsWith('"') && parseJson(text) === modelAnswer) ? modelAnswer : text;
   }
   if (modelAnswer !== undefined && sameJson(structured(modelAnswer), returned)) return modelAnswer;

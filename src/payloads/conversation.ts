@@ -58,7 +58,10 @@ function readList(items: readonly unknown[], fallbackRole: MessageRole | undefin
 }
 
 function readResponse(response: Fields): Message[] | undefined {
-  const choice = dig(response, 'choices', 0) ?? dig(response, 'generations', 0, 0) ?? dig(response, 'generations', 0);
+  // Genkit's candidates are shaped like OpenAI's choices.
+  const candidate = dig(response, 'candidates', 0, 'message') && dig(response, 'candidates', 0);
+  const choice =
+    dig(response, 'choices', 0) ?? candidate ?? dig(response, 'generations', 0, 0) ?? dig(response, 'generations', 0);
   if (isFields(choice)) {
     return readMessage(choice.message ?? choice.delta, 'assistant') ?? readContent('assistant', choice.text);
   }

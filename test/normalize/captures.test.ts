@@ -5,7 +5,7 @@ import { captureNames, comparable, readCapture } from '../support/captures.js';
 import { ROOT } from '../support/files.js';
 import { MINUTE, startTestService } from '../support/service.js';
 
-async function expectRightRows({ payloads, expected }) {
+async function expectRightRows({ payloads, expected, missed }) {
   const service = await startTestService();
   for (const each of payloads) expect((await service.post(each)).status).toBe(200);
   await service.wait(31 * MINUTE);
@@ -15,6 +15,18 @@ async function expectRightRows({ payloads, expected }) {
   for (const wanted of expected) {
     const row = rows.find(({ id }) => id === wanted.trace_id);
     expect(comparable(row, wanted)).toEqual(comparable(wanted, wanted));
+  }
+  // A field that has come right must be taken off the list, so that it stays right.
+  for (const field of new Set(missed.flatMap(Object.keys))) {
+    const pairs = missed.flatMap((fields, index) => {
+      const row = rows.find(({ id }) => id === expected[index].trace_id);
+      const wanted = { [field]: fields[field] };
+      return field in fields ? [[comparable(row, wanted), comparable(wanted, wanted)]] : [];
+    });
+    expect(
+      pairs.map(([got]) => got),
+      `${field} in known-misses.json`,
+    ).not.toEqual(pairs.map(([, wanted]) => wanted));
   }
 }
 
