@@ -53,6 +53,7 @@ const NATIVE_JSON = {
     ...['store/state.ts', 'store/record-format.ts', 'nats/stream.ts', 'service/lanes/lane-queue.ts'],
     ...['delivery/outbox.ts', 'delivery/dead-letters.ts', 'admin/admin-file.ts', 'user-code/module.ts'],
     ...['exporters/console.ts', 'judges/providers/mock.ts', 'judges/scale.ts', 'processors/references/sources.ts'],
+    ...['budgets/shares.ts', 'cli/prices', 'pricing/catalogue-'],
     ...['cli/demo/', 'cli/host.ts', 'cli/outbox.ts', 'cli/integrate.ts', 'cli/commands/setup.ts'],
   ],
   'only text': [

@@ -3,7 +3,7 @@ import { type KeyList, perKeyList } from '../model/key-lists.js';
 import type { Convention, FactReader, SpanData, SpanFacts } from './convention.js';
 import { customFieldsConvention } from './conventions/custom-fields.js';
 import { builtInConventions } from './conventions/index.js';
-import { eventName } from './conventions/log-index.js';
+import { eventName } from './log-events.js';
 import type { NormalizeSettings } from './settings.js';
 
 /** The conventions that apply to one span, combined. */

@@ -39,7 +39,57 @@ export function findModelCalls(branch: Branch): readonly ModelCall[] {
     for (const [rank, call] of sorted(calls, byStart).entries())
       (rank < MAX_PASSED_UP ? siblings : outermost).push(call);
   }
-  return joinSideBySide(outermost);
+  return joinReports(joinSideBySide(outermost));
+}
+
+/** No model answers this quickly, so a shorter span only reports a call. */
+const INSTANT_NS = 1_000_000n;
+/** How many earlier calls such a span is compared with. */
+const MAX_REPORTED = 32;
+
+const isInstant = ({ start, end }: ModelCall) => end - start < INSTANT_NS;
+
+/** Merges each span that reports an earlier call, such as Logfire's at the end of a stream, into that call. */
+function joinReports(calls: readonly ModelCall[]): readonly ModelCall[] {
+  if (calls.length < 2 || !calls.some(isInstant)) return calls;
+  const joined: ModelCall[] = [];
+  const reported = new Set<ModelCall>();
+  for (const call of calls) {
+    const recent = isInstant(call) && call.tokens ? joined.slice(-MAX_REPORTED) : [];
+    const open = recent.filter((each) => !isInstant(each) && !each.failed && !reported.has(each));
+    const earlier = open.find((each) => isSameResponse(each, call)) ?? open.find((each) => awaitsReport(each, call));
+    if (!earlier) {
+      if (!isSumOfLast(call, recent)) joined.push(call);
+    } else {
+      const whole = new ModelCall(earlier.outermost, [...call.spans, ...earlier.spans.slice(0, -1)]);
+      joined[joined.lastIndexOf(earlier)] = whole;
+      reported.add(whole);
+    }
+  }
+  return joined;
+}
+
+/** Whether a span only adds up the latest calls, as AG2's does when a sub-agent has finished. */
+function isSumOfLast({ tokens, completion }: ModelCall, calls: readonly ModelCall[]): boolean {
+  let [input, output] = [0, 0];
+  return calls.toReversed().some((call, index) => {
+    input += call.tokens?.input ?? 0;
+    output += call.tokens?.output ?? 0;
+    return index > 0 && input === tokens?.input && output === tokens.output && completion.length === 0;
+  });
+}
+
+function isSameResponse(a: ModelCall, b: ModelCall): boolean {
+  if (a.responseId && b.responseId) return a.responseId === b.responseId;
+  return (
+    a.tokens !== undefined && b.tokens !== undefined && sameCounts(a.tokens, b.tokens) && sameModel(a.model, b.model)
+  );
+}
+
+/** Whether a call's span ended before its response, and the same instrumentation wrote the report. */
+function awaitsReport(call: ModelCall, report: ModelCall): boolean {
+  const isOfScope = call.outermost.span.origin.scope === report.outermost.span.origin.scope;
+  return isOfScope && !call.tokens && call.completion.length === 0 && sameModel(call.requestModel, report.requestModel);
 }
 
 /** LlamaIndex marks every method of a model's class as a model span, even one that only returns the request to send. */

@@ -4,6 +4,7 @@ import { memoize } from '../lib/memo.js';
 import type { Attributes } from '../model/attributes.js';
 import { keyFinder } from '../model/key-lists.js';
 import type { ConventionMatcher } from './convention-matcher.js';
+import { guessedContentKeys } from './conventions/by-name.js';
 import type { Observation } from './observation.js';
 import type { FieldKeys } from './settings.js';
 
@@ -120,8 +121,9 @@ export function mergeAttributes(
 ): Fields {
   const merged = new Map<string, unknown>();
   for (const attributes of [...observations.map((each) => each.attributes), ...resources]) {
+    const guessed = guessedContentKeys(attributes.keys);
     for (const [index, key] of attributes.keys.entries()) {
-      if (!merged.has(key) && !matcher.isContent(key)) merged.set(key, attributes.at(index));
+      if (!merged.has(key) && !matcher.isContent(key) && !guessed.has(key)) merged.set(key, attributes.at(index));
     }
   }
   return Object.fromEntries(merged);

@@ -9,9 +9,9 @@ const CONTENT = '(_(json|value|text|data|body|content|messages?))?';
 /** Each pattern must match the end of a key, in snake case with every separator written as `_`. The first match wins. */
 const MEANINGS = [
   ['span_type', '(span|observation|run)_(attributes_)?(type|kind)'],
-  ['entity_type', '(entity|event|log)_(type|kind)'],
+  ['entity_type', 'entity_(type|kind)'],
   ['cache_write_tokens', `cache_(write|creation)(_input)?_${COUNT}|tokens_cache_(write|creation)`],
-  ['cache_read_tokens', `(cached|cache_read|cache_hit)(_input|_content|_prompt)?_${COUNT}|tokens_(cached|cache_read)`],
+  ['cache_read_tokens', `(cached?|cache_read|cache_hit)(_input|_content|_prompt)?_${COUNT}|tokens_(cached|cache_read)`],
   ['reasoning_tokens', `(reasoning|thoughts|thinking)(_output)?_${COUNT}|tokens_reasoning`],
   ['input_tokens', `(input|prompt|in)_${COUNT}|${COUNT}_(input|prompt|in)`],
   ['output_tokens', `(output|completion|out)_${COUNT}|${COUNT}_(output|completion|out)`],

@@ -1,7 +1,7 @@
 import { toText } from '../lib/json.js';
 import { Attributes, type AttributeValue } from '../model/attributes.js';
 import type { SpanData, SpanFacts } from './convention.js';
-import { eventName } from './conventions/log-index.js';
+import { eventName } from './log-events.js';
 import type { Observation } from './observation.js';
 
 interface Read {

@@ -171,7 +171,15 @@ export class Observation implements SpanData {
   get requestModel(): string | undefined {
     const named = this.fact('requestModel');
     const request = named === undefined && this.role === 'llm' ? asFields(this.fact('input')) : undefined;
-    return named ?? asText(request?.model ?? request?.modelId);
+    return named ?? asText(request?.model ?? request?.modelId) ?? this.#modelInName;
+  }
+
+  /** Some instrumentation writes attributes only on success, so a failed call has only its standard name. */
+  get #modelInName(): string | undefined {
+    const { statusCode, name } = this.span;
+    return statusCode === STATUS_ERROR
+      ? /^(?:chat|text_completion|generate_content) (\S*\d\S*)$/.exec(name)?.[1]
+      : undefined;
   }
 
   get responseId(): string | undefined {
@@ -213,6 +221,7 @@ export class Observation implements SpanData {
     if (this.fact('responseModel') ?? this.fact('model') ?? this.fact('requestModel')) return 'llm';
     if (this.fact('usage') && (this.fact('finishReason') ?? this.fact('responseId') ?? this.fact('prompt')))
       return 'llm';
+    if (this.#modelInName !== undefined) return 'llm';
     if (this.fact('documents') && (this.fact('input') ?? this.fact('output')) === undefined) return 'retriever';
     const hasContent = this.fact('input') ?? this.fact('output') ?? this.fact('prompt') ?? this.fact('usage');
     // Session ids and similar keys are copied onto every span, even HTTP calls, so only content implies a chain.

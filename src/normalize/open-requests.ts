@@ -13,7 +13,11 @@ export const SAME_ID: MatchRule = {
   holds: (request, run) => run.id !== undefined && request.id === run.id,
   keyOf: ({ id }) => id,
 };
-export const SAME_NAME: MatchRule = { holds: (request, run) => request.name === run.name, keyOf: ({ name }) => name };
+/** A span may give a function's qualified name, such as `shop.tools.refund`. */
+export const SAME_NAME: MatchRule = {
+  holds: (request, run) => request.name === run.name || run.name.endsWith(`.${request.name}`),
+  keyOf: ({ name }) => name.slice(name.lastIndexOf('.') + 1),
+};
 export const SAME_ARGUMENTS: MatchRule = {
   holds: (request, run) => sameJson(request.arguments, run.arguments),
   keyOf: (call) => stringifyJson([call.arguments], withKeysInOrder),

@@ -150,11 +150,17 @@ function lacksToolCalls(calls: readonly ModelCall[], uses: readonly ToolUse[]): 
   return !accountedFor.has(undefined) && calls.some((call) => !accountedFor.has(call) && call.askedForTool);
 }
 
-/** Whether a run retries an answered request: it has the same id, or repeats a run that failed or was paused. */
-const isRetry = ({ request, run: earlier }: Requested, run: ToolRun) =>
-  SAME_ID.holds(request, run) ||
-  (Boolean(earlier?.error ?? earlier?.observation.controlFlowException) &&
-    (SAME_CALL.holds(request, run) || SAME_LONE_ARGUMENT.holds(request, run)));
+/**
+ * Whether a run replaces the one that answered a request: it has the same id, or it repeats a run that failed, was
+ * paused, or was another instrumentation's mere note of the request.
+ */
+function isRetry({ request, run: earlier }: Requested, run: ToolRun): boolean {
+  if (SAME_ID.holds(request, run)) return true;
+  const { controlFlowException, span } = earlier?.observation ?? run.observation;
+  const isNote = earlier?.result === undefined && span.origin.scope !== run.observation.span.origin.scope;
+  const isUnfinished = Boolean(earlier?.error ?? controlFlowException) || isNote;
+  return isUnfinished && (SAME_CALL.holds(request, run) || SAME_LONE_ARGUMENT.holds(request, run));
+}
 
 /** Assigns each run to the request that it answers, and returns the runs that match no request. */
 function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRun[] {

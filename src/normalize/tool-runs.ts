@@ -49,7 +49,7 @@ function indexOfDuplicate(run: ToolRun, earlier: readonly ToolRun[]): number | u
 
 /** TanStack AI records a tool's arguments, and also its result, as the content of one message from the tool. */
 function soleResult(messages: readonly Message[] | undefined): unknown {
-  return messages?.length === 1 && messages[0]?.role === 'tool' ? structured(messages[0].text) : undefined;
+  return messages?.length === 1 && messages[0]?.role === 'tool' ? structured(messages[0].text || undefined) : undefined;
 }
 
 function withoutToolMessage(value: unknown): unknown {
@@ -79,7 +79,7 @@ function readToolRun(observation: Observation): ToolRun {
   return {
     observation,
     id: observation.fact('toolCallId') ?? message?.id ?? asText(asFields(asFields(input)?.kwargs)?.tool_call_id),
-    name: name ?? observation.span.name.replace(/^(execute_tool |tool[.: ] ?)|\.__call__$/gi, ''),
+    name: name ?? observation.span.name.replace(/^(execute_tool |tool[.: ] ?)|\.(__call__|tool)$/gi, ''),
     isNamed: name !== undefined,
     arguments: readToolArguments(input),
     result,

@@ -48,7 +48,7 @@ const COUNT_NAMES: readonly (readonly [RegExp, Count | undefined])[] = [
   [/1h|1_h/, 'cacheWriteHour'],
   [/cache_(write|creation)/, 'cacheWrite'],
   [/cache_(read|hit|input)|cached/, 'cacheRead'],
-  [/reasoning|thoughts/, 'reasoning'],
+  [/reasoning|thoughts|thinking/, 'reasoning'],
 ];
 
 export const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&').toLowerCase());

@@ -1,4 +1,4 @@
-import { asFields, asText, countFields, type Fields, isFields, structured } from '../lib/json.js';
+import { asFields, asText, countFields, type Fields, isFields, parseJson, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 
 /** A model's request to run a tool. */
@@ -26,7 +26,9 @@ export function readToolRequest(value: unknown): ToolRequest | undefined {
     value;
   const inner = asFields(call.function ?? call.custom ?? call.Function ?? call.tool) ?? call;
   const name = asText(inner.name) ?? nameIn(inner) ?? nameIn(call);
-  const given = inner.arguments ?? argumentsIn(inner) ?? argumentsIn(call);
+  const written = inner.arguments ?? argumentsIn(inner) ?? argumentsIn(call);
+  // Some instrumentation encodes arguments as JSON although they are JSON text already.
+  const given = typeof written === 'string' && written.startsWith('"{') ? (parseJson(written) ?? written) : written;
   return {
     // `call_id` comes first: a Responses API item also has an `id`, but its result refers to `call_id`.
     id: asText(

@@ -106,7 +106,10 @@ test('on every capture, sent a span at a time, the budget equals the sum of the 
       .items()
       .map((item) => item.traceId),
   );
-  const rows = service.rows().filter(({ id, name }) => !traceIds.includes(id) || name !== 'anthropic.messages.create');
+  const repeats = captureNames().flatMap((name) => readCapture(name).duplicates);
+  const isRepeat = ({ id, name }) =>
+    repeats.includes(id) || (traceIds.includes(id) && name === 'anthropic.messages.create');
+  const rows = service.rows().filter((row) => !isRepeat(row));
   const sum = (read) => rows.reduce((total, row) => total + (read(row) ?? 0), 0);
   expect(sum((row) => row.cost_usd)).toBeGreaterThan(0.1);
   expect(await spent(service)).toBeCloseTo(

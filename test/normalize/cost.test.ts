@@ -16,7 +16,11 @@ const chat = (id, usage, options = {}, attributes = {}) =>
   });
 
 describe("a parent's total", () => {
-  const parent = agent(1, { input: 'Hi', attributes: { ...total(3000, 300), 'llm.model_name': 'test-model' } });
+  const parent = agent(1, {
+    input: 'Hi',
+    output: 'Hello',
+    attributes: { ...total(3000, 300), 'llm.model_name': 'test-model' },
+  });
   const step = chain(2, { at: [100, 900] });
 
   test('is not added to the calls under it', async () => {
@@ -44,7 +48,7 @@ describe("a parent's total", () => {
 describe('one call', () => {
   const tokens = [1000, 100];
   const usage = { input_tokens: 1000, output_tokens: 100 };
-  const root = agent(1, { input: 'Hi' });
+  const root = agent(1, { input: 'Hi', output: 'Hello' });
 
   test.each([
     ['nested', [llm(2, { tokens, at: [100, 900] }), chat(3, usage, { parent: 2 })]],
@@ -211,7 +215,7 @@ test('reasoning is inside output, whether or not the provider counts it there', 
 
 test('tokens found only in the total are reasoning for Gemini, and otherwise make the cost a lower bound', async () => {
   const call = (model) =>
-    llm(1, { model, input: 'Hi', tokens: [1000, 200], attributes: { 'llm.token_count.total': 2000 } });
+    llm(1, { model, input: 'Hi', output: 'Hello', tokens: [1000, 200], attributes: { 'llm.token_count.total': 2000 } });
   expect(await rowOf([call('gemini-2.5-flash')])).toMatchObject({
     usage: { output_tokens: 1000, reasoning_tokens: 800 },
     flags: [],
@@ -237,7 +241,7 @@ test('a tier applies to each call by its own size', async () => {
 });
 
 describe('unknown is never zero', () => {
-  const root = agent(1, { input: 'Hi' });
+  const root = agent(1, { input: 'Hi', output: 'Hello' });
 
   test('a call with no counts, or with zeros, makes the cost a lower bound', async () => {
     for (const tokens of [[], [0, 0]]) {
@@ -261,5 +265,25 @@ describe('unknown is never zero', () => {
       cost_usd: 0.003,
       flags: [],
     });
+  });
+});
+
+describe('a span of no length after a call', () => {
+  const usage = (input_tokens, output_tokens) => ({ input_tokens, output_tokens });
+  const instant = (id, tokens) => chat(id, tokens, { at: [100 * id, 100 * id] });
+
+  test.each([
+    ['repeats its usage', [chat(2, usage(1000, 100)), instant(3, usage(1000, 100))], 1, 0.003],
+    ['has the usage of a stream', [chat(2, {}), instant(3, usage(1000, 100))], 1, 0.003],
+    [
+      'adds up two calls',
+      [chat(2, usage(1000, 100)), chat(3, usage(2000, 200)), instant(4, usage(3000, 300))],
+      2,
+      0.009,
+    ],
+    ['has other usage', [chat(2, usage(1000, 100)), instant(3, usage(2000, 200))], 2, 0.009],
+    ['is like another of no length', [instant(2, usage(1000, 100)), instant(3, usage(1000, 100))], 2, 0.006],
+  ])('that %s', async (_, spans, llm_calls, cost_usd) => {
+    expect(await rowOf([agent(1), ...spans])).toMatchObject({ llm_calls, cost_usd });
   });
 });

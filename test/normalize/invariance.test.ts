@@ -42,17 +42,28 @@ function deliveriesOf(items) {
   });
 }
 
-test.each(captureNames())('the rows of %s do not depend on order, batching, resends or format', async (name) => {
-  const service = await startTestService({ service: { assembly: { rootless_quiet: '6s', tool_quiet: '6s' } } });
-  const capture = readCapture(name);
-  const items = capture.items();
-  let mark = 1;
-  const rows = await rowsAfter(service, [{ items, format: 'protobuf' }], mark);
-  expect(rows).toHaveLength(capture.expected.length);
-  await fc.assert(
-    fc.asyncProperty(deliveriesOf(items), async (requests) => {
-      expect(await rowsAfter(service, requests, ++mark)).toEqual(rows);
-    }),
-    { numRuns: 5, endOnFailure: true },
-  );
-});
+/** A producer that sends a span again with more in it does depend on order, because the first copy is kept. */
+function sendsEachSpanOnce(name) {
+  const spans = readCapture(name)
+    .items()
+    .filter(({ isLog }) => !isLog);
+  return new Set(spans.map(({ traceId, spanId }) => traceId + spanId)).size === spans.length;
+}
+
+test.each(captureNames().filter(sendsEachSpanOnce))(
+  'the rows of %s do not depend on order, batching, resends or format',
+  async (name) => {
+    const service = await startTestService({ service: { assembly: { rootless_quiet: '6s', tool_quiet: '6s' } } });
+    const capture = readCapture(name);
+    const items = capture.items();
+    let mark = 1;
+    const rows = await rowsAfter(service, [{ items, format: 'protobuf' }], mark);
+    expect(rows).toHaveLength(capture.expected.length);
+    await fc.assert(
+      fc.asyncProperty(deliveriesOf(items), async (requests) => {
+        expect(await rowsAfter(service, requests, ++mark)).toEqual(rows);
+      }),
+      { numRuns: 5, endOnFailure: true },
+    );
+  },
+);

@@ -131,3 +131,8 @@ test('explain says which span and attribute gave each field, after redact', asyn
   );
   expect(unread).toEqual([]);
 });
+
+test("content that was read by its key's name is not among the row's attributes", async () => {
+  const row = await rowOf([span(1, {}, { 'acme.span_type': 'agent', 'acme.input': 'Hi', 'acme.region': 'eu' })]);
+  expect([row.input, Object.keys(row.attributes)]).toEqual(['Hi', ['acme.span_type', 'acme.region', 'service.name']]);
+});

@@ -45,6 +45,8 @@ export function readCapture(name, folder = CAPTURES) {
     payloads,
     items: () => payloads.flatMap((each) => itemsOf(toDocument(each))),
     expected: split.map(({ expected }) => expected),
+    /** The ids of the traces that only repeat the calls of another. */
+    duplicates: traces.flatMap(({ trace_id, duplicate_of }) => (duplicate_of ? [trace_id] : [])),
     missed: split.map(({ missed }) => missed),
   };
 }

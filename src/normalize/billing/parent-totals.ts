@@ -43,7 +43,8 @@ export function findParentTotals(analysis: Analysis, others: OtherCalls): Parent
   const parents = reporting.filter((each) => !callSpans.has(each) && !isPartOfCall(each));
   const wholes = findWholes(
     branch,
-    parents.filter((each) => !holdsCounted.has(each)),
+    // A model span that is no call, and has none under it, only reports other calls.
+    parents.filter((each) => !holdsCounted.has(each) && (each.role !== 'llm' || each.lastIndex > each.index)),
     counted,
     others,
   );

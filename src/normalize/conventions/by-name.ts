@@ -1,4 +1,4 @@
-import { asText, isFields, isNumber, parseJson, structured } from '../../lib/json.js';
+import { asNumber, asText, isFields, isNumber, parseJson, structured } from '../../lib/json.js';
 import { groupBy } from '../../lib/lists.js';
 import { memoize } from '../../lib/memo.js';
 import { perKeyList } from '../../model/key-lists.js';
@@ -73,7 +73,7 @@ const SPAN_TYPES: readonly (readonly [RegExp, SpanRole])[] = [
 
 const roleOfType = memoize((type) => SPAN_TYPES.find(([name]) => name.test(type.toLowerCase()))?.[1] ?? 'chain', 256);
 
-/** Returns the kind of span that the producer declares. Any program has entities and events, so few of their types count. */
+/** Returns the kind of span that the producer declares. Any program may have entities, so few of their types count. */
 function declaredRole(data: SpanData): SpanRole | undefined {
   const type = findAmong('all', data, ['span_type'], asName);
   if (type) return roleOfType(type);
@@ -108,7 +108,10 @@ function content(side: 'input' | 'output', ofTool: KeyMeaning, ofModel: KeyMeani
     if (role === 'tool') return find(data, [ofTool, side], asContent);
     if (role !== 'llm') return role && find(data, [side], asContent);
     // Messages, or a provider's request or response, are recognizable under any prefix.
-    const asMessages = (value: unknown) => readConversation(value) && structured(value);
+    const asMessages = (value: unknown) => {
+      const isPrompt = readConversation(value)?.some(({ role }) => role === 'user');
+      return isPrompt === (side === 'input') ? structured(value) : undefined;
+    };
     const asPlainText = (value: unknown) => asText(asContent(value));
     return (
       findAmong('all', data, [side, ofModel], asMessages) ??
@@ -118,7 +121,21 @@ function content(side: 'input' | 'output', ofTool: KeyMeaning, ofModel: KeyMeani
   };
 }
 
-const COUNTS = ['input', 'output', 'total', 'cache_read', 'cache_write', 'reasoning'] as const;
+const CONTENT: readonly KeyMeaning[] = [
+  'input',
+  'output',
+  'prompt',
+  'completion',
+  'tool_arguments',
+  'tool_result',
+  'context',
+];
+
+/** Returns the keys that hold prompts and results on a span whose producer declares its type, judging by their names. */
+export const guessedContentKeys = perKeyList((keys) => {
+  const { all } = keysByMeaning(keys);
+  return new Set(all.has('span_type') ? CONTENT.flatMap((meaning) => all.get(meaning) ?? []) : []);
+});
 
 /**
  * The last resort, for a producer that has no convention of its own, such as VoltAgent or Effect AI. It reads the keys
@@ -138,13 +155,14 @@ export const byName: Convention = {
     usage(data) {
       if (data.role !== 'llm' && data.role !== 'agent' && data.role !== 'embedding') return undefined;
       const usage = emptyUsage();
-      for (const count of COUNTS)
-        recordCount(
-          usage,
-          `${count}_tokens`,
-          find(data, [`${count}_tokens`], (value) => value),
-        );
-      return find(data, ['usage'], readUsage) ?? unlessEmpty(usage);
+      for (const count of ['input', 'output', 'total'] as const) {
+        const found = find(data, [`${count}_tokens`], asNumber) ?? data.attributes.get(`gen_ai.usage.${count}_tokens`);
+        recordCount(usage, `${count}_tokens`, found);
+      }
+      // A vendor adds the details that the standard keys lack under its own prefix.
+      for (const count of ['cache_read', 'cache_write', 'reasoning'] as const)
+        recordCount(usage, `${count}_tokens`, findAmong('all', data, [`${count}_tokens`], asNumber));
+      return findAmong('all', data, ['usage'], readUsage) ?? unlessEmpty(usage);
     },
     model: (data) => (data.role === 'llm' || data.role === 'agent' ? find(data, ['model'], asName) : undefined),
     provider: (data) => (data.role === 'llm' ? find(data, ['provider'], asName) : undefined),

@@ -1,7 +1,7 @@
 import { structured, toText } from '../../lib/json.js';
 import type { Convention, SpanData } from '../convention.js';
+import { eventName, logIndex } from '../log-events.js';
 import { unlessHidden, value } from '../readers.js';
-import { eventName, logIndex } from './log-index.js';
 
 const isEvent = (event: SpanData['events'][number], name: string) =>
   eventName(event).replace('claude_code.', '') === name;

@@ -1,7 +1,7 @@
 import { structured, toText } from '../../lib/json.js';
 import type { Convention, SpanData } from '../convention.js';
+import { eventName, logIndex } from '../log-events.js';
 import { unlessHidden, usageUnder } from '../readers.js';
-import { eventName, logIndex } from './log-index.js';
 
 const logsNamed = logIndex(eventName);
 const usage = usageUnder('gen_ai.usage.', 'codex.usage.');

@@ -2,8 +2,8 @@ import { asText, dig, isFields } from '../../lib/json.js';
 import type { Attributes } from '../../model/attributes.js';
 import { readUsage } from '../../payloads/usage.js';
 import type { Convention, SpanData } from '../convention.js';
+import { eventName, logIndex } from '../log-events.js';
 import { value } from '../readers.js';
-import { eventName, logIndex } from './log-index.js';
 
 const request = value('gen_ai.input.messages');
 const completed = value('gen_ai.output.messages');

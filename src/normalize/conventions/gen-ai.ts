@@ -1,4 +1,4 @@
-import { asList, asNumber, structured, toText } from '../../lib/json.js';
+import { asList, asNumber, asText, dig, structured, toText } from '../../lib/json.js';
 import { memoize } from '../../lib/memo.js';
 import type { SpanRole } from '../../model/row.js';
 import { readConversation, withSystem } from '../../payloads/conversation.js';
@@ -7,12 +7,17 @@ import { type Message, readContent, readMessage } from '../../payloads/message.j
 import { asParts } from '../../payloads/parts.js';
 import { type ReplyHints, readReply } from '../../payloads/reply.js';
 import type { Convention, SpanData } from '../convention.js';
+import { flattenedMessages, flattenedReply } from '../flattened.js';
 import { roleBy, text, usageUnder, value } from '../readers.js';
 import { attributeOrEvent, completionFromEvents, promptFromEvents } from './gen-ai-events.js';
 
 const usage = usageUnder('gen_ai.usage.');
 const aggregatedUsage = usageUnder('gen_ai.aggregated_usage.');
 const toolArguments = value('gen_ai.tool.call.arguments', 'gen_ai.tool.args', 'gen_ai.tool.input');
+const parameters = value('gen_ai.request.parameters');
+/** traceAI flattens messages as OpenInference does, under the standard keys. */
+const flattenedPrompt = flattenedMessages('gen_ai.input.messages', (message) => message);
+const flattenedCompletion = flattenedReply('gen_ai.output.messages', (message) => message, replyHints);
 const toolResult = value('gen_ai.tool.call.result', 'gen_ai.tool.output', 'gen_ai.output');
 
 /** These scopes copy Anthropic's `input_tokens` unchanged, although the conventions say to add cached tokens. */
@@ -34,7 +39,7 @@ export const operationRole = memoize(
 
 function prompt(data: SpanData): Message[] | undefined {
   const given = attributeOrEvent(data, 'gen_ai.input.messages') ?? data.attributes.get('gen_ai.request.messages');
-  const listed = readConversation(given, 'user');
+  const listed = readConversation(given, 'user') ?? flattenedPrompt(data);
   const messages = listed?.flatMap(withInputExpanded) ?? promptFromEvents(data);
   const instructions = attributeOrEvent(data, 'gen_ai.system_instructions');
   return messages && withSystem(asParts(instructions) ?? instructions, messages);
@@ -54,8 +59,14 @@ export function replyHints({ attributes }: SpanData): ReplyHints {
 
 function completion(data: SpanData): Message[] | undefined {
   const listed = readReply(attributeOrEvent(data, 'gen_ai.output.messages'), () => replyHints(data));
-  const parts = listed ? undefined : asParts(data.attributes.get('gen_ai.output'));
-  return listed ?? (parts && readContent('assistant', parts)) ?? completionFromEvents(data) ?? responseFields(data);
+  if (listed) return listed;
+  const parts = asParts(data.attributes.get('gen_ai.output'));
+  return (
+    (parts && readContent('assistant', parts)) ??
+    completionFromEvents(data) ??
+    responseFields(data) ??
+    flattenedCompletion(data)
+  );
 }
 
 /** Sentry splits a reply into two keys. The text is bare, or a JSON list with one text for each choice. */
@@ -76,7 +87,7 @@ function responseFields({ attributes }: SpanData): Message[] | undefined {
 export const genAi: Convention = {
   detect: /^gen_ai\./,
   contentKeys:
-    /^gen_ai\.((in|out)put(\.messages)?$|system_instructions|request\.(messages|available_tools)$|response\.(text|object|tool_calls)$|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
+    /^gen_ai\.((in|out)put($|\.messages)|system_instructions|request\.(messages|available_tools)$|response\.(text|object|tool_calls)$|(prompt|completion)($|\.\d)|retrieval\.|tool\.(definitions|description|json_schema|args|input|output|call\.(arguments|result)))/,
   read: {
     role: roleBy('gen_ai.operation.name', operationRole),
     input: (data) =>
@@ -91,7 +102,7 @@ export const genAi: Convention = {
       const found = usage(data) ?? aggregatedUsage(data) ?? onEvent();
       return found && CACHE_OUTSIDE_INPUT.test(data.span.origin.scope) ? { ...found, cacheOutsideInput: true } : found;
     },
-    requestModel: text('gen_ai.request.model'),
+    requestModel: (data) => data.attributes.text('gen_ai.request.model') ?? asText(dig(parameters(data), 'model')),
     responseModel: text('gen_ai.response.model'),
     provider: text('gen_ai.provider.name', 'gen_ai.system'),
     serviceTier: text(

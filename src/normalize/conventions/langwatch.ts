@@ -19,6 +19,7 @@ function typedValue(...keys: readonly string[]): FactReader<unknown> {
 }
 
 const type = roleFrom('langwatch.span.type', { ...COMMON_ROLES, rag: 'retriever', evaluation: 'guardrail' });
+const metadata = value('metadata');
 const metrics = typedValue('langwatch.metrics');
 const contexts = typedValue('langwatch.contexts', 'langwatch.rag_contexts', 'langwatch.rag.contexts');
 
@@ -31,6 +32,7 @@ export const langWatch: Convention = {
     role: (data) => (type(data) === 'chain' ? undefined : type(data)),
     input: typedValue('langwatch.input'),
     output: typedValue('langwatch.output'),
+    metadata: (data) => asFields(metadata(data)),
     usage: (data) => readUsage(metrics(data)),
     documents: (data) => (contexts(data) === undefined ? undefined : readDocuments(contexts(data))),
   },

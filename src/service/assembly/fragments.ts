@@ -2,19 +2,13 @@ import { OWN_SCOPE } from '../../component/self-tracing.js';
 import { stringifyJson } from '../../lib/exact-json.js';
 import { addIfNew } from '../../lib/lists.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
+import { isGenAiEvent } from '../../normalize/log-events.js';
 import type { OpenTrace } from './open-trace.js';
 
 /** A fragment is the part of one request that belongs to one trace. These are a request's fragments, by trace id. */
 export type Fragments = ReadonlyMap<string, Telemetry>;
 
 export const countItems = ({ spans, logs }: Telemetry) => spans.length + logs.length;
-
-/** An application's ordinary logs say nothing that a row needs, and must not keep a trace open. */
-function isGenAiEvent({ traceId, name, attributes }: LogRecord): boolean {
-  return (
-    traceId !== '' && (name.startsWith('gen_ai.') || attributes.keys.some((key) => /^gen_ai\.(in|out)put\./.test(key)))
-  );
-}
 
 /** Splits a request by trace. evalcol's spans about itself are left out, even if a Collector has relayed them. */
 export function splitByTrace({ spans, logs }: Telemetry): Fragments {
@@ -28,7 +22,9 @@ export function splitByTrace({ spans, logs }: Telemetry): Fragments {
     return fragment;
   };
   for (const span of spans) if (span.origin.scope !== OWN_SCOPE) fragmentOf(span.traceId).spans.push(span);
-  for (const record of logs) if (isGenAiEvent(record)) fragmentOf(record.traceId).logs.push(record);
+  // An application's ordinary logs say nothing that a row needs, and must not keep a trace open.
+  for (const record of logs)
+    if (record.traceId !== '' && isGenAiEvent(record)) fragmentOf(record.traceId).logs.push(record);
   return fragments;
 }
 

@@ -1,10 +1,21 @@
-import { groupBy } from '../../lib/lists.js';
-import type { LogRecord } from '../../model/span.js';
-import type { SpanData } from '../convention.js';
+import { groupBy } from '../lib/lists.js';
+import type { LogRecord } from '../model/span.js';
+import type { SpanData } from './convention.js';
 
 /** Returns an event's name. Rust's `tracing` puts a source location in the name, and the real name in an attribute. */
 export function eventName({ name, attributes }: SpanData['events'][number]): string {
   return attributes.text('event.name') ?? name;
+}
+
+/** The events that conventions read: the standard ones, and those of Claude Code, Codex and Gemini CLI. */
+const READ_EVENTS =
+  /^gen_ai\.|^(claude_code\.)?(assistant_response|tool_result)$|^codex\.(user_prompt|tool_result)$|^gemini_cli\.api_response$/;
+
+/** Whether a log record says something that a row needs. */
+export function isGenAiEvent(record: LogRecord): boolean {
+  return (
+    READ_EVENTS.test(eventName(record)) || record.attributes.keys.some((key) => /^gen_ai\.(in|out)put\./.test(key))
+  );
 }
 
 /**
