@@ -100,7 +100,7 @@ test('on every capture, sent a span at a time, the budget equals the sum of the 
   }
   for (const minutes of [6, 30]) await service.wait(minutes * MINUTE);
   // In these captures, the Anthropic SDK has started traces of its own for calls that another trace has too.
-  const twice = ['js-oi-langchain-anthropic-ends-in-error', 'js2-anthropic-twin-no-parent'];
+  const twice = ['js-oi-langchain-anthropic-ends-in-error', 'js2-anthropic-twin-no-parent', 'js3-oi-langchain'];
   const traceIds = twice.flatMap((name) =>
     readCapture(name)
       .items()

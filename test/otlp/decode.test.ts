@@ -85,7 +85,9 @@ function plainValue({ stringValue, boolValue, intValue, doubleValue, bytesValue,
   return kvlistValue ? plainPairs(kvlistValue.values) : (stringValue ?? boolValue ?? bytesValue ?? null);
 }
 
-const plainPairs = (list = []) => Object.fromEntries(list.map((pair) => [pair.key ?? '', plainValue(pair.value)]));
+/** If a key appears twice, the first wins. */
+const plainPairs = (list = []) =>
+  Object.fromEntries(list.toReversed().map((pair) => [pair.key ?? '', plainValue(pair.value)]));
 
 /** What an OTLP/JSON document means, worked out with none of evalcol's code. */
 function meaningOf(document) {

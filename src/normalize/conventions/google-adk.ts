@@ -18,7 +18,8 @@ const functionResponse = value('output.value');
 const toolResponse = value('gen_ai.tool.call.result', 'gcp.vertex.agent.tool_response', 'output.value');
 
 /** ADK writes a model span's attributes when the response arrives, and for JavaScript it records no failure. */
-const isUnanswered = ({ span }: SpanData) => span.name === 'call_llm' && span.attributes.keys.length === 0;
+const isUnanswered = ({ span }: SpanData) =>
+  span.name === 'call_llm' && !span.attributes.keys.some((key) => /^(gen_ai|gcp|openinference)\./.test(key));
 
 /** Google's Agent Development Kit. */
 export const googleAdk: Convention = {

@@ -9,7 +9,7 @@ const usage = usageUnder('');
 
 /** A message is `{"user": "…"}`. The JavaScript SDK writes it with misplaced quotes, as `{ 'user': '… }'`. */
 function readMessages(listed: unknown, fallbackRole: 'user' | 'assistant'): Message[] | undefined {
-  const messages = (asList(listed) ?? [listed]).flatMap((item) => {
+  const messages = (asList(structured(listed)) ?? [listed]).flatMap((item) => {
     if (typeof item !== 'string') return [];
     const [, ...misquoted] = /^\{ '(\w+)': '([\s\S]*) \}'$/.exec(item) ?? [];
     const [name, content] = Object.entries(asFields(structured(item)) ?? {})[0] ?? misquoted;
