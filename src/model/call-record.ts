@@ -41,6 +41,8 @@ export const MAX_END_GAP_MS = 1000;
 const MAX_BARE_GAP_MS = 50;
 /** One span of a call runs inside the other, but their clocks may differ a little. */
 const MIN_OVERLAP = 0.75;
+/** A wrapper may start its span this much later than the SDK inside it, which matters only for a very quick call. */
+const MAX_LATE_START_MS = 20;
 
 export function amountsOf(record: CallRecord): Amounts {
   const { nanodollars, input, output, isTotal, isCostOnly, lacksUsage, isUnpriced } = record;
@@ -87,8 +89,7 @@ function ranTogether(a: CallRecord, b: CallRecord): boolean {
   if (Math.abs(a.end - b.end) > MAX_END_GAP_MS) return false;
   const shared = Math.min(a.end, b.end) - Math.max(a.start, b.start);
   if (shared <= 0) return a.start === b.start && a.end === b.end;
-  // The extra millisecond allows for times that were rounded.
-  return shared + 1 >= MIN_OVERLAP * Math.min(a.end - a.start, b.end - b.start);
+  return shared + MAX_LATE_START_MS >= MIN_OVERLAP * Math.min(a.end - a.start, b.end - b.start);
 }
 
 function mayBeOneModel(a: CallRecord, b: CallRecord): boolean {

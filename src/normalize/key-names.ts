@@ -3,7 +3,7 @@ import { memoize } from '../lib/memo.js';
 // Producers that follow no standard still name their attributes in predictable ways, such as `acme.span.input` or
 // `usage.prompt_tokens`. This file says what a key's name suggests. Callers decide how far to trust that.
 
-const COUNT = '(tokens?|token_count)';
+const COUNT = '(tokens?|toks?|token_count)';
 const CONTENT = '(_(json|value|text|data|body|content|messages?))?';
 
 /** Each pattern must match the end of a key, in snake case with every separator written as `_`. The first match wins. */
@@ -21,7 +21,7 @@ const MEANINGS = [
   ['provider', 'provider(_name)?|vendor'],
   ['response_id', 'response_id'],
   ['tool_call_id', 'call_id|tool_use_id'],
-  ['tool_name', '(tool|function)_name|tool'],
+  ['tool_name', '(tool|function|func|fn)_name|tool|fn'],
   ['tool_arguments', `(tool|function)(_call)?_(input|args|arguments|params)${CONTENT}|args|arguments|parameters`],
   ['tool_result', `(tool|function)(_call)?_(output|result|response|message)${CONTENT}`],
   ['context', 'contexts|documents|docs|chunks|passages|retrieved(_context)?'],

@@ -29,7 +29,9 @@ function isHandOff(caller: ModelCall, tool: Observation, first: ModelCall): bool
   const question = lastUserText(first.prompt);
   return (
     HAND_OFF_NAME.test(tool.fact('toolName') ?? tool.span.name) ||
-    (question !== undefined && question === lastUserText(caller.prompt))
+    (first.outermost.callBoundary?.role === 'agent' &&
+      question !== undefined &&
+      question === lastUserText(caller.prompt))
   );
 }
 

@@ -2,23 +2,25 @@ import { asFields, asText, type Fields, isFields, sameJson, structured, toText }
 import { finalAnswer } from '../payloads/conversation.js';
 import { unwrap } from '../payloads/envelope.js';
 import { fromPython } from '../payloads/python-literal.js';
+import type { ModelCall } from './model-call.js';
 import type { Observation } from './observation.js';
 import type { ToolUse } from './tool-calls.js';
 
-// A framework gets a structured answer by offering the model an output tool. Nothing runs when the model calls it: its
-// arguments are the answer.
+// A framework gets a structured answer by offering the model an output tool, whose arguments are the answer. A call that
+// is taken for one is hidden from every check of tool calls, so each rule here needs clear evidence.
 
-/** The names that frameworks give their output tools, where the application does not choose one. */
-const OUTPUT_TOOL_NAME = /^(final_?(result(_\w+)?|answer|output)|structured_?output|set_model_response|json)$/i;
+/** These output tools run, and may have a span, like any other tool. */
+const RUNS = /^(final_?answer|structured_?output|set_model_response)$/i;
+/** These never run, so a tool of such a name that did is the application's own. */
+const NEVER_RUNS = /^(final_?(result(_\w+)?|output)|json)$/i;
+/** DSPy's output tool runs. Its name is too common to prove anything alone. */
+const FINISHES = /^(submit|finish)$/;
 
-/** DSPy runs and traces its output tool. An application's own tool may have such a name, so it proves nothing alone. */
-const FINISH_TOOL_NAME = /^(submit|finish)$/;
-
-/** Strands and LangChain reply to an output tool's call with a note of their own. */
-const ACKNOWLEDGEMENT = /^.{0,200}structured (output|response)/;
+/** Strands, LangChain and Pydantic AI reply to an output tool's call with a note of their own. */
+const ACKNOWLEDGEMENT = /^.{0,200}structured (output|response)|^Final result processed/;
 
 /** The keys under which a framework returns a structured answer beside other state. */
-const STRUCTURED_KEY = /^(structured_?(response|output)|parsed|object|(final_?)?(output|result))$/i;
+const STRUCTURED_KEY = /^(structured_?(response|output)|parsed|final_?output)$/i;
 
 /** How many spans above a model call are searched for its arguments. The limit keeps the work linear. */
 const MAX_ANCESTORS = 8;
@@ -26,49 +28,56 @@ const MAX_ANCESTORS = 8;
 const NONE: readonly ToolUse[] = [];
 
 /** Returns the uses that are calls of an output tool, with any earlier attempts that failed validation. */
-export function findOutputUses(uses: readonly ToolUse[]): readonly ToolUse[] {
-  const proven = uses.filter(isOutputUse);
+export function findOutputUses(uses: readonly ToolUse[], calls: readonly ModelCall[]): readonly ToolUse[] {
+  const proven = uses.filter((use) => isOutputUse(use, calls));
   if (proven.length === 0) return NONE;
-  const names = new Set(proven.map(({ call }) => call.name));
-  return uses.filter((use) => names.has(use.call.name) && (!use.ranIn || isOutputUse(use)));
+  const [isProven, names] = [new Set(proven), new Set(proven.map(({ call }) => call.name))];
+  return uses.filter((use) => isProven.has(use) || (names.has(use.call.name) && !use.ranIn));
 }
 
-function isOutputUse({ call, askedBy, ranIn, isHosted }: ToolUse): boolean {
-  // A code agent calls its output tool from code, so only the tool's span shows the call.
-  if (!askedBy) return call.name === 'final_answer';
+function isOutputUse({ call, askedBy, ranIn, isHosted }: ToolUse, calls: readonly ModelCall[]): boolean {
   if (isHosted) return false;
-  if (OUTPUT_TOOL_NAME.test(call.name) || askedBy.fact('outputTools')?.includes(call.name)) return true;
-  const mayRun = FINISH_TOOL_NAME.test(call.name) || ACKNOWLEDGEMENT.test(asText(call.result) ?? '');
-  if ((ranIn || call.result !== null) && !mayRun) return false;
-  if (!isFields(call.arguments) || sameJson(call.arguments, {})) return false;
+  // A code agent calls its output tool from code, so no model need have asked for it.
+  if (RUNS.test(call.name)) return call.error === null;
+  if (!askedBy) return false;
+  if (askedBy.fact('outputTools')?.includes(call.name)) return true;
+  if (call.error !== null) return false;
+
+  const hasRun = (ranIn !== undefined || call.result !== null) && !ACKNOWLEDGEMENT.test(asText(call.result) ?? '');
+  if (!hasRun && NEVER_RUNS.test(call.name)) return true;
+  const finishes = FINISHES.test(call.name) && isLastOfItsAgent(askedBy, calls);
+  if ((hasRun && !finishes) || !isFields(call.arguments) || sameJson(call.arguments, {})) return false;
   let above: Observation | undefined = askedBy.outermost.parent;
   for (let depth = 0; above && depth < MAX_ANCESTORS; depth++, above = above.parent) {
-    if (above.role !== 'tool' && returns(above, call.name, call.arguments)) return true;
+    if (above.role !== 'tool' && returns(above, call.arguments, finishes)) return true;
   }
   return false;
 }
 
-/** Whether a span returned a tool's arguments: whole, under a known key, or, for DSPy, as some of its fields. */
-function returns(span: Observation, name: string, given: Fields): boolean {
+function isLastOfItsAgent(call: ModelCall, calls: readonly ModelCall[]): boolean {
+  return calls.findLast(({ outermost }) => outermost.auxiliary === call.outermost.auxiliary) === call;
+}
+
+/** Whether a span returned a tool's arguments. An agent may add the defaults of its output type, and DSPy its history. */
+function returns(span: Observation, given: Fields, finishes: boolean): boolean {
   const said = () => finalAnswer(span.fact('completion') ?? []);
   const returned = fromPython(structured(unwrap(span.fact('output')) ?? said()));
-  const fields = asFields(returned) ?? {};
-  if (sameJson(returned, given)) return true;
-  if (FINISH_TOOL_NAME.test(name)) {
-    const values = Object.entries(given);
-    return values.every(([key, value]) =>
-      sameJson(value, values.length === 1 ? (fields[key] ?? returned) : fields[key]),
-    );
-  }
-  return Object.entries(fields).some(([key, each]) => STRUCTURED_KEY.test(key) && sameJson(each, given));
+  const entries = Object.entries(given);
+  const holdsAll = (value: unknown) => entries.every(([key, each]) => sameJson(each, asFields(value)?.[key]));
+  if (sameJson(returned, given) || ((finishes || span.role === 'agent') && holdsAll(returned))) return true;
+  if (finishes) return entries.length === 1 && sameJson(entries[0]?.[1], returned);
+  // Python's instrumentation may print the structured answer, and not write it as JSON.
+  const isAnswer = (value: unknown) =>
+    typeof value === 'string' ? entries.every(([key]) => value.includes(`${key}=`)) : holdsAll(value);
+  return Object.entries(asFields(returned) ?? {}).some(([key, value]) => STRUCTURED_KEY.test(key) && isAnswer(value));
 }
 
 /** An answer that is not an object travels as the tool's only argument. */
 export function answerOfOutputTool({ call }: ToolUse): string | undefined {
   const [only, ...others] = Object.entries(asFields(call.arguments) ?? {});
-  const isWrapped =
-    only &&
-    others.length === 0 &&
-    /^(final_?(answer \w+|result response)|(submit|finish) answer)$/i.test(`${call.name} ${only[0]}`);
+  const isWrapped = only && others.length === 0 && WRAPS_ANSWER.test(`${call.name} ${only[0]}`);
   return call.arguments === null ? undefined : toText(isWrapped ? only[1] : call.arguments);
 }
+
+/** Matches a tool's name and the name of its only argument. */
+const WRAPS_ANSWER = /^(final_?(answer \w+|result response)|(submit|finish) answer)$/i;

@@ -19,8 +19,8 @@ export function findPause({ branch, mainCalls, tools }: Analysis): boolean {
   const last = lastCall(mainCalls);
   if (last?.completion.some(({ awaitsApproval }) => awaitsApproval)) return true;
   if (last?.askedForTool && isLeftWaiting(last, tools.uses, wrappers(branch, last))) return true;
-  // An answer in JSON may have a field such as `"status": "paused"`, so a result counts only if the model did not write it.
-  return (!last || last.askedForTool || !last.text.startsWith('{')) && wrappers(branch, last).some(returnsPause);
+  const isAnswered = last !== undefined && !last.askedForTool;
+  return wrappers(branch, last).some((span) => returnsPause(span, isAnswered));
 }
 
 /** These frameworks run every tool that the model asks for, and trace it, unless it needs a person or a client. */
@@ -36,10 +36,12 @@ function isLeftWaiting(last: ModelCall, uses: readonly ToolUse[], around: readon
 }
 
 /** Whether a span around the run returned a result that says that the run is waiting for a person. */
-function returnsPause(span: Observation): boolean {
+function returnsPause(span: Observation, isAnswered: boolean): boolean {
   if (span.fact('completion')?.some(({ awaitsApproval }) => awaitsApproval)) return true;
   const result = asFields(unwrap(span.fact('output')));
   if (!result) return false;
+  // After an answer, a field such as `"status": "paused"` is the application's, so only a framework's own keys count.
+  if (isAnswered) return Boolean(asList(result.__interrupt__)?.length) || result.suspendPayload !== undefined;
   return (
     PENDING_KEYS.some((key) => asList(result[key])?.length) ||
     STATUS_KEYS.some((key) => PAUSED_STATUS.test(asText(result[key]) ?? ''))

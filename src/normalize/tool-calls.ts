@@ -1,4 +1,4 @@
-import { asFields, isFields, structured } from '../lib/json.js';
+import { asFields, isFields, structured, toText } from '../lib/json.js';
 import { lazy } from '../lib/memo.js';
 import type { ToolCall } from '../model/row.js';
 import { toChatMessage, toolCallsIn } from '../payloads/chat-message.js';
@@ -77,9 +77,10 @@ export function findToolActivity(branch: Branch, calls: readonly ModelCall[], ru
   const resumed = unasked
     .filter((run) => isResumed(run) && run.observation.controlFlowException !== DENIED)
     .map((run) => unaskedUse(withHistory(run, calls[0]?.prompt ?? [])));
+  if (calls[0] && tracesOnlyModelCalls(branch)) resumed.push(...resumedWithoutSpan(branch, calls[0]));
   const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
   const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
-  const outputUses = findOutputUses(all);
+  const outputUses = findOutputUses(all, calls);
   const isOutput = outputUses.length > 0 ? new Set(outputUses) : undefined;
   const uses = isOutput ? all.filter((use) => !isOutput.has(use)) : all;
   return { uses, resumed, outputUses, hasGap: lacksToolCalls(calls, all) };
@@ -99,13 +100,13 @@ function requestsOf(call: ModelCall, branch: Branch | undefined, lookup: () => T
   return returned.find((requests) => requests?.length) ?? [];
 }
 
-/** MLflow labels the Agents SDK's guardrails as tools. A guardrail takes no arguments, and returns only its verdict. */
+/** MLflow labels the Agents SDK's guardrails as tools. A guardrail returns only its verdict, and mostly has no input. */
 function isGuardrail(run: ToolRun): boolean {
-  const verdict = Object.keys(asFields(run.result) ?? {});
-  return !hasArguments(run) && verdict.length > 0 && verdict.every((key) => GUARDRAIL_VERDICT.test(key));
+  const keys = Object.keys(asFields(run.result) ?? {});
+  const isVerdict = (key: string) =>
+    /^tripwire_?triggered$/i.test(key) || (key === 'triggered' && run.arguments == null);
+  return keys.some(isVerdict) && keys.every((key) => isVerdict(key) || /^(name|output_?info)$/i.test(key));
 }
-
-const GUARDRAIL_VERDICT = /^((tripwire_?)?triggered|output_?info)$/i;
 
 /** Returns the outcome of a hosted tool, which is in the same reply as the request. Gemini's have no ids. */
 function hostedResult({ request, by }: Requested): ToolResult | undefined {
@@ -191,6 +192,23 @@ function pairRuns(asked: readonly Requested[], runs: readonly ToolRun[]): ToolRu
     if (match) match.run = run;
     return !match;
   });
+}
+
+const REFUSAL = /denied|declined|rejected|not approved/i;
+
+/** A framework that traces its steps traces its tools too, so there a tool with no span did not run. */
+function tracesOnlyModelCalls({ top, observations }: Branch): boolean {
+  return top.role !== 'llm' && observations.every((each) => each === top || !['tool', 'chain'].includes(each.role));
+}
+
+/** Where tools have no spans, a run that resumes shows only by its first prompt, which ends with their results. */
+function resumedWithoutSpan({ top }: Branch, first: ModelCall): ToolUse[] {
+  const { prompt } = first;
+  if (prompt.at(-1)?.role !== 'tool') return [];
+  const step = prompt.slice(prompt.findLastIndex(({ role }) => role !== 'tool'));
+  return toolCallsIn(step.map(toChatMessage))
+    .filter(({ result }) => result !== null && !REFUSAL.test(toText(result).slice(0, 300)))
+    .map((call) => ({ call, askedBy: undefined, ranIn: undefined, time: top.span.start, isHosted: false }));
 }
 
 /** Fills in what a resumed run's span lacks from the prompt that followed it. */

@@ -79,7 +79,7 @@ function stepsOfCall(call: ModelCall, uses: readonly ToolUse[]): ChatMessage[] {
   const hosted = callsOf(true);
   if (hosted.length === 0) return step(text, callsOf(false));
   const last = call.completion.at(-1);
-  const closing = last?.role === 'assistant' && !last.requests.some(({ isHosted }) => isHosted) ? last.text : '';
+  const closing = last?.role === 'assistant' ? last.text : '';
   return [...step(text.slice(0, text.length - closing.length), hosted), ...step(closing, callsOf(false))];
 }
 

@@ -120,7 +120,7 @@ export function sinceLastUser(messages: readonly Message[]): readonly Message[] 
 export function finalAnswer(messages: readonly Message[]): string | undefined {
   for (let at = messages.length - 1; at >= 0; at--) {
     const message = messages[at] as Message;
-    if (message.role !== 'assistant' || message.requests.length > 0) break;
+    if (message.role !== 'assistant' || message.requests.some(({ isHosted }) => !isHosted)) break;
     if (message.text !== '') return message.text;
   }
   return undefined;

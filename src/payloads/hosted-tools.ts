@@ -1,4 +1,4 @@
-import { asFields, asText, type Fields, toText } from '../lib/json.js';
+import { asFields, asText, dig, type Fields, toText } from '../lib/json.js';
 import { readToolRequest, type ToolRequest } from './tool-call.js';
 
 // A hosted tool is one that the model's provider runs during a call, such as web search or a remote MCP server. No span
@@ -31,5 +31,7 @@ export function readBuiltInCall(item: Fields): { request: ToolRequest; output: u
 export function readHostedRequest(part: Fields): ToolRequest {
   const { id, name = '', arguments: given } = readToolRequest(part) ?? {};
   const { type, ...details } = asFields(part.server_tool_call) ?? {};
-  return { id, name: name || toText(type ?? ''), arguments: given ?? details.arguments ?? details, isHosted: true };
+  // LangChain names every MCP call `remote_mcp`, and keeps the tool's own name beside it.
+  const own = asText(dig(part, 'extras', 'tool_name')) ?? name;
+  return { id, name: own || toText(type ?? ''), arguments: given ?? details.arguments ?? details, isHosted: true };
 }

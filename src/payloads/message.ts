@@ -1,4 +1,4 @@
-import { asFields, asList, asText, type Fields, isFields, structured, toText } from '../lib/json.js';
+import { asFields, asList, asText, dig, type Fields, isFields, structured, toText } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import { asParts, readPart, resultText, type ToolResult } from './parts.js';
 import { withoutReasoning } from './reasoning.js';
@@ -92,6 +92,9 @@ function readBody(role: MessageRole, body: Fields): Message[] {
   }
 
   const messages = readContent(role, (role === 'assistant' && asRequestParts(content)) || content);
+  // LangChain before version 1 keeps the calls of hosted tools apart from the content.
+  const hosted = asList(dig(body, 'additional_kwargs', 'tool_outputs'));
+  if (hosted) messages.unshift(...readParts(role, hosted).filter((message) => !isEmpty(message)));
   const listed = listedRequests(body);
   if (listed.length === 0) return messages;
   // Some SDKs record each tool call twice, as a part and in this list. The list has the parsed, complete form.

@@ -88,9 +88,7 @@ function readUntypedPart(part: Fields): Part | undefined {
 
 function request(part: Fields): Part {
   const found = readToolRequest(part);
-  if (!found?.name) return { kind: 'other' };
-  const isHosted = part.providerExecuted === true || part.builtin === true;
-  return { kind: 'request', request: isHosted ? { ...found, isHosted } : found };
+  return found?.name ? { kind: 'request', request: found } : { kind: 'other' };
 }
 
 function builtInCall(item: Fields): Part {
@@ -119,6 +117,7 @@ function result(part: Fields): Part {
           part.callId ??
           part.tool_use_id ??
           part.toolCallId ??
+          part.tool_call_id ??
           part.toolUseId ??
           part.ref ??
           part.id ??

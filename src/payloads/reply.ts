@@ -24,11 +24,11 @@ export function readReply(value: unknown, hints: () => ReplyHints): Message[] | 
   const first = () => readConversation(items.slice(0, 1), 'assistant');
   if (choices > 1) return first();
   const spoken = messages.filter((message) => !isEmpty(message));
-  // A Gemini candidate has exactly one message, so several that have its role are chunks.
-  if (items.every((item) => item?.role === 'model') || isSplitAtSpace(spoken)) return joinChunks(messages);
   const isFinished = (item: (typeof items)[number]) => item?.finish_reason && readRole(item.role ?? 'assistant');
   const areAlike = spoken.length === items.length && spoken.every(({ requests }) => requests.length === 0);
-  return choices === 0 && areAlike && items.every(isFinished) ? first() : messages;
+  if (choices === 0 && areAlike && items.every(isFinished)) return first();
+  // A Gemini candidate has exactly one message, so several that have its role are chunks.
+  return items.every((item) => item?.role === 'model') || isSplitAtSpace(spoken) ? joinChunks(messages) : messages;
 }
 
 /** Whole messages do not begin or end in the middle of a sentence, as chunks do. */

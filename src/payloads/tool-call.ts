@@ -16,6 +16,9 @@ const NAME_KEY = /^((tool|function|fn|func|action)(name)?|name|method|api(name)?
 const ARGUMENTS_KEY =
   /^(tool|function|fn|func|action|call|input)?(arguments|args|inputs?|param(eter)?s|kwargs)(json)?$/;
 
+/** OpenAI and Anthropic give such ids to the calls that they run themselves. */
+const HOSTED_ID = /^(ws|fs|ci|ig|mcp|srvtoolu|mcptoolu)_[a-zA-Z\d]+$/;
+
 const plainKey = memoize((key) => key.toLowerCase().replace(/[^a-z]/g, ''));
 
 /** Reads a tool call in any provider's or framework's format. */
@@ -29,14 +32,22 @@ export function readToolRequest(value: unknown): ToolRequest | undefined {
   const written = inner.arguments ?? argumentsIn(inner) ?? argumentsIn(call);
   // Some instrumentation encodes arguments as JSON although they are JSON text already.
   const given = typeof written === 'string' && written.startsWith('"{') ? (parseJson(written) ?? written) : written;
-  return {
-    // `call_id` comes first: a Responses API item also has an `id`, but its result refers to `call_id`.
-    id: asText(
-      call.call_id ?? call.callId ?? call.toolCallId ?? call.toolUseId ?? call.tool_call_id ?? call.ref ?? call.id,
-    ),
+  // `call_id` comes first: a Responses API item also has an `id`, but its result refers to `call_id`.
+  const id = asText(
+    call.call_id ?? call.callId ?? call.toolCallId ?? call.toolUseId ?? call.tool_call_id ?? call.ref ?? call.id,
+  );
+  const isHosted =
+    call.providerExecuted === true ||
+    call.builtin === true ||
+    call.type === 'server_tool_use' ||
+    HOSTED_ID.test(id ?? '');
+  const request = {
+    id,
     name: name ?? '',
     arguments: typeof given === 'string' && given.trim() === '' ? {} : (structured(given) ?? undefined),
   };
+  // The AI SDK puts `mcp.` before the name of a tool that OpenAI runs on an MCP server.
+  return isHosted ? { ...request, name: request.name.replace(/^mcp\./, ''), isHosted } : request;
 }
 
 function nameIn(call: Fields): string | undefined {

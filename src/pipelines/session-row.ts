@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { asList, type Fields, sameJson, structured } from '../lib/json.js';
+import { asList, type Fields, isFields, sameJson, structured } from '../lib/json.js';
 import {
   ANSWER_GAPS,
   type ChatMessage,
@@ -105,8 +105,16 @@ function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_c
     };
     const added = messages.length === 0 ? turn.messages : newMessages(messages, turn);
     for (const call of turn.resumed_tool_calls) {
-      const asked = calls.findLast((each) => isSameCall(each, call) && ((call.id && each.id) || each.result === null));
-      if (asked) answer(asked, { result: call.result, error: call.error });
+      // The person may have edited the arguments, so the session has the ones that the tool ran with.
+      const asked =
+        calls.findLast((each) => isOpen(each) && isSameCall(each, call)) ??
+        unanswered.find(({ name }) => name === call.name);
+      if (asked)
+        answer(asked, {
+          ...call,
+          id: asked.id,
+          arguments: isFields(call.arguments) ? call.arguments : asked.arguments,
+        });
       else calls.push(call);
     }
     const resumed: ToolCall[] = [];
@@ -128,12 +136,12 @@ function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_c
     }
     // A turn that ended with an answer has left nothing open, though its results may have gone unrecorded.
     const isPaused = turn.flags.includes('interrupted') || (turn.output === null && !flagAmong(turn, ANSWER_GAPS));
-    unanswered = isPaused
-      ? turn.tool_calls.filter((call) => (call.result ?? call.error) === null && calls.includes(call))
-      : [];
+    unanswered = isPaused ? turn.tool_calls.filter((call) => isOpen(call) && calls.includes(call)) : [];
   }
   return { messages, tool_calls: calls };
 }
+
+const isOpen = ({ result, error }: ToolCall) => (result ?? error) === null;
 
 function isSameCall(a: ToolCall, b: ToolCall): boolean {
   return a.id && b.id

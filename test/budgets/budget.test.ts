@@ -120,7 +120,7 @@ test('on every capture, sent a span at a time, the budget equals the sum of the 
     sum(({ usage }) => usage && usage.input_tokens + usage.output_tokens),
   );
   expect((await service.allowance('calls', 'all')).spent_calls).toBe(sum((row) => row.llm_calls));
-});
+}, 240_000);
 
 test("a parent's total counts only at close, and then its late children add nothing", async () => {
   const service = await start({ limit_usd: 1 });

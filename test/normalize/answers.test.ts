@@ -76,7 +76,7 @@ describe('a list of output messages', () => {
 
   test.each([
     ["they have Gemini's role", ['It has ship', 'ped.'].map((each) => ({ role: 'model', parts: [{ text: each }] }))],
-    ['they are split at spaces', ['It has', ' ship', 'ped.'].map((each) => text(each, stop))],
+    ['they are split at spaces', ['It has', ' ship', 'ped.'].map((each) => text(each))],
   ])('is joined as chunks when %s', async (_, chunks) => {
     expect(await rowOf([chat(chunks)])).toMatchObject({ output: 'It has shipped.', flags: [] });
   });
@@ -130,7 +130,12 @@ test.each([
   [' <thinking>a</thinking><thinking>b</thinking> Shipped.', 'Shipped.'],
   ['[THINK]Hm.[/THINK]Shipped.', 'Shipped.'],
   ['Hm.\n</think>\n\nShipped.', 'Shipped.'],
+  ['Hm, they ask.</think>Shipped.', 'Shipped.'],
+  ['◁think▷Hm.◁/think▷Shipped.', 'Shipped.'],
+  ['<|channel|>analysis<|message|>Hm.<|end|><|channel|>final<|message|>Shipped.', 'Shipped.'],
   ['<think>Hm, and then the limit', null],
+  ['<think> is a tag.', '<think> is a tag.'],
+  ['Close it:\n```\n</think>\n```', 'Close it:\n```\n</think>\n```'],
   ['Write <think>\nx\n</think>\n to think.', 'Write <think>\nx\n</think>\n to think.'],
 ])('the reply %j has the answer %j, whether or not the run returns it', async (reply, output) => {
   const call = llm(2, { prompt: [question], reply: says(reply) });
@@ -152,6 +157,12 @@ describe('an agent that runs inside a tool', () => {
     ['it hands off again', [...nested('transfer_to_a'), ...nested('transfer_to_b', question, 5, 4)]],
   ])('gives the answer when %s', async (_, spans) => {
     expect((await rowOf([agent(1), ...spans])).output).toBe('Shipped.');
+  });
+
+  test("gives no answer when it is only a tool's own model call", async () => {
+    const [asking, search] = nested('search');
+    const rewrite = llm(4, { parent: 3, prompt: [question], reply: says('A-1, status') });
+    expect((await rowOf([agent(1), asking, search, rewrite])).output).toBeNull();
   });
 
   test('gives no answer when it had a task of its own and its caller stopped', async () => {
@@ -185,6 +196,27 @@ describe('an output tool', () => {
 
   test('that wraps a plain answer gives that answer', async () => {
     expect((await rowOf([agent(1), call('final_answer', { answer: 'Shipped.' })])).output).toBe('Shipped.');
+  });
+
+  test.each([
+    ['ran, under the name of one that never does', 'json', { output: 'saved' }],
+    ['failed', 'final_answer', { error: 'boom' }],
+    ["has DSPy's name, and was followed by a reply", 'submit', { output: 'ok' }],
+  ])('is not a tool that %s', async (_, name, outcome) => {
+    const after = llm(4, { prompt: [question], reply: says('Done.') });
+    const row = await rowOf([
+      agent(1, { output: { ...state, ok: true } }),
+      call(name),
+      tool(3, name, { input: state, ...outcome }),
+      after,
+    ]);
+    expect(row.tool_calls).toMatchObject([{ name }]);
+  });
+
+  test("is not a tool whose arguments are only in a field of the application's result", async () => {
+    expect((await rowOf([chain(1, { output: { ok: true, result: state } }), call('cancel')])).tool_calls).toHaveLength(
+      1,
+    );
   });
 
   test('is not a tool that ran and echoed its arguments', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { joinTurns } from '../../src/pipelines/session-row.js';
 import { rowOf, runOf } from '../support/pipeline.js';
 import { MINUTE, startTestService } from '../support/service.js';
 import { agent, asks, chain, llm, says, tool, toolResult, user } from '../support/spans.js';
@@ -52,6 +53,13 @@ test.each([
     'an answer that has a status',
     [agent(1, { output: { status: 'paused' } }), llm(2, { reply: says('{"status":"paused"}') })],
   ],
+  [
+    "a status in the application's result",
+    [
+      agent(1, { output: { answer: 'Paused.', status: 'paused', approvals: [{}] } }),
+      llm(2, { reply: says('Paused.') }),
+    ],
+  ],
   ["an application's own loop that drops a call", [agent(1), asking]],
   ["a framework's failure before the tool", [agent(1, { scope: 'pydantic-ai', error: 'boom' }), asking]],
 ])('%s is no pause', async (_, spans) => {
@@ -99,6 +107,17 @@ describe('a tool that runs after the approval', () => {
     await service.play(paused, resumed({ ok: true }));
     await service.wait(2 * MINUTE);
     expect(service.scores()).toMatchObject([{ session_id: 's', passed: true }]);
+  });
+
+  test('is listed even if tools have no spans', async () => {
+    const spans = resumed({ ok: true }).filter(({ name }) => name !== 'issue_refund');
+    expect((await rowOf(spans)).resumed_tool_calls).toMatchObject([{ name: 'issue_refund', result: { ok: true } }]);
+  });
+
+  test('has the arguments that it ran with in the session, and counts again if it runs again', async () => {
+    const [first, second] = [await rowOf(paused), await rowOf(resumed('sent'))];
+    const ran = { id: 'c1', name: 'issue_refund', arguments: { order_id: 'B-9' }, result: 'sent', error: null };
+    expect(joinTurns('s', [first, { ...second, resumed_tool_calls: [ran, ran] }]).tool_calls).toEqual([ran, ran]);
   });
 
   test('is not one that the person refused, and the refusal is no error', async () => {

@@ -90,6 +90,24 @@ test.each([
     { name: 'erase', arguments: { id: 1 }, error: 'locked' },
   ],
   [
+    "LangChain's MCP call",
+    says([
+      { type: 'server_tool_call', id: 'm', name: 'remote_mcp', args: { id: 1 }, extras: { tool_name: 'erase' } },
+      { type: 'server_tool_result', tool_call_id: 'm', output: 'gone' },
+      answer,
+    ]),
+    { name: 'erase', arguments: { id: 1 }, result: 'gone' },
+  ],
+  [
+    "an older LangChain's MCP call",
+    {
+      ...says('Done.'),
+      additional_kwargs: { tool_outputs: [{ type: 'mcp_call', id: 'm', name: 'erase', arguments: '{}' }] },
+    },
+    { name: 'erase' },
+  ],
+  ["a call with the provider's own id", { ...asks(['ws_1', 'web_search']), content: 'Done.' }, { name: 'web_search' }],
+  [
     "Gemini's code",
     {
       candidates: [
@@ -120,6 +138,7 @@ test.each([
 test('a guardrail that is typed as a tool is no call, unless a model asked for it', async () => {
   const check = tool(3, 'check', { output: { triggered: false } });
   expect(await callsOf(llm(2, { reply: says('Hi') }), check)).toEqual([]);
+  expect(await callsOf(tool(3, 'deploy', { input: {}, output: { triggered: true } }))).toHaveLength(1);
   expect(await callsOf(llm(2, { reply: asks(['c1', 'check']) }), check)).toMatchObject([{ name: 'check' }]);
 });
 

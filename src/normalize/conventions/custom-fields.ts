@@ -22,10 +22,13 @@ export function customFieldsConvention(fields: FieldKeys): Convention {
   const keysOf = (...names: readonly (keyof FieldKeys)[]) => names.flatMap((name) => fields[name] ?? []);
   const contentKeys = keysOf('input', 'output', 'context', 'tool_arguments', 'tool_result');
   const documents = value(...keysOf('context'));
+  const sharedKeys = keysOf('input', 'output');
+  const toolKeys = keysOf('tool_arguments').filter((key) => !sharedKeys.includes(key));
   return {
     detect: anyOf([...contentKeys, ...keysOf('model', 'provider', 'tool_name', ...TOKEN_FIELDS)]),
     contentKeys: anyOf(contentKeys),
     read: {
+      role: ({ attributes }) => (toolKeys.some((key) => attributes.has(key)) ? 'tool' : undefined),
       input: value(...keysOf('tool_arguments', 'input')),
       output: value(...keysOf('tool_result', 'output')),
       responseModel: text(...keysOf('model')),
