@@ -6,6 +6,11 @@ export interface ReportedCost {
   readonly source: string;
 }
 
+/** The sum of an itemized cost that has no total, and no amount for the input or none for the output. */
+export interface PartialCost extends ReportedCost {
+  readonly omits: readonly ('input' | 'output')[];
+}
+
 /** What a request or a response says about its bill, other than its counts. */
 export interface BillingNotes {
   readonly tier?: string | undefined;
@@ -15,6 +20,8 @@ export interface BillingNotes {
   readonly region?: string | undefined;
   /** What was really charged, according to a gateway, the provider or the application. */
   readonly charge?: ReportedCost | undefined;
+  /** A charge that is whole only if the call has no tokens of the kinds that it omits. */
+  readonly partialCharge?: PartialCost | undefined;
   /** What an SDK worked out from its own table of prices. */
   readonly estimate?: ReportedCost | undefined;
   /** Where the answer is marked as coming from a response cache. */
@@ -31,6 +38,7 @@ export function joinNotes(first: BillingNotes | undefined, second: BillingNotes 
     speed: first.speed ?? second.speed,
     region: first.region ?? second.region,
     charge: first.charge ?? second.charge,
+    partialCharge: first.partialCharge ?? second.partialCharge,
     estimate: first.estimate ?? second.estimate,
     cachedBy: first.cachedBy ?? second.cachedBy,
     uncounted: first.uncounted ?? second.uncounted,
@@ -55,6 +63,28 @@ export function reportedCost(dollars: unknown, source: string): ReportedCost | u
 export function positiveCost(dollars: unknown, source: string): ReportedCost | undefined {
   const cost = reportedCost(dollars, source);
   return cost?.nanodollars ? cost : undefined;
+}
+
+const SIDES = [
+  ['input', /^(input|prompt)/i],
+  ['output', /^(output|completion)/i],
+] as const;
+
+/** Reads a cost that an application gives as an amount, or as amounts by name. */
+export function notesInCosts(costs: unknown, where: string): BillingNotes | undefined {
+  if (!isFields(costs)) return { charge: positiveCost(costs, where) };
+  const total = positiveCost(costs.total ?? costs.total_cost, where);
+  if (total) return { charge: total };
+  const items = Object.entries(costs).map(([name, amount]) => ({ name, dollars: asNumber(amount) ?? 0 }));
+  const sum = positiveCost(
+    items.reduce((all, { dollars }) => all + dollars, 0),
+    where,
+  );
+  if (!sum) return undefined;
+  const omits = SIDES.flatMap(([side, names]) =>
+    items.some(({ name, dollars }) => dollars > 0 && names.test(name)) ? [] : [side],
+  );
+  return omits.length === 0 ? { charge: sum } : { partialCharge: { ...sum, omits } };
 }
 
 /** Reads the tier, speed and region, which have the same names in requests, responses and usage objects. */
@@ -98,13 +128,36 @@ export function notesInHiddenParams(hidden: unknown, where: string): BillingNote
 export function notesInUsage(usage: unknown, where: string): BillingNotes | undefined {
   if (!isFields(usage)) return undefined;
   const notes = notesOnTier(usage) ?? tierInDetails(usage);
-  // LangChain marks an answer from its response cache in this way, and leaves the old counts in place.
-  if (usage.total_cost === 0) return { cachedBy: where };
-  const charge = chargeIn(usage, where);
+  const uncounted = uncountedIn(usage);
+  const costs = costsIn(usage, where);
+  return costs || uncounted ? { ...notes, ...costs, uncounted } : notes;
+}
+
+/**
+ * Reads the usage of a LangChain message, or a copy of it. LangChain marks an answer from its response cache by adding
+ * a `total_cost` of 0 to the old counts. Beside other costs or a provider's own counts, a 0 only shows a missing price.
+ */
+export function notesInLangChainUsage(usage: unknown, where: string): BillingNotes | undefined {
+  const isCached =
+    isFields(usage) &&
+    usage.total_cost === 0 &&
+    (usage.input_cost ?? usage.output_cost ?? usage.cost ?? usage.prompt_tokens) == null;
+  return isCached ? { cachedBy: where } : notesInUsage(usage, where);
+}
+
+function uncountedIn(usage: Fields): string | undefined {
   // Anthropic leaves the tokens of compaction and of an advisor model out of its totals.
-  const hasOtherWork = asList(usage.iterations)?.some((each) => (dig(each, 'type') ?? 'message') !== 'message');
-  if (!charge && !hasOtherWork) return notes;
-  return { ...notes, charge, uncounted: hasOtherWork ? 'the tokens of other iterations' : undefined };
+  if (asList(usage.iterations)?.some((each) => (dig(each, 'type') ?? 'message') !== 'message'))
+    return 'the tokens of other iterations';
+  const tools = asFields(usage.server_side_tool_usage_details);
+  const searches =
+    usage.num_sources_used || usage.numSourcesUsed || tools?.x_search_calls || tools?.document_search_calls;
+  return notesOnSources(searches)?.uncounted;
+}
+
+/** xAI bills for each source of a live search, and for searches of X and of documents. No rate stands for those. */
+export function notesOnSources(count: unknown): BillingNotes | undefined {
+  return asNumber(count) ? { uncounted: "the fees for xAI's searches" } : undefined;
 }
 
 /** LangChain counts an OpenAI call's tokens under the name of its tier, and Langfuse flattens that. */
@@ -116,22 +169,30 @@ function tierInDetails(usage: Fields): BillingNotes | undefined {
 
 const TICKS_PER_DOLLAR = 1e10;
 
+function costsIn(usage: Fields, where: string): BillingNotes | undefined {
+  const charge = chargeIn(usage, where);
+  if (charge) return { charge };
+  // LangSmith takes the application's figures.
+  const { input_cost: input, output_cost: output } = usage;
+  return (input ?? output) == null ? undefined : notesInCosts({ input, output }, where);
+}
+
 function chargeIn(usage: Fields, where: string): ReportedCost | undefined {
   const { cost, cost_in_usd_ticks: ticks } = usage;
-  // Perplexity itemizes its cost, xAI counts ticks, and LangSmith takes the application's figures.
+  // Perplexity itemizes its cost, and xAI counts ticks.
   if (isFields(cost)) return positiveCost(cost.total_cost ?? cost.totalCost, where);
   if (ticks != null) return positiveCost(Number(ticks) / TICKS_PER_DOLLAR, where);
   if (cost == null) {
-    const { input_cost: input, output_cost: output } = usage;
-    const sum = input == null || output == null ? undefined : Number(input) + Number(output);
-    const total = usage.total_cost ?? usage.estimated_cost ?? sum;
+    const total = usage.total_cost ?? usage.estimated_cost;
     return total == null ? undefined : positiveCost(total, where);
   }
   const details = asFields(usage.cost_details ?? usage.costDetails);
   const upstream = asNumber(details?.upstream_inference_cost ?? details?.upstreamInferenceCost);
   // With the user's own provider key, OpenRouter's cost is only its fee. Where the key is not mentioned, the two differ.
-  const hasOwnKey = usage.is_byok ?? usage.isByok ?? (upstream !== undefined && Number(cost) < upstream / 2);
-  if (!hasOwnKey) return reportedCost(cost, where);
+  const isByok = usage.is_byok ?? usage.isByok;
+  const hasOwnKey = isByok ?? (upstream !== undefined && Number(cost) < upstream / 2);
+  // Proxies write 0 for a model that they cannot price. Only OpenRouter, on its own key, means that a call was free.
+  if (!hasOwnKey) return isByok === false ? reportedCost(cost, where) : positiveCost(cost, where);
   return upstream ? reportedCost(Number(cost) + upstream, where) : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { asFields, asText, dig, type Fields, isFields } from '../lib/json.js';
-import { type BillingNotes, joinNotes, notesInResponse, notesInUsage } from './billing-notes.js';
+import { type BillingNotes, joinNotes, notesInLangChainUsage, notesInResponse, notesInUsage } from './billing-notes.js';
 import { parsePythonObject } from './python-literal.js';
 import { type ReportedUsage, readUsage } from './usage.js';
 
@@ -25,7 +25,8 @@ export function readResponseFacts(response: unknown): ResponseFacts {
   const counts = response.usage ?? response.usageMetadata ?? response.usage_metadata;
   const usage = readUsage(counts);
   // An answer may itself be JSON with a `usage` and a `cost`, so only what stands beside token counts is believed.
-  const billing = joinNotes(notesInResponse(response), usage && notesInUsage(counts, 'the response'));
+  const notesIn = counts === response.usage_metadata ? notesInLangChainUsage : notesInUsage;
+  const billing = joinNotes(notesInResponse(response), usage && notesIn(counts, 'the response'));
   return {
     id: asText(response.id ?? response.responseId ?? response.response_id ?? awsRequestId(response)),
     model: asText(response.model ?? response.modelVersion ?? response.model_version),
@@ -57,7 +58,9 @@ function readLangChainFacts(serialized: unknown, result: unknown): ResponseFacts
   const billing = [
     isZeroed ? { cachedBy: 'the response' } : undefined,
     notesInResponse(metadata),
-    ...[counts, own, metadata].map((each) => notesInUsage(each, 'the response')),
+    notesInUsage(counts, 'the response'),
+    notesInLangChainUsage(own, 'the response'),
+    notesInUsage(metadata, 'the response'),
   ].reduce(joinNotes);
   return {
     // When the provider returns no id, LangChain generates one, which is ignored.

@@ -3,10 +3,10 @@ import type { ExtraCount, Extras } from '../model/prices.js';
 
 /** The tools that providers run for a fee. Fetching a page, and calling an MCP server, cost only tokens. */
 const TOOLS: readonly (readonly [RegExp, ExtraCount])[] = [
-  [/^(web_?search|google_?search)/i, 'webSearches'],
+  [/^(web_?search|google_?search|x_search|live_search|nova_grounding)/i, 'webSearches'],
   [/^file_?search/i, 'fileSearches'],
   [/^google_?maps/i, 'mapsSearches'],
-  [/^(code_?interpreter|(bash_|text_editor_)?code_execution)/i, 'codeSessions'],
+  [/^((nova_)?code_?interpreter|(bash_|text_editor_)?code_execution)/i, 'codeSessions'],
   [/^image_?generation/i, 'imageToolCalls'],
 ];
 
@@ -14,13 +14,14 @@ const feeOf = (tool: unknown) => (typeof tool === 'string' ? TOOLS.find(([name])
 
 /** The ids that OpenAI and Anthropic give to the calls of their own tools. An application's tool may have any name. */
 const PROVIDER_ID = /^(ws|fs|ci|ig|srvtoolu)_/;
-const ITEM_TYPE = /^(web_search|file_search|code_interpreter|image_generation)_call$/;
+const ITEM_TYPE = /^(web_search|x_search|file_search|code_interpreter|image_generation)_call$/;
 
 /** The keys under which responses, and frameworks' records of them, hold further parts. */
 const HOLDERS = new Set([
   ...['output', 'outputs', 'content', 'parts', 'message', 'choices', 'candidates', 'generations', 'response'],
   ...['kwargs', 'data', 'raw', 'custom', 'additional_kwargs', 'response_metadata', 'generation_info', 'tool_outputs'],
   ...['google', 'vertex', 'groundingMetadata', 'grounding_metadata', 'vertex_ai_grounding_metadata'],
+  'toolUse',
 ]);
 const MAX_DEPTH = 10;
 
@@ -78,7 +79,7 @@ export class ToolFees {
     if (type === 'web_search_tool_result' && dig(item.content, 'error_code')) this.#markFree(asText(item.tool_use_id));
     const name = ITEM_TYPE.test(type) ? type : (item.name ?? item.toolName);
     if (name === undefined) return;
-    const id = asText(item.id ?? item.toolCallId);
+    const id = asText(item.id ?? item.toolCallId ?? item.toolUseId);
     const isProviders =
       ITEM_TYPE.test(asText(name) ?? '') ||
       /^server_tool_(use|call)$/.test(type) ||
@@ -120,10 +121,22 @@ export class ToolFees {
   }
 }
 
+/** Matches any text that holds a tool for which `isPaidTool` is true. */
+export const MAY_OFFER_PAID_TOOL =
+  /(web|google|file|x|live)_?search|search_param|maps|interpreter|execution|generation|grounding/i;
+
+/** Whether a tool's definition is that of one which the provider runs for a fee. */
+export function isPaidTool(tool: unknown): boolean {
+  if (!isFields(tool)) return false;
+  // Gemini names a tool by its key, Bedrock as a system tool, and the others by its type.
+  const keys = Object.keys(tool).filter((key) => /^google/.test(key) && tool[key]);
+  return [tool.type, dig(tool.systemTool, 'name'), ...keys].some(feeOf);
+}
+
 /** Whether a request lets the provider run a tool for a fee. */
 export function offersPaidTool(request: unknown): boolean {
-  const tools = asList(dig(request, 'tools') ?? dig(request, 'config', 'tools')) ?? [];
-  // Gemini names a tool by its key, and the others by its type.
-  const namesOf = (tool: Fields) => [tool.type, ...Object.keys(tool).filter((key) => /^google/.test(key) && tool[key])];
-  return tools.some((tool) => isFields(tool) && namesOf(tool).some(feeOf));
+  if (!isFields(request)) return false;
+  const liveSearch = request.search_parameters ?? dig(request.extra_body, 'search_parameters');
+  if (isFields(request.web_search_options) || (isFields(liveSearch) && liveSearch.mode !== 'off')) return true;
+  return asList(request.tools ?? dig(request.config ?? request.toolConfig, 'tools'))?.some(isPaidTool) ?? false;
 }

@@ -120,6 +120,19 @@ describe('audio and image tokens', () => {
     expect(await billOf(call, prices)).toMatchObject(exact(0.009));
   });
 
+  test.each([
+    [{ type: 'blob', modality: 'audio', mime_type: 'audio/wav', content: 'AAAA' }],
+    [{ type: 'uri', mime_type: 'video/mp4', uri: 'gs://calls/1' }],
+  ])("in Gemini's prompt, with no count, are a gap only if they cost more than text: %j", async (part) => {
+    const sent = (...parts) => ({ 'gen_ai.input.messages': [{ role: 'user', parts }] });
+    expect(await billOf(genAi('gemini-2.5-flash', sent(part)))).toMatchObject(atLeast(0.00055, 'missing_usage'));
+    expect(await billOf(genAi('gemini-2.5-pro', sent(part)))).toMatchObject(exact(0.00225));
+    const counted = { ...sent(part), 'gen_ai.usage.audio.input_tokens': 1000 };
+    expect(await billOf(genAi('gemini-2.5-flash', counted))).toMatchObject(exact(0.00125));
+    const mention = { type: 'text', content: 'Is "type": "audio/wav" right for audio?' };
+    expect(await billOf(genAi('gemini-2.5-flash', sent(mention)))).toMatchObject(exact(0.00055));
+  });
+
   test("that an audio model's span does not count make the cost a lower bound", async () => {
     expect(await billOf(genAi('gpt-audio', {}))).toMatchObject(atLeast(0.0035, 'missing_usage'));
     expect(await billOf(genAi('gpt-audio', { 'gen_ai.usage.audio.input_tokens': 0 }))).toMatchObject(exact(0.0035));
@@ -135,6 +148,16 @@ test("an image model's reply with no counts by kind is exact only if its parts a
   ];
   expect(await billOf(replying(text))).toMatchObject(exact(0.00055));
   expect(await billOf(replying(text, image))).toMatchObject(atLeast(0.00055, 'missing_usage'));
+});
+
+test("an image model's output that its text does not explain is a lower bound", async () => {
+  const replying = (content) =>
+    genAi('gemini-2.5-flash-image', {
+      'gen_ai.usage.output_tokens': 1300,
+      'gen_ai.output.messages': [{ role: 'assistant', parts: [{ type: 'text', content }] }],
+    });
+  expect(await billOf(replying('Here is your picture.'))).toMatchObject(atLeast(0.00355, 'missing_usage'));
+  expect(await billOf(replying('word '.repeat(1300)))).toMatchObject(exact(0.00355));
 });
 
 describe('cache writes', () => {
@@ -182,6 +205,15 @@ describe('cache writes', () => {
     });
   });
 
+  test.each(['gen_ai.system_instructions', 'gen_ai.tool.definitions', 'gen_ai.prompt.0.content'])(
+    'take their lifetime from a marker in %s',
+    async (key) => {
+      const marked = [{ type: 'text', content: 'Rules', cache_control: { type: 'ephemeral', ttl: '1h' } }];
+      const call = genAi(model, { 'gen_ai.usage.cache_creation.input_tokens': 800, [key]: marked });
+      expect(await billOf(call)).toMatchObject(exact(0.0023));
+    },
+  );
+
   test('take their lifetime from the request when the usage has none', async () => {
     const marked = (...ttls) => ({
       input: { system: ttls.map((ttl) => ({ text: 'Rules', cache_control: { type: 'ephemeral', ttl } })) },
@@ -219,6 +251,13 @@ describe('a service tier', () => {
     ],
     ["LangChain's token details", langSmith(model, { input_token_details: { priority: 1000 } })],
     ['a raw request', llm(1, { model, tokens: TOKENS, input: { model, extra_body: { service_tier: 'priority' } } })],
+    [
+      'a raw request beside parameters that leave it out',
+      langfuse(model, USAGE, {
+        'langfuse.observation.model.parameters': { temperature: 1 },
+        'langfuse.observation.input': { model, messages: [], service_tier: 'priority' },
+      }),
+    ],
     ['provider metadata', aiSdk(model, { openai: { serviceTier: 'priority' } })],
   ])('is read from %s', async (_, call) => {
     expect(await billOf(call)).toMatchObject(exact(0.0049));
@@ -305,6 +344,42 @@ describe("a provider's tool", () => {
     expect(await billOf(grounded('gemini-3-flash-preview'))).toMatchObject(exact(0.0008 + 0.028));
   });
 
+  test.each([
+    ['llm.tools.0.tool.json_schema', { type: 'web_search' }],
+    ['gen_ai.tool.definitions', [{ type: 'function', name: 'look_up' }, { type: 'web_search_20250305' }]],
+    ['llm.invocation_parameters', { web_search_options: {} }],
+    ['input.value', { toolConfig: { tools: [{ systemTool: { name: 'nova_grounding' } }] } }],
+  ])('that %s offers makes the cost a lower bound without the raw reply', async (key, value) => {
+    const attributes = asJson({ 'llm.invocation_parameters': { stream: true }, [key]: value });
+    const replying = (output) => billOf(raw(model, output, { tokens: TOKENS, attributes }));
+    expect(await replying('Sunny.')).toMatchObject(atLeast(0.0028, 'missing_usage'));
+    expect(await replying({ type: 'message', id: 'msg_1', content: [] })).toMatchObject(exact(0.0028));
+  });
+
+  test("is not offered by the definition of the application's tool of the same name", async () => {
+    const call = genAi(model, { 'gen_ai.tool.definitions': [{ type: 'function', name: 'web_search' }] });
+    expect(await billOf(call)).toMatchObject(exact(0.0028));
+  });
+
+  test("such as xAI's search is flagged unless xAI gives the charge", async () => {
+    const using = (usage) => billOf(raw('grok-4', { usage: { ...USAGE, ...usage } }));
+    const gap = atLeast(0.0045, 'missing_usage');
+    expect(await using({ num_sources_used: 10 })).toMatchObject(gap);
+    expect(await using({ server_side_tool_usage_details: { x_search_calls: 2 } })).toMatchObject(gap);
+    expect(await using({ num_sources_used: 0 })).toMatchObject(exact(0.0045));
+    expect(await using({ num_sources_used: 10, cost_in_usd_ticks: 2_545_000_000 })).toMatchObject(exact(0.2545));
+  });
+
+  test("such as Nova's grounding is flagged until it has a fee", async () => {
+    const toolUse = { toolUseId: 't1', name: 'nova_grounding', type: 'server_tool_use', input: {} };
+    const call = raw('us.amazon.nova-premier-v1:0', {
+      output: { message: { role: 'assistant', content: [{ toolUse }, { text: 'Sunny.' }] } },
+      usage: { inputTokens: 1000, outputTokens: 100 },
+    });
+    expect(await billOf(call)).toMatchObject(atLeast(0.00375, 'unpriced_model'));
+    expect(await billOf(call, { default: { per_web_search: 0.03 } })).toMatchObject(exact(0.03375));
+  });
+
   test('that was offered makes the cost a lower bound if only the text of the reply is known', async () => {
     const attributes = asJson({ 'llm.invocation_parameters': { tools: [{ type: 'web_search' }] } });
     expect(await billOf(raw(model, 'Sunny.', { tokens: TOKENS, attributes }))).toMatchObject(
@@ -347,6 +422,32 @@ describe('a reported cost', () => {
       expect(await billOf(genAi('unheard-of', { [key]: 0 }))).toMatchObject(atLeast(null, 'unpriced_model'));
     },
   );
+
+  test.each([
+    ["a proxy's cost", (name) => raw(name, { usage: { ...USAGE, cost: 0 } })],
+    ["a proxy's total", (name) => raw(name, { usage: { input_tokens: 1000, output_tokens: 100, total_cost: 0 } })],
+    ["Langfuse's usage", (name) => langfuse(name, { input: 1000, output: 100, cost: 0 })],
+    ["LangSmith's costs", (name) => langSmith(name, { input_cost: 0, output_cost: 0, total_cost: 0 })],
+  ])('of 0 in %s is ignored', async (_, call) => {
+    expect(await billOf(call(model))).toMatchObject(exact(0.003));
+    expect(await billOf(call('unheard-of'))).toMatchObject(atLeast(null, 'unpriced_model'));
+  });
+
+  test('of 0 from OpenRouter on its own key is believed', async () => {
+    expect(await billOf(raw(model, { usage: { ...USAGE, cost: 0, is_byok: false } }))).toMatchObject(exact(0));
+  });
+
+  test('for only a part of a call is never taken for the whole', async () => {
+    const costing = (costs, name = model, usage = USAGE) =>
+      billOf(langfuse(name, usage, { 'langfuse.observation.cost_details': costs }));
+    expect(await costing({ input: 0.002 })).toMatchObject(exact(0.003));
+    expect(await costing({ input: 0.002, output: 0 })).toMatchObject(exact(0.003));
+    expect(await costing({ input: 0.02 })).toMatchObject(atLeast(0.02, 'missing_usage'));
+    expect(await costing({ search: 0.001 })).toMatchObject(atLeast(0.003, 'missing_usage'));
+    expect(await costing({ input: 0.002 }, 'unheard-of')).toMatchObject(atLeast(0.002, 'unpriced_model'));
+    expect(await costing({ input: 0.002 }, 'shop-embed', { input: 1000 })).toMatchObject(exact(0.002));
+    expect(await billOf(langSmith(model, { input_cost: 0.002, output_cost: 0 }))).toMatchObject(exact(0.003));
+  });
 
   test("is not a field of the model's own answer", async () => {
     expect(await billOf(raw(model, { usage: { plan: 'basic', cost: 49 } }, { tokens: TOKENS }))).toMatchObject(
@@ -408,6 +509,11 @@ describe('a failed call', () => {
     ['after its reply began', { error: '529 Overloaded', output: 'It left our' }],
     ['after its first chunk', { error: 'Server error', events: [['ai.stream.firstChunk', {}]] }],
     ['by a timeout', { error: 'Request timed out.' }],
+    ['by a timeout that looks like a status', { error: 'ReadTimeout: Read timed out. (read timeout=420)' }],
+    ['by a timeout in seconds', { error: 'TimeoutError: 400 s have passed' }],
+    ['at the length limit', { error: 'LengthFinishReasonError: Could not parse response content' }],
+    ['by an invalid reply', { error: '1 validation error for Order\n  Invalid JSON: EOF at line 1 column 404' }],
+    ['by a reply that is not JSON', { error: 'SyntaxError: Unexpected end of JSON input' }],
   ])('%s is not free', async (_, failed) => {
     expect(await after(failed)).toMatchObject(atLeast(0.003, 'missing_usage'));
   });
@@ -416,7 +522,39 @@ describe('a failed call', () => {
     expect(await after({ error: 'terminated', tokens: [1000, 1] })).toMatchObject(atLeast(0.00501, 'missing_usage'));
   });
 
+  const OPENED = { 'gen_ai.usage.output_tokens': 3 };
+  const saying = (content) => ({
+    'gen_ai.output.messages': [{ role: 'assistant', parts: [{ type: 'text', content }] }],
+  });
+  const ending = (reason) => ({ 'gen_ai.response.finish_reasons': [reason] });
+
   test.each([
+    ['an error in mid-stream', {}, { error: 'overloaded_error: Overloaded' }],
+    ['an abort with a finish reason', ending('error'), { error: 'AbortError: aborted' }],
+    ['a finish reason of error alone', ending('error'), {}],
+    ['a long reply and no error', saying('word '.repeat(60)), {}],
+    ['a long reply and a default finish reason', { ...saying('word '.repeat(60)), ...ending('stop') }, { error: 'x' }],
+  ])('with its opening counts is a lower bound after %s', async (_, attributes, options) => {
+    const call = genAi('claude-haiku-4-5', { ...OPENED, ...attributes }, options);
+    expect(await billOf(call)).toMatchObject(atLeast(0.001015, 'missing_usage'));
+  });
+
+  test('with the counts of a whole reply is exact, as is a short reply', async () => {
+    const model = 'claude-haiku-4-5';
+    const usage = { input_tokens: 1000, output_tokens: 100 };
+    for (const call of [
+      genAi(model, {}, { error: 'ValidationError: 1 validation error for Order' }),
+      genAi(model, ending('end_turn'), { error: 'Callback failed' }),
+      raw(model, { stop_reason: 'end_turn', usage }, { error: 'Callback failed' }),
+    ])
+      expect(await billOf(call)).toMatchObject(exact(0.0015));
+    expect(await billOf(genAi(model, { ...OPENED, ...saying('Yes, it did.') }))).toMatchObject(exact(0.001015));
+  });
+
+  test.each([
+    [{ error: 'Error code: 400 - We could not parse the JSON body of your request' }],
+    [{ error: 'ValidationException: The provided model identifier is invalid' }],
+    [{ error: '1 validation error for GenerateContentConfig' }],
     [{ error: '429 Too many requests. Request cancelled' }],
     [{ error: 'Connection error.' }],
     [{ error: '400 Bad request', output: { error: { message: 'Too long' } } }],

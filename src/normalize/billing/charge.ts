@@ -2,7 +2,7 @@ import { type Price, type Tokens, UNKNOWN_TOKENS } from '../../model/prices.js';
 import { type BillingNotes, type ReportedCost, tierOf } from '../../payloads/billing-notes.js';
 import type { TraceFacts } from '../analysis.js';
 import type { ModelCall } from '../model-call.js';
-import { billedCounts } from './billed-counts.js';
+import { billedCounts, hasUncountedAudio } from './billed-counts.js';
 import { wasCutOff } from './cut-off.js';
 import { kindOfModel } from './model-kind.js';
 import { countsOfKind, type OtherCall, runsLocally } from './other-calls.js';
@@ -48,11 +48,26 @@ const COVERED = exactly(undefined, "included in a parent span's total");
 const NO_TOKENS: Tokens = { ...UNKNOWN_TOKENS, input: 0, output: 0 };
 
 /** Returns a cost that no calculation of ours could improve on. */
-function settled(call: ModelCall, notes: BillingNotes | undefined): Price | undefined {
+function settled(call: ModelCall, notes: BillingNotes | undefined, tokens = call.tokens): Price | undefined {
   const stated = call.fact('costNanodollars');
   if (stated !== undefined) return exactly(stated, 'stated on the span');
   if (notes?.cachedBy) return exactly(0, `free: a hit in a response cache, according to ${notes.cachedBy}`);
-  return notes?.charge && asReported(notes.charge);
+  if (notes?.charge) return asReported(notes.charge);
+  const part = notes?.partialCharge;
+  // An embedding has no output to pay for. Otherwise, a call with no counts may have had tokens of both kinds.
+  const isWhole = part && (tokens ? part.omits.every((side) => !tokens[side]) : part.omits.length === 2);
+  return isWhole ? asReported(part) : undefined;
+}
+
+/** Our price stands in for a charge that covers only some of a call, unless that charge shows our price to be short. */
+function withPartialCharge(price: Price, notes: BillingNotes | undefined): Price {
+  const part = notes?.partialCharge;
+  if (!part) return price;
+  const isMore = part.nanodollars > (price.nanodollars ?? 0);
+  // A charge for neither input nor output is for something that our price leaves out.
+  if (!isMore && part.omits.length === 1) return price;
+  const least = isMore ? { ...price, nanodollars: part.nanodollars, source: asReported(part).source } : price;
+  return least.lacksRate ? least : lacking(least, `a total in ${part.source}`);
 }
 
 /**
@@ -104,27 +119,30 @@ export function chargeForCall(
 
   const known = settled(call, notes);
   if (known) return charge(subject, known);
-  if (isInTotal && !tokens.extras) return charge(subject, COVERED);
-  const isCutOff = wasCutOff(call);
-  if (call.failed && !call.tokens && !isCutOff) return charge(subject, REFUSED);
+  const lostEnd = wasCutOff(call) ? 'the end of a call that was cut off' : undefined;
+  if (isInTotal && !tokens.extras) return charge(subject, lacking(COVERED, lostEnd));
+  if (call.failed && !call.tokens && !lostEnd) return charge(subject, REFUSED);
 
   let price = priceOf(facts, call, model, tokens, notes);
   // With no counts, a price for a chat model would not have helped.
   if (!call.tokens && !kind && price.lacksCount) price = { ...price, lacksRate: undefined };
   const isFree = price.nanodollars === 0 && !isInTotal;
-  if (!isFree)
-    price = lacking(
-      price,
-      isCutOff ? 'the end of a call that was cut off' : (unsettled ?? notes?.uncounted ?? call.fact('uncounted')),
-    );
-  return charge(subject, orEstimate(price, notes?.estimate));
+  if (isFree) return charge(subject, withPartialCharge(price, notes));
+  price = lacking(price, lostEnd ?? unsettled ?? notes?.uncounted ?? call.fact('uncounted'));
+  if (!kind && price.nanodollars !== undefined && hasUncountedAudio(call, tokens, model)) {
+    const asAudio = { ...tokens, extras: { ...tokens.extras, inputAudio: tokens.input } };
+    if (priceOf(facts, call, model, asAudio, notes).nanodollars !== price.nanodollars)
+      price = lacking(price, 'the audio tokens');
+  }
+  // An SDK makes its estimate from the same counts, so it lacks the end of the call too.
+  return charge(subject, withPartialCharge(lacking(orEstimate(price, notes?.estimate), lostEnd), notes));
 }
 
 export function chargeForOther(facts: TraceFacts, other: OtherCall, model: string | undefined): Charge {
   const { call, tokens } = other;
   const subject = { call, isTotal: false, isChat: false, model, tokens: undefined };
   const notes = notesOnCall(call);
-  const known = settled(call, notes);
+  const known = settled(call, notes, tokens);
   if (known) return charge(subject, known);
   if (call.failed && tokens.input === undefined && !wasCutOff(call)) return charge(subject, REFUSED);
 
@@ -134,7 +152,8 @@ export function chargeForOther(facts: TraceFacts, other: OtherCall, model: strin
   if (price.nanodollars === undefined && runsLocally(other))
     return charge(subject, exactly(undefined, 'free: a local model'));
   // Until the model has a price, it is not known whether it is billed by tokens.
-  return charge(subject, orEstimate(isUnpriced ? { ...price, lacksCount: undefined } : price, notes?.estimate));
+  const own = isUnpriced ? { ...price, lacksCount: undefined } : price;
+  return charge(subject, withPartialCharge(orEstimate(own, notes?.estimate), notes));
 }
 
 /** `under` are the calls that the total stands for. They tell its provider and tier. */
@@ -166,7 +185,7 @@ export function chargeForTotal(
   if (reportsSessionCost(call.outermost)) return charge(counted, priceOfTurn(facts, call, price, estimate));
   // The SDK saw each call's model, size and cache, which a total hides.
   const isBetter = estimate && estimate.nanodollars > (price.nanodollars ?? 0);
-  return charge(counted, isBetter ? asReported(estimate) : price);
+  return charge(counted, withPartialCharge(isBetter ? asReported(estimate) : price, isOfAllCalls ? notes : undefined));
 }
 
 /** Prices a turn whose reported cost may be the whole session's. `byTokens` is the least that the turn can have cost. */

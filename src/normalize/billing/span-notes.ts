@@ -5,10 +5,12 @@ import { keyFinder } from '../../model/key-lists.js';
 import {
   type BillingNotes,
   joinNotes,
+  notesInCosts,
   notesInHiddenParams,
+  notesInLangChainUsage,
   notesInProviderMetadata,
   notesInRequest,
-  notesInUsage,
+  notesOnSources,
   positiveCost,
 } from '../../payloads/billing-notes.js';
 import { unwrap } from '../../payloads/envelope.js';
@@ -20,7 +22,8 @@ import type { Observation } from '../observation.js';
 
 type Reader = (value: unknown, key: string) => BillingNotes | undefined;
 
-const MAY_HOLD_NOTES = /cost|tier|priority|flex|speed|latency|traffic|inference_?geo|iterations|cache_(hit|key)/i;
+const MAY_HOLD_NOTES =
+  /cost|tier|priority|flex|speed|latency|traffic|inference_?geo|iterations|sources_?used|search_calls|cache_(hit|key)/i;
 
 /** Parses JSON or a Python literal, unless it is plain from the text that it says nothing about the bill. */
 function parsed(value: unknown): unknown {
@@ -47,7 +50,8 @@ export const PARAMETERS =
 const OF_RESPONSE: readonly (readonly [RegExp, Reader])[] = [
   [/^(gen_ai|llm|openai|anthropic|ai)\.(\w+\.)?(response|usage)\.(service_tier|serviceTier|traffic_type)$/, tier],
   [/^((gen_ai|llm|anthropic)\.(\w+\.)?(response|usage)\.)?speed$/, speed],
-  [USAGE_OBJECT, (value, key) => notesInUsage(parsed(value), key)],
+  [USAGE_OBJECT, (value, key) => notesInLangChainUsage(parsed(value), key)],
+  [/^(gen_ai|llm)\.(usage|token_count)\.(\w+\.)?(num_sources_used|(x|document)_search_calls)$/, notesOnSources],
   [/^ai\.response\.providerMetadata$/, (value, key) => notesInProviderMetadata(parsed(value), key)],
   [/^((litellm|metadata)\.)?hidden_params$/, (value, key) => notesInHiddenParams(parsed(value), key)],
   [
@@ -55,7 +59,7 @@ const OF_RESPONSE: readonly (readonly [RegExp, Reader])[] = [
     (value, key) => (/^true$/i.test(String(value)) ? { cachedBy: key } : undefined),
   ],
   // Langfuse's SDKs have no prices of their own, so the application took this figure from somewhere.
-  [/^langfuse\.observation\.cost_details$/, (value, key) => ({ charge: positiveCost(totalOf(value), key) })],
+  [/^langfuse\.observation\.cost_details$/, (value, key) => notesInCosts(structured(value), key)],
   [
     /^(llm\.cost\.total|(gen_ai|llm)\.usage\.(total_)?cost(_usd)?|gen_ai\.cost\.total(_cost)?|litellm\.cost\.total|llm\.response\.cost|operation\.cost|mlflow\.llm\.cost|(total_)?cost_usd)$/,
     (value, key) => ({ estimate: positiveCost(totalOf(value), key) }),
@@ -96,10 +100,12 @@ export const notesOnSpan = notesReader(OF_RESPONSE);
 const askedOnSpan = notesReader(OF_REQUEST);
 const parameterKeys = keyFinder((key) => PARAMETERS.test(key) || undefined);
 
-/** Returns a span's parameters as it recorded them, or else its raw request, which is far larger. */
-export function requestOf(span: Observation): unknown {
-  const [found] = parameterKeys(span.attributes.keys);
-  return found ? span.attributes.at(found.index) : asFields(unwrap(span.fact('input')));
+const rawRequestOf = (span: Observation) => asFields(unwrap(span.fact('input')));
+
+/** Returns a span's parameters as it recorded them, and its raw request. Either may hold what the other leaves out. */
+export function requestsOf(span: Observation): unknown[] {
+  const { attributes } = span;
+  return [...parameterKeys(attributes.keys).map(({ index }) => attributes.at(index)), rawRequestOf(span)];
 }
 
 /** Gathers the notes of all a call's spans. What the response says wins over what the request asked for. */
@@ -110,10 +116,8 @@ export function notesOnCall(call: ModelCall): BillingNotes | undefined {
   if (notes?.estimate && !notes.charge && isFromGateway(call)) notes = { ...notes, charge: notes.estimate };
   // Only Anthropic, whose standard tier has this name, may report a tier and leave out the speed that was asked for.
   if (notes?.tier !== undefined && (notes.tier !== 'standard' || notes.speed !== undefined)) return notes;
-  for (const span of call.spans) {
-    const hasParameters = parameterKeys(span.attributes.keys).length > 0;
-    notes = joinNotes(notes, askedOnSpan(span) ?? (hasParameters ? undefined : notesInRequest(requestOf(span))));
-  }
+  for (const span of call.spans)
+    notes = joinNotes(joinNotes(notes, askedOnSpan(span)), notesInRequest(rawRequestOf(span)));
   return notes;
 }
 
