@@ -57,7 +57,7 @@ const NATIVE_JSON = {
     ...['cli/demo/', 'cli/host.ts', 'cli/outbox.ts', 'cli/integrate.ts', 'cli/commands/setup.ts'],
   ],
   'only text': [
-    ...['history/search.ts', 'receivers/otlp/http.ts', 'processors/redact/json-text.ts', 'cel/missing-values.ts'],
+    ...['history/search.ts', 'receivers/otlp/http.ts', 'lib/json-scanner.ts', 'cel/missing-values.ts'],
     ...['datasets/files/csv.ts', 'cli/init.ts', 'evaluators/judged/prompt.ts', 'normalize/hints.ts'],
     'offline/calibrate/labels.ts',
   ],

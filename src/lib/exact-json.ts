@@ -108,7 +108,7 @@ function quoteLongIntegers(json: string): string {
 }
 
 /** The position after the string that opens at `start`. */
-export function endOfString(json: string, start: number): number {
+function endOfString(json: string, start: number): number {
   let at = start + 1;
   while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
   return at + 1;

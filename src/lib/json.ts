@@ -1,12 +1,10 @@
 import { parseExactly, stringifyJson } from './exact-json.js';
+import { isJsonObjectOrList, MAX_DEPTH } from './json-scanner.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
 
 /** An integer beyond 2^53 is a `bigint`. The operators `<` and `>` compare the two types exactly. */
 export type JsonNumber = number | bigint;
-
-/** Deeper values would overflow the stack when they are compared or written out again. */
-const MAX_DEPTH = 200;
 
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -71,10 +69,29 @@ export function parseJson(text: string): unknown {
 
 /** Parses text that holds a JSON object or list. Anything else, `5752` included, stays as it is. */
 export function structured(value: unknown): unknown {
-  return typeof value === 'string' && opensBracket(value) ? (parseJson(value) ?? value) : value;
+  return typeof value === 'string' && opensBracket(value) ? (parseBracketed(value) ?? value) : value;
 }
 
-const [SPACE = 0, OPEN_LIST, OPEN_OBJECT] = [' ', '[', '{'].map((character) => character.charCodeAt(0));
+const SHORT_TEXT = 2 * MAX_DEPTH;
+const SCANS_AFTER_FAILURE = 100;
+let scansLeft = 0;
+
+/**
+ * A failed parse costs as much as dozens of short ones that succeed, and a list can hold a million texts such as
+ * `[see 1]`. After a failure, the next short texts are therefore scanned first. The result is the same either way.
+ */
+function parseBracketed(text: string): unknown {
+  const last = text.charCodeAt(text.length - 1);
+  if (last !== CLOSE_LIST && last !== CLOSE_OBJECT && last > SPACE) return undefined;
+  if (text.length > SHORT_TEXT) return parseJson(text);
+  const value = scansLeft > 0 && !isJsonObjectOrList(text) ? undefined : parseJson(text);
+  scansLeft = value === undefined ? SCANS_AFTER_FAILURE : Math.max(0, scansLeft - 1);
+  return value;
+}
+
+const [SPACE = 0, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [...' []{}'].map((character) =>
+  character.charCodeAt(0),
+);
 
 /** Whether text begins with `[` or `{`, perhaps after white space. The first character nearly always tells. */
 function opensBracket(text: string): boolean {
@@ -101,6 +118,7 @@ function mayBeDeep(text: string): boolean {
 function exceedsDepth(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (depth === 0) return true;
+  if (Array.isArray(value)) return value.some((item) => exceedsDepth(item, depth - 1));
   for (const key in value) if (exceedsDepth((value as Fields)[key], depth - 1)) return true;
   return false;
 }

@@ -17,28 +17,32 @@ const NAME =
   '(?:api[_ -]?key|secret(?:[_ -]?(?:access[_ -]?)?key)?|passw(?:or)?d|(?:access|auth|api|refresh|session|bearer)[_ -]?token|authorization)';
 const SCHEME = '(?:(?:Bearer|Basic|Token|ApiKey) )?';
 const QUOTE = `\\\\{0,3}["']`;
-/** Secrets of no known format, recognized by the label before them. Each pattern's first group is the secret. */
+/** Secrets of no known format, recognized by the label before them. Each match ends with its secret, as a group. */
 const LABELLED = [
   `${NAME}(?:${QUOTE})? {0,2}[:=] {0,2}${QUOTE}${SCHEME}([^"'\\\\\\n]{1,500})`,
   `${NAME}=([^\\s"'&,;\\\\]{1,500})`,
   // In prose, ordinary words also follow a colon, so this pattern requires a digit or a symbol in the secret.
   `${NAME}(?:${QUOTE})? {0,2}[:=] {0,2}${SCHEME}(?=[a-z]{0,100}[\\d@#$%^&*_+=])([^\\s"',;}\\\\]{6,500})`,
   '\\b(?:Bearer|Basic) (?=[\\w.~+/-]{0,64}[\\d=])([\\w.~+/=-]{16,4000})',
-  '://[^\\s/:@]{0,64}:([^\\s/@]{1,200})@',
-].map((source) => new RegExp(source, 'dgi'));
+  '://[^\\s/:@]{0,64}:([^\\s/@]{1,200})(?=@)',
+].map((source) => new RegExp(source, 'gi'));
 const HAS_LABEL = new RegExp(`${NAME}|Bearer |Basic |://`, 'i');
 const NOT_A_SECRET = /^(true|false|null|none|\[\w+\])$/i;
 const SECRET_FIELD = new RegExp(`${NAME}$`, 'i');
 
-/** Returns each secret in the text, with the index at which it starts. */
-export function findApiKeys(text: string): { start: number; text: string }[] {
-  const labelled = HAS_LABEL.test(text) ? LABELLED.flatMap((pattern) => [...text.matchAll(pattern)]) : [];
-  return [
-    ...[...text.matchAll(KNOWN_FORMATS)].map((match) => ({ start: match.index, text: match[0] })),
-    ...labelled
-      .map((match) => ({ start: match.indices?.[1]?.[0] ?? 0, text: match[1] ?? '' }))
-      .filter((each) => !NOT_A_SECRET.test(each.text)),
-  ];
+/** Calls `onFound` with the range of each secret in the text. Ranges may overlap. */
+export function findApiKeys(text: string, onFound: (start: number, end: number) => void): void {
+  KNOWN_FORMATS.lastIndex = 0;
+  for (let match = KNOWN_FORMATS.exec(text); match; match = KNOWN_FORMATS.exec(text))
+    onFound(match.index, KNOWN_FORMATS.lastIndex);
+  if (!HAS_LABEL.test(text)) return;
+  for (const pattern of LABELLED) {
+    pattern.lastIndex = 0;
+    for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      const secret = match[1] ?? '';
+      if (!NOT_A_SECRET.test(secret)) onFound(pattern.lastIndex - secret.length, pattern.lastIndex);
+    }
+  }
 }
 
 /** Whether a field's name says that all of its value is a secret. */

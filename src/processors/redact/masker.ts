@@ -1,9 +1,10 @@
 import type { RE2JS } from 're2js';
-import { isFields, isNumber, structured } from '../../lib/json.js';
+import { type Fields, isFields, isNumber } from '../../lib/json.js';
+import { type JsonRewriter, rewriteJson } from '../../lib/json-scanner.js';
 import { memoize } from '../../lib/memo.js';
-import { ENTITIES, findPersonalData } from '../../lib/personal-data.js';
+import { ENTITIES, findPersonalData, mayBePersonalNumber } from '../../lib/personal-data.js';
 import { findApiKeys, isSecretField } from './api-keys.js';
-import { rewriteJson } from './json-text.js';
+import { unescaped } from './escapes.js';
 
 export const KINDS = [...ENTITIES, 'api_key'] as const;
 type Kind = (typeof KINDS)[number];
@@ -19,13 +20,15 @@ const UNCHECKED = '[redacted]';
 /** One search is linear, but many can be quadratic together. After this timeout the rest of the text is masked. */
 const PATTERN_TIMEOUT_MS = 250;
 const PATTERN_TIMEOUT_MS_PER_CHARACTER = 0.002;
-
-/** Undoes the escapes that hide a separator or an "@" in URLs, truncated JSON and Python reprs. Offsets are kept. */
-function unescaped(text: string): string {
-  return text.replace(/%40|\\u0040|\\(?:[nrt]|u[\da-f]{4})/gi, (found) =>
-    found.endsWith('40') ? '@'.padStart(found.length, '.') : ' '.repeat(found.length),
-  );
-}
+/** Each level of JSON inside a JSON string reads the text again. A string beyond this many levels is masked whole. */
+const MAX_NESTING = 12;
+/** No kind is shorter than an address such as `a@b.cc`. */
+const MIN_KIND_LENGTH = 6;
+/** A number below this has too few digits to be of any kind. */
+const MIN_PERSONAL_NUMBER = 1e12;
+/** A row holds the same text in several fields, so the last few texts of this length or more are masked only once. */
+const LONG_TEXT = 2000;
+const MAX_REMEMBERED = 16;
 
 /** Replaces personal data and secrets with their kind in brackets, such as `[email]`. Masking never throws. */
 export class Masker {
@@ -34,6 +37,15 @@ export class Masker {
   /** A memoized `text`, for short strings that repeat, such as names and keys. */
   readonly name = memoize((name) => this.text(name));
   readonly #isSecret = memoize((name) => this.#kinds.includes('api_key') && isSecretField(name));
+  readonly #inJson: JsonRewriter = {
+    key: (name) => this.text(name),
+    string: (text, isSecret) => (isSecret && text !== '' ? '[api_key]' : this.text(text)),
+    number: (literal, isSecret) =>
+      isSecret ? '[api_key]' : this.#patterns.length > 0 || mayBePersonalNumber(literal) ? this.text(literal) : literal,
+    marks: (name) => this.#isSecret(name),
+  };
+  readonly #remembered: { readonly text: string; readonly masked: string }[] = [];
+  #nesting = 0;
 
   constructor(kinds: readonly Kind[], patterns: readonly RE2JS[]) {
     this.#kinds = kinds;
@@ -42,16 +54,29 @@ export class Masker {
 
   /** Text that holds JSON is masked value by value, so that escapes hide nothing and it stays JSON. */
   text(text: string): string {
+    if (text.length < MIN_KIND_LENGTH && this.#patterns.length === 0) return text;
+    if (text.length < LONG_TEXT) return this.#mask(text);
+    const remembered = this.#remembered;
+    const known = remembered.find((each) => each.text === text);
+    if (known) return known.masked;
+    const masked = this.#mask(text);
+    // Unmasked text is not kept beyond the work in hand.
+    if (remembered.length === 0) queueMicrotask(() => remembered.splice(0));
+    if (remembered.push({ text, masked }) > MAX_REMEMBERED) remembered.shift();
+    return masked;
+  }
+
+  #mask(text: string): string {
+    if (this.#nesting > MAX_NESTING) return UNCHECKED;
+    this.#nesting++;
     try {
-      if (typeof structured(text) === 'string')
-        return replace(text, [...this.#findKinds(text), ...this.#findPatterns(text)]);
-      const masked = rewriteJson(text, (each, under) =>
-        each !== '' && under.some(this.#isSecret) ? '[api_key]' : this.text(each),
-      );
+      const masked = rewriteJson(text, this.#inJson);
       // A user's pattern may span a key and its value.
-      return replace(masked, this.#findPatterns(masked));
+      return replace(masked ?? text, this.#withPatterns(masked ?? text, masked ? [] : this.#findKinds(text)));
     } catch {
       return UNCHECKED;
+    } finally {
+      this.#nesting--;
     }
   }
 
@@ -59,18 +84,15 @@ export class Masker {
   value<Value>(value: Value, isSecret = false): Value {
     try {
       if (typeof value === 'string' || isNumber(value)) {
-        const masked = isSecret && value !== '' ? '[api_key]' : this.text(String(value));
-        return masked === String(value) ? value : (masked as Value);
+        if (isSecret && value !== '') return '[api_key]' as Value;
+        if (typeof value === 'number' && Math.abs(value) < MIN_PERSONAL_NUMBER && this.#patterns.length === 0)
+          return value;
+        const text = String(value);
+        const masked = typeof value === 'string' ? this.text(text) : this.#inJson.number(text, false);
+        return masked === text ? value : (masked as Value);
       }
       if (Array.isArray(value)) return value.map((item) => this.value(item, isSecret)) as Value;
-      if (!isFields(value)) return value;
-      const masked = new Map<string, unknown>();
-      for (const [name, each] of Object.entries(value)) {
-        const key = this.name(name);
-        const uniqueKey = masked.has(key) ? `${key} ${masked.size + 1}` : key;
-        masked.set(uniqueKey, this.value(each, isSecret || this.#isSecret(name)));
-      }
-      return Object.fromEntries(masked) as Value;
+      return isFields(value) ? (this.#fields(value, isSecret) as Value) : value;
     } catch {
       return UNCHECKED as Value;
     }
@@ -80,16 +102,34 @@ export class Masker {
     return this.value(value, this.#isSecret(name));
   }
 
-  #findKinds(original: string): MaskedRange[] {
-    const text = unescaped(original);
-    return [
-      ...(this.#kinds.includes('api_key') ? findApiKeys(text).map((each) => ({ ...each, entity: 'api_key' })) : []),
-      ...findPersonalData(text).filter(({ entity }) => this.#kinds.includes(entity)),
-    ].map(({ entity, start, text: { length } }) => ({ label: entity, start, end: start + length }));
+  #fields(fields: Fields, isSecret: boolean): Fields {
+    const masked: Record<string, unknown> = {};
+    let count = 0;
+    for (const name of Object.keys(fields)) {
+      let key = this.name(name);
+      if (Object.hasOwn(masked, key)) key = `${key} ${count + 1}`;
+      count++;
+      const value = this.value(fields[name], isSecret || this.#isSecret(name));
+      // Assigning to this key would set the prototype.
+      if (key === '__proto__')
+        Object.defineProperty(masked, key, { value, enumerable: true, writable: true, configurable: true });
+      else masked[key] = value;
+    }
+    return masked;
   }
 
-  #findPatterns(original: string): MaskedRange[] {
+  #findKinds(original: string): MaskedRange[] {
+    const text = unescaped(original);
     const found: MaskedRange[] = [];
+    if (this.#kinds.includes('api_key'))
+      findApiKeys(text, (start, end) => found.push({ label: 'api_key', start, end }));
+    for (const { entity, start, text: data } of findPersonalData(text))
+      if (this.#kinds.includes(entity)) found.push({ label: entity, start, end: start + data.length });
+    return found;
+  }
+
+  /** Adds the matches of the user's patterns to `found`. */
+  #withPatterns(original: string, found: MaskedRange[]): MaskedRange[] {
     for (const pattern of this.#patterns) {
       for (const text of new Set([original, unescaped(original)])) {
         const deadline = performance.now() + PATTERN_TIMEOUT_MS + PATTERN_TIMEOUT_MS_PER_CHARACTER * text.length;
@@ -106,11 +146,15 @@ export class Masker {
 }
 
 function replace(text: string, ranges: MaskedRange[]): string {
-  let masked = '';
+  if (ranges.length === 0) return text;
+  const parts: string[] = [];
   let from = 0;
   for (const { label, start, end } of ranges.sort((a, b) => a.start - b.start || b.end - a.end)) {
-    if (start >= from) masked += `${text.slice(from, start)}[${label}]`;
+    if (start >= from) parts.push(text.slice(from, start), inBrackets(label));
     from = Math.max(from, end);
   }
-  return masked + text.slice(from);
+  parts.push(text.slice(from));
+  return parts.join('');
 }
+
+const inBrackets = memoize((label) => `[${label}]`);
