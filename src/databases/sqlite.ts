@@ -55,7 +55,7 @@ function readerOf(connection: Connection): Reader {
       );
     } catch (error) {
       // Once values are bound, an error's details may quote them, so only the start of its message is kept.
-      const message = isBound ? messageOf(error).replace(/\s*(:|near|['"]).*/s, '') : messageOf(error);
+      const message = isBound ? messageOf(error).replace(/(?<!\s)\s*(:|near|['"]).*/s, '') : messageOf(error);
       throw new Error(`the query failed: ${message}`);
     }
   };

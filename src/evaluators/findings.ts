@@ -41,5 +41,5 @@ export function excerpt(text: string, length = 80): string {
   if (characters.length <= length) return line;
   // Even without a mask, the cut must not leave half of an address or of a card number.
   const kept = characters.slice(0, length).join('');
-  return `${kept.replace(/\w+:\/\/\S*$|[\w.%+@-]*$/, '').replace(/[\d(+][\dA-Z() .-]*$/, '')}…`;
+  return `${kept.replace(/\b\w+:\/\/\S*$|(?<![\w.%+@-])[\w.%+@-]*$/, '').replace(/[\d(+][\dA-Z() .-]*$/, '')}…`;
 }

@@ -29,7 +29,7 @@ export interface UnreadAttribute {
 /** Returns each field's likeliest key, written as a YAML entry. A key is quoted unless it is plain text in YAML. */
 export function fieldEntries(unread: readonly UnreadAttribute[]): string[] {
   const best = unread.filter(({ field }, index) => unread.findIndex((each) => each.field === field) === index);
-  return best.map(({ field, key }) => `${field}: ${/^[a-z]\w*[._][\w.-]+$/i.test(key) ? key : quoted(key)}`);
+  return best.map(({ field, key }) => `${field}: ${/^[a-z][a-z\d]*[._][\w.-]+$/i.test(key) ? key : quoted(key)}`);
 }
 
 /** The config substitutes `${…}`, in which a doubled dollar sign is a literal one. */

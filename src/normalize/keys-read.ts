@@ -64,4 +64,4 @@ function supplying(reads: readonly Read[], name: keyof SpanFacts, fact: unknown)
   return exact ? [exact] : reads.filter(({ key }) => !SELECTOR.test(key));
 }
 
-const shortened = (key: string) => key.replace(/\.\d+(\..*)?$/, '.*');
+const shortened = (key: string) => key.replace(/\.\d+(\..*)?$/s, '.*');

@@ -178,7 +178,7 @@ export class Observation implements SpanData {
   get #modelInName(): string | undefined {
     const { statusCode, name } = this.span;
     return statusCode === STATUS_ERROR
-      ? /^(?:chat|text_completion|generate_content) (\S*\d\S*)$/.exec(name)?.[1]
+      ? /^(?:chat|text_completion|generate_content) ([^\s\d]*\d\S*)$/.exec(name)?.[1]
       : undefined;
   }
 

@@ -33,7 +33,7 @@ export function markdownText(text: string): string {
     .replace(/[\u2028\u2029]/g, ' ')
     .trim()
     .replace(
-      /[\\`*[\]|~$#]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|:(?=\/\/)|(?<=www)\.|^[-+]|(?<=^\d+)[.)](?= )/giu,
+      /[\\`*[\]|~$#]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|:(?=\/\/)|(?<=www)\.|^[-+]|[.)](?= )(?<=^\d+.)/giu,
       '\\$&',
     )
     .replace(/[&<>]/g, (character) => ENTITIES[character] as string)

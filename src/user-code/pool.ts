@@ -138,5 +138,5 @@ export class Pool {
 
 function truncated(error: unknown): string {
   const text = typeof error === 'string' ? error : stringifyJson(error);
-  return text.length > 2000 ? `${text.slice(0, 2000).replace(/\S*$/, '')}…` : text;
+  return text.length > 2000 ? `${text.slice(0, 2000).replace(/(?<!\S)\S*$/, '')}…` : text;
 }

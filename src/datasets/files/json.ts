@@ -77,7 +77,7 @@ function* readValues(source: SourceFile): Iterable<FileRecord> {
 }
 
 /** Python writes a missing number as a bare NaN. The pattern matches strings only to skip over them. */
-const NOT_A_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")|\bNaN\b/g;
+const NOT_A_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*"?)|\bNaN\b/g;
 
 function parse(text: string, place: string, line: number): FileRecord {
   const strict = text.includes('NaN') ? text.replace(NOT_A_NUMBER, (_, string?: string) => string ?? 'null') : text;

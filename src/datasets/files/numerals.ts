@@ -8,7 +8,7 @@ const SPELLINGS: Readonly<Record<DecimalMark, RegExp>> = {
 };
 
 function valueWith(mark: DecimalMark, cell: string): number | undefined {
-  const text = cell.replace(/^\$\s*|\s*\$$/, '');
+  const text = cell.replace(/^\$\s*|(?<!\s)\s*\$$/, '');
   if (!/\d/.test(text) || !SPELLINGS[mark].test(text)) return undefined;
   return Number(text.replace(mark === '.' ? /[,'’\s]/g : /[.'’\s]/g, '').replace(',', '.'));
 }

@@ -48,7 +48,9 @@ const traitsOf = memoize(
     alwaysSearches: /-search-(preview|api)|:online$/.test(model),
     takesAudio: /gemini/.test(model),
     /** These models exist for audio or images, which cost many times as much as their text. */
-    hasMedia: /gpt-(4o-(mini-)?)?(audio|realtime)|gemini.*-(live|native-audio|image)|nova-(2-)?sonic/.test(model),
+    hasMedia:
+      /gpt-(4o-(mini-)?)?(audio|realtime)|nova-(2-)?sonic/.test(model) ||
+      /^gemini.*-(live|native-audio|image)/.test(model.slice(model.indexOf('gemini'))),
   }),
   1000,
 );

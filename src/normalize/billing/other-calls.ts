@@ -212,7 +212,7 @@ export function countsOfKind(call: ModelCall, kind: ModelKind): Tokens {
 
 /** The classes of frameworks that run a model in the application's own process, or that use no model at all. */
 const LOCAL_CLASS =
-  /sentence.?transformer|cross.?encoder|flashrank|flagembedding|colbert|fastembed|onnx|ollama|llama.?cpp|gpt4all|hugging.?face(?!.*(inference|endpoint|hub|api))|^(mock|fake)|postprocessor\b|LongContextReorder/i;
+  /sentence.?transformer|cross.?encoder|flashrank|flagembedding|colbert|fastembed|onnx|ollama|llama.?cpp|gpt4all|hugging.?face(?!.{0,200}(inference|endpoint|hub|api))|^(mock|fake)|postprocessor\b|LongContextReorder/i;
 const LOCAL_MODEL = /^(sentence-transformers\/|cross-encoder\/|xenova\/|all-minilm|all-mpnet|ms-marco-|\.{0,2}\/)/i;
 
 /** Whether the application ran the model itself, so that nobody billed the call. */

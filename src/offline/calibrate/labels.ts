@@ -37,7 +37,7 @@ export function readLabel(
   if (text === '') return undefined;
   if (pass.some((each) => normalized(each) === text)) return true;
   if (fail.some((each) => normalized(each) === text)) return false;
-  const number = /^-?\d*\.?\d+$/.test(text) ? Number(text) : undefined;
+  const number = /^-?(\d*\.)?\d+$/.test(text) ? Number(text) : undefined;
   if (number !== undefined && passAt !== undefined) return number >= passAt;
   const word = String(number ?? text);
   if (PASSES.includes(word) || FAILURES.includes(word)) return PASSES.includes(word);
