@@ -47,9 +47,12 @@ export interface CatalogueEntry {
 
 type Lookup = (time: number, context?: PriceContext) => PriceCalculation;
 
+/** A name is tried against thousands of patterns. Nothing longer than this is a model's name, or even its ARN. */
+const MAX_NAME_LENGTH = 512;
+
 /** Finds a model in the price catalogue. This is slow, so callers should cache the result. */
 export function findInCatalogue(model: string, provider = ''): CatalogueEntry | undefined {
-  if (isSelfHosted(model, provider)) return undefined;
+  if (model.length + provider.length > MAX_NAME_LENGTH || isSelfHosted(model, provider)) return undefined;
   const forms = nameForms(model);
   const named = [routeOf(model), provider.toLowerCase()].filter((name): name is string => Boolean(name));
 
