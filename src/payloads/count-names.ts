@@ -14,6 +14,8 @@ type TokenCount =
 
 type Count = TokenCount | ExtraCount;
 
+export const MAX_COUNT_NAME_LENGTH = 200;
+
 const OUTPUT = '(?=.*(output|completion|candidates|response))';
 
 /** The first match wins. Names are compared in snake case, with nested keys joined by dots. */
@@ -55,7 +57,7 @@ export const snakeCase = memoize((name) => name.replace(/(?<=[a-z])[A-Z]/g, '_$&
 
 /** Returns the count that a provider's or an SDK's name stands for. No real name is long. */
 export const countNamed = memoize((name) =>
-  name.length > 200 ? undefined : COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1],
+  name.length > MAX_COUNT_NAME_LENGTH ? undefined : COUNT_NAMES.find(([pattern]) => pattern.test(snakeCase(name)))?.[1],
 );
 
 const EXTRAS = new Set<Count>(EXTRA_COUNTS);

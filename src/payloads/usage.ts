@@ -1,7 +1,7 @@
 import { asNumber, asText, isFields, structured } from '../lib/json.js';
 import { memoize } from '../lib/memo.js';
 import { type Extras, joinExtras, type Tokens } from '../model/prices.js';
-import { countNamed, isExtra, snakeCase } from './count-names.js';
+import { countNamed, isExtra, MAX_COUNT_NAME_LENGTH, snakeCase } from './count-names.js';
 
 /** Token counts as an SDK reported them. Leave out a count that was not reported. */
 export interface ReportedUsage {
@@ -57,18 +57,21 @@ const namingStyleOf = memoize((written) => {
 /** Google's protobuf messages may give a modality as its number. */
 const MODALITIES = ['', 'text', 'image', 'video', 'audio'];
 
+/** A name is copied for each value under it. The cut name is still too long to be that of a count. */
+const shortened = (name: string) => name.slice(0, MAX_COUNT_NAME_LENGTH);
+
 /** Records a named count, or each count in an object. If two names mean the same count, the larger is kept. */
 export function recordCount(usage: ReportedUsage, name: string, value: unknown): void {
   const parsed = structured(value);
   if (isFields(parsed)) {
-    for (const key in parsed) recordCount(usage, name ? `${name}.${key}` : key, parsed[key]);
+    for (const key in parsed) recordCount(usage, name ? `${shortened(name)}.${key}` : key, parsed[key]);
     return;
   }
   if (Array.isArray(parsed)) {
     // Gemini lists its counts by modality, and Bedrock lists its cache writes by lifetime.
     for (const { modality, tokenCount, token_count, ttl, inputTokens } of parsed.filter(isFields)) {
       const kind = typeof modality === 'number' ? MODALITIES[modality] : asText(modality);
-      if (kind) recordCount(usage, `${name}.${kind}`, asNumber(tokenCount ?? token_count));
+      if (kind) recordCount(usage, `${shortened(name)}.${kind}`, asNumber(tokenCount ?? token_count));
       else if (asText(ttl)) recordCount(usage, `cache_write_${ttl}`, asNumber(inputTokens));
     }
     return;
