@@ -22,6 +22,7 @@ export class ModelCall implements Timed {
   readonly end: bigint;
   readonly failed: boolean;
   #completion: readonly Message[] | undefined;
+  #requests: readonly ToolRequest[] | undefined;
   #tokens: Tokens | undefined;
   #responseId: string | null | undefined;
 
@@ -101,9 +102,9 @@ export class ModelCall implements Timed {
 
   get requests(): readonly ToolRequest[] {
     const { completion } = this;
-    return completion.length === 1
-      ? (completion[0] as Message).requests
-      : completion.flatMap(({ requests }) => requests);
+    if (completion.length === 1) return (completion[0] as Message).requests;
+    this.#requests ??= completion.flatMap(({ requests }) => requests);
+    return this.#requests;
   }
 
   get text(): string {

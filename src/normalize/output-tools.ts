@@ -58,18 +58,32 @@ function isLastOfItsAgent(call: ModelCall, calls: readonly ModelCall[]): boolean
   return calls.findLast(({ outermost }) => outermost.auxiliary === call.outermost.auxiliary) === call;
 }
 
+/** What each span returned, and the parts of it that may be a structured answer. Every tool call is compared with them. */
+const outputs = new WeakMap<Observation, { readonly returned: unknown; readonly answers: readonly unknown[] }>();
+
+function outputOf(span: Observation) {
+  let output = outputs.get(span);
+  if (!output) {
+    const returned = fromPython(structured(unwrap(span.fact('output')) ?? finalAnswer(span.fact('completion') ?? [])));
+    const named = Object.entries(asFields(returned) ?? {}).filter(([key]) => STRUCTURED_KEY.test(key));
+    output = { returned, answers: named.map(([, each]) => each) };
+    outputs.set(span, output);
+  }
+  return output;
+}
+
 /** Whether a span returned a tool's arguments. An agent may add the defaults of its output type, and DSPy its history. */
 function returns(span: Observation, given: Fields, finishes: boolean): boolean {
-  const said = () => finalAnswer(span.fact('completion') ?? []);
-  const returned = fromPython(structured(unwrap(span.fact('output')) ?? said()));
+  const { returned, answers } = outputOf(span);
   const entries = Object.entries(given);
   const holdsAll = (value: unknown) => entries.every(([key, each]) => sameJson(each, asFields(value)?.[key]));
-  if (sameJson(returned, given) || ((finishes || span.role === 'agent') && holdsAll(returned))) return true;
+  // `sameJson` lists the keys of its first argument, and a span's output can have very many.
+  if (sameJson(given, returned) || ((finishes || span.role === 'agent') && holdsAll(returned))) return true;
   if (finishes) return entries.length === 1 && sameJson(entries[0]?.[1], returned);
   // Python's instrumentation may print the structured answer, and not write it as JSON.
   const isAnswer = (value: unknown) =>
     typeof value === 'string' ? entries.every(([key]) => value.includes(`${key}=`)) : holdsAll(value);
-  return Object.entries(asFields(returned) ?? {}).some(([key, value]) => STRUCTURED_KEY.test(key) && isAnswer(value));
+  return answers.some(isAnswer);
 }
 
 /** An answer that is not an object travels as the tool's only argument. */

@@ -40,15 +40,21 @@ const LEAF_DEPTH = 3;
 /** Returns the non-blank strings in a value, each with its key, shallowest first. */
 export function textLeaves(value: unknown): { key: string; text: string }[] {
   const leaves: { key: string; text: string }[] = [];
-  let level: [string, unknown][] = [['', value]];
-  for (let depth = 0; depth <= LEAF_DEPTH; depth++) {
-    for (const [key, each] of level)
-      if (typeof each === 'string' && each.trim() !== '') leaves.push({ key, text: each });
+  // A level can hold millions of values, so only those that hold more are kept for the next.
+  let holders: object[] = [];
+  const visit = (key: string, each: unknown) => {
+    if (typeof each === 'string' && each.trim() !== '') leaves.push({ key, text: each });
     // Named lists other than `args` are skipped, since their items are documents or messages, not arguments.
-    level = level.flatMap(([key, each]): [string, unknown][] => {
-      if (Array.isArray(each)) return key === '' || key === 'args' ? each.map((item) => ['', item]) : [];
-      return isFields(each) ? Object.entries(each) : [];
-    });
+    else if (isFields(each) || (Array.isArray(each) && (key === '' || key === 'args'))) holders.push(each);
+  };
+  visit('', value);
+  for (let depth = 1; depth <= LEAF_DEPTH; depth++) {
+    const level = holders;
+    holders = [];
+    for (const holder of level) {
+      if (isFields(holder)) for (const key of Object.keys(holder)) visit(key, holder[key]);
+      else for (const item of holder as unknown[]) visit('', item);
+    }
   }
   return leaves;
 }

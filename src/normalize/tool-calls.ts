@@ -56,6 +56,8 @@ interface Requested {
   /** The request's index among all the requests of the branch. */
   readonly order: number;
   lookup(): ToolResultLookup;
+  /** Whether its model call's prompt was recorded. */
+  hasPrompt(): boolean;
   run: ToolRun | undefined;
 }
 
@@ -68,15 +70,17 @@ export function findToolActivity(branch: Branch, calls: readonly ModelCall[], ru
   const asked: Requested[] = [];
   calls.forEach((by, index) => {
     const lookup = lazy(() => toolResultLookup(calls, index));
+    const hasPrompt = lazy(() => lastUserText(by.prompt) !== undefined);
     requestsOf(by, index === calls.length - 1 ? branch : undefined, lookup).forEach((request, position) => {
-      asked.push({ request, by, position, order: asked.length, lookup, run: undefined });
+      asked.push({ request, by, position, order: asked.length, lookup, hasPrompt, run: undefined });
     });
   });
   const unasked = pairRuns(asked, runs).filter((run) => !isGuardrail(run));
   const isResumed = resumedTest(calls[0]);
+  const history = lazy(() => callsInHistory(calls[0]?.prompt ?? []));
   const resumed = unasked
     .filter((run) => isResumed(run) && run.observation.controlFlowException !== DENIED)
-    .map((run) => unaskedUse(withHistory(run, calls[0]?.prompt ?? [])));
+    .map((run) => unaskedUse(withHistory(run, history)));
   if (calls[0] && tracesOnlyModelCalls(branch)) resumed.push(...resumedWithoutSpan(branch, calls[0]));
   const own = unasked.filter((run) => !isResumed(run)).map(unaskedUse);
   const all = sorted(own.length === 0 ? asked.map(askedUse) : [...asked.map(askedUse), ...own], byTime);
@@ -108,11 +112,18 @@ function isGuardrail(run: ToolRun): boolean {
   return keys.some(isVerdict) && keys.every((key) => isVerdict(key) || /^(name|output_?info)$/i.test(key));
 }
 
+/** For each reply, the index of the message that holds each of its requests. */
+const requestPlaces = new WeakMap<readonly Message[], ReadonlyMap<ToolRequest, number>>();
+
 /** Returns the outcome of a hosted tool, which is in the same reply as the request. Gemini's have no ids. */
 function hostedResult({ request, by }: Requested): ToolResult | undefined {
   const { completion } = by;
-  const after = completion.slice(completion.findIndex(({ requests }) => requests.includes(request)) + 1);
-  return after.slice(0, LOOK_AHEAD).find(({ result }) => result && result.id === request.id)?.result;
+  const places =
+    requestPlaces.get(completion) ??
+    new Map(completion.flatMap(({ requests }, index) => requests.map((each) => [each, index] as const)));
+  requestPlaces.set(completion, places);
+  const next = (places.get(request) ?? -1) + 1;
+  return completion.slice(next, next + LOOK_AHEAD).find(({ result }) => result && result.id === request.id)?.result;
 }
 
 function askedUse(requested: Requested): ToolUse {
@@ -124,7 +135,7 @@ function askedUse(requested: Requested): ToolUse {
       ? run
       : [lookup().requests[position], run].find((each) => each?.name === request.name && hasArguments(each));
   // If prompts were recorded, then content capture is on, so missing arguments mean that there were none.
-  const none = () => (lastUserText(by.prompt) === undefined ? null : {});
+  const none = () => (requested.hasPrompt() ? {} : null);
   const recorded = () => (isHosted ? hostedResult(requested) : lookup().resultOf(request, position));
   const fromPrompt = run?.result === undefined ? recorded() : undefined;
   const call = {
@@ -211,11 +222,19 @@ function resumedWithoutSpan({ top }: Branch, first: ModelCall): ToolUse[] {
     .map((call) => ({ call, askedBy: undefined, ranIn: undefined, time: top.span.start, isHosted: false }));
 }
 
+/** Indexes the tool calls of a prompt's last turn: the first with each id, and the last with each name. */
+function callsInHistory(prompt: readonly Message[]) {
+  const calls = toolCallsIn(sinceLastUser(prompt).map(toChatMessage));
+  return {
+    byId: new Map<unknown, ToolCall>(calls.toReversed().map((call) => [call.id, call])),
+    byName: new Map(calls.map((call) => [call.name, call])),
+  };
+}
+
 /** Fills in what a resumed run's span lacks from the prompt that followed it. */
-function withHistory(run: ToolRun, prompt: readonly Message[]): ToolRun {
+function withHistory(run: ToolRun, history: () => ReturnType<typeof callsInHistory>): ToolRun {
   if (run.arguments !== undefined && run.result !== undefined) return run;
-  const earlier = toolCallsIn(sinceLastUser(prompt).map(toChatMessage));
-  const same = earlier.find(({ id }) => id === run.id) ?? earlier.findLast(({ name }) => name === run.name);
+  const same = history().byId.get(run.id) ?? history().byName.get(run.name);
   return { ...run, arguments: run.arguments ?? same?.arguments, result: run.result ?? same?.result };
 }
 

@@ -36,8 +36,7 @@ export function findUnreadKeys(analysis: Analysis): UnreadAttribute[] {
   const { branch, facts } = analysis;
   const lacks = lackedFields(analysis);
   const [byName, byValue] = [new Map<string, UnreadAttribute>(), new Map<string, UnreadAttribute>()];
-  const hasQuestion = () =>
-    !lacks('input') || [...byName.values(), ...byValue.values()].some(({ field }) => field === 'input');
+  let hasQuestion = !lacks('input');
   for (const span of branch.observations.slice(0, MAX_SPANS)) {
     for (const attributes of [span.attributes, ...span.events.map((event) => event.attributes)]) {
       for (const key of attributes.keys) {
@@ -45,6 +44,7 @@ export function findUnreadKeys(analysis: Analysis): UnreadAttribute[] {
         const [meaning, value] = [meaningOfKey(key), attributes.get(key)];
         if (value === undefined || isHidden(value)) continue;
         const field = meaning ? namedField(meaning, value, span) : valuedField(key, value, span, hasQuestion);
+        hasQuestion ||= field === 'input';
         if (field && lacks(field))
           (meaning ? byName : byValue).set(key, { field, key, span_id: span.span.spanId, span_name: span.span.name });
       }
@@ -79,7 +79,7 @@ function namedField(meaning: KeyMeaning, value: unknown, span: Observation): Fie
 }
 
 /** When a key's name says nothing, its value may: it is a model's name, a conversation or a sentence. */
-function valuedField(key: string, value: unknown, span: Observation, hasQuestion: () => boolean): Field | undefined {
+function valuedField(key: string, value: unknown, span: Observation, hasQuestion: boolean): Field | undefined {
   if (NOT_CONTENT.test(key) || isStep(span)) return undefined;
   const last = readConversation(structured(value))?.at(-1);
   if (last) return last.role === 'assistant' ? 'output' : 'input';
@@ -87,5 +87,5 @@ function valuedField(key: string, value: unknown, span: Observation, hasQuestion
   const start = value.slice(0, MAX_TEXT_LENGTH);
   if (MODEL_NAME.test(start)) return 'model';
   const isSentence = !/^\s*[[{]/.test(start) && SENTENCE.test(start);
-  return isSentence ? (hasQuestion() ? 'output' : 'input') : undefined;
+  return isSentence ? (hasQuestion ? 'output' : 'input') : undefined;
 }
