@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { names } from '../component/settings.js';
 import { asFields, sameJson } from '../lib/json.js';
+import { addIfNew } from '../lib/lists.js';
 import { pattern } from '../lib/pattern.js';
 import { ANSWER_GAPS, flagAmong, isFromDataset, type Row, type ToolCall } from '../model/row.js';
 import { toolCallsIn } from '../payloads/chat-message.js';
@@ -75,7 +76,7 @@ export const toolRules = defineEvaluator({
     // These two rules fail on the absence of a call, which proves nothing when the row may be missing calls.
     if (!gap) findings.push(...outOfOrder(row, config), ...falseSuccess(row, config));
     if (gap || findings.length > 0) return verdictFrom(findings, gap);
-    if (config.no_repeats && calls.some(isUnrecordedRepeat))
+    if (config.no_repeats && hasUnrecordedRepeat(calls))
       return { skipped: 'a tool was called again, and its arguments were not recorded' };
     if (config.no_false_success && isAnswerUnrecorded(row) && finalFailures(calls).length > 0)
       return { skipped: 'a tool failed, and the answer was not recorded' };
@@ -85,8 +86,10 @@ export const toolRules = defineEvaluator({
 
 const label = ({ name }: ToolCall, index: number) => `call ${index + 1} (${excerpt(name)})`;
 
-const isUnrecordedRepeat = (call: ToolCall, index: number, calls: readonly ToolCall[]) =>
-  call.arguments === null && calls.findIndex(({ name }) => name === call.name) < index;
+function hasUnrecordedRepeat(calls: readonly ToolCall[]): boolean {
+  const seen = new Set<string>();
+  return calls.some((call) => !addIfNew(seen, call.name) && call.arguments === null);
+}
 
 const isAnswerUnrecorded = (row: Row) =>
   row.output === null && !row.error && (isFromDataset(row) || flagAmong(row, ANSWER_GAPS) !== undefined);

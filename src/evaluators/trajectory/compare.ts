@@ -43,9 +43,8 @@ export function compare(
   const atEach = Array.from({ length }, (_, index) => compareSteps(index + 1, actual[index], reference[index], differ));
   // One extra or missing message shifts all later ones, so only the first mismatch is reported, then the overall ones.
   const first = atEach.find((each) => each.length > 0);
-  const findings = first
-    ? [...first, ...overall.findings.filter((each) => !first.some((known) => known.endsWith(each)))]
-    : [];
+  const listed = new Set(first?.map((finding) => finding.replace(/^in message \d+, /, '')));
+  const findings = first ? [...first, ...overall.findings.filter((each) => !listed.has(each))] : [];
   const fraction = length === 0 ? 1 : atEach.filter((each) => each.length === 0).length / length;
   return { findings, hasExtra: overall.hasExtra, fraction };
 }
