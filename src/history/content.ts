@@ -35,13 +35,21 @@ export function encodeContent(run: Run, maxBytes: number): string | undefined {
 function encodeWithin(content: Content, maxLength: number, maxBytes: number): string | undefined {
   // `room` is an upper bound, so the exact size is checked at the end.
   let room = maxBytes;
-  const text = stringifyJson(content, function (this: unknown, key, value: unknown) {
+  function clipped(this: unknown, key: string, value: unknown) {
     if (value === undefined) return undefined;
     const kept = typeof value === 'string' ? clip(value, maxLength) : value;
     room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + (typeof kept === 'string' ? kept.length : 1);
-    return room < 0 ? undefined : kept;
-  });
-  return room >= 0 && Buffer.byteLength(text) <= maxBytes ? text : undefined;
+    // Only an exception keeps `JSON.stringify` from visiting the rest of a long list.
+    if (room < 0) throw new RangeError('the content is too large');
+    return kept;
+  }
+  try {
+    const text = stringifyJson(content, clipped);
+    return Buffer.byteLength(text) <= maxBytes ? text : undefined;
+  } catch (error) {
+    if (room < 0) return undefined;
+    throw error;
+  }
 }
 
 export function outline({ row, spanRows }: Run): SpanOutline[] {
