@@ -38,21 +38,25 @@ export function cardLength(text: string, start: number): number {
  * moved to its end, an IBAN leaves 1 modulo 97.
  */
 export function ibanLength(text: string, start: number): number {
-  let at = start;
   let head = 0;
-  while (at < start + 4) head = withCharacter(head, text.charCodeAt(at++));
+  for (let at = start; at < start + 4; at++) head = withCharacter(head, text.charCodeAt(at));
   let end = start;
+  let length = 4;
   let remainder = 0;
-  let code = codeAt(text, at);
-  for (let length = 5; length <= IBAN_LENGTH.max; length++) {
-    if (code === SPACE) code = codeAt(text, ++at);
-    if (!isDigit(code) && !isCapital(code)) break;
-    // Division is slow, so it waits until the next step could leave the range of small integers.
-    remainder = withCharacter(remainder < 10_000_000 ? remainder : remainder % 97, code);
-    code = codeAt(text, ++at);
+  let isAfterSpace = false;
+  for (let at = start + 4; length <= IBAN_LENGTH.max; at++) {
+    const code = codeAt(text, at);
+    if (isDigit(code) || isCapital(code)) {
+      remainder = withCharacter(remainder, code) % 97;
+      length++;
+      isAfterSpace = false;
+      continue;
+    }
+    if (isAfterSpace || isWordCharacter(code)) break;
     // The head makes six decimal digits.
-    if (length >= IBAN_LENGTH.min && !isWordCharacter(code) && ((remainder % 97) * 1_000_000 + head) % 97 === 1)
-      end = at;
+    if (length >= IBAN_LENGTH.min && (remainder * 1_000_000 + head) % 97 === 1) end = at;
+    if (code !== SPACE) break;
+    isAfterSpace = true;
   }
   return end - start;
 }
