@@ -4,6 +4,7 @@ import { rows } from './cases/files.js';
 import { latency } from './cases/latency.js';
 import { openTraces } from './cases/open-traces.js';
 import { scaling } from './cases/scaling.js';
+import { shapes, stall } from './cases/shapes.js';
 import { soak } from './cases/soak.js';
 import { start } from './cases/start.js';
 import { throughput } from './cases/throughput.js';
@@ -18,8 +19,8 @@ const FOR_ANY_ENDPOINT = {
   json: throughput(LOADS.json),
   latency,
 };
-const USUAL = { ...FOR_ANY_ENDPOINT, open: openTraces };
-const ALL = { ...USUAL, scaling, soak, cluster, 'rows-jsonl': rows('jsonl'), 'rows-csv': rows('csv') };
+const USUAL = { ...FOR_ANY_ENDPOINT, open: openTraces, shapes };
+const ALL = { ...USUAL, scaling, stall, soak, cluster, 'rows-jsonl': rows('jsonl'), 'rows-csv': rows('csv') };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -28,6 +29,8 @@ const { values, positionals } = parseArgs({
     traces: { type: 'string' },
     minutes: { type: 'string', default: '10' },
     rate: { type: 'string', default: '1000' },
+    shape: { type: 'string', multiple: true, default: [] },
+    megabytes: { type: 'string', default: '60' },
     'node-option': { type: 'string', multiple: true, default: [] },
     endpoint: { type: 'string' },
     header: { type: 'string', multiple: true, default: [] },
@@ -55,6 +58,8 @@ const options = {
   traces: positive('traces'),
   minutes: positive('minutes'),
   rate: positive('rate'),
+  shapes: values.shape,
+  megabytes: positive('megabytes'),
   nodeOptions: values['node-option'],
   endpoint: values.endpoint && endpointAt(values.endpoint, headers, positive('pid'), quietMs),
 };

@@ -12,11 +12,11 @@ export const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url
 const ANY_PORT = { endpoint: '127.0.0.1:0' };
 
 /** Starts the built service in a directory of its own. `settings` go into the `service` block of its config. */
-export async function startService({ quietMs, nodeOptions }, settings = {}) {
+export async function startService({ quietMs, nodeOptions, processors = EVALUATORS }, settings = {}) {
   const directory = await mkdtemp(join(tmpdir(), 'evalcol-bench-'));
   const config = {
     receivers: { otlp: { protocols: { http: ANY_PORT } } },
-    processors: EVALUATORS,
+    processors,
     exporters: { jsonl: { path: 'scores.jsonl' } },
     service: { admin: ANY_PORT, ...settings, assembly: { quiet: `${quietMs}ms`, ...settings.assembly } },
   };
@@ -51,6 +51,7 @@ export async function startService({ quietMs, nodeOptions }, settings = {}) {
   const scores = new ScoreFile(join(directory, 'scores.jsonl'));
   return {
     urls: [`${ready.receivers.otlp.http}/v1/traces`],
+    admin: ready.admin,
     storage: join(directory, '.evalcol'),
     startMs,
     scores,

@@ -17,7 +17,7 @@ const WORDS =
   );
 const PLACEHOLDER = 'ab'.repeat(16);
 
-function prose(length, seed) {
+export function prose(length, seed) {
   let text = '';
   for (let n = seed; text.length < length; n = (n * 31 + 7) % 1009) text += `${WORDS[n % WORDS.length]} `;
   return text.trim();
