@@ -6,14 +6,13 @@ import type { Config } from '../config/load.js';
 import type { ConfiguredChannel } from '../delivery/channels.js';
 import type { PlannedCall } from '../judges/dry-run.js';
 import { describeForUser, SetupError } from '../lib/errors.js';
-import { pushTo } from '../lib/lists.js';
 import { CallIndex } from '../model/call-index.js';
 import type { Run } from '../model/run.js';
 import type { Trace } from '../model/span.js';
 import { createComponents } from '../pipelines/components.js';
 import type { PipelineResult } from '../pipelines/result.js';
 import { deserializeRun } from '../pipelines/serialized-run.js';
-import { closeSession, type Turn } from '../pipelines/session.js';
+import { closeSession, keepTurn, type SessionTurns } from '../pipelines/session.js';
 import { MemoryState } from '../store/memory-state.js';
 import type { Backfill } from './export/backfill.js';
 import type { Inputs } from './inputs.js';
@@ -37,7 +36,7 @@ export async function* scoreInputs(
   const { pipelines } = createComponents(forFiles(config, channels), host, state, { dryRun, channels, reportError });
   await pipelines.start(state);
   const claims = localClaims(new CallIndex());
-  const sessions = new Map<string, Turn[]>();
+  const sessions = new Map<string, SessionTurns>();
 
   /** Returns a result, and the results of resuming its rows after their slow scores, in the order of the rows. */
   const withSlowScores = async (result: PipelineResult): Promise<PipelineResult[]> => {
@@ -57,7 +56,7 @@ export async function* scoreInputs(
     const ledger = new Ledger((keys) => state.get(keys), pipelines, host, claims);
     const results = (await Promise.all((await firstPass(ledger)).map(withSlowScores))).flat();
     for (const { turns, countedScores } of results) {
-      for (const turn of turns) pushTo(sessions, turn.session, turn);
+      for (const turn of turns) await keepTurn(sessions, turn);
       await ledger.countScores(countedScores);
     }
     const { change, alerts } = ledger.finish();

@@ -13,10 +13,19 @@ import {
 import { toolCallsIn } from '../payloads/chat-message.js';
 import { loneArgument } from '../payloads/tool-call.js';
 
+/** A turn's row, whose `messages` begin at `turn_start`. */
+export interface TurnRow extends Row {
+  /** The messages before `turn_start`, latest first. The join seldom needs more than one. */
+  history(): Iterable<ChatMessage>;
+}
+
 /** Makes the row of a session from the rows of its turns. Turns with no time stay in the order given. */
-export function joinTurns(id: string, unordered: readonly Row[]): Row {
+export function joinTurns(id: string, unordered: readonly TurnRow[]): Row {
   const turns = unordered.every(({ start_time }) => start_time !== null) ? unordered.toSorted(byStart) : unordered;
-  const first = <Value>(read: (turn: Row) => Value | null) => turns.map(read).find((value) => value !== null) ?? null;
+  const first = <Value>(read: (turn: Row) => Value | null) => {
+    const turn = turns.find((each) => read(each) !== null);
+    return turn ? read(turn) : null;
+  };
   const last = turns.at(-1) as Row;
   const { messages, tool_calls } = joinConversation(turns);
   // Only the last turn can leave the session interrupted: an earlier pause has been resumed.
@@ -52,8 +61,8 @@ export function joinTurns(id: string, unordered: readonly Row[]): Row {
     usage: joinUsage(turns.flatMap(({ usage }) => usage ?? [])),
     cost_usd: cost === null ? null : cost / 1e9,
     flags: [...new Set(flags)],
-    attributes: mergeFirstWins(turns.map(({ attributes }) => attributes)),
-    metadata: mergeFirstWins(turns.map(({ metadata }) => metadata)),
+    attributes: mergeFirstWins(turns, ({ attributes }) => attributes),
+    metadata: mergeFirstWins(turns, ({ metadata }) => metadata),
     tags: [...new Set(turns.flatMap(({ tags }) => tags))],
     expected: joinExpected(turns.map(({ expected }) => expected).filter((key) => key !== null)),
   });
@@ -79,8 +88,10 @@ function joinUsage(usages: readonly Usage[]): Usage | null {
   };
 }
 
-function mergeFirstWins(all: readonly Fields[]): Fields {
-  return Object.fromEntries(all.toReversed().flatMap(Object.entries));
+function mergeFirstWins<Item>(items: readonly Item[], read: (item: Item) => Fields): Fields {
+  const merged = new Map<string, unknown>();
+  for (const item of items.toReversed()) for (const [key, value] of Object.entries(read(item))) merged.set(key, value);
+  return Object.fromEntries(merged);
 }
 
 /** If every turn has the same answer key, it is the session's. Otherwise each is its turn's, and their lists are joined. */
@@ -90,20 +101,24 @@ function joinExpected(keys: readonly Fields[]): Fields | null {
     const parts = keys.map((key) => asList(key[name])).filter((part) => part !== undefined);
     return parts.length > 0 ? [[name, parts.flat()]] : [];
   });
-  return { ...mergeFirstWins(keys.toReversed()), ...Object.fromEntries(lists) };
+  return { ...mergeFirstWins(keys.toReversed(), (key) => key), ...Object.fromEntries(lists) };
 }
 
 /** Removes repeats. Each turn resends the history, and a tool call that paused for approval appears in two turns. */
-function joinConversation(turns: readonly Row[]): Pick<Row, 'messages' | 'tool_calls'> {
+function joinConversation(turns: readonly TurnRow[]): Pick<Row, 'messages' | 'tool_calls'> {
   const messages: ChatMessage[] = [];
   const calls: ToolCall[] = [];
   let unanswered: ToolCall[] = [];
-  for (const turn of turns) {
+  for (const row of turns) {
+    // A shared field is parsed on each read, so these are read once.
+    const { messages: own, tool_calls, resumed_tool_calls, turn_start, history, flags, output } = row;
+    const turn = { messages: own, tool_calls, resumed_tool_calls, turn_start, history, flags, output };
     const answer = (asked: ToolCall, outcome: Partial<ToolCall>) => {
       calls[calls.lastIndexOf(asked)] = { ...asked, ...outcome };
       unanswered = unanswered.filter((call) => call !== asked);
     };
-    const added = messages.length === 0 ? turn.messages : newMessages(messages, turn);
+    const added =
+      messages.length === 0 ? [...turn.history()].reverse().concat(turn.messages) : newMessages(messages, turn);
     for (const call of turn.resumed_tool_calls) {
       // The person may have edited the arguments, so the session has the ones that the tool ran with.
       const asked =
@@ -157,11 +172,18 @@ function isSameMessage(a: ChatMessage | undefined, b: ChatMessage | undefined): 
   return a?.role === b?.role && names(a) === names(b) && (names(a) !== '' || text(a) === text(b));
 }
 
-function newMessages(known: readonly ChatMessage[], { messages, turn_start }: Row): readonly ChatMessage[] {
+function newMessages(
+  known: readonly ChatMessage[],
+  { messages, turn_start, history }: Pick<TurnRow, 'messages' | 'turn_start' | 'history'>,
+): readonly ChatMessage[] {
   if (turn_start > 0) {
     // The history may go on past what is known, with the result of a tool that ran between the traces.
-    const reached = messages.slice(0, turn_start).findLastIndex((message) => isSameMessage(message, known.at(-1)));
-    return messages.slice(reached < 0 ? turn_start : reached + 1);
+    const beyond: ChatMessage[] = [];
+    for (const message of history()) {
+      if (isSameMessage(message, known.at(-1))) return beyond.reverse().concat(messages);
+      beyond.push(message);
+    }
+    return messages;
   }
   // A dataset does not say where a turn begins.
   const replays =
@@ -171,7 +193,10 @@ function newMessages(known: readonly ChatMessage[], { messages, turn_start }: Ro
 }
 
 /** A dataset's row that repeats the history also repeats the history's tool calls, which are left out here. */
-function newCalls({ tool_calls, messages, turn_start }: Row, added: readonly ChatMessage[]): readonly ToolCall[] {
+function newCalls(
+  { tool_calls, messages, turn_start }: Pick<Row, 'tool_calls' | 'messages' | 'turn_start'>,
+  added: readonly ChatMessage[],
+): readonly ToolCall[] {
   const replayed = turn_start === 0 ? toolCallsIn(messages.slice(0, messages.length - added.length)) : [];
   const hasAll = replayed.length > 0 && tool_calls.length === toolCallsIn(messages).length;
   return hasAll ? tool_calls.slice(replayed.length) : tool_calls;

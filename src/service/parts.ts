@@ -38,6 +38,7 @@ import { Speculation } from './scoring/speculation.js';
 import { TraceBatcher } from './scoring/trace-batcher.js';
 import { TraceScorer } from './scoring/trace-scorer.js';
 import { Sessions } from './sessions/sessions.js';
+import { TurnSender } from './sessions/turn-sender.js';
 import { createSpanPath } from './span-path.js';
 import { Uptime } from './uptime.js';
 
@@ -69,6 +70,7 @@ export function createParts({ settings, components, storage, host, stats, totals
   const waitingRows = new WaitingRows(pipelines, store, host);
   const sessions = new Sessions(settings.sessions, store, uptime, host);
   const turnOutbox = peers && new PartitionOutbox<Turn>('turns', state, host);
+  const turnSender = turnOutbox && new TurnSender(turnOutbox);
   const chargeOutbox = totals && new PartitionOutbox<LedgerEntry>('charges', state, host);
   const callOutbox = peers && new PartitionOutbox<CallRecord>('calls', state, host);
   const partitionOutboxes = [chargeOutbox, turnOutbox, callOutbox].filter((each) => each !== undefined);
@@ -135,7 +137,7 @@ export function createParts({ settings, components, storage, host, stats, totals
       ...outputs,
       pipelines,
       encodeRows,
-      sessions: turnOutbox ?? sessions,
+      sessions: turnSender ?? sessions,
       spend: callOutbox ?? spend,
     });
 

@@ -1,18 +1,20 @@
-import { hash } from 'node:crypto';
 import { type Host, occasionalWarnings } from '../../component/host.js';
 import { formatSize } from '../../component/settings.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
 import type { RowProgress } from '../../pipelines/progress.js';
 import { closeSession, type Turn } from '../../pipelines/session.js';
+import { placeholderFor } from '../../pipelines/session-turn.js';
 import { readJson } from '../../store/shared.js';
-import { type Change, fromExactJson, fromJson, putJson, sortable, type Write } from '../../store/state.js';
+import { type Change, fromJson, putJson, sortable, type Write } from '../../store/state.js';
 import { Quarantine } from '../commit/quarantine.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
 import type { Uptime } from '../uptime.js';
+import { sessionKey, TurnStore, type TurnWrites } from './turn-store.js';
 
 const SESSION = 'session/';
-const TURN = 'turn/';
 const TOTAL = 'session_bytes';
+/** When a turn was last dropped with no room even to mark its session as partial. */
+const OVERFLOW = 'session_overflow';
 /** A session is on one of these lists, under the time at which it joined: getting turns, scored, or with its turns deleted. */
 const LISTS = { active: 'active/', scored: 'scored/', emptied: 'emptied/' } as const;
 /** A session's revision outlives its turns, so that one which comes back much later still replaces its score. */
@@ -34,10 +36,13 @@ interface Session {
   readonly isPartial?: boolean;
 }
 
+const NEW_SESSION: Session = { list: 'active', since: 0, turns: 0, bytes: 0, revision: 0 };
+
 /** The turns of sessions, on disk. Each method reads what the last one wrote, so commit each change before the next call. */
 export class Sessions {
   readonly #settings: ServiceSettings['sessions'];
   readonly #store: RetryingStore;
+  readonly #turns: TurnStore;
   readonly #uptime: Uptime;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
@@ -48,6 +53,7 @@ export class Sessions {
   constructor(settings: ServiceSettings['sessions'], store: RetryingStore, uptime: Uptime, host: Host) {
     this.#settings = settings;
     this.#store = store;
+    this.#turns = new TurnStore(store);
     this.#uptime = uptime;
     this.#host = host;
     this.#warn = occasionalWarnings(host);
@@ -60,35 +66,52 @@ export class Sessions {
     await this.#quarantine.recover();
   }
 
-  /** Stores the turns, and restarts the idle time of each of their sessions. */
+  /**
+   * Stores the turns, and restarts the idle time of each of their sessions, so that each gets a new revision. A turn
+   * replaces any earlier one with its row's id.
+   */
   async add(turns: readonly Turn[]): Promise<Change> {
-    const { max_size, max_session_size } = this.#settings;
-    const ids = turns.map(({ session }) => hash('sha256', session, 'base64url'));
+    const { idle, max_size, max_session_size } = this.#settings;
+    const now = this.#uptime.now();
+    const ids = turns.map(({ session }) => sessionKey(session));
     const before = await this.#read([...new Set(ids)]);
     const after = new Map(before);
-    const writes: Write[] = [];
+    const pending = new Map<string, Write>();
+    let overflowedAt = (await readJson<number>(this.#store, OVERFLOW)) ?? -Infinity;
     let total = this.#bytes;
-    for (const [index, id] of ids.entries()) {
-      const session = after.get(id) ?? { list: 'active', since: 0, turns: 0, bytes: 0, revision: 0 };
-      const write = putJson(`${TURN}${id}/${sortable(session.turns)}`, turns[index]);
-      const size = write.value?.length ?? 0;
-      const growth = size + (after.has(id) ? 0 : SESSION_BYTES);
+    for (const [index, turn] of turns.entries()) {
+      const id = ids[index] as string;
+      // A session that begins soon after an overflow may be the one whose turn was dropped.
+      const session = after.get(id) ?? { ...NEW_SESSION, ...(now - overflowedAt <= idle && { isPartial: true }) };
+      const overhead = after.has(id) ? 0 : SESSION_BYTES;
+      const fits = ({ growth }: TurnWrites) => total + overhead + growth <= max_size;
+      const keep = ({ writes, growth, isReplacement }: TurnWrites, was: Session) => {
+        for (const write of writes) pending.set(write.key, write);
+        total += overhead + growth;
+        after.set(id, { ...was, turns: was.turns + (isReplacement ? 0 : 1), bytes: was.bytes + growth });
+      };
+      const whole = await this.#turns.prepare(id, turn, session.turns, pending);
       const limit =
-        session.bytes + size > max_session_size
+        session.bytes + whole.growth > max_session_size
           ? `the session is over ${formatSize(max_session_size)} (service.sessions.max_session_size)`
-          : total + growth > max_size && `sessions fill ${formatSize(max_size)} (service.sessions.max_size)`;
-      if (limit) {
-        this.#host.counters.add('dropped', { item: 'turn', reason: 'session_limit' });
-        this.#warn('session_limit', `A turn is left out of its session: ${limit}`);
-        if (after.has(id)) after.set(id, { ...session, isPartial: true });
-      } else {
-        writes.push(write);
-        total += growth;
-        after.set(id, { ...session, turns: session.turns + 1, bytes: session.bytes + size });
+          : !fits(whole) && `sessions fill ${formatSize(max_size)} (service.sessions.max_size)`;
+      if (!limit) {
+        keep(whole, session);
+        continue;
+      }
+      this.#host.counters.add('dropped', { item: 'turn', reason: 'session_limit' });
+      this.#warn('session_limit', `A turn is left out of its session: ${limit}`);
+      const partial = { ...session, isPartial: true };
+      const placeholder = session.turns === 0 && (await this.#turns.prepare(id, placeholderFor(turn), 0, pending));
+      if (placeholder && fits(placeholder)) keep(placeholder, partial);
+      else if (after.has(id)) after.set(id, partial);
+      else {
+        overflowedAt = now;
+        pending.set(OVERFLOW, putJson(OVERFLOW, now));
       }
     }
-    for (const [id, session] of after) writes.push(...this.#move(id, before.get(id), session, 'active'));
-    return this.#change(writes, total);
+    const moves = [...after].flatMap(([id, session]) => this.#move(id, before.get(id), session, 'active'));
+    return this.#change([...pending.values(), ...moves], total);
   }
 
   /** Closes a batch of the sessions that have had no turn for `idle` milliseconds. The pipelines must then resume each. */
@@ -101,15 +124,11 @@ export class Sessions {
     );
     for (const [id, session] of due) {
       if (this.#quarantine.poisoned.includes(id)) {
-        await this.#quarantine.report(id, async () => {
-          const [first] = await this.#store.get(turnKeys(id, session).slice(0, 1));
-          return `Its first turn is trace ${first && fromExactJson<Turn>(first).row.id}`;
-        });
+        await this.#quarantine.report(id, async () => `One of its turns is trace ${await this.#turns.anyRowId(id)}`);
         writes.push(...this.#move(id, session, session, 'scored'));
         continue;
       }
-      const stored = await this.#store.get(turnKeys(id, session));
-      const turns = stored.flatMap((value) => (value ? [fromExactJson<Turn>(value)] : []));
+      const turns = await this.#turns.read(id);
       const revision = session.revision + 1;
       const { progress, startTime } = closeSession(turns, { ...session, revision }, pipelines);
       closed.push(progress);
@@ -129,7 +148,7 @@ export class Sessions {
       if (isEarly && !isNearlyFull(total)) break;
       if (isEarly) this.#host.counters.add('dropped', { item: 'turn', reason: 'sessions_full' }, session.turns);
       total -= session.bytes;
-      for (const key of turnKeys(id, session)) writes.push({ key });
+      for (const deletion of await this.#turns.deletions(id)) writes.push(deletion);
       writes.push(...this.#move(id, session, { ...session, turns: 0, bytes: 0, isPartial: true }, 'emptied'));
     }
     const isLastResort = isNearlyFull(total) && writes.length === 0;
@@ -180,8 +199,4 @@ export class Sessions {
 
 function listKey(id: string, { list, since }: Session): string {
   return `${LISTS[list]}${sortable(since)}/${id}`;
-}
-
-function turnKeys(id: string, { turns }: Session): string[] {
-  return Array.from({ length: turns }, (_, index) => `${TURN}${id}/${sortable(index)}`);
 }
