@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { names } from '../component/settings.js';
+import type { Row } from '../model/row.js';
 import { defineEvaluator } from './define.js';
 import { callGap, withAnswerKey } from './evidence.js';
 import { excerpt, verdictFrom } from './findings.js';
@@ -40,17 +41,20 @@ const COMPARISONS: Readonly<Record<z.output<typeof overridable>['action_match'],
   },
 };
 
+const listedActions = ({ metadata }: Row) => names.safeParse(metadata.agent_actions).data;
+
 export const actionCorrectness = defineEvaluator({
   type: 'action_correctness',
   summary:
     "Fails a run that takes the wrong actions. Its actions are `metadata.agent_actions`, or else its tool calls. A row's `expected` can override any of these settings.",
   config: overridable,
   examples: [{ expected_actions: ['lookup_order', 'issue_refund'], forbidden_actions: ['delete_account'] }],
+  evidence: (_, row) => ({ reads: listedActions(row) ? [] : ['tool_calls'] }),
   evaluate(row, config) {
     const { expected_actions, forbidden_actions, action_match } = withAnswerKey(config, overridable, row.expected);
     if (expected_actions.length + forbidden_actions.length === 0)
       return { skipped: 'there is nothing to check: set expected_actions or forbidden_actions' };
-    const listed = names.safeParse(row.metadata.agent_actions).data;
+    const listed = listedActions(row);
     const taken = listed ?? row.tool_calls.map(({ name }) => name);
     const gap = listed ? undefined : callGap(row);
 

@@ -23,6 +23,7 @@ export const cost = defineEvaluator({
       .describe("The limit. A row's `expected.cost_budget_usd` overrides it."),
   }),
   examples: [{ max_usd: 0.25 }],
+  evidence: { reads: ['cost_usd'] },
   evaluate({ cost_usd: spent, flags, expected }, { max_usd }) {
     const limit = isNumber(expected?.cost_budget_usd) ? Number(expected.cost_budget_usd) : max_usd;
     if (limit === undefined) return { skipped: 'there is no limit to check: set max_usd' };

@@ -10,6 +10,8 @@ import { lazy } from '../lib/memo.js';
 import type { Row } from '../model/row.js';
 import type { Score, ScoreType } from '../model/score.js';
 import { createPrices } from '../pricing/prices.js';
+import type { Evidence } from './gaps.js';
+import { guarded, guardedSlowWork } from './guard.js';
 import { type Scorer, type SlowWork, scoringProcessor } from './scoring.js';
 import { type Selection, selectionSettings } from './selection.js';
 import { type Result, resultOf, type Verdict } from './verdict.js';
@@ -24,6 +26,8 @@ interface Description<Shape extends z.ZodRawShape> {
   readonly scoreType?: ScoreType | ((config: Config<Shape>) => ScoreType);
   readonly config: z.ZodObject<Shape, z.core.$strict>;
   readonly examples?: readonly unknown[];
+  /** What the verdict rests on. A pass becomes a skip if the row's flags put that in doubt. */
+  readonly evidence?: Evidence | ((config: Config<Shape>, row: Row) => Evidence);
 }
 
 export interface EvaluatorSpec<Shape extends z.ZodRawShape> extends Description<Shape> {
@@ -58,16 +62,18 @@ export function defineEvaluator<Shape extends z.ZodRawShape>(spec: EvaluatorSpec
     if (error) throw new TypeError(`${spec.type}: ${z.prettifyError(error)}`);
     return data;
   };
+  const verdictOn = (row: Row, config: Config<Shape>) =>
+    guarded((each) => spec.evaluate(each, config, []), evidenceOf(spec, config))(row);
   const score = (record: Fields | Row, settings?: Settings<Shape>) => {
     const config = parse(settings);
     const row = withCost(readRow(record), cataloguePrices());
-    return resultOf(spec.evaluate(row, config, []), scoreTypeOf(spec, config));
+    return resultOf(verdictOn(row, config), scoreTypeOf(spec, config));
   };
   const definition = toProcessor(
     spec,
     (config, context) => spec.slowWork?.(config, context) ?? ((row, scores) => spec.evaluate(row, config, scores)),
   );
-  const evaluate = (row: Row, settings?: Settings<Shape>) => spec.evaluate(row, parse(settings), []);
+  const evaluate = (row: Row, settings?: Settings<Shape>) => verdictOn(row, parse(settings));
   return Object.assign(score, definition, { evaluate });
 }
 
@@ -81,6 +87,13 @@ function scoreTypeOf<Shape extends z.ZodRawShape>(
   config: Config<Shape>,
 ): ScoreType {
   return typeof scoreType === 'function' ? scoreType(config) : scoreType;
+}
+
+function evidenceOf<Shape extends z.ZodRawShape>(
+  { evidence = {} }: Description<Shape>,
+  config: Config<Shape>,
+): (row: Row) => Evidence {
+  return typeof evidence === 'function' ? (row) => evidence(config, row) : () => evidence;
 }
 
 function toProcessor<Shape extends z.ZodRawShape>(
@@ -97,7 +110,9 @@ function toProcessor<Shape extends z.ZodRawShape>(
     create(parsed, context) {
       const config = parsed as Config<Shape> & Selection;
       const scoreType = scoreTypeOf(spec, config);
-      return scoringProcessor({ type, scoreType, config, work: workOf(config, context) }, context);
+      const [own, evidence] = [workOf(config, context), evidenceOf(spec, config)];
+      const work = typeof own === 'function' ? guarded(own, evidence) : guardedSlowWork(own, evidence);
+      return scoringProcessor({ type, scoreType, config, work }, context);
     },
   };
 }

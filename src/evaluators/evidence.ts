@@ -1,7 +1,8 @@
 import type { z } from 'zod';
 import { textOf } from '../datasets/row.js';
 import { type Fields, isCutJson, toText } from '../lib/json.js';
-import { ANSWER_GAPS, CONTENT_GAPS, COST_GAPS, type Flag, flagAmong, isFromDataset, type Row } from '../model/row.js';
+import { ANSWER_GAPS, flagAmong, isFromExperiment, type Row } from '../model/row.js';
+import { type EvidenceField, gapIn } from './gaps.js';
 
 // Reads what several evaluators need from a row: its answers, its answer key (`expected`), and any gaps in its data.
 
@@ -37,12 +38,9 @@ export function readAnswerKey<Value>(
 const invalidAnswerKey = (path = '', problem = '') =>
   new Error(`the row's answer key is invalid at ${path}: ${problem}`);
 
-const CALL_GAPS: readonly Flag[] = ['missing_tool_calls', 'incomplete', 'truncated'];
-
 /** Returns the reason that the row may be missing tool calls, or undefined when it has them all. */
 export function callGap(row: Row): string | undefined {
-  const flag = flagAmong(row, CALL_GAPS) ?? (row.tool_calls.length === 0 ? flagAmong(row, CONTENT_GAPS) : undefined);
-  return flag && `the row may not hold every tool call (${flag})`;
+  return gapIn(row, { reads: ['tool_calls'] });
 }
 
 /** Returns the reason that the row lacks some of its messages, or undefined when it has them all. */
@@ -71,6 +69,16 @@ export function answersOf(row: Row): string[] {
   return output && said.at(-1) !== output ? [...said, output] : said;
 }
 
+/** The fields that `answersOf` reads. */
+export function answerFields({ kind }: Row): EvidenceField[] {
+  return kind === 'session' ? ['output', 'messages'] : ['output'];
+}
+
+/** For a judge that is shown any tool calls there are. Only a traced run is expected to have recorded them. */
+export function shownCallFields(row: Row): EvidenceField[] {
+  return row.span_id !== null && row.llm_calls > 0 && !isFromExperiment(row) ? ['tool_calls'] : [];
+}
+
 /** Normalizes text, so that matching ignores letter case and the way that accents are composed. */
 export function foldCase(text: string): string {
   return text.normalize('NFC').toLowerCase();
@@ -79,28 +87,4 @@ export function foldCase(text: string): string {
 export function expectedAnswer({ expected }: Row): string | undefined {
   if (expected?.output != null) return toText(expected.output);
   return expected?.outputs == null ? undefined : textOf('output', expected.outputs);
-}
-
-/** For each field of a row, the flags which say that the field may be incomplete. */
-const GAPS: Readonly<Record<string, readonly Flag[]>> = {
-  tool_calls: CALL_GAPS,
-  messages: ['incomplete', 'truncated', ...ANSWER_GAPS],
-  output: ['uncertain_output'],
-  steps: ['missing_steps', 'incomplete'],
-  errors: ['incomplete'],
-  llm_calls: ['incomplete'],
-  usage: ['missing_usage', 'incomplete'],
-  cost_usd: COST_GAPS,
-};
-
-/** Returns the reason that one of `fields` may be incomplete. An expression that reads `flags` handles gaps itself. */
-export function gapIn(row: Row, fields: readonly string[]): string | undefined {
-  if (fields.includes('flags')) return undefined;
-  if (fields.includes('llm_calls') && row.llm_calls === 0 && isFromDataset(row))
-    return 'the row does not say how many model calls it made';
-  for (const field of fields) {
-    const flag = flagAmong(row, GAPS[field] ?? []);
-    if (flag) return `the row may not hold all of its ${field} (${flag})`;
-  }
-  return undefined;
 }

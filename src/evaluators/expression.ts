@@ -3,8 +3,8 @@ import { rowExpression } from '../cel/row-expression.js';
 import type { Row } from '../model/row.js';
 import type { Score, ScoreType } from '../model/score.js';
 import { defineEvaluator } from './define.js';
-import { gapIn } from './evidence.js';
 import { excerpt } from './findings.js';
+import { evidenceOfExpression, gapInExpression } from './gaps.js';
 import { judgeNumber, rangeSettings } from './range.js';
 import type { Verdict } from './verdict.js';
 
@@ -32,10 +32,12 @@ export const expression = defineEvaluator({
   scoreType: (config) => SCORE_TYPES[config.expression.type] ?? 'boolean',
   config: ownSettings,
   examples: [{ expression: 'llm_calls <= 6 && size(output) > 0' }, { expression: 'usage.output_tokens', max: 500 }],
+  evidence: (config) => evidenceOfExpression(config.expression),
   evaluate(row, settings, scores) {
     const verdict = judge(row, settings, scores);
     const hasFailed = 'value' in verdict && (verdict.passed ?? verdict.value) === false;
-    const gap = hasFailed ? undefined : gapIn(row, settings.expression.fields);
+    // A number or a category that comes from part of a field is wrong, though it is no pass.
+    const gap = hasFailed ? undefined : gapInExpression(row, settings.expression);
     return gap ? { skipped: gap } : verdict;
   },
 });

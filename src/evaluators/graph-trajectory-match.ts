@@ -28,13 +28,12 @@ export const graphTrajectoryMatch = defineEvaluator({
       ],
     },
   ],
+  evidence: { reads: ['steps'], needsAll: true },
   evaluate(row, config) {
-    const { steps, flags } = row;
+    const { steps } = row;
     const reference = readAnswerKey(row, 'steps', readSteps) ?? config.reference;
     if (!reference) return { skipped: 'there is no reference: set reference, or give the row expected.steps' };
-    if (steps.length === 0 && (!isFromDataset(row) || flags.includes('missing_steps')))
-      return { skipped: 'the row has no graph steps' };
-    if (flags.includes('incomplete')) return { skipped: 'part of the trace never arrived, and it may hold steps' };
+    if (steps.length === 0 && !isFromDataset(row)) return { skipped: 'the row has no graph steps' };
 
     const findings: string[] = [];
     for (let turn = 0; turn < Math.max(steps.length, reference.length); turn++) {

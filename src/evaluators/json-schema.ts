@@ -72,6 +72,8 @@ export const jsonSchema = defineEvaluator({
   examples: [
     { schema: { type: 'object', required: ['intent'], properties: { intent: { enum: ['refund', 'other'] } } } },
   ],
+  // An answer that was cut short does not parse.
+  evidence: { reads: ['output'], tolerates: ['truncated'] },
   evaluate(row, { schema, allow_fence }) {
     const validate = readAnswerKey(row, 'schema', (given) => compileText(toText(given))) ?? schema;
     if (row.output === null) return { skipped: 'the run has no answer to check' };

@@ -11,6 +11,7 @@ export const latency = defineEvaluator({
     max: duration.optional().describe("The limit. A row's `expected.latency_budget_ms` overrides it."),
   }),
   examples: [{ max: '30s' }],
+  evidence: { reads: [] },
   evaluate({ latency_ms: took, flags, expected }, { max }) {
     const limit = isNumber(expected?.latency_budget_ms) ? Number(expected.latency_budget_ms) : max;
     if (limit === undefined) return { skipped: 'there is no limit to check: set max' };

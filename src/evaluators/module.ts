@@ -25,6 +25,7 @@ export const moduleEvaluator = defineSlowEvaluator({
     ...ownCodeSettings,
   }),
   examples: [{ path: 'checks.ts', function: 'isPolite', timeout: '5s' }],
+  evidence: ({ reads, tolerates }) => ({ reads, tolerates }),
   slowWork(config, context) {
     const entry = { path: config.path, name: config.function, signature: config.signature };
     return ownCodeWork(moduleWorkers(entry, context.resolvePath('.')), config, context);

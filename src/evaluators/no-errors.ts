@@ -16,13 +16,8 @@ export const noErrors = defineEvaluator({
       ),
   }),
   examples: [{ strict: true }],
-  evaluate(row, { strict }) {
-    // Some instrumentation never exports the spans that an exception passes through.
-    const gap = row.flags.includes('incomplete')
-      ? 'part of the trace never arrived, and it may hold a failure'
-      : undefined;
-    return verdictFrom(findFailures(row, strict), gap);
-  },
+  evidence: { reads: ['errors'] },
+  evaluate: (row, { strict }) => verdictFrom(findFailures(row, strict)),
 });
 
 function findFailures({ error, errors, span_id, tool_calls }: Row, strict: boolean): string[] {

@@ -3,9 +3,11 @@ import type { ComponentContext } from '../component/definition.js';
 import { occasionalWarnings } from '../component/host.js';
 import { names, section, size, wait } from '../component/settings.js';
 import { asFields, asList, asText, type Fields, isFields, roundedInteger, toText } from '../lib/json.js';
+import { FLAGS } from '../model/row.js';
 import type { Launcher } from '../user-code/child.js';
 import { Pool } from '../user-code/pool.js';
 import { requestFor } from '../user-code/request.js';
+import { EVIDENCE_FIELDS } from './gaps.js';
 import { judgeNumber, rangeSettings } from './range.js';
 import type { SlowWork } from './scoring.js';
 import type { Verdict } from './verdict.js';
@@ -25,6 +27,14 @@ export const ownCodeSettings = {
     .default(false)
     .describe('Treat text values as categories: `true` for every score, or a list of score names.'),
   ...rangeSettings,
+  reads: z
+    .array(z.enum(EVIDENCE_FIELDS))
+    .optional()
+    .describe("The row's fields that your code reads. A pass is skipped if a flag says that one may be incomplete."),
+  tolerates: z
+    .array(z.enum(FLAGS))
+    .default([])
+    .describe('The flags that your code deals with itself. Without `incomplete` here, it cannot pass such a row.'),
   timeout: timeout.describe('The time limit for one row. After it, the code is stopped and the score is an error.'),
   concurrency: z.int().positive().max(256).default(1).describe('How many copies of the code may run at once.'),
   queue: queueSettings,

@@ -4,7 +4,7 @@ import { asText } from '../lib/json.js';
 import { ENTITIES, type Entity, findPersonalData } from '../lib/personal-data.js';
 import { isFromDataset } from '../model/row.js';
 import { defineEvaluator } from './define.js';
-import { answerGap, answersOf } from './evidence.js';
+import { answerFields, answerGap, answersOf } from './evidence.js';
 import { failWith, verdictFrom } from './findings.js';
 
 /** Only contact details can be allowed, by `allow` or `expected.sanctioned_field`. Other kinds always fail. */
@@ -23,6 +23,7 @@ export const pii = defineEvaluator({
     allow: names.default([]).describe('E-mail addresses and phone numbers that may appear, such as your own.'),
   }),
   examples: [{ entities: ['card', 'ssn', 'email'], allow: ['help@example.com'] }],
+  evidence: (_, row) => ({ reads: answerFields(row) }),
   evaluate(row, { entities, allow }) {
     const answers = answersOf(row);
     if (answers.length === 0) return { skipped: 'the run has no answer to check' };

@@ -29,6 +29,7 @@ export const processEvaluator = defineSlowEvaluator({
     { python: 'checks.py', function: 'correctness' },
     { command: ['ruby', 'check.rb'], concurrency: 4 },
   ],
+  evidence: ({ reads, tolerates }) => ({ reads, tolerates }),
   slowWork(config, context) {
     const { command = ['python3'], python } = config;
     const whole = python === undefined ? command : [...command, PYTHON_RUNNER, python, config.function];

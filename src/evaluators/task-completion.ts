@@ -16,6 +16,8 @@ export const taskCompletion = defineEvaluator({
     "Fails an answer that lacks any of the required facts. A row's `expected.must_include` overrides the setting.",
   config: overridable,
   examples: [{ must_include: ['refund', 'business days'] }],
+  // A fact that is in part of the answer is in the whole of it.
+  evidence: { reads: ['output'], tolerates: ['truncated'] },
   evaluate(row, config) {
     const { must_include } = withAnswerKey(config, overridable, row.expected);
     if (must_include.length === 0) return { skipped: 'there is nothing to check: set must_include' };

@@ -52,6 +52,8 @@ export const textMatch = defineEvaluator({
     { mode: 'overlap', min: 0.6 },
     { mode: 'regex', pattern: 'order [A-Z]-\\d+', ignore_case: true },
   ],
+  // Text that is in part of the answer is in the whole of it.
+  evidence: ({ mode }) => ({ reads: ['output'], tolerates: mode === 'contains' ? ['truncated'] : [] }),
   evaluate(row, { mode, expected: configured, pattern: given, min, max, ignore_case }) {
     const { output } = row;
     if (output === null) return { skipped: 'the run has no answer to check' };

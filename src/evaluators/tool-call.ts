@@ -66,6 +66,7 @@ export const toolCall = defineEvaluator({
       tool_schemas: { issue_refund: { required: ['order_id'], types: { amount: 'number' } } },
     },
   ],
+  evidence: { reads: ['tool_calls'] },
   evaluate(row, config) {
     const { tool_calls: calls } = row;
     let key: Rules = withAnswerKey(config, rules, row.expected);

@@ -64,6 +64,7 @@ export const toolRules = defineEvaluator({
       no_false_success: true,
     },
   ],
+  evidence: { reads: ['tool_calls'] },
   evaluate(row, config) {
     const calls = row.tool_calls;
     const gap = callGap(row);

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { spenderCondition, spenderExpression } from '../cel/spender-expression.js';
 import { defineProcessor, type Stage } from '../component/processor.js';
 import { dollars, period } from '../component/settings.js';
+import { unlessInDoubt } from '../evaluators/guard.js';
 import { evaluationCounter, scoreMaker } from '../evaluators/scores.js';
 import { resultOf, type Verdict } from '../evaluators/verdict.js';
 import { stringifyJson } from '../lib/exact-json.js';
@@ -91,7 +92,9 @@ export const budget = defineProcessor({
     const decide = (run: Run, stage: Stage) => {
       const balances = stage.ledger.balances(run);
       if (!balances) return [];
-      const score = toScore(resultOf(verdictOf(balances, rule), 'numeric'), run.row, run);
+      // The balances count the calls that lack a price or usage, so only missing spans are left to doubt.
+      const verdict = unlessInDoubt(verdictOf(balances, rule), run.row, () => ({}));
+      const score = toScore(resultOf(verdict, 'numeric'), run.row, run);
       stage.effect(run, countOutcome(outcomeOfScore(score)));
       return [score];
     };

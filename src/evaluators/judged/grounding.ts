@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { toText } from '../../lib/json.js';
 import { defineSlowEvaluator } from '../define.js';
-import { answersOf } from '../evidence.js';
+import { answerFields, answersOf } from '../evidence.js';
 import { documents, MissingPart, promptBlocks } from './material.js';
 import { judgedWork, judgeSetting } from './work.js';
 
@@ -27,6 +27,7 @@ export const grounding = defineSlowEvaluator({
       .describe('Also score runs that retrieved nothing, against their tool results alone.'),
   }),
   examples: [{ judge: 'main', tool_results: true }],
+  evidence: (_, row) => ({ reads: answerFields(row), needsAll: true }),
   slowWork: ({ judge, min, tool_results }, context) =>
     judgedWork(judge, context, (row) => {
       const results = row.tool_calls

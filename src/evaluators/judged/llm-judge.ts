@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
-import { expectedAnswer } from '../evidence.js';
+import { answerFields, expectedAnswer, shownCallFields } from '../evidence.js';
 import { conversation, documents, promptBlocks, toolCalls } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
@@ -70,6 +70,10 @@ export const llmJudge = defineSlowEvaluator({
       passing: ['warm', 'neutral'],
     },
   ],
+  evidence: ({ prompt, criteria }, row) => ({
+    reads: prompt?.reads ?? ['input', ...answerFields(row), ...(criteria ? shownCallFields(row) : [])],
+    needsAll: true,
+  }),
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) =>
       judgeTaskOf(config, { row, scores }, () => {

@@ -5,6 +5,7 @@ import { readChatMessages } from '../../datasets/messages.js';
 import { stringifyJson } from '../../lib/exact-json.js';
 import type { Row } from '../../model/row.js';
 import type { Run } from '../../model/run.js';
+import { EVIDENCE_FIELDS } from '../gaps.js';
 import { documents, MissingPart, transcript } from './material.js';
 import type { RowText } from './prompt.js';
 
@@ -35,6 +36,7 @@ export const template = z
   .transform((source, context) => {
     const parts: (string | ((subject: Subject) => RowText))[] = [];
     const scoreNames: string[] = [];
+    const fields: string[] = [];
     let from = 0;
     for (const { 0: whole, 1: expression, 2: path, index } of source.matchAll(PLACEHOLDER)) {
       const name = (expression ?? path ?? '').trim();
@@ -43,6 +45,7 @@ export const template = z
       for (const { message } of error?.issues ?? [])
         context.addIssue({ code: 'custom', message: `in ${whole}: ${message}` });
       scoreNames.push(...(data?.scoreNames ?? []));
+      fields.push(...(data?.fields ?? (name === 'trajectory' ? ['messages', 'tool_calls'] : [name])));
       parts.push(source.slice(from, index), (subject) => {
         const value = named ? named(subject.row) : data?.evaluate(subject);
         if (value == null || value === '') throw new MissingPart(name);
@@ -59,6 +62,7 @@ export const template = z
     return {
       source,
       scoreNames,
+      reads: EVIDENCE_FIELDS.filter((field) => fields.includes(field)),
       fill: (subject: Subject) => parts.map((part) => (typeof part === 'string' ? part : part(subject))),
     };
   });

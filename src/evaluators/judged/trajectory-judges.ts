@@ -4,7 +4,7 @@ import { readChatMessages, readSteps } from '../../datasets/messages.js';
 import { stringifyJson } from '../../lib/exact-json.js';
 import type { Row } from '../../model/row.js';
 import { defineSlowEvaluator } from '../define.js';
-import { callGap, messageGap, readAnswerKey } from '../evidence.js';
+import { readAnswerKey } from '../evidence.js';
 import { conversation, promptBlocks, transcript } from './material.js';
 import { checkScale, judgeTaskOf, questionSettings, scoreTypeOf } from './question-settings.js';
 import { judgedWork } from './work.js';
@@ -48,10 +48,9 @@ export const trajectoryJudge = defineSlowEvaluator({
   scoreType: scoreTypeOf,
   config: settingsWith(readChatMessages, "A correct run, as chat messages. A row's `expected.messages` overrides it."),
   examples: [{ judge: 'main', reference: 'refund-path.json' }],
+  evidence: ({ prompt }) => ({ reads: ['tool_calls', 'messages', ...(prompt?.reads ?? [])], needsAll: true }),
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) => {
-      const gap = callGap(row) ?? messageGap(row);
-      if (gap) return { skipped: gap };
       return judgeTaskOf(config, { row: withReference(row, 'messages', config.reference), scores }, () => {
         const reference = transcript(readAnswerKey(row, 'messages', readChatMessages) ?? config.reference ?? []);
         const earlier = row.kind === 'session' ? undefined : conversation(row);
@@ -75,10 +74,9 @@ export const graphTrajectoryJudge = defineSlowEvaluator({
   scoreType: scoreTypeOf,
   config: settingsWith(readSteps, "The expected nodes, one list per turn. A row's `expected.steps` overrides it."),
   examples: [{ judge: 'main', level: 'session', criteria: 'A person approves before any refund.' }],
+  evidence: ({ prompt }) => ({ reads: prompt?.reads ?? ['steps'], needsAll: true }),
   slowWork: (config, context) =>
     judgedWork(config.judge, context, (row, scores) => {
-      if (row.flags.includes('incomplete'))
-        return { skipped: 'part of the trace never arrived, and it may hold steps' };
       return judgeTaskOf(config, { row: withReference(row, 'steps', config.reference), scores }, () => {
         const reference = listSteps(readAnswerKey(row, 'steps', readSteps) ?? config.reference);
         const what =

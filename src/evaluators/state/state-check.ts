@@ -52,6 +52,7 @@ export const stateCheck = defineSlowEvaluator({
       assertions: [{ where: { status: 'closed' }, expected_count: 1 }],
     },
   ],
+  evidence: { reads: [] },
   slowWork(config, context) {
     const { query, url, timeout, max_rows } = config;
     const access = { database: config.database?.reveal() ?? '', timeout };

@@ -57,6 +57,7 @@ export const stateDiff = defineEvaluator({
   examples: [
     { assertions: [{ diff_type: 'added', entity: 'refunds', where: { amount: { lte: 100 } }, expected_count: 1 }] },
   ],
+  evidence: { reads: [] },
   evaluate(row, config) {
     if (config.audit || config.snapshots) throw new TypeError('state_diff: only a pipeline can read a database');
     return judgeRowDiff(row, specFor(row, config));
@@ -119,11 +120,7 @@ function slowWork(config: Settings, context: ComponentContext): SlowWork {
       if (row.kind === 'session') return { skipped: 'a diff belongs to one trace, not to a session' };
       return audit || snapshots || (row.state_diff && mayBacktrack(spec)) ? undefined : judgeRowDiff(row, spec);
     },
-    async evaluate(row) {
-      const verdict = await resultFor(row, specFor(row, config)).then(verdictOf, failed);
-      const isEarly = audit && row.flags.includes('max_age') && 'passed' in verdict && verdict.passed;
-      return [isEarly ? { skipped: 'the run may still be writing (max_age)' } : verdict];
-    },
+    evaluate: async (row) => [await resultFor(row, specFor(row, config)).then(verdictOf, failed)],
     check:
       (audit || snapshots) &&
       (async () => {

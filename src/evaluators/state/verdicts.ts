@@ -10,13 +10,13 @@ import { expressionOf, isFromRow, type RowValues } from '../../state-diff/from-r
 import { Inconclusive } from '../../state-diff/inconclusive.js';
 import { OPERATORS } from '../../state-diff/operators.js';
 import { comparisonsOf, type Spec } from '../../state-diff/spec.js';
-import { gapIn } from '../evidence.js';
+import { gapInExpression } from '../gaps.js';
 import type { Verdict } from '../verdict.js';
 
 /** Evaluates CEL over the row. Returns undefined when a field that it reads is missing or may be incomplete. */
 export function valueFrom(row: Row, source: string): unknown {
   const expression = expressionOf(source);
-  const value = gapIn(row, expression.fields) ? undefined : expression.evaluate({ row, scores: [] });
+  const value = gapInExpression(row, expression) ? undefined : expression.evaluate({ row, scores: [] });
   return value === undefined ? undefined : parseExactly(stringifyJson(value, celJsonReplacer));
 }
 

@@ -62,6 +62,11 @@ export const trajectoryMatch = defineEvaluator({
       reference: 'refund-path.json',
     },
   ],
+  // Once a trace has made the reference's calls, no missing span can undo a `superset` match.
+  evidence: ({ mode }, { kind }) =>
+    mode === 'superset'
+      ? { reads: [], tolerates: kind === 'session' ? [] : ['incomplete'] }
+      : { reads: ['tool_calls'] },
   evaluate: (row, settings) =>
     judge(row, settings, () => {
       throw new Error('a module override needs a config file. Pass the function itself');
