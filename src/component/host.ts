@@ -15,6 +15,7 @@ export const COUNTERS = {
   requests: { help: 'OTLP requests, by outcome.', labels: ['signal', 'outcome'] },
   received: { help: 'Spans and log records made durable.', labels: ['item'] },
   dropped: { help: 'Items that went no further, by reason.', labels: ['item', 'reason'] },
+  damaged_records: { help: 'Stored records found damaged: restored, or lost.', labels: ['table', 'outcome'] },
   traces: { help: 'Traces finished, by what ended the wait.', labels: ['ended_by'] },
   scored_ahead: { help: 'Traces scored speculatively, by whether the result was used.', labels: ['outcome'] },
   rows_received: { help: 'Rows of traces and sessions that entered the pipelines.', labels: [] },
