@@ -50,7 +50,14 @@ const NATIVE_JSON = {
     ...['service/commit/forwarding.ts', 'service/scoring/trace-batcher.ts'],
   ],
   "evalcol's own records": [
-    ...['store/state.ts', 'store/record-format.ts', 'nats/stream.ts', 'service/lanes/lane-queue.ts'],
+    ...[
+      'store/state.ts',
+      'store/tables.ts',
+      'store/migrations/',
+      'store/record-format.ts',
+      'nats/stream.ts',
+      'service/lanes/lane-queue.ts',
+    ],
     ...['delivery/outbox.ts', 'delivery/dead-letters.ts', 'admin/admin-file.ts', 'user-code/module.ts'],
     ...['exporters/console.ts', 'judges/providers/mock.ts', 'judges/scale.ts', 'processors/references/sources.ts'],
     ...['budgets/shares.ts', 'cli/prices', 'pricing/catalogue-'],

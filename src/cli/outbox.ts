@@ -53,8 +53,9 @@ async function openAdmin(directory: string): Promise<Admin> {
       `evalcol has never run with ${directory} (service.storage.directory). Name its config with --config`,
     );
   try {
-    const { state, close } = await openStorage(directory);
-    const admin = new OutboxAdmin(state, processHost('warn'));
+    const host = processHost('warn');
+    const { state, close } = await openStorage(directory, host);
+    const admin = new OutboxAdmin(state, host);
     await admin.recover();
     return { isRunning: false, close, list: (id) => admin.list(id), clear: (action, id) => admin.clear(action, id) };
   } catch (error) {

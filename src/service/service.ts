@@ -50,13 +50,13 @@ const clusterIdentityOf = ({ service: { cluster } }: Config) =>
 export async function startService(
   first: Config,
   host: Host,
-  open: (directory: string) => Promise<Storage> = openStorage,
+  open: (directory: string, host: Host) => Promise<Storage> = openStorage,
 ): Promise<Service> {
   const stats = new ServiceStats(host);
   const engineFor = async (config: Config) => {
     if (config.pipelines.every(({ receivers }) => receivers.length === 0))
       throw new SetupError('No pipeline has a receiver, so nothing could arrive. Add "receivers: { otlp: }"');
-    return openEngine(config, host, await open(storageOf(config)), stats);
+    return openEngine(config, host, await open(storageOf(config), host), stats);
   };
   let config = first;
   let engine = await engineFor(config);

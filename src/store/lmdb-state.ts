@@ -39,12 +39,12 @@ export class LmdbState implements State {
     await withCause(batch);
   }
 
-  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer | undefined): Promise<boolean> {
     return withCause(
       this.#db.transaction(() => {
         const current = this.#db.getBinary(key);
         const unchanged = isSameValue(current, expected);
-        if (unchanged) this.#db.putSync(key, value);
+        if (unchanged) void (value ? this.#db.putSync(key, value) : this.#db.removeSync(key));
         return unchanged;
       }),
     ).catch((error) => Promise.reject(new Unavailable(`storage is failing: ${messageOf(error)}`, { cause: error })));

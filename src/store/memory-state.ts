@@ -17,10 +17,10 @@ export class MemoryState implements State {
     for (const { key, value } of writes) void (value ? this.#values.set(key, value) : this.#values.delete(key));
   }
 
-  async compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+  async compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer | undefined): Promise<boolean> {
     const current = this.#values.get(key);
     const unchanged = isSameValue(current, expected);
-    if (unchanged) this.#values.set(key, value);
+    if (unchanged) void (value ? this.#values.set(key, value) : this.#values.delete(key));
     return unchanged;
   }
 

@@ -9,7 +9,9 @@ const RETRY_AFTER_MS = 500;
 const CONFLICT_BACKOFF = { initial: 2, max: 200 };
 
 /** A key-value store that several processes can share, changed by compare-and-swap. A lone process uses its `State`. */
-export interface SharedState extends Pick<State, 'get' | 'compareAndSwap'> {
+export interface SharedState extends Pick<State, 'get'> {
+  /** Sets the key only if it still holds `expected`, or is still absent. */
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean>;
   /** Whether other running processes use the store. */
   readonly isShared?: boolean;
 }

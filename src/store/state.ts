@@ -48,8 +48,8 @@ export interface State {
   scan(prefix: string): AsyncIterable<KeyValue>;
   /** Makes all of the writes or none. Resolves once they would survive a crash. */
   commit(writes: readonly Write[]): Promise<void>;
-  /** Sets the key only if it still holds `expected`, or is still absent. */
-  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean>;
+  /** Sets the key only if it still holds `expected`, or is still absent. An undefined `value` deletes the key. */
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer | undefined): Promise<boolean>;
   close(): Promise<void>;
 }
 

@@ -20,7 +20,7 @@ describe('the directory', () => {
   });
 
   test.each([
-    ['3\n', /a newer evalcol wrote it \(format 3/],
+    ['4\n', /a newer evalcol wrote it \(format 4/],
     ['v1.4.0', /not one that evalcol wrote/],
   ])('is left untouched when its VERSION is %j', async (version, cause) => {
     const directory = temporaryDirectory();
@@ -33,7 +33,7 @@ describe('the directory', () => {
     const directory = temporaryDirectory();
     writeFileSync(join(directory, 'VERSION'), '1\n');
     await (await openStorage(directory)).close();
-    expect(readFileSync(join(directory, 'VERSION'), 'utf8')).toBe('2\n');
+    expect(readFileSync(join(directory, 'VERSION'), 'utf8')).toBe('3\n');
   });
 
   test('is named in the error, with its setting, when it cannot be created', async () => {
