@@ -24,6 +24,8 @@ const MAX_BATCH_ENTRIES = 1000;
 const RETRIED_WAIT_MS = 1;
 const LONG_POSTPONEMENT_MS = 60_000;
 
+type Size = Pick<DeadLetter, 'bytes' | 'records'>;
+
 export interface OutboxOptions extends Pick<DeliverySettings, 'queue' | 'retry'> {
   readonly batchSize: number;
   /** The outboxes of a partition share one counter, so that records of different outboxes can be ordered. */
@@ -46,13 +48,13 @@ export class Outbox {
   /** Called when records have been queued, have left, or have ended a postponement. */
   onChange = () => {};
   bookmark: unknown;
-  /** How many records are in dead letters. */
-  rejected = 0;
   readonly #options: OutboxOptions;
   readonly #queue: DiskQueue<OutboxEntry>;
   readonly #timers = new Set<() => void>();
   #lastPostponement: string | undefined;
-  #deadBytes = 0;
+  /** The size of each dead letter, by its key, and of all together. */
+  readonly #letters = new Map<string, Size>();
+  readonly #dead = { bytes: 0, records: 0 };
 
   constructor(id: string, options: OutboxOptions) {
     this.id = id;
@@ -63,6 +65,11 @@ export class Outbox {
   /** How many records are undelivered, including postponed ones. */
   get records(): number {
     return this.#queue.records;
+  }
+
+  /** How many records are in dead letters. */
+  get rejected(): number {
+    return this.#dead.records;
   }
 
   /** The sequence number of the next entry to send. */
@@ -91,10 +98,9 @@ export class Outbox {
       counter.next = Math.max(counter.next, sequence + 1);
       return { name, sequence, waited, bytes: value.length, records: countLines(value) };
     });
-    for await (const { sequence, bytes, records } of this.deadLetters()) {
+    for await (const { key, sequence, bytes, records } of this.deadLetters()) {
       counter.next = Math.max(counter.next, sequence + 1);
-      this.#deadBytes += bytes;
-      this.rejected += records;
+      this.#countLetter(key, { bytes, records });
     }
     this.bookmark = await readJson(state, this.#prefix(BOOKMARK));
   }
@@ -119,8 +125,11 @@ export class Outbox {
     return { ...change, taken, from: added[0]?.entry.sequence ?? 0, to: added.at(-1)?.entry.sequence ?? 0 };
   }
 
-  /** Reads the next batch, from entries with a sequence number below `before`. They stay queued until `settle`. */
-  async peek(before: number): Promise<QueuedBatch> {
+  /**
+   * Reads the next batch, from entries with a sequence number below `before`. They stay queued until `settle`. Resolves
+   * to undefined if all of the batch was damaged.
+   */
+  async peek(before: number): Promise<QueuedBatch | undefined> {
     const entries: OutboxEntry[] = [];
     let [bytes, records] = [0, 0];
     for (const entry of this.#queue.ready.values()) {
@@ -131,8 +140,20 @@ export class Outbox {
       bytes += entry.bytes;
       entries.push(entry);
     }
-    const values = (await this.#queue.read(entries)).map((value) => value ?? Buffer.alloc(0));
-    return new QueuedBatch(entries, values);
+    const values = await this.#queue.read(entries);
+    // An entry with no value was damaged. The store has set it aside, and has counted its records as dropped.
+    const removals = entries.flatMap((entry, index) => (values[index] ? [] : this.#queue.remove(entry)));
+    if (removals.length > 0) {
+      await commitChanges(this.#options.state, removals);
+      this.onChange();
+    }
+    const intact = entries.filter((_, index) => values[index]);
+    return intact.length > 0
+      ? new QueuedBatch(
+          intact,
+          values.filter((value) => value !== undefined),
+        )
+      : undefined;
   }
 
   /** Commits a bookmark, together with any other changes. An undefined bookmark leaves the stored one as it is. */
@@ -169,16 +190,21 @@ export class Outbox {
     this.onChange();
   }
 
-  deadLetters(): AsyncIterable<DeadLetter> {
-    return readDeadLetters(this.#options.state, this.#prefix(DEAD));
+  async *deadLetters(): AsyncIterable<DeadLetter> {
+    const unseen = new Set(this.#letters.keys());
+    for await (const letter of readDeadLetters(this.#options.state, this.#prefix(DEAD))) {
+      unseen.delete(letter.key);
+      yield letter;
+    }
+    // The store has set these aside as damaged, so they no longer count against the quota.
+    for (const key of unseen) this.#countLetter(key, undefined);
   }
 
   /** Deletes a dead letter. With `retry`, its records go to the back of the queue. */
-  async clearDeadLetter({ key, bytes, records, lines }: DeadLetter, action: 'retry' | 'discard'): Promise<void> {
+  async clearDeadLetter({ key, records, lines }: DeadLetter, action: 'retry' | 'discard'): Promise<void> {
     const replacement = action === 'retry' ? this.#add({ block: lines, records }, RETRIED_WAIT_MS) : this.#noteLoss();
     await commitChanges(this.#options.state, [{ writes: [{ key }] }, replacement]);
-    this.rejected -= records;
-    this.#deadBytes -= bytes;
+    this.#countLetter(key, undefined);
     if (action === 'retry') this.onChange();
     else this.drop(records, 'discarded', 'they were discarded with "evalcol outbox discard"');
   }
@@ -198,7 +224,7 @@ export class Outbox {
       if (entry.waited > 0) yield (await this.#queue.read([entry]))[0] ?? Buffer.alloc(0);
   }
 
-  /** The sequence number at which rejected records were last deleted, or -1. */
+  /** The sequence number at which rejected or damaged records were last deleted, or -1. */
   async lastLoss(): Promise<number> {
     return (await readJson<number>(this.#options.state, this.#prefix(LOST))) ?? -1;
   }
@@ -238,7 +264,7 @@ export class Outbox {
   #toDeadLetters(rejected: readonly QueuedRecord[]): Change {
     const { queue, clock, events } = this.#options;
     if (rejected.length === 0) return { writes: [] };
-    if (this.#deadBytes >= queue.max_size) {
+    if (this.#dead.bytes >= queue.max_size) {
       const why = 'they were rejected, and its dead letters are at their quota';
       return combine([this.#noteLoss()], () => this.drop(rejected.length, 'dead_letters_full', why));
     }
@@ -246,16 +272,24 @@ export class Outbox {
     const letters = [...groupBy(rejected, ({ result }) => JSON.stringify(result)).values()].map((group) => {
       const { reason, detail } = (group[0] as QueuedRecord).result as Extract<RecordResult, { status: 'rejected' }>;
       const key = this.#prefix(DEAD) + sortable(this.#nextSequence());
-      return { reason, key, value: encodeDeadLetter({ reason, detail, time }, textsOf(group)) };
+      return { reason, key, records: group.length, value: encodeDeadLetter({ reason, detail, time }, textsOf(group)) };
     });
     return {
       writes: letters,
       apply: () => {
-        this.#deadBytes += sumOf(letters, ({ value }) => value.length);
-        this.rejected += rejected.length;
+        for (const { key, value, records } of letters) this.#countLetter(key, { bytes: value.length, records });
         events.rejected?.(rejected.length, letters[0]?.reason ?? '');
       },
     };
+  }
+
+  /** An undefined size means that the letter is gone. */
+  #countLetter(key: string, size: Size | undefined): void {
+    const was = this.#letters.get(key);
+    this.#dead.bytes += (size?.bytes ?? 0) - (was?.bytes ?? 0);
+    this.#dead.records += (size?.records ?? 0) - (was?.records ?? 0);
+    if (size) this.#letters.set(key, size);
+    else this.#letters.delete(key);
   }
 
   /** Records that rejected records were deleted, so that `explain` does not report them as delivered. */

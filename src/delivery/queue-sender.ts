@@ -69,9 +69,10 @@ export class QueueSender {
       const isLastAttempt = signal.aborted;
       const result = await traced(this.#options, 'deliver', { 'evalcol.exporter': outbox.id }, async (span) => {
         const sent = await this.#sendBatch().catch(toRetry);
-        span?.setAttribute('evalcol.outcome', sent.status);
+        span?.setAttribute('evalcol.outcome', sent?.status ?? 'damaged');
         return sent;
       });
+      if (!result) continue;
       if (result.status !== 'retry') {
         if (this.error) events.recovered?.(this.error);
         [this.error, this.#failures] = [undefined, 0];
@@ -96,10 +97,12 @@ export class QueueSender {
     this.#sending = undefined;
   }
 
-  async #sendBatch(): Promise<SendResult> {
+  /** Resolves to undefined if the batch was damaged, so that nothing was sent. */
+  async #sendBatch(): Promise<SendResult | undefined> {
     const { outbox, channel, leader } = this.#options;
     const { signal } = this.#stopped;
     const batch = await outbox.peek(leader?.front ?? Infinity);
+    if (!batch) return undefined;
     const result = await trySend(channel, {
       lines: batch.lines,
       records: () => batch.records(),

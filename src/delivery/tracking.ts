@@ -39,6 +39,6 @@ export async function track(
   const lostAt = await outbox.lastLoss();
   if (receipts.every(([, , , from]) => from > lostAt))
     return { status: 'delivered', why: `${queued} record(s) delivered` };
-  const why = `${queued} record(s) were delivered, or were among the rejected ones that have since been deleted`;
+  const why = `${queued} record(s) were delivered, or were among the rejected or damaged ones that have since been deleted`;
   return { status: 'unknown', why };
 }
