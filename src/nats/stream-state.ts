@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../lib/errors.js';
 import { pause } from '../lib/pause.js';
+import { DamageReporter } from '../store/damage.js';
 import { retryWhileUnavailable } from '../store/shared.js';
 import { isSameValue, type KeyValue, type State, type Write } from '../store/state.js';
 import type { Link } from './link.js';
-import { Stream } from './stream.js';
+import { type Message, Stream } from './stream.js';
 import { decodeWrites, encodeWrites } from './writes.js';
 
 const RETRY_AFTER_MS = 250;
@@ -29,6 +30,7 @@ interface CommitLabel {
  *   process has opened the stream, no commit of this process can succeed, however long it was stalled.
  * - A commit is retried until its result is known. It takes effect only when its last part is stored.
  * - Compaction commits every key again, a page at a time, and then purges all earlier messages.
+ * - A commit whose message the server has lost is reported and left out. Compaction then removes the gap.
  */
 export class StreamState implements State {
   /** The error that the current commit is retrying after, if any. */
@@ -82,11 +84,11 @@ export class StreamState implements State {
     return this.#serially(() => this.#commit(writes));
   }
 
-  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer): Promise<boolean> {
+  compareAndSwap(key: string, expected: Buffer | undefined, value: Buffer | undefined): Promise<boolean> {
     return this.#serially(async () => {
       const [current] = await this.#local.get([key]);
       const unchanged = isSameValue(current, expected);
-      if (unchanged) await this.#commit([{ key, value }]);
+      if (unchanged) await this.#commit([value ? { key, value } : { key }]);
       return unchanged;
     });
   }
@@ -105,26 +107,35 @@ export class StreamState implements State {
     let parts: Buffer[] = [];
     let writes: Write[][] = [];
     let held = 0;
+    let lost = 0;
+    let isAfterLoss = false;
     const flush = async () => {
       await this.#local.commit(writes.flat());
       [writes, held] = [[], 0];
     };
     try {
-      for await (const { sequence, label, data } of this.#stream.read(0)) {
+      for await (const { sequence, label, data, lostRace } of this.#messages()) {
         this.ended.throwIfAborted();
-        // A gap means that another process compacted the stream, so deletions in the gap would be missed.
-        if (this.#lastSequence > 0 && sequence !== this.#lastSequence + 1)
-          throw new Error('its state was purged while it was read');
+        if (this.#lastSequence > 0 && sequence !== this.#lastSequence + 1) {
+          // If another process has compacted the stream, deletions in the gap would be missed.
+          if ((await this.#stream.firstSequence()) > this.#lastSequence)
+            throw new Error('its state was purged while it was read');
+          lost += sequence - this.#lastSequence - 1;
+          [parts, isAfterLoss] = [[], true];
+        }
         this.#lastSequence = sequence;
         this.#bytes += data.length;
         // Messages that lost a race are skipped. They are found by id, since a server restart may shift sequences.
-        if (this.#lastId !== undefined && label.parent !== this.#lastId) continue;
+        const followsLoss = isAfterLoss && !lostRace;
+        if (this.#lastId !== undefined && label.parent !== this.#lastId && !followsLoss) continue;
+        isAfterLoss = false;
         this.#lastId = label.id;
         if (label.index === 0) parts = [];
-        if (parts.push(data) < label.count) continue;
+        if (label.index !== parts.length || parts.push(data) < label.count) continue;
         const commit = decodeWrites(Buffer.concat(parts));
-        writes.push(commit);
-        held += commit.length + (parts.length * data.length) / 1024;
+        if (commit) writes.push(commit);
+        else lost++;
+        held += (commit?.length ?? 0) + (parts.length * data.length) / 1024;
         if (held >= LOAD_BATCH_SIZE) await flush();
       }
       await flush();
@@ -132,6 +143,17 @@ export class StreamState implements State {
       void this.#stream.close();
     }
     for await (const { key, value } of this.#local.scan('')) this.#compactAt += 2 * (key.length + value.length);
+    if (lost === 0) return;
+    new DamageReporter(this.#link.host).lostCommits(this.#stream.name, lost);
+    this.#compactAt = 0;
+  }
+
+  /** If the last messages are lost, no commit can directly follow the last one read. An empty commit closes that gap. */
+  async *#messages(): AsyncIterable<Message<CommitLabel>> {
+    yield* this.#stream.read(0);
+    if (!this.#stream.hasLostTail) return;
+    await this.#stream.closeGap({ id: randomUUID(), parent: this.#lastId, index: 0, count: 1 });
+    yield* this.#stream.read(this.#lastSequence + 1);
   }
 
   async #commit(writes: readonly Write[]): Promise<void> {

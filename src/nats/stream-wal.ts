@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../lib/clock.js';
+import { DamageReporter } from '../store/damage.js';
 import { Unavailable } from '../store/shared.js';
 import type { WalLocation, WalRecord, WriteAheadLog } from '../store/wal.js';
 import type { Link } from './link.js';
@@ -70,6 +71,7 @@ export class StreamWal implements WriteAheadLog {
     const start = this.#isRewound ? 0 : from;
     for await (const message of this.#stream.read(start < this.#read.end ? start : this.#read.next)) {
       const { sequence: position, label, data } = message;
+      if (position > start) await this.#reportGapBefore(position);
       if (label.id) this.#notePart(label.id, message);
       const record = label.record && position >= start ? await this.#reassemble(message) : undefined;
       this.#read = { next: position + 1, end: label.record ? position + 1 : this.#read.end };
@@ -78,6 +80,7 @@ export class StreamWal implements WriteAheadLog {
         yield { ...record, position, end: position + 1 };
       } else if (label.record && position >= start) onDamage(data.length);
     }
+    if (this.#stream.hasLostTail) await this.#stream.closeGap({});
     if (Math.max(start, this.#read.next) > this.#stream.end) {
       this.#rewind();
       return yield* this.replay(0, onDamage);
@@ -107,6 +110,13 @@ export class StreamWal implements WriteAheadLog {
     }
     // Even a single part is copied, because it may be a view that keeps a much larger buffer alive.
     return record && { ...record, body: Buffer.concat([...bodies, data]) };
+  }
+
+  /** Messages that were purged meanwhile leave a gap too, but then none before the gap is left. */
+  async #reportGapBefore(position: number): Promise<void> {
+    const { next } = this.#read;
+    if (next === 0 || position <= next || (await this.#stream.firstSequence()) > next) return;
+    new DamageReporter(this.#link.host).lostRequests(this.#stream.name, position - next);
   }
 
   /** A stream that lost its tail reuses sequences, so reading restarts. Trace assembly drops the duplicate spans. */

@@ -12,7 +12,7 @@ import {
 import { headers, type MsgHdrs, nanos } from '@nats-io/transport-node';
 import { predecessorOf, publishAfter } from './fence.js';
 import { asBuffer, type Client, inParts, type Link, TIMEOUT_MS } from './link.js';
-import { provisioned } from './provision.js';
+import { provisioned, unreadable } from './provision.js';
 
 const LABEL = 'Evalcol';
 const FETCH_BYTES = 4 * 2 ** 20;
@@ -43,6 +43,8 @@ export class Stream<Label> {
   /** The stream's size, and the sequence of its next message, as of the last `read`. */
   bytes = 0;
   end = 1;
+  /** Whether the last `read` ended early, because the server could not read the stream's last messages. */
+  hasLostTail = false;
   readonly #subject: string;
   readonly #link: Link;
   readonly #use: Link['use'];
@@ -81,6 +83,12 @@ export class Stream<Label> {
     return sequence === after + 1;
   }
 
+  /** Stores an empty message after a lost tail, so that readers get past it. Throws if the server loses that one too. */
+  async closeGap(label: Label): Promise<void> {
+    if (await this.at(await this.publish(label, Buffer.alloc(0)))) return;
+    throw unreadable(this.name);
+  }
+
   at(sequence: number): Promise<Message<Label> | undefined> {
     return this.#get({ seq: sequence });
   }
@@ -89,18 +97,26 @@ export class Stream<Label> {
     return this.#get({ last_by_subj: this.#subject });
   }
 
+  async firstSequence(): Promise<number> {
+    return (await this.#use(({ manager }) => manager.streams.info(this.name))).state.first_seq;
+  }
+
   async purgeBefore(sequence: number): Promise<void> {
     // The server treats a sequence of 1 as a request to purge everything.
     if (sequence > 1) await this.#use(({ manager }) => manager.streams.purge(this.name, { seq: sequence }));
   }
 
-  /** Yields the messages from `from` to at least the last one that the stream's leader had when this was called. */
+  /** Yields the messages from `from` to at least the last one that the stream's leader had when this was called, or all that are readable. */
   async *read(from: number): AsyncIterable<Message<Label>> {
     const { state } = await this.#use(({ manager }) => manager.streams.info(this.name));
     this.bytes = state.bytes;
     this.end = state.last_seq + 1;
+    this.hasLostTail = false;
     for (let next = Math.max(from, state.first_seq, 1); next <= state.last_seq; ) {
-      for (const message of await this.#use((client) => this.#fetch(client, next, state))) {
+      const fetched = await this.#use((client) => this.#fetch(client, next, state));
+      this.hasLostTail = fetched.length === 0;
+      if (this.hasLostTail) return;
+      for (const message of fetched) {
         next = message.seq + 1;
         yield toMessage(message.seq, message.headers, message.data);
       }
@@ -136,10 +152,17 @@ export class Stream<Label> {
       fetched.push(message);
     }
     const last = fetched.at(-1);
+    if (!last && (await this.#areLost(client, next, last_seq))) return [];
     if (!last) throw new Error(`the stream ${this.name} delivered no messages`);
     if (fetched.length === max_messages) cursor.next = last.seq + 1;
     cursor.usedAt = now;
     return fetched;
+  }
+
+  /** A server withholds a message that fails its checksum, though the stream still counts it. */
+  async #areLost({ manager }: Client, from: number, to: number): Promise<boolean> {
+    for (let seq = from; seq <= to; seq++) if (await manager.streams.getMessage(this.name, { seq })) return false;
+    return true;
   }
 
   async #startAt({ manager, jetStream }: Client, next: number): Promise<Cursor> {

@@ -19,13 +19,16 @@ export function encodeWrites(writes: readonly Write[]): Buffer {
   return bytes;
 }
 
-export function decodeWrites(bytes: Buffer): Write[] {
+/** Returns undefined if the lengths do not fit the bytes. */
+export function decodeWrites(bytes: Buffer): Write[] | undefined {
   const writes: Write[] = [];
   for (let at = 0; at < bytes.length; ) {
+    if (at + HEADER_BYTES > bytes.length || bytes.readInt32LE(at) < 0) return undefined;
     const valueStart = at + HEADER_BYTES + bytes.readInt32LE(at);
     const valueLength = bytes.readInt32LE(at + 4);
     const key = bytes.toString('utf8', at + HEADER_BYTES, valueStart);
     at = valueStart + Math.max(0, valueLength);
+    if (at > bytes.length) return undefined;
     writes.push(valueLength < 0 ? { key } : { key, value: bytes.subarray(valueStart, at) });
   }
   return writes;

@@ -30,8 +30,8 @@ export async function startNats(settings = {}) {
       await once(child, 'spawn');
       await vi.waitFor(() => log.includes('Server is ready') || Promise.reject(new Error(log)), 60_000);
     },
-    async kill() {
-      if (child.exitCode === null && child.signalCode === null && child.kill('SIGKILL')) await once(child, 'close');
+    async kill(signal = 'SIGKILL') {
+      if (child.exitCode === null && child.signalCode === null && child.kill(signal)) await once(child, 'close');
     },
     /** The server's threads keep answering for a moment after SIGSTOP. Only Linux shows when they have stopped. */
     async freeze() {
@@ -39,10 +39,11 @@ export async function startNats(settings = {}) {
       if (process.platform !== 'linux') return;
       await vi.waitFor(() => expect(readFileSync(`/proc/${child.pid}/stat`, 'utf8')).toContain(') T '), 10_000);
     },
+    directory: join(directory, 'data'),
     wipe: () => rmSync(join(directory, 'data'), { recursive: true }),
   };
   await server.start();
-  onTestFinished(server.kill);
+  onTestFinished(() => server.kill());
   return server;
 }
 
