@@ -117,8 +117,8 @@ test('a replica that wakes just as it is declared dead keeps its partitions', as
 
 test('a cluster of a newer format is not joined', async () => {
   const { join, state } = cluster(4);
-  await state.commit([putJson('table', { format: 3 })]);
-  await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 3/);
+  await state.commit([putJson('table', { format: 4 })]);
+  await expect(join().renew()).rejects.toThrow(/newer evalcol.*format 4/);
 });
 
 test('a cluster of an older format is joined, and its table is upgraded to this format', async () => {
@@ -128,5 +128,5 @@ test('a cluster of an older format is joined, and its table is upgraded to this 
   const table = async () => fromJson((await state.get(['table']))[0]);
   await state.commit([putJson('table', { ...(await table()), format: 1 })]);
   await rounds(4, [later, earlier]);
-  expect([(await table()).format, later.owned.length]).toEqual([2, 2]);
+  expect([(await table()).format, later.owned.length]).toEqual([3, 2]);
 });

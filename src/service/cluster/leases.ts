@@ -7,7 +7,7 @@ import { readJson, type SharedState, update } from '../../store/shared.js';
 
 const KEY = 'table';
 /** The format of everything that a cluster keeps in NATS. A change needs a higher one, and a step in `store/migrations/`. */
-const FORMAT = 2;
+const FORMAT = 3;
 /** Each member watches the next few, so that the cost of watching does not grow with the cluster. */
 const WATCHED_MEMBERS = 3;
 /** An update of the table that keeps conflicting must not delay the next heartbeat. */

@@ -10,6 +10,8 @@ import { SetupError } from '../../lib/errors.js';
 import { Bucket } from '../../nats/bucket.js';
 import { StreamWal } from '../../nats/stream-wal.js';
 import { createComponents } from '../../pipelines/components.js';
+import { CheckedState } from '../../store/checked-state.js';
+import { DamageReporter } from '../../store/damage.js';
 import type { Storage } from '../../store/storage.js';
 import { SPILLED } from '../assembly/spilled.js';
 import type { Engine } from '../engine.js';
@@ -32,7 +34,9 @@ const KEEP_HEARTBEATS_MS = 3_600_000;
 export async function openReplica(config: Config, host: Host, local: Storage, stats: ServiceStats): Promise<Engine> {
   const cluster = config.service.cluster as ClusterSettings;
   const { name, partitions, lease } = cluster;
-  const copies = join(config.resolvePath(config.service.storage.directory), 'partitions');
+  const storageDirectory = config.resolvePath(config.service.storage.directory);
+  const copies = join(storageDirectory, 'partitions');
+  const damage = new DamageReporter(host, storageDirectory);
   const { link, ledgers, totals: totalsOf } = sharedStoreOf(config, cluster, host);
   const components = createComponents(config, host, ledgers);
   const { pipelines } = components;
@@ -68,7 +72,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
         stats,
         totals,
         peers: directory,
-        storage: { ...local, wal: log, state, freeBytes: async () => Infinity },
+        storage: { ...local, wal: log, state: new CheckedState(state, damage), freeBytes: async () => Infinity },
         components: quotas.components(isOurs),
       }),
   });
