@@ -22,6 +22,8 @@ interface Share {
 interface Ledger {
   readonly windowStart: number;
   readonly nanodollars: number;
+  /** Set if damage to storage lost the total. The cap then counts as used up, for the rest of the window. */
+  readonly isLost?: true;
   readonly shares?: Readonly<Record<string, Share>>;
 }
 
@@ -49,9 +51,10 @@ function inWindowOf(now: number, { window }: CapSettings, stored: Ledger | undef
 
 /** Returns how much of a cap is used in the current window. Calls in flight count at their worst-case cost. */
 export async function capBalance(judge: string, settings: CapSettings, state: SharedState, now: number) {
-  const { windowStart, nanodollars } = inWindowOf(now, settings, await readJson(state, keyOf(judge)));
+  const { windowStart, nanodollars, isLost } = inWindowOf(now, settings, await readJson(state, keyOf(judge)));
   const { end } = windowAt(windowStart, settings.window);
-  return { limit_usd: settings.limit_usd, spent_usd: nanodollars / 1e9, resets_at: end === Infinity ? null : end };
+  const spent_usd = isLost ? settings.limit_usd : nanodollars / 1e9;
+  return { limit_usd: settings.limit_usd, spent_usd, resets_at: end === Infinity ? null : end };
 }
 
 /** A judge's hard spending limit, shared by all processes. Each call's worst-case cost is reserved before the call. */
@@ -149,7 +152,7 @@ export class Cap {
     const until = this.#state.isShared ? now + this.#timeout + CLOCK_SKEW_MS : 0;
     const recent = Object.entries(shares).filter(([, share]) => share.until > now - KEEP_SHARE_MS);
     return {
-      windowStart,
+      ...present,
       nanodollars: nanodollars - (was ? was.settled + was.reserved : this.#own.stored) + settled + reserved + more,
       shares: { ...Object.fromEntries(recent), [this.#id]: { settled, reserved: reserved + more, until } },
     };
@@ -162,11 +165,12 @@ export class Cap {
     return liveShares.reduce((left, [, { reserved }]) => left - reserved, nanodollars);
   }
 
-  #refusal({ windowStart }: Ledger, spent: number, worst: number): string | undefined {
+  #refusal({ windowStart, isLost }: Ledger, spent: number, worst: number): string | undefined {
     const { limit_usd, window: length, pace } = this.#settings;
     const { start, end } = windowAt(windowStart, length);
     const limit = Math.round(limit_usd * 1e9);
     const cap = `the judge's cap of ${dollars(limit_usd)}${length === undefined ? '' : ` for each ${formatDuration(length)}`}`;
+    if (isLost) return `${cap} counts as reached, since its stored total was damaged`;
     if (worst > limit) return `this call could cost ${dollars(worst / 1e9)}, which is more than ${cap}`;
     if (spent + worst > limit) return `${cap} is reached`;
     const isAhead = pace && spent > (limit * Math.max(0, this.#clock.date() - start)) / (end - start);
