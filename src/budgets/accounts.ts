@@ -24,6 +24,8 @@ interface Account extends Amounts {
   /** The levels that have raised an alert. Each includes the limit, so that a changed limit can raise its own. */
   readonly alerted: readonly string[];
   readonly expires: number;
+  /** Set if damage to storage has lost some of the amounts. */
+  readonly isLost?: true;
 }
 
 export function keyFor(text: string, label = text): AccountKey {
@@ -60,7 +62,8 @@ export async function balanceOf(
   const account = await draft.get<Account>(accountStateKey(budget, key, window));
   const stored = toBalance(budget, key, window, account && account.expires > now ? account : ZERO);
   const own = toBalance(budget, key, window, least);
-  return { ...(own.spent > stored.spent ? own : stored), gaps: Math.max(own.gaps, stored.gaps) };
+  const lost = account?.isLost && account.expires > now && { isLost: account.isLost };
+  return { ...(own.spent > stored.spent ? own : stored), gaps: Math.max(own.gaps, stored.gaps), ...lost };
 }
 
 function toBalance({ unit, limit }: BudgetRule, key: AccountKey, window: Window, amounts: Amounts): Balance {
@@ -79,13 +82,15 @@ export interface Posting {
   readonly amounts: Amounts;
   /** When the latest of the posted calls ended. */
   readonly time: number;
+  /** Set if what should be posted is unknown, because a bill was damaged. */
+  readonly isLost?: true;
 }
 
 /** Adds to an account, and returns an alert for each level that it has now reached for the first time. */
 export async function post(
   draft: Draft,
   budget: BudgetRule,
-  { key, window, amounts, time }: Posting,
+  { key, window, amounts, time, isLost }: Posting,
   traceId: string | null,
   now: number,
 ): Promise<Alert[]> {
@@ -93,7 +98,7 @@ export async function post(
   const id = accountId(budget, key, window);
   const stored = await draft.get<Account>(ACCOUNT + id);
   const before = stored && stored.expires > now ? stored : { ...ZERO, alerted: [] };
-  const after = addAmounts(before, amounts);
+  const after = { ...before, ...addAmounts(before, amounts), ...(isLost && { isLost }) };
   // The expiry goes by our own clock, so that neither old spans nor a sender's wrong clock can move it.
   const expires = Math.min(Math.max(now, window.end), now + (budget.window ?? 0)) + expireAfter;
   if (!stored) {

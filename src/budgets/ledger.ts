@@ -7,7 +7,7 @@ import type { Balances } from '../pipelines/progress.js';
 import type { CountedScore, PipelineResult } from '../pipelines/result.js';
 import { Draft } from '../store/draft.js';
 import type { Change, State } from '../store/state.js';
-import type { AccountKey } from './accounts.js';
+import { type AccountKey, ZERO } from './accounts.js';
 import { type Bill, type BillItem, billOf, difference, NO_BILL, standingAlone, withLate } from './bill.js';
 import type { Claims } from './claims.js';
 import type { RaisedAlert } from './ledger-entry.js';
@@ -22,6 +22,8 @@ interface TraceCharges {
   readonly bills: Readonly<Record<string, Bill>>;
   /** Set once the trace is closed: the spans that the bills account for. */
   readonly spanIds?: readonly string[];
+  /** Set if damage to storage lost the bills, so that any call may have been charged already. */
+  readonly isLost?: true;
 }
 
 const billIn = (bills: TraceCharges['bills'], { name }: Budget) =>
@@ -81,10 +83,10 @@ export class Ledger {
       const before = billIn(stored.bills, budget);
       const revision = { budget, before, after: withLate(before, billOf(budget, spending)) };
       const [after = NO_BILL] = await withShares([revision], this.#claims, false);
-      await this.#post(id, budget, before, after, trace.id);
+      await this.#post(id, budget, before, after, trace.id, stored.isLost);
       bills[budget.name] = after;
     }
-    this.#draft.set(CHARGED + trace.id, { bills, spanIds: [...known] } satisfies TraceCharges);
+    this.#draft.set(CHARGED + trace.id, { ...stored, bills, spanIds: [...known] } satisfies TraceCharges);
   }
 
   /** Charges a row of a dataset. */
@@ -129,18 +131,18 @@ export class Ledger {
       const revisions = this.#pipelines.spendingOf(received, isClosed).map(({ id, budget, spending }) => {
         return { id, budget, before: billIn(earlier, budget), after: billOf(budget, spending) };
       });
-      traces.push({ trace: received.trace, earlier, revisions });
+      traces.push({ trace: received.trace, earlier, revisions, isLost: stored?.isLost });
     }
     const all = traces.flatMap(({ revisions }): Revision[] => revisions);
     const settled = (await withShares(all, this.#claims, isClosed)).values();
 
     const balancesOfAll: Balances[] = [];
-    for (const { trace, earlier, revisions } of traces) {
+    for (const { trace, earlier, revisions, isLost } of traces) {
       const bills: Record<string, Bill> = { ...earlier };
       const balances: Record<string, Balance[]> = {};
       for (const { id, budget, before } of revisions) {
         const bill = settled.next().value as Bill;
-        await this.#post(id, budget, before, bill, trace.id);
+        await this.#post(id, budget, before, bill, trace.id, isLost);
         if (isClosed) await this.#closeBill(id, budget, bill, balances);
         bills[budget.name] = bill;
       }
@@ -164,9 +166,17 @@ export class Ledger {
       balances[id].push(await this.balance(budget, key, window, amounts));
   }
 
-  async #post(stage: string, budget: Budget, before: Bill, after: Bill, traceId: string | null): Promise<void> {
-    for (const posting of difference(budget, before, after)) {
-      if (Object.values(posting.amounts).every((amount) => amount === 0)) continue;
+  async #post(
+    stage: string,
+    budget: Budget,
+    before: Bill,
+    after: Bill,
+    traceId: string | null,
+    isLost?: true,
+  ): Promise<void> {
+    for (const due of difference(budget, before, after)) {
+      if (Object.values(due.amounts).every((amount) => amount === 0)) continue;
+      const posting = isLost ? { ...due, amounts: ZERO, isLost } : due;
       this.charged.push([budget.name, posting.key]);
       this.raise(await this.#totalsOf(budget).add({ stage, budget, posting, traceId }));
     }

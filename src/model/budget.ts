@@ -85,6 +85,8 @@ export interface Balance {
   readonly gaps: number;
   /** Set when the shared total could not be read, so that `spent` is only this trace's part of it. */
   readonly isOwnShare?: true;
+  /** Set when damage to storage has lost some of the total, which makes `spent` a lower bound. */
+  readonly isLost?: true;
   readonly window: Window;
 }
 

@@ -130,6 +130,7 @@ function verdictOf(balances: readonly Balance[], { unit, limit }: Budget): Verdi
   const { key, spent, isOver, window } = fullest;
   const gaps = balances.reduce((sum, each) => sum + each.gaps, 0);
   const isOwnShare = balances.some((each) => each.isOwnShare);
+  const isLost = balances.some((each) => each.isLost);
   const show = (amount: number) => (unit === 'usd' ? dollars(amount) : `${amount} ${unit}`);
   const metadata = {
     key,
@@ -141,10 +142,11 @@ function verdictOf(balances: readonly Balance[], { unit, limit }: Budget): Verdi
     return {
       value: spent,
       passed: false,
-      comment: `${gaps > 0 || isOwnShare ? 'at least ' : ''}${show(spent)} is over the budget of ${show(limit)}`,
+      comment: `${gaps > 0 || isOwnShare || isLost ? 'at least ' : ''}${show(spent)} is over the budget of ${show(limit)}`,
       metadata,
     };
   if (isOwnShare) return { skipped: 'the run is charged, but the shared total could not be read from NATS', metadata };
+  if (isLost) return { skipped: `${show(spent)} is only a lower bound: the stored total was damaged`, metadata };
   if (gaps > 0)
     return {
       skipped: `${show(spent)} is only a lower bound: ${gaps} call(s) have no price or no token counts`,

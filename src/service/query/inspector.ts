@@ -42,15 +42,16 @@ export function createInspector({ config, host, stats, pipelines, directory, cap
       const budget = pipelines.budgets.find((each) => each.budget.name === name)?.budget;
       if (!budget) return undefined;
       const [{ unit, limit }, now] = [budget, host.clock.date()];
-      const { spent, isOver, gaps } = await balanceOf(budget, keyFor(key), now);
+      const { spent, isOver, gaps, isLost } = await balanceOf(budget, keyFor(key), now);
       return {
         name,
         key,
         [`limit_${unit}`]: limit,
         [`spent_${unit}`]: spent,
-        [`remaining_${unit}`]: Math.max(0, Number((limit - spent).toFixed(9))),
+        [`remaining_${unit}`]: isLost && !isOver ? null : Math.max(0, Number((limit - spent).toFixed(9))),
         over: isOver,
         unpriced_calls: gaps,
+        ...(isLost && { damaged: true }),
         ...windowFields(windowAt(now, budget.window)),
       };
     },

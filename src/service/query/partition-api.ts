@@ -112,9 +112,13 @@ export function createPartitionApi(parts: ApiParts) {
         parts.claims,
         sharedTotals?.open(false),
       );
-      const { spent, isOver, gaps, isOwnShare } = await ledger.balance(budget, key, windowAt(time, budget.window));
+      const { spent, isOver, gaps, isOwnShare, isLost } = await ledger.balance(
+        budget,
+        key,
+        windowAt(time, budget.window),
+      );
       if (isOwnShare) throw new Unavailable('the shared total cannot be read from NATS');
-      return { spent, isOver, gaps };
+      return { spent, isOver, gaps, ...(isLost && { isLost }) };
     },
 
     async observe({ processor, action, id }: { processor: string; action: keyof Observer; id: string }) {
