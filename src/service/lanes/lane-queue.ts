@@ -26,7 +26,7 @@ interface JobEntry extends QueueEntry {
 export interface JobResult {
   readonly queue: LaneQueue;
   readonly job: JobEntry;
-  /** Undefined when the lane's evaluator has left the config. */
+  /** Undefined when the lane's evaluator has left the config, or the job was damaged. */
   readonly scores: readonly Score[] | undefined;
 }
 
@@ -139,6 +139,8 @@ export class LaneQueue {
     const lane = this.#lane;
     if (!value || !lane) return undefined;
     const [header = '', run = ''] = value.toString().split('\n');
+    // The store replaces a damaged job with one that has no run.
+    if (run === '') return undefined;
     const { targets, since } = JSON.parse(header) as JobHeader;
     const score = async () => lane.score(deserializeRun(run), targets, since);
     return traced(this.#host, 'evaluate', { 'evalcol.evaluator': this.id }, score).catch((error) => {

@@ -119,6 +119,13 @@ export class WaitingRows {
     for (const ticket of tickets) {
       const [value] = await this.#store.get([keyOf(ticket)]);
       if (!value) continue;
+      // The store replaces a damaged row with an empty value.
+      if (value.length === 0) {
+        changes.push(
+          combine([this.#delete(ticket)], () => this.#host.counters.add('rows_done', { outcome: 'failed' })),
+        );
+        continue;
+      }
       if (this.#quarantine.poisoned.includes(String(ticket))) {
         changes.push(await this.#setAside(ticket, value));
         continue;
