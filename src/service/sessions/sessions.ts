@@ -130,7 +130,9 @@ export class Sessions {
       }
       const turns = await this.#turns.read(id);
       const revision = session.revision + 1;
-      const { progress, startTime } = closeSession(turns, { ...session, revision }, pipelines);
+      // A turn is missing if the store has set it aside as damaged.
+      const isPartial = session.isPartial || turns.length < session.turns;
+      const { progress, startTime } = closeSession(turns, { ...session, revision, isPartial }, pipelines);
       closed.push(progress);
       writes.push(...this.#move(id, session, { ...session, revision, startTime }, 'scored'));
     }
@@ -161,16 +163,21 @@ export class Sessions {
 
   /** One batch of the sessions that have been on a list for `age` or longer, oldest first. */
   async #oldest(list: List, age: number): Promise<[string, Session][]> {
-    const ids = await this.#store.retry(async () => {
-      const found: string[] = [];
+    const listed = await this.#store.retry(async () => {
+      const found: [key: string, id: string][] = [];
       for await (const { key } of this.#store.scan(LISTS[list])) {
         const [, since, id = ''] = key.split('/');
-        if (this.#uptime.now() - Number(since) < age || found.push(id) >= MAX_SESSIONS_PER_COMMIT) break;
+        if (this.#uptime.now() - Number(since) < age || found.push([key, id]) >= MAX_SESSIONS_PER_COMMIT) break;
       }
       return found;
     });
+    const sessions = await this.#read(listed.map(([, id]) => id));
+    // Damage can leave a key on a list that its session has left. It would bring the session up again and again.
+    const current = new Set([...sessions].map((each) => listKey(...each)));
+    const stale = listed.flatMap(([key]) => (current.has(key) ? [] : { key }));
+    if (stale.length > 0) return this.#store.commit([{ writes: stale }]).then(() => this.#oldest(list, age));
     let room = MAX_BYTES_PER_COMMIT;
-    return [...(await this.#read(ids))].filter(([, { bytes }]) => {
+    return [...sessions].filter(([, { bytes }]) => {
       room -= bytes;
       return room + bytes > 0;
     });
