@@ -44,7 +44,8 @@ export class Assembler {
     const { assembly, buffer, uptime, host, onGrown } = this.#parts;
     this.position = position;
     await buffer.recover((fragment) => {
-      const { trace } = assembly.add(fragment.traceId, fragment, uptime.now());
+      const arrived = fragment.isLost ? { ...fragment, receivedAt: uptime.now() } : fragment;
+      const { trace } = assembly.add(fragment.traceId, arrived, uptime.now());
       trace.overLimit ||= fragment.overLimit;
       onGrown([trace]);
       return trace;

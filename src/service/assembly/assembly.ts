@@ -82,7 +82,9 @@ export class Assembly {
     const trace = known ?? new OpenTrace(traceId, receivedAt);
     const isNew = !known;
     if (isNew) this.#open.set(traceId, trace);
-    if (!trace.receivers.includes(receiver)) trace.receivers = isNew ? only(receiver) : [...trace.receivers, receiver];
+    // A fragment that replaces a damaged one has no receiver.
+    if (receiver !== '' && !trace.receivers.includes(receiver))
+      trace.receivers = isNew ? only(receiver) : [...trace.receivers, receiver];
 
     const { max_spans_per_trace: maxSpans, max_trace_size: maxBytes } = this.#limits;
     const isFull = trace.bytes >= maxBytes;

@@ -17,6 +17,8 @@ export class OpenTrace {
   bytes = 0;
   /** Whether any of the trace's items was rejected because the trace was too large. */
   overLimit = false;
+  /** Whether a spilled fragment of the trace was damaged. */
+  isDamaged = false;
   /** Whether an earlier process left the trace open. It may have crashed that process, so `Quarantine` watches it. */
   isRecovered = false;
   /** The span that matched `root_when`. */
@@ -63,6 +65,6 @@ export function toTrace(open: OpenTrace, { spans, logs }: Telemetry, isTooOld = 
   const cutBy: TraceLimit[] = [];
   if (isTooOld) cutBy.push('max_age');
   if (open.overLimit) cutBy.push('span_limit');
-  if (spans.length < open.spanIds.size) cutBy.push('damaged');
+  if (open.isDamaged || spans.length < open.spanIds.size) cutBy.push('damaged');
   return { id: open.id, spans, logs, rootId: open.chosenRoot, cutBy };
 }

@@ -153,7 +153,9 @@ export class SpanBuffer {
     for (const trace of traces) {
       const { spilled, requests } = locationsOf(trace);
       const stored = spilled.length === 0 ? [] : await this.#storage.state.get(spilled.map(({ key }) => key));
-      const fragments: Telemetry[] = stored.flatMap((value) => (value ? decodeSpilled(value) : []));
+      const decoded = stored.flatMap((value) => (value ? decodeSpilled(value) : []));
+      trace.isDamaged ||= decoded.some(({ isLost }) => isLost);
+      const fragments: Telemetry[] = decoded;
       for (const request of requests) {
         const all = request.fragments ?? fromDisk.get(request) ?? (await this.readRequest(request));
         const fragment = all.get(trace.id);

@@ -12,6 +12,8 @@ export const SPILLED = 'parked/';
 export interface SpilledFragment extends ReceivedFragment {
   readonly traceId: string;
   readonly overLimit: boolean;
+  /** Set on the empty fragment that replaces a damaged one. It has no receiver and no time of arrival. */
+  readonly isLost?: true;
 }
 
 /** Keys sort in the order of arrival, so that a restart assembles the fragments as the first process did. */
