@@ -58,6 +58,7 @@ export async function startTestService(
     ...sender(url),
     url,
     directory,
+    shutDown: stop,
     count: (name, labels) => host.counters.total(name, labels),
     rows: () => readLines(join(directory, 'rows.jsonl')),
     scores: () => readLines(join(directory, 'scores.jsonl')),
