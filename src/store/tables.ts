@@ -90,12 +90,17 @@ const TABLES: Readonly<Record<string, Table>> = {
     replacement: rebuildSession,
   },
   turn: { describe: () => 'It held a turn of a session, which is scored as incomplete' },
+  piece: { describe: () => "It held text of a session's turns. The session is scored as incomplete" },
   active: INDEX,
   scored: INDEX,
   emptied: INDEX,
   session_bytes: {
     isStoredTwice: true,
     describe: () => 'It was the size of all sessions, so they can exceed service.sessions.max_size by that much',
+  },
+  session_overflow: {
+    isStoredTwice: true,
+    describe: () => 'It said when a turn was last dropped, so a session that lost its first turn may not be flagged',
   },
   cap: {
     isStoredTwice: true,
@@ -162,10 +167,11 @@ function firstPartOf(key: string): string {
 /** A session's list and turns are found from their own keys. The date in seconds is above any revision that it had. */
 async function rebuildSession({ parts: [id], date, state }: Loss): Promise<string | undefined> {
   let [turns, bytes] = [0, 0];
-  for await (const { key, value } of state?.scan(`turn/${id}/`) ?? []) {
-    turns = Number(key.split('/')[2]) + 1;
+  for await (const { value } of state?.scan(`turn/${id}/`) ?? []) {
+    turns++;
     bytes += value.length;
   }
+  for await (const { key, value } of state?.scan(`piece/${id}/`) ?? []) bytes += key.length + value.length;
   for (const list of ['active', 'scored', 'emptied'])
     for await (const { key } of state?.scan(`${list}/`) ?? []) {
       const [, since, listed] = key.split('/');

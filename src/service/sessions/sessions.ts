@@ -128,11 +128,11 @@ export class Sessions {
         writes.push(...this.#move(id, session, session, 'scored'));
         continue;
       }
-      const turns = await this.#turns.read(id);
+      const stored = await this.#turns.read(id);
       const revision = session.revision + 1;
       // A turn is missing if the store has set it aside as damaged.
-      const isPartial = session.isPartial || turns.length < session.turns;
-      const { progress, startTime } = closeSession(turns, { ...session, revision, isPartial }, pipelines);
+      const isPartial = session.isPartial || stored.turns.length < session.turns;
+      const { progress, startTime } = closeSession(stored, { ...session, revision, isPartial }, pipelines);
       closed.push(progress);
       writes.push(...this.#move(id, session, { ...session, revision, startTime }, 'scored'));
     }
