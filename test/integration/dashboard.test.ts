@@ -4,7 +4,7 @@ import { temporaryDirectory } from '../support/files.js';
 import { startProcess, writeConfig } from '../support/process.js';
 import { HANG_UP, judgeAt, startServer, verdict } from '../support/servers.js';
 import { ANY_PORT } from '../support/service.js';
-import { agent, llm, refundRun, says, tool, traceId, user } from '../support/spans.js';
+import { agent, chain, llm, refundRun, says, tool, traceId, user } from '../support/spans.js';
 
 const browser = await launchBrowser();
 afterAll(() => browser.close());
@@ -308,4 +308,16 @@ test('every page fits a phone, and follows the colour scheme', async () => {
   expect(await background()).toBe('rgb(15, 18, 23)');
   await page.emulateMedia({ colorScheme: 'light' });
   expect(await background()).toBe('rgb(246, 247, 249)');
+});
+
+test("a trace's page says where each field came from, and what to add for an unknown producer", async () => {
+  const { open, send } = await start();
+  const question = 'Where is the parcel that I ordered <b>last week</b>?';
+  const attributes = { 'acme.asked': question, 'acme.said': 'It left our warehouse on Monday, and arrives tomorrow.' };
+  await send([...chat(1, 'Hello?'), llm(2, { trace: 2, tokens: [10, 5] }), chain(1, { trace: 2, attributes })]);
+  const known = await open(pageOf(1));
+  await known.getByText('Where each field came from').click();
+  await textOf(region(known, 'Sources')).toMatch(/output .*output\.value/);
+  const unknown = await open(pageOf(2));
+  await textOf(region(unknown, 'Sources')).toMatch(/normalize: fields:.*acme\.said/);
 });
