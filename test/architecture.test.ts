@@ -47,7 +47,7 @@ const NATIVE_JSON = {
   'the exact functions themselves': ['lib/exact-json.ts'],
   'OTLP/JSON, which writes long integers as text': [
     ...['otlp/', 'exporters/channels/spans.ts', 'exporters/channels/otlp-post.ts', 'offline/experiment/trial.ts'],
-    ...['service/commit/forwarding.ts', 'service/scoring/trace-batcher.ts'],
+    'service/scoring/trace-batcher.ts',
   ],
   "evalcol's own records": [
     ...[

@@ -57,8 +57,9 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
         scores: [],
       })),
     };
-  const { at = 0, summary } = own.find((note) => note.summary) ?? {};
+  const { at = 0, summary } = own.findLast((note) => note.summary) ?? {};
   if (!summary) return whyUnknown(inspector);
+  const first = own.find((note) => note.summary) as Note & { summary: Summary };
 
   const sessionId = summary.session === null ? undefined : sessionNoteId(summary.session);
   // A session's verdict covers this trace only if it was made after the trace closed.
@@ -76,7 +77,7 @@ export async function explainTrace(inspector: Inspector, id: string, now: number
     trace_id: id,
     state: 'finished',
     why: whyClosed(summary.ending),
-    first_seen_at: at - summary.waited,
+    first_seen_at: first.at - first.summary.waited,
     finished_at: at,
     span_count: summary.spans,
     notes: notesFor(summary, own, content),
@@ -129,11 +130,13 @@ function briefRow(id: string, { name, service, session, latency, cost, error, fl
   return { id, trace_id: id, name, service, session_id: session, latency_ms: latency, cost_usd: cost, error, flags };
 }
 
-function notesFor({ flags }: Summary, notes: readonly Note[], content: Content | undefined): string[] {
+function notesFor({ flags, revision }: Summary, notes: readonly Note[], content: Content | undefined): string[] {
+  const ofLastRevision = notes.slice(notes.findLastIndex(({ summary }) => summary));
   const late = notes.reduce((sum, note) => sum + (note.late ?? 0), 0);
   return [
     ...flags.map((flag) => `Flagged ${flag}: ${FLAG_MEANINGS[flag]}.`),
-    ...new Set(notes.flatMap(({ filters = [] }) => filters.map((why) => `In one pipeline or more, ${why}.`))),
+    ...(revision ? [`This is revision ${revision}. Exporters were sent the scores that it changed.`] : []),
+    ...new Set(ofLastRevision.flatMap(({ filters = [] }) => filters.map((why) => `In one pipeline or more, ${why}.`))),
     ...(late > 0 ? [`${late} span(s) or log record(s) came after it closed, and are not in the row.`] : []),
     ...(content?.isClipped ? ['Long texts are cut short here. Evaluators and exporters saw them in full.'] : []),
     ...(content

@@ -8,6 +8,9 @@ export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
   max_age: 'it was still open at service.assembly.max_age',
   span_limit: 'spans were refused at service.limits.max_spans_per_trace or max_trace_size',
   damaged: 'some spans could not be read back from disk',
+  missing_parent: "a span's parent has not arrived and may still be running, so no check can pass yet",
+  spans_expired: 'spans came late, when the earlier ones were no longer kept (service.assembly.max_kept_size)',
+  revision_limit: 'spans kept coming late, and further ones change no score (service.assembly.max_revisions)',
   missing_root: 'its root span never came',
   incomplete: 'spans are missing, so a check may fail it but cannot pass it',
   no_content: 'it has neither input nor output. Content capture is probably off in the instrumentation',
@@ -32,12 +35,16 @@ const ENDINGS: Readonly<Record<string, string>> = {
   rootless_quiet: 'it had no root, and no span came for service.assembly.rootless_quiet',
   tool_quiet: 'it had no root and was waiting for a tool, and no span came for service.assembly.tool_quiet',
   max_age: 'it reached service.assembly.max_age',
+  crashes: 'its late spans kept crashing evalcol, and were set aside',
   shutdown: 'evalcol was shutting down',
+  revision: 'its revision was due: late spans had reopened it, or its wait for a parent span was over',
 };
 
 export const whyClosed = (ending: string) => `It closed because ${ENDINGS[ending] ?? ending}.`;
 
 export function whyOpen({ wait, age, quietFor }: OpenTraceReport, settings: ServiceSettings['assembly']): string {
+  if (wait === 'late' || wait === 'revision')
+    return 'It was scored, and more has arrived since. Unless that is a resend, its scores are about to be revised.';
   const setting = wait === 'undecided' ? 'rootless_quiet' : wait;
   const seconds = (ms: number) => formatDuration(Math.max(0, Math.ceil(ms / 1000)) * 1000);
   const left = seconds(Math.min(settings[setting] - quietFor, settings.max_age - age));

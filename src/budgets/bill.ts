@@ -33,9 +33,13 @@ export function billOf(budget: Budget, { spender, expenses }: Spending): Bill {
 }
 
 const hasUsage = ({ amounts }: Expense) => amounts.tokens > 0;
+/** SDKs round times, so a child can appear to outlast its parent by this much. */
+const ROUNDING_MS = 5;
+const encloses = (outer: Expense, inner: Expense) =>
+  outer.start <= inner.start + ROUNDING_MS && inner.end <= outer.end + ROUNDING_MS;
 const overlap = (a: Expense, b: Expense) => a.start <= b.end && b.start <= a.end;
 
-/** Adds late calls to a final bill. The trace's earlier spans are gone, so duplicates are found among the bill's items. */
+/** Adds late calls to the bill of a trace whose earlier spans are gone. Duplicates are found among the bill's items. */
 export function withLate(bill: Bill, late: Bill): Bill {
   const items = new Set(bill.items);
   for (const item of late.items) {
@@ -47,8 +51,15 @@ export function withLate(bill: Bill, late: Bill): Bill {
     const duplicate = near.find((other) => !other.isTotal && areOneCall(other, item));
     if (duplicate && (hasUsage(duplicate) || !items.delete(duplicate))) continue;
     items.add(item);
-    // As in a row, a parent's total counts only while no call under it has usage.
-    if (hasUsage(item)) for (const other of near) if (other.isTotal) items.delete(other);
+    // As in a row, a parent's total counts only for what the calls under it do not report.
+    const [total] = [...items]
+      .filter((other) => other.isTotal && hasUsage(item) && encloses(other, item))
+      .sort((a, b) => a.end - a.start - (b.end - b.start));
+    if (!total) continue;
+    items.delete(total);
+    const { tokens, nanodollars } = addAmounts(total.amounts, item.amounts, -1);
+    if (tokens > 0)
+      items.add({ ...total, amounts: { ...total.amounts, tokens, nanodollars: Math.max(0, nanodollars) } });
   }
   const [key, isCovered] = [bill.key ?? late.key, bill.isCovered ?? late.isCovered];
   return {

@@ -1,5 +1,4 @@
 import type { Host } from '../component/host.js';
-import { addIfNew } from '../lib/lists.js';
 import type { Balance, Budget } from '../model/budget.js';
 import type { Row } from '../model/row.js';
 import type { Pipelines, ReceivedTrace } from '../pipelines/pipelines.js';
@@ -28,6 +27,8 @@ interface TraceCharges {
 
 const billIn = (bills: TraceCharges['bills'], { name }: Budget) =>
   (Object.hasOwn(bills, name) && bills[name]) || NO_BILL;
+
+const isLate = ({ marks }: BillItem, known: ReadonlySet<string>) => marks?.spanIds.every((id) => !known.has(id));
 
 function outcomeOf({ key, amounts, share }: BillItem): string {
   if (!key) return 'no_key';
@@ -71,39 +72,23 @@ export class Ledger {
     return batch.map((received, index) => ({ ...received, balances: balances[index] }));
   }
 
-  /** Charges spans that arrived after their trace was scored. */
-  async chargeLate({ trace, receivers }: ReceivedTrace): Promise<void> {
-    const stored = await this.#draft.get<TraceCharges>(CHARGED + trace.id);
-    const known = new Set(stored?.spanIds);
-    const spans = trace.spans.filter(({ spanId }) => addIfNew(known, spanId));
-    if (!stored?.spanIds || spans.length === 0) return;
-    const bills = { ...stored.bills };
-    const late = { trace: { ...trace, spans }, receivers };
-    for (const { id, budget, spending } of this.#pipelines.spendingOf(late, true)) {
-      const before = billIn(stored.bills, budget);
-      const revision = { budget, before, after: withLate(before, billOf(budget, spending)) };
-      const [after = NO_BILL] = await withShares([revision], this.#claims, false);
-      await this.#post(id, budget, before, after, trace.id, stored.isLost);
-      bills[budget.name] = after;
-    }
-    this.#draft.set(CHARGED + trace.id, { ...stored, bills, spanIds: [...known] } satisfies TraceCharges);
-  }
-
   /** Charges a row of a dataset. */
   async chargeRow(row: Row): Promise<Balances> {
     const balances: Record<string, Balance[]> = {};
     for (const { id, budget, normalize } of this.#pipelines.budgets) {
       const bill = billOf(budget, normalize.spendingOfRow(normalize.adopt(row).row));
       await this.#post(id, budget, NO_BILL, bill, row.trace_id);
+      this.#countCalls(budget, bill.items);
       await this.#closeBill(id, budget, bill, balances);
     }
     return balances;
   }
 
   async countScores(counted: readonly CountedScore[]): Promise<void> {
-    for (const { processorId, rule, score } of counted) {
+    for (const { processorId, rule, score, replaces } of counted) {
       const { passed, timestamp, trace_id } = score;
-      this.raise(await this.#shared.add({ stage: processorId, watch: rule, score: { passed, timestamp, trace_id } }));
+      const sample = { passed, timestamp, trace_id, replaces };
+      this.raise(await this.#shared.add({ stage: processorId, watch: rule, score: sample }));
     }
   }
 
@@ -124,43 +109,58 @@ export class Ledger {
   /** Returns each trace's balances. The calls of the whole batch are claimed at once, as that may need the network. */
   async #charge(batch: readonly ReceivedTrace[], isClosed: boolean): Promise<Balances[]> {
     const traces = [];
-    for (const received of batch) {
-      const stored = await this.#draft.get<TraceCharges>(CHARGED + received.trace.id);
-      // If the stored trace is closed, its id has been reused after `assembly.remember`, and this is a new trace.
-      const earlier = stored?.spanIds ? {} : (stored?.bills ?? {});
-      const revisions = this.#pipelines.spendingOf(received, isClosed).map(({ id, budget, spending }) => {
-        return { id, budget, before: billIn(earlier, budget), after: billOf(budget, spending) };
-      });
-      traces.push({ trace: received.trace, earlier, revisions, isLost: stored?.isLost });
-    }
+    for (const received of batch) traces.push(await this.#billAgain(received, isClosed));
     const all = traces.flatMap(({ revisions }): Revision[] => revisions);
     const settled = (await withShares(all, this.#claims, isClosed)).values();
 
     const balancesOfAll: Balances[] = [];
-    for (const { trace, earlier, revisions, isLost } of traces) {
+    for (const { trace, earlier, revisions, spanIds, known, isLost } of traces) {
       const bills: Record<string, Bill> = { ...earlier };
       const balances: Record<string, Balance[]> = {};
       for (const { id, budget, before } of revisions) {
         const bill = settled.next().value as Bill;
         await this.#post(id, budget, before, bill, trace.id, isLost);
+        if (spanIds) this.#countCalls(budget, known ? bill.items.filter((item) => isLate(item, known)) : bill.items);
         if (isClosed) await this.#closeBill(id, budget, bill, balances);
         bills[budget.name] = bill;
       }
-      const spanIds = isClosed ? trace.spans.map(({ spanId }) => spanId) : undefined;
       this.#draft.set(CHARGED + trace.id, { bills, ...(spanIds && { spanIds }) } satisfies TraceCharges);
       balancesOfAll.push(balances);
     }
     return balancesOfAll;
   }
 
-  /** Counts the calls of a final bill, and puts the balances of its accounts in `balances`. */
+  /** Works out a trace's bills. `known` is set for a reopened trace: the spans that its stored bills account for. */
+  async #billAgain(received: ReceivedTrace, isClosed: boolean) {
+    const { trace, isReopened = false } = received;
+    const stored = await this.#draft.get<TraceCharges>(CHARGED + trace.id);
+    // If the stored trace is closed and this one is not reopened, its id has been reused after `assembly.remember`.
+    const earlier = stored?.spanIds && !isReopened ? {} : (stored?.bills ?? {});
+    const known = isReopened ? new Set(stored?.spanIds) : undefined;
+    const unknown = known ? trace.spans.filter(({ spanId }) => !known.has(spanId)) : trace.spans;
+    const isLost = stored?.isLost;
+    const isPartial = trace.cutBy?.includes('spans_expired');
+    // A trace that was set aside has no final bill to add to, and its spans may be what crashed the process.
+    if (isPartial && !stored?.spanIds) return { trace, earlier, revisions: [], spanIds: undefined, known, isLost };
+    // A reopened trace has had its final bill, which holds more than the bill of an open one.
+    const isFinal = isClosed || isReopened;
+    const billed = isPartial ? { ...received, trace: { ...trace, spans: unknown } } : received;
+    const revisions = this.#pipelines.spendingOf(billed, isFinal).map(({ id, budget, spending }) => {
+      const [before, bill] = [billIn(earlier, budget), billOf(budget, spending)];
+      return { id, budget, before, after: isPartial ? withLate(before, bill) : bill };
+    });
+    const spanIds = isFinal ? [...(known ?? []), ...unknown.map(({ spanId }) => spanId)] : undefined;
+    return { trace, earlier, revisions, spanIds, known, isLost };
+  }
+
+  #countCalls({ name }: Budget, items: readonly BillItem[]): void {
+    for (const item of items)
+      if (item.isCovered) this.#host.counters.add('budget_calls', { budget: name, outcome: outcomeOf(item) });
+  }
+
+  /** Puts the balances of a final bill's accounts in `balances`. */
   async #closeBill(id: string, budget: Budget, bill: Bill, balances: Record<string, Balance[]>): Promise<void> {
-    const covered = bill.items.filter(({ isCovered }) => isCovered);
-    if (covered.length === 0) return;
-    for (const item of covered) {
-      const outcome = outcomeOf(item);
-      this.#host.counters.add('budget_calls', { budget: budget.name, outcome });
-    }
+    if (!bill.items.some(({ isCovered }) => isCovered)) return;
     balances[id] = [];
     for (const { key, window, amounts } of difference(budget, NO_BILL, standingAlone(bill)))
       balances[id].push(await this.balance(budget, key, window, amounts));

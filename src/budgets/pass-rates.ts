@@ -13,7 +13,8 @@ interface Rate {
   readonly said: readonly string[];
 }
 
-export type RateSample = Pick<Score, 'passed' | 'timestamp' | 'trace_id'>;
+/** `replaces` is set if an earlier revision of the score was counted, and says whether that passed. */
+export type RateSample = Pick<Score, 'passed' | 'timestamp' | 'trace_id'> & { readonly replaces?: boolean | undefined };
 
 export const rateStateKey = ({ name }: PassRateRule) => `rate/${encodeURIComponent(name)}`;
 
@@ -34,7 +35,11 @@ export async function countScore(
     stored && stored.windowStart >= window.start
       ? stored
       : { windowStart: window.start, passed: 0, count: 0, status: stored?.status ?? 'resolved', said: [] };
-  const [passed, count] = [before.passed + Number(score.passed), before.count + 1];
+  const { replaces } = score;
+  // A revision corrects only the window that counted its score, which may have closed.
+  if (replaces !== undefined && (before.count === 0 || time < before.windowStart)) return undefined;
+  const count = before.count + Number(score.passed !== null) - Number(replaces !== undefined);
+  const passed = Math.min(count, Math.max(0, before.passed + Number(score.passed) - Number(replaces ?? false)));
   const status = passed / count < threshold ? 'firing' : 'resolved';
   const shouldAlert =
     count >= minCount &&

@@ -17,6 +17,7 @@ export const COUNTERS = {
   dropped: { help: 'Items that went no further, by reason.', labels: ['item', 'reason'] },
   damaged_records: { help: 'Stored records found damaged: restored, or lost.', labels: ['table', 'outcome'] },
   traces: { help: 'Traces finished, by what ended the wait.', labels: ['ended_by'] },
+  revisions: { help: 'Times that a finished trace was scored again, by cause.', labels: ['cause'] },
   scored_ahead: { help: 'Traces scored speculatively, by whether the result was used.', labels: ['outcome'] },
   rows_received: { help: 'Rows of traces and sessions that entered the pipelines.', labels: [] },
   rows_done: { help: 'Rows that every evaluator is done with: scored, skipped or failed.', labels: ['outcome'] },

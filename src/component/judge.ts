@@ -38,7 +38,13 @@ export interface Judge {
   /** Never rejects. `since` is when the row was queued, and `mask` is applied to what is cached. */
   ask(
     question: Question,
-    options: { readonly since: number; readonly proceed?: OwnershipCheck | undefined; mask(text: string): string },
+    options: {
+      readonly since: number;
+      readonly proceed?: OwnershipCheck | undefined;
+      /** The row that is judged. A revision of it gets the earlier answer to the same question, whatever the cache's age. */
+      readonly row?: { readonly id: string; readonly isRevision: boolean } | undefined;
+      mask(text: string): string;
+    },
   ): Promise<Answer>;
   /** Whether the text is the prompt or the reply of a recent call. A gateway may trace our calls and send them back. */
   recognises(text: string): boolean;

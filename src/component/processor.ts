@@ -47,11 +47,16 @@ export interface Stage {
   once(run: Run, decide: () => readonly Score[] | undefined): readonly Score[] | undefined;
   /** Tells `evalcol explain` why the processor left the run out. The reason may quote the config, but never the row. */
   omit(run: Run, reason: string): void;
-  /** Performs a side effect, such as counting. Under speculative scoring it waits until the result is used. */
+  /**
+   * Performs a side effect, such as counting. Under speculative scoring it waits until the result is used. It is left
+   * out when late spans revise a trace, so that no trace counts twice.
+   */
   effect(run: Run, effect: Effect): void;
   readonly lane: {
     /** Whether the run is queued in the processor's lane already. */
     has(run: Run): boolean;
+    /** Returns true once, in the pass that brings the lane's scores for the run. */
+    hasAnswered(run: Run): boolean;
     /** Queues the run, or returns why it cannot. To score single spans, `targets` gives their indexes in `spanRows()`. */
     add(run: Run, targets: readonly number[] | undefined): string | undefined;
   };
@@ -68,7 +73,13 @@ export interface Stage {
 }
 
 /** An effect may wait for seconds. It must not refer to a row, or it would keep the row's spans in memory that long. */
-export type Effect = () => void;
+export interface Effect {
+  (): void;
+  /** Set if the effect counts an evaluation. A revision of the trace then corrects the count. */
+  readonly counts?: Evaluation;
+}
+
+export type Evaluation = readonly [evaluator: string, outcome: string];
 
 /** Lets the runtime mask what does not pass through the processor's operator, such as history and late spans. */
 export interface Masking {

@@ -63,7 +63,11 @@ export const serviceSettings = section({
   }),
   assembly: section({
     quiet: duration.prefault('6s').describe('A trace that has its root span closes after this long with no new span.'),
-    rootless_quiet: duration.prefault('5m').describe('Replaces `quiet` for a trace whose root span has not arrived.'),
+    rootless_quiet: duration
+      .prefault('5m')
+      .describe(
+        'Replaces `quiet` for a trace whose root span has not arrived. Any other missing parent is awaited as long.',
+      ),
     tool_quiet: duration
       .prefault('30m')
       .describe("Replaces `rootless_quiet` when the trace's last model call asked for a tool."),
@@ -72,7 +76,19 @@ export const serviceSettings = section({
       .describe('A trace still open this long after its first span is closed and flagged.'),
     remember: duration
       .prefault('1h')
-      .describe('How long after a trace closes its late spans are counted and left out. Later ones start a new trace.'),
+      .describe('How long after a trace first closes a late span revises its scores. A later one starts a new trace.'),
+    max_kept_size: size
+      .prefault('512MiB')
+      .describe(
+        'Disk space for the raw spans of scored traces, which are kept for `remember`. Without them, a late span can fail a run or withdraw its passes, but not confirm them.',
+      ),
+    max_revisions: z
+      .int()
+      .nonnegative()
+      .default(20)
+      .describe(
+        "How many times a trace is scored again. A late span after that withdraws the trace's passes for good.",
+      ),
     root_when: spanCondition
       .optional()
       .describe('A CEL condition that says which span is the root. It replaces the built-in rule.'),

@@ -12,10 +12,11 @@ import { readWhole } from './files/text.js';
 import type { Format, FormatReader, FormatResult } from './formats/format.js';
 import { formats } from './formats/index.js';
 import type { ResolvedReadOptions } from './read-options.js';
+import { revisionOf } from './revisions.js';
 import { readRow } from './row.js';
 
 export type ReadItem = { readonly place: string } & (
-  | { readonly row: Row }
+  | { readonly row: Row; readonly revision?: number }
   | { readonly telemetry: ParsedRequest }
   | { readonly problem: string; readonly isUnreadable?: true }
   | { readonly note: string }
@@ -135,7 +136,7 @@ export class DatasetReader {
   ): Iterable<ReadItem | { ignored: string }> {
     try {
       for (const found of find()) {
-        if ('row' in found) yield { place, row: this.#row(found.row, found.source ?? record) };
+        if ('row' in found) yield { place, ...this.#revisedRow(found.row, found.source ?? record) };
         else if ('records' in found) {
           const nested = found.records.length === 1 ? found.records[0] : found.records;
           yield* this.#expand(nested, place, 'isAdapted' in found ? 'none' : choice);
@@ -144,6 +145,13 @@ export class DatasetReader {
     } catch (error) {
       yield { place, problem: messageOf(error) };
     }
+  }
+
+  #revisedRow(record: Fields, source: Fields): { row: Row; revision?: number } {
+    const revision = revisionOf(record);
+    if (revision === undefined) return { row: this.#row(record, source) };
+    const { revision: _, ...fields } = record;
+    return { row: this.#row(fields, source), revision };
   }
 
   #row(record: Fields, source: Fields): Row {

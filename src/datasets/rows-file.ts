@@ -3,6 +3,7 @@ import type { Row } from '../model/row.js';
 import type { SourceFile } from './files/syntax.js';
 import type { ResolvedReadOptions } from './read-options.js';
 import { DatasetReader, type ReadItem } from './reader.js';
+import { LatestRevisions } from './revisions.js';
 import { readRow } from './row.js';
 
 export interface PlacedRow {
@@ -52,8 +53,11 @@ export function readRows(records: readonly PlacedRecord[]): Dataset {
 }
 
 function collect(items: readonly ReadItem[], describeUnreadable = (error: string) => error): Dataset {
+  const rows = items.filter((item) => 'row' in item);
+  const latest = new LatestRevisions();
+  for (const { row, revision } of rows) latest.note(row.id, revision);
   return {
-    rows: items.filter((item) => 'row' in item),
+    rows: rows.filter(({ row, revision }) => latest.stands(row.id, revision)),
     problems: items
       .filter((item) => 'problem' in item)
       .map(({ place, problem, isUnreadable }) => (isUnreadable ? describeUnreadable(problem) : `${place}: ${problem}`)),

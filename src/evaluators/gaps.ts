@@ -47,6 +47,9 @@ const DOUBTS: Readonly<Record<Flag, Doubt>> = {
   max_age: LACKS_SPANS,
   span_limit: LACKS_SPANS,
   damaged: LACKS_SPANS,
+  missing_parent: LACKS_SPANS,
+  spans_expired: LACKS_SPANS,
+  revision_limit: LACKS_SPANS,
   incomplete: LACKS_SPANS,
   unreadable: LACKS_SPANS,
   // If no span covers the whole run, the row is `incomplete` as well.

@@ -9,7 +9,11 @@ import type { Result } from './verdict.js';
 
 /** Returns a function from an outcome (a score's, or the reason a row was left out) to the effect that counts it. */
 export function evaluationCounter({ name, counters }: ComponentContext): (outcome: string) => Effect {
-  return memoize((outcome) => () => counters.add('evaluations', { evaluator: name, outcome }));
+  return memoize((outcome) =>
+    Object.assign(() => counters.add('evaluations', { evaluator: name, outcome }), {
+      counts: [name, outcome] as const,
+    }),
+  );
 }
 
 /** Returns a function that turns a result into a score. `repeats` counts the row's earlier scores of that name. */

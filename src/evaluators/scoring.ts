@@ -4,7 +4,7 @@ import type { ComponentContext } from '../component/definition.js';
 import type { OwnershipCheck } from '../component/judge.js';
 import { type Lane, type Processor, type Stage, scoresReadBy } from '../component/processor.js';
 import { type Row, withResumedCalls } from '../model/row.js';
-import { awaitsAny, type Run } from '../model/run.js';
+import { awaitsAny, isSession, type Run } from '../model/run.js';
 import { outcomeOfScore, type Score, type ScoreType } from '../model/score.js';
 import { maskingExcerpts } from './findings.js';
 import { evaluationCounter, scoreMaker } from './scores.js';
@@ -28,6 +28,8 @@ export interface SlowContext {
   readonly scores: readonly Score[];
   /** The date when the row was queued. */
   readonly since: number;
+  /** Whether an earlier revision of the row has been scored. */
+  readonly isRevision?: boolean;
   readonly proceed?: OwnershipCheck | undefined;
 }
 
@@ -119,9 +121,8 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   const process = (run: Run, stage: Stage): Run => {
-    const isSession = run.revision !== undefined;
-    if (isSession !== (level === 'session')) {
-      if (!isSession) addTurn(run, stage);
+    if (isSession(run) !== (level === 'session')) {
+      if (!isSession(run)) addTurn(run, stage);
       return run;
     }
     const added = stage.once(run, () => {
@@ -130,6 +131,9 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       return scores;
     });
     if (!added) return { ...run, awaited: [...run.awaited, name] };
+    // A slow score is counted here and not in its lane, because a revision may have made it needless meanwhile.
+    if (typeof work !== 'function' && stage.lane.hasAnswered(run))
+      for (const score of added) stage.effect(run, countOutcome(outcomeOfScore(score)));
     // Listing the fields is quicker than spreading the run.
     const { row, spanRows, provenance, calls, scores, alerts, awaited, revision, isNew } = run;
     return {
@@ -168,15 +172,14 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
       quota,
       windDown,
       async score(run, targets, since, proceed) {
+        const known = { scores: run.scores, since, proceed, isRevision: (run.revision ?? 1) > 1 };
         const scoreOne = (row: Row, spanRows: () => readonly Row[]) =>
-          scoreRow(run, row, () => ({ spanRows: readsSpans ? spanRows() : [], scores: run.scores, since, proceed }));
+          scoreRow(run, row, () => ({ spanRows: readsSpans ? spanRows() : [], ...known }));
         const scoreSpan = (at: number) => {
           const row = run.spanRows()[at] as Row;
           return scoreOne(row, () => run.spanRows().slice(at, at + row.spans.length));
         };
-        const scores = (await Promise.all(targets?.map(scoreSpan) ?? [scoreOne(run.row, run.spanRows)])).flat();
-        for (const score of scores) countOutcome(outcomeOfScore(score))();
-        return scores;
+        return (await Promise.all(targets?.map(scoreSpan) ?? [scoreOne(run.row, run.spanRows)])).flat();
       },
       async close() {
         limit.clearQueue();

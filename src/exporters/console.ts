@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
 import { z } from 'zod';
 import { defineExporter } from '../component/exporter.js';
-import type { Run } from '../model/run.js';
-import type { Score } from '../model/score.js';
+import { isSession, type Run } from '../model/run.js';
+import { outcomeOfScore, type Score } from '../model/score.js';
 import { describeAlert } from './alert-text.js';
 import { exporterSettings } from './settings.js';
 import { writeTo } from './stream.js';
@@ -14,14 +14,16 @@ export function outcomeOf({ status, passed }: Pick<Score, 'status' | 'passed'>):
   return passed === null ? 'value' : passed ? 'pass' : 'FAIL';
 }
 
-function summarize({ row, scores, revision }: Run) {
+function summarize(run: Run) {
+  const { row, scores, revision } = run;
   const calls = `${row.llm_calls} model call${row.llm_calls === 1 ? '' : 's'}`;
   return {
     heading: [
-      revision === undefined ? `trace ${row.id}` : `session ${row.id} (revision ${revision})`,
+      `${isSession(run) ? 'session' : 'trace'} ${row.id}${revision === undefined ? '' : ` (revision ${revision})`}`,
       row.service,
       row.name,
-      calls,
+      // A withdrawal from an exporter that no longer selects the row comes with only its ids.
+      (row.kind !== null || !run.replaced) && calls,
       row.flags.length > 0 && `[${row.flags.join(', ')}]`,
     ].filter(Boolean),
     scores: scores.map(({ name, status, passed, value, comment, span_id }) => ({
@@ -55,7 +57,8 @@ export const consoleExporter = defineExporter({
   create: ({ only_failures }, { stdout }) => ({
     select(run) {
       const alerts = run.alerts.map((alert) => ({ heading: [`ALERT  ${describeAlert(alert)}`], scores: [] }));
-      const needsAttention = run.scores.some(({ passed, status }) => passed === false || status === 'error');
+      const outcomes = [...run.scores.map(outcomeOfScore), ...(run.replaced?.values() ?? [])];
+      const needsAttention = outcomes.includes('failed') || outcomes.includes('error');
       const isNoise =
         run.scores.length === 0 && (!run.isNew || run.revision !== undefined || run.row.flags.includes('not_llm'));
       return isNoise || (only_failures && !needsAttention) ? alerts : [summarize(run), ...alerts];

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineExporter } from '../component/exporter.js';
-import { exportedRow } from '../model/row.js';
-import type { Run } from '../model/run.js';
+import { exportedRow, type Row } from '../model/row.js';
+import { isSession, type Run } from '../model/run.js';
 import { appendOnce } from './append-once.js';
 import { scoreEncoder } from './score-line.js';
 import { exporterSettings } from './settings.js';
@@ -9,11 +9,17 @@ import { writeTo } from './stream.js';
 
 const STDOUT = ['-', 'stdout', '/dev/stdout'];
 
+/** A row is written again for each revision, with the revision's number. */
+function linesOf({ isNew, isRevised, revision }: Run, rows: () => readonly Row[]) {
+  if (!isNew && !isRevised) return [];
+  return rows().map((row) => (revision === undefined ? exportedRow(row) : { ...exportedRow(row), revision }));
+}
+
 export const RECORDS = {
   scores: ({ scores }: Run) => scores,
-  rows: ({ isNew, revision, row }: Run) => (isNew && revision === undefined ? [exportedRow(row)] : []),
-  span_rows: ({ isNew, spanRows }: Run) => (isNew ? spanRows().map(exportedRow) : []),
-  session_rows: ({ isNew, revision, row }: Run) => (isNew && revision !== undefined ? [exportedRow(row)] : []),
+  rows: (run: Run) => (isSession(run) ? [] : linesOf(run, () => [run.row])),
+  span_rows: (run: Run) => linesOf(run, run.spanRows),
+  session_rows: (run: Run) => (isSession(run) ? linesOf(run, () => [run.row]) : []),
   alerts: ({ alerts }: Run) => alerts,
 };
 

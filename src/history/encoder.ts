@@ -1,4 +1,4 @@
-import type { Run } from '../model/run.js';
+import { isSession, type Run } from '../model/run.js';
 import { type Alert, outcomeOfScore, type Score } from '../model/score.js';
 import type { Pipelines } from '../pipelines/pipelines.js';
 import type { RowProgress } from '../pipelines/progress.js';
@@ -63,14 +63,13 @@ export class HistoryEncoder {
     for (const limit of Object.values(history.contentLimits)) limit.refill();
   }
 
-  /** `isFirst` is true for the first pass of a trace. */
+  /** `isFirst` is true for the first pass of each revision of a trace. */
   encode(progress: RowProgress, isFirst: boolean): EncodedHistory | undefined {
     const { run, omissions } = progress;
     if (!run) return undefined;
-    const { row, revision } = run;
-    const isSession = revision !== undefined;
-    const id = isSession ? sessionNoteId(row.session_id ?? row.id) : row.id;
-    const needsNoContent = isSession || (!isFirst && this.#history.hasContent(id));
+    const { row } = run;
+    const id = isSession(run) ? sessionNoteId(row.session_id ?? row.id) : row.id;
+    const needsNoContent = isSession(run) || (!isFirst && this.#history.hasContent(id));
     const content = needsNoContent ? undefined : this.#contentOf(run, progress);
     const isFull = needsNoContent || (content !== undefined && 'text' in content);
     const summary = isFirst ? this.#summarize(run, isFull) : undefined;
@@ -92,7 +91,8 @@ export class HistoryEncoder {
     for (const scores of decided.values()) isFailure ||= scores.some(isBad);
     if (isResumed && !isFailure) return undefined;
     const limit = isFailure ? contentLimits.failures : contentLimits.sample;
-    if (!limit.hasToken) return OVER_RATE;
+    // The content of an earlier revision must not stay beside the verdicts of this one.
+    if (!limit.hasToken && !(run.revision && this.#history.hasContent(run.row.id))) return OVER_RATE;
     try {
       const text = encodeContent(this.#pipelines.masks.run(run), maxContentBytes);
       const spent = Math.max(1, (text?.length ?? maxContentBytes) / BYTES_PER_TOKEN);
@@ -103,7 +103,7 @@ export class HistoryEncoder {
     }
   }
 
-  #summarize({ row }: Run, isFull: boolean): Omit<Summary, keyof CloseInfo> {
+  #summarize({ row, revision }: Run, isFull: boolean): Omit<Summary, keyof CloseInfo> {
     const { label, text } = this.#pipelines.masks;
     return {
       name: row.name && clip(label(row.name), MAX_LABEL_LENGTH),
@@ -114,6 +114,7 @@ export class HistoryEncoder {
       cost: row.cost_usd,
       error: row.error,
       flags: row.flags,
+      revision,
     };
   }
 
@@ -127,8 +128,8 @@ export class HistoryEncoder {
       if (scores?.length) verdicts.push(this.#noteOf(name, scores, run as Run, isFull));
       else if (omission) verdicts.push([name, 'left_out', omission]);
       else if (progress.isQueuedIn(id)) verdicts.push([name, 'pending', 'it is in the queue of this slow evaluator']);
-      else if (run?.revision !== undefined && level !== 'session') continue;
-      else if (scores && level === 'session' && run?.revision === undefined)
+      else if (run && isSession(run) && level !== 'session') continue;
+      else if (scores && level === 'session' && !(run && isSession(run)))
         verdicts.push([name, 'pending', 'its session is scored once that has been idle (service.sessions.idle)']);
       else if (scores || run?.scores.some((each) => (each.evaluator ?? each.name) === name)) continue;
       else if (isWaiting) verdicts.push([name, 'pending', 'it waits for a slow score']);

@@ -65,7 +65,7 @@ export class History {
     ];
   }
 
-  /** Counts items that arrived after their trace was scored. The next `maintain` writes the count. */
+  /** Counts late items that change no score. The next `maintain` writes the count. */
   noteLate(id: string, items: number): void {
     if (!this.isOn) return;
     if (this.#late.size < MAX_LATE_TRACES) this.#late.set(id, (this.#late.get(id) ?? 0) + items);
@@ -101,7 +101,7 @@ export class History {
       const lines = value.includes(id) ? value.toString().split('\n') : [];
       const line = lines.find((each) => each.startsWith(id));
       if (!line) continue;
-      if (isFirstNote(line) && notes.some(({ summary }) => summary)) break;
+      if (isFirstNote(line) && notes.some(({ summary }) => summary && summary.revision === undefined)) break;
       notes.unshift(decodeNote(line));
     }
     return notes;

@@ -30,12 +30,14 @@ export interface Summary {
   readonly cost: number | null;
   readonly error: boolean;
   readonly flags: readonly Flag[];
+  /** Set if the trace has been scored before. */
+  readonly revision?: number | undefined;
 }
 
 /** Why a trace was closed, for how many milliseconds it was open, and how many spans it had. */
 export type CloseInfo = Pick<Summary, 'ending' | 'waited' | 'spans'>;
 
-/** What one commit did with one trace or session. Only the note of a trace's first pass has a summary. */
+/** What one commit did with one trace or session. Only the first pass of each revision of a trace has a summary. */
 export interface Note {
   at: number;
   summary?: Summary | undefined;
@@ -82,8 +84,20 @@ export const sessionNoteId = (session: string) => hash('sha256', `session\n${ses
 /** Returns each evaluator's latest outcome. The notes must be oldest first. */
 export function latestEvaluatorNotes(notes: readonly Note[]): EvaluatorNote[] {
   const latest = new Map<string, EvaluatorNote>();
-  // A later pass may resume after an evaluator, and so must not overwrite what that evaluator decided.
-  for (const verdict of notes.flatMap(({ verdicts = [] }) => verdicts))
-    if ((latest.get(verdict[0])?.[1] ?? 'pending') === 'pending' || verdict[3]) latest.set(verdict[0], verdict);
-  return [...latest.values()];
+  let standing = new Map<string, EvaluatorNote>();
+  for (const { summary, verdicts = [] } of notes) {
+    if (summary) {
+      // A revision that lacks the earlier spans leaves failures and plain values as they were.
+      const stands = ([, outcome]: EvaluatorNote) => outcome === 'failed' || outcome === 'scored';
+      const kept = summary.flags.includes('spans_expired')
+        ? [...latest.values(), ...standing.values()].filter(stands)
+        : [];
+      standing = new Map(kept.map((verdict) => [verdict[0], verdict]));
+      latest.clear();
+    }
+    // A later pass may resume after an evaluator, and so must not overwrite what that evaluator decided.
+    for (const verdict of verdicts)
+      if ((latest.get(verdict[0])?.[1] ?? 'pending') === 'pending' || verdict[3]) latest.set(verdict[0], verdict);
+  }
+  return [...new Map([...latest, ...standing]).values()];
 }

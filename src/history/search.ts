@@ -1,13 +1,5 @@
 import type { History } from './history.js';
-import {
-  decodeNote,
-  type EvaluatorNote,
-  ID_LENGTH,
-  isFirstNote,
-  latestEvaluatorNotes,
-  type Note,
-  type Summary,
-} from './notes.js';
+import { decodeNote, type EvaluatorNote, ID_LENGTH, isFirstNote, latestEvaluatorNotes, type Summary } from './notes.js';
 
 export interface Query {
   /** Only traces that this evaluator failed. `*` stands for any evaluator. */
@@ -34,7 +26,7 @@ export interface Results {
 }
 
 /** The traces that match, newest first. */
-export async function search(history: Pick<History, 'pages'>, query: Query): Promise<Results> {
+export async function search(history: Pick<History, 'pages' | 'notesOn'>, query: Query): Promise<Results> {
   const { failing, service, session, limit } = query;
   const [fromPage = Infinity, fromLine = 0] = query.cursor?.split('-').map(Number) ?? [];
   const needles = [service, session].flatMap((text) => (text === undefined ? [] : JSON.stringify(text)));
@@ -48,20 +40,29 @@ export async function search(history: Pick<History, 'pages'>, query: Query): Pro
   const found: Found[] = [];
   /** The later notes of traces whose first note has not been reached yet, by trace id and oldest first. */
   const later = new Map<string, string[]>();
+  /** The traces whose older notes are of earlier revisions. */
+  const revised = new Set<string>();
   for await (const { sequence, value } of history.pages()) {
     for (const [index, line] of value.toString().split('\n').reverse().entries()) {
       const id = line.slice(0, ID_LENGTH);
       const following = later.get(id) ?? [];
+      const isSuperseded = revised.has(id);
       if (!isFirstNote(line)) {
-        later.set(id, [line, ...following]);
+        if (!isSuperseded) later.set(id, [line, ...following]);
         continue;
       }
       later.delete(id);
+      if (line.includes('"revision":') && decodeNote(line).summary?.revision) revised.add(id);
+      else revised.delete(id);
+      if (isSuperseded) continue;
       if (sequence > fromPage || (sequence === fromPage && index < fromLine)) continue;
       const lines = [line, ...following];
-      if (!needles.every((needle) => line.includes(needle)) || !lines.some((each) => each.includes(failure))) continue;
-      const notes = lines.map(decodeNote);
-      const { at, summary } = notes[0] as Note;
+      // A revision that lacks the earlier spans does not repeat the earlier failures, which still stand.
+      const isPartial = line.includes('"spans_expired"');
+      if (!needles.every((needle) => line.includes(needle))) continue;
+      if (!isPartial && !lines.some((each) => each.includes(failure))) continue;
+      const notes = isPartial ? await history.notesOn(id) : lines.map(decodeNote);
+      const { at, summary } = decodeNote(line);
       const trace = summary && {
         id,
         at,

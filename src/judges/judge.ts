@@ -46,7 +46,7 @@ export class ModelJudge implements Judge {
   readonly #settings: JudgeSettings;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
-  readonly #cache: ReturnType<typeof verdictCache> | undefined;
+  readonly #cache: ReturnType<typeof verdictCache>;
   readonly #costs: ReturnType<typeof costEstimator>;
   readonly #cap: Cap | undefined;
   readonly #limit: LimitFunction;
@@ -70,8 +70,8 @@ export class ModelJudge implements Judge {
     this.#host = host;
     this.#warn = occasionalWarnings(host);
     this.#costs = costEstimator(settings, prices);
-    const { cache, cap, timeout } = settings;
-    this.#cache = cache > 0 ? verdictCache(verdicts, cache, host.clock, this.#stopping.signal) : undefined;
+    const { cap, timeout } = settings;
+    this.#cache = verdictCache(verdicts, host.clock, this.#stopping.signal);
     this.#cap = cap && new Cap(name, { cap, timeout }, caps, host.clock, this.#stopping.signal);
     this.#limit = pLimit(settings.concurrency);
     setMaxListeners(0, this.#stopping.signal);
@@ -79,8 +79,10 @@ export class ModelJudge implements Judge {
 
   async ask(question: Question, options: AskOptions): Promise<Answer> {
     const request = this.#settings.api.request(question, this.#settings);
-    const key = hash('sha256', `${this.name}\n${request.url}\n${request.body}`);
-    const earlier = this.#cache && this.#inFlight.get(key);
+    // With the cache off, a verdict is still stored, under a key that only a revision of the same row can find.
+    const scope = this.#settings.cache > 0 ? '' : `\n${options.row?.id}`;
+    const key = hash('sha256', `${this.name}\n${request.url}\n${request.body}${scope}`);
+    const earlier = this.#maxCacheAge(options) > 0 && this.#inFlight.get(key);
     if (earlier) {
       const shared = await earlier;
       return 'value' in shared ? this.#fromCache(shared) : this.ask(question, options);
@@ -113,14 +115,19 @@ export class ModelJudge implements Judge {
   }
 
   async #answer(question: Question, request: Post, key: string, { mask, ...job }: AskOptions): Promise<Answer> {
-    const cached = await this.#cache?.get(key);
+    const maxAge = this.#maxCacheAge(job);
+    const cached = maxAge > 0 && (await this.#cache.get(key, maxAge));
     if (cached) return this.#fromCache(cached);
     // A call holds its slot until its verdict is cached, so a crash repeats at most `concurrency` calls.
     return this.#limit(async () => {
       const answer = await this.#call(question, request, job);
-      if ('value' in answer) await this.#cache?.put(key, { value: answer.value, reasoning: mask(answer.reasoning) });
+      if ('value' in answer) await this.#cache.put(key, { value: answer.value, reasoning: mask(answer.reasoning) });
       return answer;
     });
+  }
+
+  #maxCacheAge({ row }: Job): number {
+    return row?.isRevision ? Infinity : this.#settings.cache;
   }
 
   #fromCache({ value, reasoning }: Judgement): Answer {

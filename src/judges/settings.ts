@@ -55,7 +55,9 @@ const commonSettings = z.strictObject({
   max_age: period.prefault('1h').describe('A row that has waited this long is skipped. It does not apply to `eval`.'),
   cache: duration
     .prefault('1d')
-    .describe('How long an identical request is answered without a call. `0s` turns that off.'),
+    .describe(
+      'How long an identical request is answered without a call. `0s` turns that off, except when a row is revised.',
+    ),
   cap: z
     .strictObject({
       limit_usd: z.number().nonnegative().describe('The most that this judge may spend.'),

@@ -12,10 +12,10 @@ interface Slot extends Judgement {
 
 const slotOf = (request: string) => `verdict/${Number.parseInt(request.slice(0, 8), 16) % SLOTS}`;
 
-/** Caches judgements for `maxAge` milliseconds, by the hex hash of their request. */
-export function verdictCache(state: SharedState, maxAge: number, clock: Clock, stopping: AbortSignal) {
+/** Caches judgements by the hex hash of their request. */
+export function verdictCache(state: SharedState, clock: Clock, stopping: AbortSignal) {
   return {
-    async get(request: string): Promise<Judgement | undefined> {
+    async get(request: string, maxAge: number): Promise<Judgement | undefined> {
       const slot = await retryWhileUnavailable(clock, stopping, () => readJson<Slot>(state, slotOf(request)));
       return slot?.request === request && slot.time >= clock.date() - maxAge ? slot : undefined;
     },

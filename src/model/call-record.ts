@@ -33,6 +33,8 @@ export interface CallRecord {
   readonly lacksUsage: true | undefined;
   readonly isUnpriced: true | undefined;
   readonly nanodollars: number | undefined;
+  /** Set on a copy that takes a record back from the spend, because a revision of its trace no longer has it. */
+  readonly isWithdrawn?: true;
 }
 
 /** Both spans of one call end when its response does, so they end within this many milliseconds of each other. */

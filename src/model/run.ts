@@ -1,7 +1,7 @@
 import type { CallRecord } from './call-record.js';
 import type { Provenance } from './provenance.js';
 import type { Row } from './row.js';
-import type { Alert, Score } from './score.js';
+import { type Alert, hasValue, type Outcome, type Score } from './score.js';
 
 /** A row and what the processors have added to it, on its way through a pipeline. A processor passes on a copy. */
 export interface Run {
@@ -16,10 +16,25 @@ export interface Run {
   readonly alerts: readonly Alert[];
   /** The earlier evaluators whose slow scores are still to come. The run passes through again when they arrive. */
   readonly awaited: readonly string[];
-  /** Set only for a session: how many times it has gone idle and been scored, this time included. */
+  /** How many times the session or the trace has been scored, this time included. Unset for a trace's first time. */
   readonly revision: number | undefined;
   /** False when an exporter has had the row before. `scores` and `alerts` then hold only what it has not had. */
   readonly isNew: boolean;
+  /** Set when the exporter has had only an earlier revision of the row. */
+  readonly isRevised?: boolean;
+  /** For each of `scores` that replaces one which the exporter has had, that one's outcome, by id. */
+  readonly replaced?: ReadonlyMap<string, Outcome>;
+}
+
+/** Whether the run was joined from a session's turns. A session's row that is read from a file was not. */
+export function isSession({ revision, row }: Pick<Run, 'revision' | 'row'>): boolean {
+  return revision !== undefined && row.kind === 'session';
+}
+
+/** Whether a score with no value takes back one that had a value. What a session was sent is not kept, so it may have. */
+export function withdraws(run: Run, { id, status }: Score): boolean {
+  if (status === 'scored') return false;
+  return isSession(run) ? run.revision !== 1 : hasValue(run.replaced?.get(id) ?? 'skipped');
 }
 
 type RunParts = Partial<Pick<Run, 'spanRows' | 'provenance' | 'calls' | 'revision'>>;

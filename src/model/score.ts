@@ -19,13 +19,23 @@ export interface Score {
   readonly session_id: string | null;
   readonly timestamp: string | null;
   readonly metadata: Fields;
-  /** Set only at level `session`. A score replaces one that has the same id and a lower revision. */
+  /** A score replaces one that has the same id and a lower revision. Unset, as on a trace's first scores, it is 1. */
   readonly revision?: number;
   /** Set only when the user's code chose the score's name: the evaluator that ran that code. */
   readonly evaluator?: string;
 }
 
-export const outcomeOfScore = ({ status, passed }: Score) => (passed === null ? status : passed ? 'passed' : 'failed');
+export type Outcome = Score['status'] | 'passed' | 'failed';
+
+export function outcomeOfScore({ status, passed }: Score): Outcome {
+  return passed === null ? status : passed ? 'passed' : 'failed';
+}
+
+export const hasValue = (outcome: Outcome) => outcome !== 'skipped' && outcome !== 'error';
+
+export function isOfSession({ revision, trace_id }: Pick<Score, 'revision' | 'trace_id'>): boolean {
+  return revision !== undefined && trace_id === null;
+}
 
 /** Each kind of alert adds fields of its own. */
 export interface Alert extends Fields {

@@ -68,7 +68,7 @@ export interface Trace extends Telemetry {
   readonly cutBy?: readonly TraceLimit[];
 }
 
-export type TraceLimit = 'max_age' | 'span_limit' | 'damaged';
+export type TraceLimit = 'max_age' | 'span_limit' | 'damaged' | 'missing_parent' | 'spans_expired' | 'revision_limit';
 
 export const STATUS_ERROR = 2;
 

@@ -40,7 +40,7 @@ export async function readInputs(
   const onProblem = (place: string, problem: string) => {
     if (++problemCount <= MAX_PROBLEMS) problems.push(`${place}: ${problem}`);
   };
-  const { traces, datasets, joined, rowCount, warnings } = scanFiles(files, settings, {
+  const { traces, datasets, latest, joined, rowCount, warnings } = scanFiles(files, settings, {
     reading,
     startTask,
     onProblem,
@@ -60,7 +60,7 @@ export async function readInputs(
         for (const item of reader.read({ path: file, name: file })) {
           if ('problem' in item)
             throw new SetupError(`${item.place}: ${item.problem}. The file changed while it was read`);
-          if (!('row' in item)) continue;
+          if (!('row' in item) || !latest.stands(item.row.id, item.revision)) continue;
           count++;
           yield item.row;
         }

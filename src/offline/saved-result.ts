@@ -3,12 +3,13 @@ import { basename, dirname } from 'node:path';
 import { z } from 'zod';
 import { jsonNumber } from '../component/settings.js';
 import { json } from '../datasets/files/json.js';
+import { LatestRevisions } from '../datasets/revisions.js';
 import type { PlacedRecord } from '../datasets/rows-file.js';
 import { describeReadError, SetupError } from '../lib/errors.js';
-import { dig } from '../lib/json.js';
+import { asNumber, dig } from '../lib/json.js';
 import { pushTo, sumOf } from '../lib/lists.js';
 import { makeRow } from '../model/row.js';
-import type { Score } from '../model/score.js';
+import { isOfSession, type Score } from '../model/score.js';
 import { recordsFile, scorecardFile } from './output.js';
 import type { LoadedResult } from './publish/publication.js';
 import { SCHEMA_VERSION } from './scorecard/scorecard.js';
@@ -129,7 +130,7 @@ export class SavedResult {
   load(): LoadedResult {
     const scores = new Map<string, Score[]>();
     for (const score of this.#read('scores', savedScore.loose()) as Iterable<unknown> as Iterable<Score>)
-      if (score.revision === undefined) pushTo(scores, score.row_id, score);
+      if (!isOfSession(score)) pushTo(scores, score.row_id, score);
     const cases = [...this.#read('rows', savedRow.loose())].map((row) => ({
       row: makeRow(row),
       scores: scores.get(row.id) ?? [],
@@ -137,22 +138,31 @@ export class SavedResult {
     return { scorecard: this.scorecard, cases };
   }
 
-  /** Detects a truncated file: throws at the end unless there were as many rows or verdicts as the scorecard counts. */
+  /** Yields each record's highest revision. Throws at the end unless there were as many as the scorecard counts. */
   *#read<Item>(kind: 'rows' | 'scores', schema: z.ZodType<Item>): Iterable<Item> {
     if (this.#directory === undefined)
       throw new SetupError(
         `${this.path} is only a scorecard. This needs the directory with its rows.jsonl and scores.jsonl`,
       );
     const file = recordsFile(this.#directory, kind);
-    let found = 0;
+    const latest = new LatestRevisions();
+    const identityOf = ({ value }: PlacedRecord) =>
+      [String(dig(value, 'id')), asNumber(dig(value, 'revision'))] as const;
+    for (const record of recordsOf(file)) latest.note(...identityOf(record));
+    let [found, unrevised] = [0, 0];
     for (const record of recordsOf(file)) {
       const item = parseRecord(schema, record);
-      if (kind === 'rows' || dig(item, 'passed') !== null) found++;
+      const [id, revision = 1] = identityOf(record);
+      const counts = kind === 'rows' || dig(item, 'passed') !== null;
+      if (counts && revision === 1) unrevised++;
+      if (!latest.stands(id, revision)) continue;
+      if (counts) found++;
       yield item;
     }
     const { rows, evaluators } = this.scorecard;
     const expected = kind === 'rows' ? rows : sumOf(evaluators, ({ passed, failed }) => passed + failed);
-    if (found !== expected)
+    // The scorecard may have been made before the revisions were added.
+    if (found !== expected && unrevised !== expected)
       throw new SetupError(
         `${file} has ${found} ${kind === 'rows' ? 'row' : 'verdict'}(s), and its scorecard counts ${expected}. It is cut short, or from another run`,
       );

@@ -2,7 +2,8 @@ import { existsSync, statSync } from 'node:fs';
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { ResolvedReadOptions } from '../datasets/read-options.js';
 import { DatasetReader, type ReadItem } from '../datasets/reader.js';
-import { sumOf } from '../lib/lists.js';
+import { LatestRevisions } from '../datasets/revisions.js';
+import { addIfNew, sumOf } from '../lib/lists.js';
 import type { Row } from '../model/row.js';
 import type { StartTask } from './progress.js';
 import { KeyIndex } from './statistics/key-index.js';
@@ -32,15 +33,24 @@ export function scanFiles(files: readonly string[], settings: ServiceSettings, o
     if (++warningCount <= MAX_WARNINGS) warnings.push(message);
   };
   let rowCount = 0;
+  const latest = new LatestRevisions();
+  /** The revisions that were seen of each row that has several. */
+  const revised = new Set<string>();
 
   const take = (item: ReadItem) => {
     const { place } = item;
     if ('problem' in item) onProblem(place, item.problem, item.isUnreadable ?? false);
     else if ('note' in item) warn(`${place}: ${item.note}`);
     else if ('row' in item) {
-      rowCount++;
-      if (ids.addIfNew(item.row.id)) onRow?.(item.row, place);
-      else onProblem(place, SAME_ID, false);
+      const { row, revision = 1 } = item;
+      latest.note(row.id, revision);
+      const isNew = ids.addIfNew(row.id);
+      // The revisions of a row may come in any order, as when rotated files are named newest first.
+      const isRevision = !latest.stands(row.id, 1) && addIfNew(revised, `${revision} ${row.id}`);
+      if (isNew) {
+        rowCount++;
+        onRow?.(row, place);
+      } else if (!isRevision) onProblem(place, SAME_ID, false);
     } else {
       const { rejected, message } = item.telemetry;
       if (rejected > 0)
@@ -81,5 +91,12 @@ export function scanFiles(files: readonly string[], settings: ServiceSettings, o
   const { traces, spanless } = assembler.finish();
   if (spanless > 0) warn(`${spanless} trace(s) have log records but no span, and are left out`);
   if (warningCount > MAX_WARNINGS) warnings.push(`and ${warningCount - MAX_WARNINGS} more warnings`);
-  return { traces, datasets, joined: last.flatMap((item) => ('row' in item ? item.row : [])), rowCount, warnings };
+  return {
+    traces,
+    datasets,
+    latest,
+    joined: last.flatMap((item) => ('row' in item ? item.row : [])),
+    rowCount,
+    warnings,
+  };
 }

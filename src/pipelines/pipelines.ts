@@ -11,9 +11,12 @@ import { fromExactJson, putJson, type State } from '../store/state.js';
 import { applyOperator } from './apply-operator.js';
 import { type Masks, masksOf } from './masks.js';
 import { type Balances, RowProgress } from './progress.js';
-import { mergeRuns, type PipelineResult } from './result.js';
+import { type CountedScore, mergeRuns, type PipelineResult } from './result.js';
+import { revisedRun } from './revised-run.js';
+import { RevisionPass } from './revision.js';
 import { deserializeRun } from './serialized-run.js';
 import { type BatchContext, createStage, type StagePosition } from './stage.js';
+import { firstStanding, noteSent, type Standing } from './standing.js';
 import { type EvaluatorInfo, type PipelineComponents, type WiredPipeline, wire } from './wiring.js';
 
 export interface ReceivedTrace {
@@ -22,6 +25,10 @@ export interface ReceivedTrace {
   readonly receivers: readonly string[];
   readonly balances?: Balances;
   readonly override?: RowOverride | undefined;
+  /** Set if the trace has closed before, and has been reopened. */
+  readonly isReopened?: boolean;
+  /** Set if the trace has been scored before: the standing with which this revision begins. */
+  readonly standing?: Standing | undefined;
 }
 
 /** Changes a trace's row before the processors see it. An experiment uses this to add its example. */
@@ -101,16 +108,25 @@ export class Pipelines {
    * leaves each row's side effects in its `RowProgress`, and assumes that every lane has room.
    */
   run(batch: readonly ReceivedTrace[], { isSpeculative = false } = {}): Promise<PipelineResult> {
-    const rows = new Map(batch.map((each) => [(each.override ?? each.trace).id, new RowProgress(each.balances)]));
+    const rows = new Map<string, RowProgress>();
+    for (const { trace, override, balances, standing } of batch) {
+      const progress = new RowProgress(balances);
+      progress.standing = standing ?? firstStanding(trace.id);
+      rows.set((override ?? trace).id, progress);
+    }
     const context = this.#contextFor((run) => rows.get(run.row.id) as RowProgress, isSpeculative);
     const inputs = this.#pipelines.map((pipeline) => {
       const own = batch.filter((each) => this.#receives(pipeline, each));
-      const normalized = pipeline.normalize.toRuns(own.map(({ trace }) => trace));
-      const runs = normalized.map((run, at) => own[at]?.override?.apply(run) ?? run);
-      for (const run of runs) {
+      const firsts = own.filter(({ standing }) => !standing).map(({ trace }) => trace);
+      const normalized = pipeline.normalize.toRuns(firsts).values();
+      const runs = own.map(({ trace, override, standing }) => {
+        if (standing) return revisedRun(trace, standing, pipeline.normalize);
+        const made = normalized.next().value as Run;
+        const run = override?.apply(made) ?? made;
         const hint = pipeline.normalize.hintOn(run);
         if (hint) context.effect(run, hint);
-      }
+        return run;
+      });
       return { pipeline, from: 0, runs };
     });
     return this.#process(inputs, [...rows.values()], context);
@@ -164,7 +180,11 @@ export class Pipelines {
     return this.budgets
       .filter(({ id }) => this.#pipelinesWith(id).some((pipeline) => this.#receives(pipeline, received)))
       .map(({ id, budget, normalize }) => {
-        const spending = known.get(normalize) ?? normalize.spending(received.trace, isClosed);
+        const spending =
+          known.get(normalize) ??
+          (received.trace.spans.length > 0
+            ? normalize.spending(received.trace, isClosed)
+            : { ...normalize.spendingOfRow(makeRow({ trace_id: received.trace.id })), expenses: [] });
         known.set(normalize, spending);
         return { id, budget, spending };
       });
@@ -172,7 +192,7 @@ export class Pipelines {
 
   /** Masks late spans, which travel without a row, as every pipeline that feeds the channel would. */
   maskSpans(channelId: string, spans: readonly Span[]): readonly Span[] {
-    const feeding = this.#pipelines.filter(({ channels }) => channels.some(({ id }) => id === channelId));
+    const feeding = this.#feeding(channelId);
     return spans.map(masksOf(feeding.flatMap(({ stages }) => stages.map(({ processor }) => processor))).span);
   }
 
@@ -200,7 +220,7 @@ export class Pipelines {
   }
 
   async #process(inputs: PipelineInput[], progress: RowProgress[], context: BatchContext): Promise<PipelineResult> {
-    const { progressOf, turns, countedScores } = context;
+    const { progressOf, turns } = context;
     const exports = new Map<string, readonly Run[]>();
     for (const { pipeline, from, runs: entering } of inputs) {
       for (const run of entering) progressOf(run).run ??= run;
@@ -214,13 +234,64 @@ export class Pipelines {
         exports.set(id, mergeRuns(exports.get(id), conditions.length > 0 ? runs.filter(isWanted) : runs));
       }
     }
-    for (const [id, runs] of exports)
-      exports.set(
-        id,
-        runs.map((run) => progressOf(run).takeUnexported(id, run)).filter((run) => run !== undefined),
-      );
-    for (const row of progress) if (row.isWaiting) row.pruneDecided();
-    return { exports, progress, turns, countedScores };
+    const result = { exports: new Map<string, Run[]>(), progress, turns, countedScores: [] as CountedScore[] };
+    // What a revision would export and count is set aside, to be compared with what its trace was told before.
+    const revisions = new Map<RowProgress, { runs: Map<string, Run>; scores: CountedScore[] }>();
+    for (const row of progress) if (row.standing?.earlier) revisions.set(row, { runs: new Map(), scores: [] });
+    const lastExported = new Map<RowProgress, Run>();
+    for (const [id, runs] of exports) {
+      const unexported: Run[] = [];
+      for (const whole of runs) {
+        const row = progressOf(whole);
+        const run = row.takeUnexported(id, whole);
+        const revision = revisions.get(row);
+        // A run that has nothing new still says which slow scores are no longer awaited.
+        if (revision) revision.runs.set(id, run ?? { ...whole, scores: [], alerts: [], isNew: false });
+        else if (run) {
+          if (row.standing) noteSent(row.standing, id, run, lastExported.get(row) === run);
+          lastExported.set(row, run);
+          unexported.push(run);
+        }
+      }
+      result.exports.set(id, unexported);
+    }
+    for (const [row, counted] of context.countedScores) {
+      const revision = row && revisions.get(row);
+      (revision?.scores ?? result.countedScores).push(counted);
+      if (!revision) row?.standing?.rated.push([counted.processorId, counted.score.id, counted.score.passed === true]);
+    }
+    for (const row of progress) {
+      const { standing, run } = row;
+      if (standing && run) {
+        standing.timestamp ??= run.row.start_time;
+        standing.session = run.row.session_id;
+      }
+      if (row.isWaiting) row.pruneDecided();
+    }
+    for (const [row, { runs, scores }] of revisions) this.#revise(row, runs, scores, result);
+    return result;
+  }
+
+  /** Adds to the result only what a revision's pass changes. */
+  #revise(
+    progress: RowProgress,
+    runs: ReadonlyMap<string, Run>,
+    scores: readonly CountedScore[],
+    result: { exports: Map<string, Run[]>; countedScores: CountedScore[] },
+  ): void {
+    const { standing, run, isWaiting, evaluations = [] } = progress;
+    if (!standing?.earlier) return;
+    const { id, timestamp } = standing;
+    const pass = new RevisionPass(standing, standing.earlier, !isWaiting);
+    const row = run?.row ?? makeRow({ id, trace_id: id });
+    for (const [channelId, change] of pass.exports(runs, row, this.masks, (id) => this.#feeding(id).length))
+      pushTo(result.exports, channelId, change);
+    progress.recounts = pass.recount(evaluations);
+    for (const { processorId, passed, replaces } of pass.rerate(scores)) {
+      const rule = this.#processors.get(processorId)?.passRate;
+      const score = { id, row_id: id, trace_id: id, timestamp, passed };
+      if (rule) result.countedScores.push({ processorId, rule, score, replaces });
+    }
   }
 
   /** A row that the processor fails on goes no further, because the processor might have dropped or masked it. */
@@ -231,6 +302,10 @@ export class Pipelines {
         context.effect(run, this.#runtime.reportError(id, run.row.id, error));
     };
     return applyOperator(processor.operator(createStage(position, context)), runs, this.#runtime.clock, onError);
+  }
+
+  #feeding(channelId: string): WiredPipeline[] {
+    return this.#pipelines.filter(({ channels }) => channels.some(({ id }) => id === channelId));
   }
 
   #pipelinesWith(processorId: string): WiredPipeline[] {

@@ -1,10 +1,11 @@
-import type { Effect } from '../component/processor.js';
+import type { Effect, Evaluation } from '../component/processor.js';
 import { parseExactly, stringifyJson } from '../lib/exact-json.js';
 import { addIfNew } from '../lib/lists.js';
 import type { Balance } from '../model/budget.js';
 import type { Run } from '../model/run.js';
 import type { Score } from '../model/score.js';
 import type { SerializedRun } from './serialized-run.js';
+import type { Standing } from './standing.js';
 
 /** Where a run will enter a pipeline again, and the run as it was at that point. */
 export interface ResumePoint {
@@ -24,13 +25,14 @@ export interface LaneJob {
 /** The accounts that a run was charged to, by the id of the budget's processor. */
 export type Balances = Readonly<Record<string, readonly Balance[]>>;
 
-/** The first line of a stored waiting row. The storage format fixes these names: `places` are resume points, and `standings` are balances. */
+/** The first line of a stored waiting row. The storage format fixes these names: `places` are resume points, `standings` are balances, and `told` is the standing. */
 interface StoredHeader {
   readonly places: readonly Omit<ResumePoint, 'run'>[];
   readonly decided: [string, readonly Score[]][];
   readonly standings?: Balances | undefined;
   readonly queued: string[];
   readonly done: string[];
+  readonly told?: Standing | undefined;
 }
 
 /**
@@ -51,10 +53,17 @@ export class RowProgress {
   omissions: Map<string, string> | undefined;
   /** The side effects that speculative scoring has deferred. */
   effects: Effect[] | undefined;
+  /** What has been exported and counted so far. Only the row of a trace has this. */
+  standing: Standing | undefined;
+  /** The evaluations of a revision's latest pass, which are not counted as they are made. */
+  evaluations: Evaluation[] | undefined;
+  /** How the latest pass of a revision changes the counts of evaluations. */
+  recounts: readonly [Evaluation, number][] | undefined;
   /** Whether the row has been stored to wait for a slow score. */
   isResumed = false;
-  // Most rows never wait, so these three are allocated only when needed.
+  // Most rows never wait, so these are allocated only when needed.
   #queuedIn: Set<string> | undefined;
+  #answered: Set<string> | undefined;
   #done: Set<string> | undefined;
   #pruned: Map<string, readonly Score[]> | undefined;
 
@@ -101,7 +110,23 @@ export class RowProgress {
   /** `scores` is undefined if the lane's evaluator has left the config. */
   finishJob(lane: string, scores: readonly Score[] | undefined): void {
     this.#queuedIn?.delete(lane);
-    if (scores) this.decided.set(lane, scores);
+    if (!scores) return;
+    this.decided.set(lane, scores);
+    this.#answered = (this.#answered ?? new Set()).add(lane);
+  }
+
+  /** Returns true once after each `finishJob` that brought scores. */
+  takeAnswer(lane: string): boolean {
+    return this.#answered?.delete(lane) ?? false;
+  }
+
+  /** Makes a waiting row go no further, because a revision of its trace takes its place. Returns its standing. */
+  supersede(): Standing | undefined {
+    const { standing } = this;
+    this.standing = undefined;
+    this.resumePoints = [];
+    this.decided.clear();
+    return standing;
   }
 
   /** Returns true only the first time that it is called with `key`, in all of the row's passes. */
@@ -145,15 +170,17 @@ export class RowProgress {
       standings: this.balances,
       queued: [...(this.#queuedIn ?? [])],
       done: [...(this.#done ?? [])],
+      told: this.standing,
     };
     return [stringifyJson(header), ...this.resumePoints.map(({ run }) => run)].join('\n');
   }
 
   static decode(text: string): RowProgress {
     const [first = '', ...runs] = text.split('\n');
-    const { places, decided, standings, queued, done } = parseExactly(first) as StoredHeader;
+    const { places, decided, standings, queued, done, told } = parseExactly(first) as StoredHeader;
     const progress = new RowProgress(standings, decided);
     progress.resumePoints = places.map((point, index) => ({ ...point, run: runs[index] as SerializedRun }));
+    progress.standing = told;
     progress.isResumed = true;
     progress.#queuedIn = new Set(queued);
     progress.#done = new Set(done);

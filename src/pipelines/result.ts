@@ -8,7 +8,9 @@ import type { Turn } from './session.js';
 export interface CountedScore {
   readonly processorId: string;
   readonly rule: PassRateRule;
-  readonly score: Score;
+  readonly score: Pick<Score, 'id' | 'row_id' | 'passed' | 'timestamp' | 'trace_id'>;
+  /** Set if an earlier revision of the score was counted: whether that passed. */
+  readonly replaces?: boolean | undefined;
 }
 
 /** What one pass of a batch through the pipelines produced. None of it has been stored yet. */

@@ -1,5 +1,6 @@
 import type { Effect, Processor, Stage } from '../component/processor.js';
 import { formatSize } from '../component/settings.js';
+import { appended } from '../lib/lists.js';
 import { withoutModelName } from '../model/call-record.js';
 import { exportedRow } from '../model/row.js';
 import type { Run } from '../model/run.js';
@@ -24,11 +25,11 @@ export interface StagePosition {
 
 /** What the stages share while one batch goes through. They add to its two lists. */
 export interface BatchContext {
-  progressOf(run: Run): RowProgress;
+  progressOf(run: { readonly row: Pick<Run['row'], 'id'> }): RowProgress;
   laneRefusal(lane: string): string | undefined;
   effect(run: Run, effect: Effect): void;
   readonly turns: Turn[];
-  readonly countedScores: CountedScore[];
+  readonly countedScores: [RowProgress | undefined, CountedScore][];
 }
 
 /** Makes the `Stage` that a processor gets for one batch. */
@@ -50,8 +51,16 @@ export function createStage(position: StagePosition, batch: BatchContext): Stage
       return scores;
     },
     omit: (run, reason) => progressOf(run).omit(id, reason),
-    effect,
+    effect(run, each) {
+      const progress = progressOf(run);
+      const { standing } = progress;
+      if (!standing?.earlier) {
+        if (each.counts) standing?.counted.push(each.counts);
+        effect(run, each);
+      } else if (each.counts) progress.evaluations = appended(progress.evaluations ?? [], each.counts);
+    },
     lane: {
+      hasAnswered: (run) => progressOf(run).takeAnswer(id),
       has(run) {
         // Another pipeline may have queued the job. This pipeline must resume when its score arrives, too.
         const isQueued = progressOf(run).isQueuedIn(id);
@@ -76,7 +85,8 @@ export function createStage(position: StagePosition, batch: BatchContext): Stage
             session: row.session_id,
             pipeline,
             after,
-            row: exportedRow(row),
+            // A turn replaces one with the same id, and a row that lacks its earlier spans must not.
+            row: exportedRow(row.flags.includes('spans_expired') ? { ...row, id: `${row.id}/late` } : row),
             calls: calls?.map(withoutModelName),
           });
       },
@@ -84,7 +94,11 @@ export function createStage(position: StagePosition, batch: BatchContext): Stage
     ledger: {
       balances: (run) => progressOf(run).balances?.[id],
       countScore(score) {
-        if (processor.passRate) batch.countedScores.push({ processorId: id, rule: processor.passRate, score });
+        if (processor.passRate)
+          batch.countedScores.push([
+            batch.progressOf({ row: { id: score.row_id } }),
+            { processorId: id, rule: processor.passRate, score },
+          ]);
       },
     },
   };

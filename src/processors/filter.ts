@@ -2,7 +2,7 @@ import { map } from 'rxjs';
 import { z } from 'zod';
 import { rowCondition } from '../cel/row-expression.js';
 import { defineProcessor, type Stage } from '../component/processor.js';
-import { awaitsAny, type Run } from '../model/run.js';
+import { awaitsAny, isSession, type Run } from '../model/run.js';
 import { rowCounter } from './row-counter.js';
 
 export const filter = defineProcessor({
@@ -31,12 +31,11 @@ export const filter = defineProcessor({
       countRow(stage, run, isKept ? 'kept' : 'dropped');
       return isKept;
     };
-    // A session is made of the turns that were kept, and is not filtered again.
-    const isSession = (run: Run) => run.revision !== undefined;
     return {
       isPure: true,
       // A row that is held back is exported later, perhaps with its spans.
       needsSpans: dependencies.length > 0,
+      // A session is made of the turns that were kept, and is not filtered again.
       operator: (stage) => map((runs) => runs.filter((run) => isSession(run) || keeps(run, stage))),
     };
   },

@@ -57,14 +57,20 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
   // Committed results are recovered first. Then the log is replayed from the checkpoint, which reopens every trace that
   // was not committed. `FinishedTraces` recognizes the spans of committed traces, so those are not scored again.
   await migrate(storage.state);
-  for (const part of [history, parts.finished, deliveries, ...partitionOutboxes, waitingRows]) await part.recover();
+  for (const part of [history, parts.finished, parts.parents, deliveries, ...partitionOutboxes, waitingRows])
+    await part.recover();
   const checkpoint = await parts.checkpoints.recover();
   await parts.reader.recover(checkpoint);
   // The crash may have come between a commit and the freeing of the log.
-  await storage.wal.release(checkpoint.position);
-  for (const part of [sessions, parts.recentCalls, parts.lateSpans, parts.batcher]) await part.recover();
+  await parts.checkpoints.trimLog();
+  for (const part of [sessions, parts.recentCalls]) await part.recover();
   stats.countRecovered(waitingRows.size);
+  await parts.batcher.recover((trace) => parts.reviser.withdrawPasses(trace, begin()));
   await admission.checkDisk();
+
+  /** The log also keeps the requests of finished traces. In a shared log, a position is no number of bytes. */
+  const unfinishedBytes = () =>
+    storage.wal.isShared ? buffer.requestBytes : parts.assembler.position - parts.checkpoints.position;
 
   const receiver =
     <Item>(prefix: string, keeper: { add(items: readonly Item[]): Change | Promise<Change> }) =>
@@ -123,7 +129,7 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
     status: () => ({
       refusal: admission.refusal() ?? follower?.refusal(),
       openTraces: assembly.size,
-      storedBytes: storage.wal.size + buffer.spilledBytes,
+      storedBytes: Math.min(storage.wal.size, unfinishedBytes()) + buffer.spilledBytes,
       backlogs: deliveries.backlogs,
       lanes: Object.fromEntries(waitingRows.queues.map(({ id, length }) => [id, length])),
       pendingRows: waitingRows.size,

@@ -13,6 +13,8 @@ import type { Storage } from '../store/storage.js';
 import { Assembler } from './assembly/assembler.js';
 import { Assembly } from './assembly/assembly.js';
 import { FinishedTraces } from './assembly/finished-traces.js';
+import { MissingParents } from './assembly/missing-parents.js';
+import type { OpenTrace } from './assembly/open-trace.js';
 import { SpanBuffer } from './assembly/span-buffer.js';
 import { Charger } from './budgets/charger.js';
 import { RecentCalls } from './budgets/recent-calls.js';
@@ -23,6 +25,7 @@ import { rowEncoder } from './commit/encoded-row.js';
 import { FORWARDED, type ForwardingOptions } from './commit/forwarding.js';
 import { maintain } from './commit/maintenance.js';
 import { PartitionOutbox } from './commit/partition-outbox.js';
+import { Retention } from './commit/retention.js';
 import { RetryingStore } from './commit/retrying-store.js';
 import { Transaction } from './commit/transaction.js';
 import { Admission } from './ingest/admission.js';
@@ -33,7 +36,8 @@ import { WaitingRows } from './lanes/waiting-rows.js';
 import type { PartitionDirectory } from './query/partition-api.js';
 import type { ServiceStats } from './query/stats.js';
 import { Scheduler } from './scheduler.js';
-import { LateSpans } from './scoring/late-spans.js';
+import { Reopener } from './scoring/reopener.js';
+import { Reviser } from './scoring/reviser.js';
 import { Speculation } from './scoring/speculation.js';
 import { TraceBatcher } from './scoring/trace-batcher.js';
 import { TraceScorer } from './scoring/trace-scorer.js';
@@ -82,8 +86,9 @@ export function createParts({ settings, components, storage, host, stats, totals
   const claims = totals ? sharedClaims({ shared: totals, store, host, isReplica: !!peers }) : recentCalls.claims;
   const spend = {
     add(calls: readonly CallRecord[]): Change {
-      const surplus = recentCalls.surplusOf(calls);
-      return { writes: [], apply: () => stats.countSpend(calls, surplus) };
+      const added = calls.filter(({ isWithdrawn }) => !isWithdrawn);
+      const surplus = [...recentCalls.surplusOf(added), ...calls.filter(({ isWithdrawn }) => isWithdrawn)];
+      return { writes: [], apply: () => stats.countSpend(added, surplus) };
     },
   };
 
@@ -96,29 +101,21 @@ export function createParts({ settings, components, storage, host, stats, totals
   const buffer = new SpanBuffer(storage, () => settings.limits.span_memory);
   // A trace's charges and its forwarded spans are stored under these key prefixes, and are deleted with its mark.
   const perTracePrefixes = [...(hasBudgets ? [CHARGED] : []), ...(forwarding ? [FORWARDED] : [])];
-  const finished = new FinishedTraces(state, settings.assembly.remember, perTracePrefixes);
-  const traces = { assembly, buffer, finished };
-  const assembler: Assembler = new Assembler({
-    ...basics,
-    ...traces,
-    settings,
-    history,
-    onGrown(grown) {
-      if (hasBudgets) charger.noteGrown(grown);
-      speculation.noteGrown(grown);
-    },
-    onLate(request, traceIds) {
-      if (hasBudgets || forwarding) lateSpans.add(request, traceIds);
-    },
-  });
+  const finished = new FinishedTraces(state, settings.assembly, perTracePrefixes);
+  const traces = { assembly, buffer, finished, parents: new MissingParents(state) };
+  const onGrown = (grown: readonly OpenTrace[]) => {
+    if (hasBudgets) charger.noteGrown(grown);
+    speculation.noteGrown(grown);
+  };
+  const assembler: Assembler = new Assembler({ ...basics, ...traces, settings, onGrown });
   const reader = new WalReader(wal, assembler, uptime, host);
   /** The time up to which every accepted request is in assembly. */
   const watermark = () => Math.min(ingester.watermark, reader.watermark);
   const ingestion = { ingester, assembler, reader, watermark };
 
   // Committing.
-  const oldestLateRequest = () => lateSpans.oldest;
-  const checkpoints: Checkpoints = new Checkpoints({ ...basics, wal, assembler, watermark, oldestLateRequest });
+  const retention = new Retention({ ...traces, settings, storage });
+  const checkpoints: Checkpoints = new Checkpoints({ ...basics, wal, assembler, watermark, retention });
   const encodeRows = rowEncoder(pipelines, deliveries, history);
   const outputs = {
     deliveries,
@@ -137,6 +134,7 @@ export function createParts({ settings, components, storage, host, stats, totals
       ...outputs,
       pipelines,
       encodeRows,
+      finished,
       sessions: turnSender ?? sessions,
       spend: callOutbox ?? spend,
     });
@@ -144,10 +142,11 @@ export function createParts({ settings, components, storage, host, stats, totals
   // Scoring.
   const speculation = new Speculation({ ...basics, ...traces, settings, pipelines, encodeRows, waitingRows });
   const batcher = new TraceBatcher({ ...basics, ...traces, assembler, speculation, checkpoints, setAside });
-  const scorer = new TraceScorer({ ...basics, ...traces, pipelines, speculation });
+  const reviser = new Reviser({ ...basics, settings, pipelines, finished, waitingRows });
+  const scorer = new TraceScorer({ ...basics, ...traces, pipelines, speculation, reviser });
   const charger = new Charger({ ...basics, batcher, buffer, begin });
-  const lateSpans: LateSpans = new LateSpans({ ...basics, buffer, begin });
-  const scoring = { pipelines, speculation, batcher, scorer, charger, lateSpans, sessions, begin };
+  const reopener = new Reopener({ ...basics, ...traces, batcher, history, onGrown });
+  const scoring = { pipelines, speculation, batcher, scorer, charger, reopener, reviser, sessions, begin };
 
   // The path of a span, its backpressure, and the loop that drives it.
   const backpressure = { settings, storage, partitionOutboxes, schedulerIdle: () => scheduler.idle() };

@@ -7,7 +7,7 @@ import type { Assembly } from './assembly/assembly.js';
 import type { Charger } from './budgets/charger.js';
 import type { Transaction } from './commit/transaction.js';
 import type { WaitingRows } from './lanes/waiting-rows.js';
-import type { LateSpans } from './scoring/late-spans.js';
+import type { Reopener } from './scoring/reopener.js';
 import { CLOSE_EVERY_MS, type TraceBatcher } from './scoring/trace-batcher.js';
 import type { TraceScorer } from './scoring/trace-scorer.js';
 import type { Sessions } from './sessions/sessions.js';
@@ -27,7 +27,7 @@ interface SchedulerParts {
   readonly batcher: TraceBatcher;
   readonly scorer: TraceScorer;
   readonly charger: Charger;
-  readonly lateSpans: LateSpans;
+  readonly reopener: Reopener;
   readonly waitingRows: WaitingRows;
   readonly sessions: Sessions;
   readonly pipelines: Pipelines;
@@ -79,11 +79,11 @@ export class Scheduler {
 
   /** Stops the loop. A shutdown first finishes the traces that `finish_on_shutdown` names. The rest stay in the log. */
   async stop(isShutdown: boolean): Promise<void> {
-    const { spanPath, assembly, lateSpans, settings } = this.#parts;
+    const { spanPath, assembly, reopener, settings } = this.#parts;
     this.#isStopping = true;
     await this.#working;
+    while (isShutdown && (await this.runExclusive(() => reopener.reopenLate())));
     while (isShutdown && (await this.runExclusive(() => spanPath.finish(assembly.dueAtShutdown()))));
-    while (isShutdown && (await this.runExclusive(() => lateSpans.handleBatch())));
     await this.#drainLanes(isShutdown && settings.assembly.finish_on_shutdown === 'all');
   }
 
@@ -98,11 +98,12 @@ export class Scheduler {
 
   /** Does one batch of each kind of work, so that none starves the others. */
   async #runRound(): Promise<boolean> {
-    const { assembly, batcher, scorer, charger, lateSpans, watermark } = this.#parts;
+    const { assembly, batcher, scorer, charger, reopener, watermark } = this.#parts;
     if (this.#isStopping) return false;
     const foundWork = [
+      await reopener.reopenLate(),
+      await reopener.reopenOverdue(watermark()),
       await charger.chargeBatch(),
-      await lateSpans.handleBatch(),
       // A trace with no root is read once, to choose how long it waits.
       await batcher.withOpen(assembly.undecided(watermark()), (traces) => scorer.decideWaits(traces)),
       await this.#finishDueTraces(),

@@ -70,12 +70,15 @@ export function createSpanPath(parts: SpanPathParts) {
     const scoreAndCommit = async () => {
       // 4. Score. The traces go through the pipelines, and the results collect in a transaction.
       const transaction = begin();
-      await scorer.score(batch, transaction);
+      const records = await scorer.score(batch, transaction);
 
       // 5. Commit. One atomic write stores the records in the outboxes, marks the traces finished, and moves the
       //    checkpoint. After a crash, either all of that has happened, or the traces are replayed from the log.
       const release = buffer.release(traces);
-      await transaction.commit([markFinished, release], checkpoints.replayStart(release.oldestNeeded()).position);
+      await transaction.commit(
+        [markFinished(records), release],
+        checkpoints.replayStart(release.oldestNeeded()).position,
+      );
 
       // 6. Deliver. The commit has woken each outbox's `QueueSender`, which sends the records in the background.
     };

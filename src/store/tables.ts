@@ -57,6 +57,14 @@ const TABLES: Readonly<Record<string, Table>> = {
     isStoredTwice: true,
     describe: () => 'It listed traces that were finished. If their spans are replayed or resent, they are scored again',
   },
+  records: {
+    describe: () => 'It said how some finished traces were scored, so their late spans are charged but revise no score',
+  },
+  standing: {
+    describe: ({ parts: [trace] }) =>
+      `It listed the slow scores of trace ${trace}. A revision may send them again, or fail to withdraw one`,
+  },
+  lost_parents: { describe: () => 'It listed the kinds of span whose parents never come, which are waited for again' },
   outbox: queued('queued records'),
   dead: queued('rejected records'),
   bookmark: {

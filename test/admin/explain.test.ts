@@ -16,7 +16,7 @@ async function start(sections) {
   return { service, ...(await adminOf(service)) };
 }
 
-test('says why a trace is open, why it closed, and what came late', async () => {
+test('says why a trace is open, why it closed, and that a late span revised it', async () => {
   const { service, explain } = await start();
   expect((await explain(1)).error).toMatch(/No span at all has come/);
   await service.send(refundRun().slice(0, 3));
@@ -29,11 +29,13 @@ test('says why a trace is open, why it closed, and what came late', async () => 
   await service.play(refundRun().slice(3));
   await service.send([tool(9, 'straggler')]);
   await service.wait(2 * SECOND);
+  expect(await explain(1)).toMatchObject({ state: 'open', why: expect.stringMatching(/about to be revised/) });
+  await service.wait(4 * SECOND);
   const story = await explain(1);
-  expect(story).toMatchObject({ state: 'finished', span_count: 4, row: { output: 'Refunded.', cost_usd: 0.009 } });
-  expect(story.why).toMatch(/assembly\.quiet/);
-  expect(story.notes).toEqual([expect.stringMatching(/^1 span.*after it closed/)]);
-  expect(story.spans.map(({ kind }) => kind)).toEqual(['agent', 'llm', 'tool', 'llm']);
+  expect(story).toMatchObject({ state: 'finished', span_count: 5, row: { output: 'Refunded.', cost_usd: 0.009 } });
+  expect(story.why).toMatch(/late spans had reopened it/);
+  expect(story.notes).toEqual([expect.stringMatching(/^This is revision 2/)]);
+  expect(story.spans.map(({ kind }) => kind)).toEqual(['agent', 'llm', 'tool', 'llm', 'tool']);
   expect(story.deliveries.map(({ status }) => status)).toEqual(['delivered', 'delivered']);
   expect(await (await adminOf(await service.restart())).explain(1)).toEqual(story);
 });

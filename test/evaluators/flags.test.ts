@@ -11,7 +11,16 @@ import { agent, asks, llm, refundRun, says, traceId, user } from '../support/spa
 
 // Each check below passes one good run. The table says which flags must turn that pass into a skip.
 
-const SPANS_MISSING = ['incomplete', 'max_age', 'span_limit', 'damaged', 'unreadable'];
+const SPANS_MISSING = [
+  'incomplete',
+  'max_age',
+  'span_limit',
+  'damaged',
+  'missing_parent',
+  'spans_expired',
+  'revision_limit',
+  'unreadable',
+];
 const ANSWER = ['uncertain_output', 'truncated'];
 const CALLS = ['missing_tool_calls', 'truncated'];
 /** The run has an answer and calls in spite of these flags, so they put only its messages in doubt. */

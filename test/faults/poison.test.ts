@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { configured, launch, start } from '../support/faults/child.js';
 import { readLines } from '../support/files.js';
+import { latest } from '../support/revisions.js';
 import { agent, llm, traceId } from '../support/spans.js';
 
 const MAX_STARTS = 8;
@@ -91,8 +92,8 @@ test('a crashing trace that keeps growing is quarantined too, while others are s
   ).toEqual(HEALTHY.map(traceId));
 });
 
-test('late spans that crash the process are quarantined, and those of other requests are charged once', async () => {
-  const directory = configured({ processors: { budget_trap: {} }, service: SHORT_WAITS });
+test('late spans that crash the process are quarantined, their traces pass no more, and others are charged once', async () => {
+  const directory = configured({ processors: { budget_trap: {}, no_errors: {} }, service: SHORT_WAITS });
   const spentIn = async (running) => (await running.get('/budgets/budget_trap?key=all')).spent_usd;
   const first = await start(directory, { preload: 'traps.js' });
   await first.send(HEALTHY.flatMap((trace) => runOf(trace)));
@@ -114,4 +115,7 @@ test('late spans that crash the process are quarantined, and those of other requ
   expect(quarantinedIn(log)).toEqual([1, 4]);
   expect(costOfOne).toBeGreaterThan(0);
   expect(await spentIn(running)).toBeCloseTo(costOfOne * (HEALTHY.length + 2), 10);
+  await running.idle();
+  const checks = latest(readLines(join(directory, 'scores.jsonl'))).filter(({ name }) => name === 'no_errors');
+  expect(checks.filter(({ passed }) => !passed).map(({ trace_id }) => trace_id)).toEqual([1, 4].map(traceId));
 });

@@ -8,6 +8,7 @@ import { directoryWith, temporaryDirectory } from '../support/files.js';
 import { operatorMode, startNats } from '../support/nats.js';
 import { startLangfuse } from '../support/platforms/langfuse.js';
 import { evalcol } from '../support/process.js';
+import { badSpans, CHECKS, goodRun, latest } from '../support/revisions.js';
 import { judgeAt, startServer, verdict } from '../support/servers.js';
 import { agent, llm, logRecord, refundRun, says, sdkCall, span, traceId, user } from '../support/spans.js';
 import { sqliteWith, writeTo } from '../support/sqlite.js';
@@ -46,6 +47,21 @@ describe('any replica accepts', () => {
     const rows = await written(8, 'rows.jsonl');
     expect(rows.map(({ id, input, llm_calls }) => [id, input, llm_calls]).sort()).toEqual(
       all((trace) => [traceId(trace), `Hi ${trace}`, 1]),
+    );
+  });
+
+  test('a late span, which revises its trace although the owner has died since', async () => {
+    const { fleet, replicas, written } = await twoReplicas({ processors: CHECKS });
+    await replicas[0].send(numbers(8).flatMap((trace) => goodRun(trace)));
+    await written(32);
+    await fleet.idle();
+    await replicas[0].end('SIGKILL');
+    await fleet.balanced();
+    await replicas[1].send(numbers(8).flatMap((trace) => badSpans(trace)));
+    const failed = latest(await written(56)).filter(({ passed }) => passed === false);
+    expect(failed).toHaveLength(24);
+    expect(latest(await written(16, 'rows.jsonl'))).toMatchObject(
+      numbers(8).map(() => ({ cost_usd: 3.003, flags: [] })),
     );
   });
 

@@ -16,12 +16,13 @@ const runs = (from, count) => Array.from({ length: count }, (_, n) => refundRun(
 const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
 const untilWritten = (scores, count) => expect.poll(scores, { timeout: 30_000, interval: 5 }).toHaveLength(count);
 
-async function start(answer, judge, processors = { llm_judge }) {
+async function start(answer, judge, processors = { llm_judge }, sections = {}) {
   const server = await startServer(answer);
   const service = await startTestService({
     judges: { main: judgeAt(server, { max_tokens: 1000, ...judge }) },
     processors,
     prices,
+    ...sections,
   });
   return { service, requests: server.requests };
 }
@@ -204,11 +205,12 @@ test('identical requests make one call, together or after a restart, until the c
   ]).toEqual([2, [0, 0, 0.002, 0.002]]);
 });
 
-test("with redact, a secret is in no request, score, log or stored byte, even in the judge's reason", async () => {
+test("with redact and no kept spans, a secret is in no request, score, log or stored byte, even in the judge's reason", async () => {
   const { service, requests } = await start(
     () => verdict(false, 'It names al@example.com.'),
     {},
     { redact: {}, llm_judge },
+    { service: { assembly: { max_kept_size: '0' } } },
   );
   await score(service, refundRun(1, 'Mail jo@example.com')).then(service.drained);
   await service.stop();

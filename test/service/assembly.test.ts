@@ -126,22 +126,6 @@ describe('the root', () => {
   });
 });
 
-describe('after a trace is scored', () => {
-  test('a late span is counted and makes no second row, until the trace is forgotten', async () => {
-    const service = await startTestService();
-    await service.send(refundRun());
-    await service.wait(6 * SECOND);
-    await service.wait(59 * MINUTE);
-    await service.send([llm(9)]);
-    expect([service.status().openTraces, service.count('dropped', { reason: 'late' })]).toEqual([0, 1]);
-    expect(service.logged(/already scored.*assembly.quiet/)).toHaveLength(1);
-
-    await service.wait(2 * MINUTE);
-    await service.send([llm(9)]);
-    expect(service.status().openTraces).toBe(1);
-  });
-});
-
 describe('log records', () => {
   const chat = span(1, {}, { 'gen_ai.operation.name': 'chat' });
   const question = logRecord(1, 'gen_ai.user.message', { content: 'Hi' });

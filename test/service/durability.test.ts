@@ -8,6 +8,7 @@ import { MINUTE, SECOND, startTestService } from '../support/service.js';
 import { logRecord, refundRun, span, traceId } from '../support/spans.js';
 
 const WHOLE = { llm_calls: 2, cost_usd: 0.009, output: 'Refunded.', flags: [] };
+const KEEP_NOTHING = { service: { assembly: { max_kept_size: '0' } } };
 const segments = ({ directory }) =>
   readdirSync(join(directory, '.evalcol/intake')).map((name) => join(directory, '.evalcol/intake', name));
 
@@ -111,16 +112,24 @@ describe('after a crash', () => {
 });
 
 describe('the write-ahead log', () => {
-  test('keeps no raw body once it is scored', async () => {
-    const service = await startTestService();
+  test('keeps a raw body only while its trace is remembered', async () => {
+    const service = await startTestService({ service: { assembly: { remember: '1m' } } });
     await service.send(refundRun());
     expect(segments(service)).toHaveLength(1);
     await service.wait(6 * SECOND);
+    expect([segments(service).length, service.status().storedBytes]).toEqual([1, 0]);
+    await service.wait(MINUTE + 2 * SECOND);
+    expect(segments(service)).toEqual([]);
+  });
+
+  test('keeps no raw body once it is scored, with no room for kept spans', async () => {
+    const service = await startTestService(KEEP_NOTHING);
+    await service.play(refundRun());
     expect([segments(service), service.status().storedBytes]).toEqual([[], 0]);
   });
 
   test('is not pinned by a long run, whose spans and log records are spilled', async () => {
-    const first = await startTestService();
+    const first = await startTestService(KEEP_NOTHING);
     await first.send([span(2, {}, { 'gen_ai.operation.name': 'chat' }), ...refundRun(2)]);
     await first.send([logRecord(2, 'gen_ai.user.message', { content: 'Hi' })]);
     await first.wait(MINUTE);

@@ -113,7 +113,7 @@ test('what waits on disk behind a redact is redacted', async () => {
     'slow/a': {},
     'no_errors/chat': { level: 'session' },
   };
-  const { service } = await startWithLanes({ processors });
+  const { service } = await startWithLanes({ processors, service: { assembly: { max_kept_size: '0' } } });
   await score(
     service,
     refundRun(1, 'Sent to jo@example.com').map((each) => ({

@@ -73,13 +73,12 @@ export function judgedWork(
       const prepared = prepare(row, scores);
       return 'parts' in prepared ? undefined : prepared;
     },
-    async evaluate(row, { scores, since, proceed }) {
+    async evaluate(row, { scores, since, proceed, isRevision = false }) {
       const task = prepare(row, scores);
       if (!('parts' in task)) return [task];
       const { question, isCut } = renderPrompt(task, maxInput);
-      const answers = await Promise.all(
-        panel.map((judge) => judge.ask(question, { since, proceed, mask: context.mask })),
-      );
+      const options = { since, proceed, row: { id: row.id, isRevision }, mask: context.mask };
+      const answers = await Promise.all(panel.map((judge) => judge.ask(question, options)));
       return [verdictOf(task, panel, answers, isCut)];
     },
   };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { rowCondition } from '../../cel/row-expression.js';
-import type { Run } from '../../model/run.js';
+import { isSession, type Run } from '../../model/run.js';
 
 /** The settings of a channel that takes selected rows, each once. `name` describes the setting of that name. */
 export function selectionSettings(name: string) {
@@ -14,7 +14,8 @@ export function selectionSettings(name: string) {
 export type Selection = z.output<ReturnType<typeof selectionSettings>>;
 
 /** The runtime has already applied `when`. Health checks and our own judges' calls are not runs of an agent. */
-export function isSelected({ level }: Selection, { isNew, revision, row }: Run): boolean {
-  const isOfLevel = (revision !== undefined) === (level === 'session');
+export function isSelected({ level }: Selection, run: Run): boolean {
+  const { isNew, row } = run;
+  const isOfLevel = isSession(run) === (level === 'session');
   return isNew && isOfLevel && !row.flags.includes('not_llm') && !row.flags.includes('judge_call');
 }

@@ -4,6 +4,7 @@ import type { Channel, ExportRecord } from '../../component/exporter.js';
 import { occasionalWarnings } from '../../component/host.js';
 import { ApiError } from '../../http/api.js';
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
+import { isSession } from '../../model/run.js';
 import type { Span } from '../../model/span.js';
 import { toOtlpJson } from '../../otlp/encode.js';
 import { DELIVERED, firstThatFit, PARTIAL, sendTogether } from '../sending.js';
@@ -47,7 +48,7 @@ export function spansChannel(
 
   return {
     needsSpans: true,
-    select: ({ isNew, revision, row }) => (isNew && revision === undefined ? recordsOf(prepare(row.spans, false)) : []),
+    select: (run) => (run.isNew && !isSession(run) ? recordsOf(prepare(run.row.spans, false)) : []),
     selectLate: (spans) => recordsOf(prepare(spans, true)),
     async send(batch) {
       if (batch.bookmark === SENDING) noteUnconfirmed();

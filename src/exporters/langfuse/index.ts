@@ -1,7 +1,10 @@
 import { z } from 'zod';
 import { defineExporter, type ExportRecord } from '../../component/exporter.js';
+import { occasionalWarnings } from '../../component/host.js';
 import { orVariable } from '../../component/parse-context.js';
-import { asList } from '../../lib/json.js';
+import { ApiError } from '../../http/api.js';
+import { asList, asNumber } from '../../lib/json.js';
+import { withdraws } from '../../model/run.js';
 import { LangfuseClient } from '../../platforms/langfuse/client.js';
 import { langfuseConnection } from '../../platforms/langfuse/connection.js';
 import { langfuseDatasets } from '../../platforms/langfuse/datasets.js';
@@ -9,17 +12,20 @@ import { annotationQueueChannel, LISTING_RETRIES } from '../channels/annotation-
 import { datasetChannel } from '../channels/dataset.js';
 import { otlpPost } from '../channels/otlp-post.js';
 import { spansChannel } from '../channels/spans.js';
+import { withoutSuperseded } from '../revisions.js';
 import { firstThatFit, PARTIAL, rejected, sendTogether } from '../sending.js';
 import { platformSettings } from '../settings.js';
 import { environmentOf, environmentSetter } from './environment.js';
 import { langfuseQueues } from './review.js';
 import { ROUTES } from './routes.js';
-import { type LangfuseScore, rejectionReason, toLangfuseScore } from './score.js';
+import { isWithdrawal, type LangfuseScore, rejectionReason, toLangfuseScore, toWithdrawal } from './score.js';
 import { ScoreConfigs, scoreConfigIds } from './score-configs.js';
 
 const MAX_BATCH_SCORES = 100;
 /** This leaves room for a full batch's envelopes and config ids within 1,000,000 bytes. */
 const MAX_BATCH_BYTES = 950_000;
+
+const DELETE_AGAIN_MS = 60_000;
 
 const config = z.strictObject({
   ...langfuseConnection,
@@ -53,23 +59,50 @@ export const langfuse = defineExporter({
     const headers = { 'x-langfuse-ingestion-version': '4' };
     const postSpans = otlpPost({ api, path: '/otel/v1/traces', signal: 'traces', encoding: 'json', headers }, context);
 
+    const warn = occasionalWarnings(context);
+    let mayDeleteAt = 0;
+    /** A withdrawn score has been overwritten already, so a deletion that fails must not hold up the queue. */
+    const tryToDelete = async (id: string) => {
+      if (clock.now() < mayDeleteAt) return;
+      await client.deleteScore(id).catch((error) => {
+        if (!(error instanceof ApiError)) throw error;
+        if (error.status === 404) return;
+        mayDeleteAt = clock.now() + (error.retryAfter ?? DELETE_AGAIN_MS);
+        warn(
+          'delete',
+          `Exporter ${context.id} leaves scores labelled "withdrawn", and cannot delete them: ${error.summary}`,
+        );
+      });
+    };
+
+    const send = async (records: readonly ExportRecord<LangfuseScore>[]) => {
+      const fit: ExportRecord<LangfuseScore>[] = [];
+      const withdrawn: string[] = [];
+      for (const record of firstThatFit(records.slice(0, MAX_BATCH_SCORES), MAX_BATCH_BYTES)) {
+        const { value } = record;
+        const checked = rejectionReason(value) ?? (await configs.apply(value));
+        const settle: typeof record.settle = (result) => {
+          if (result.status === 'delivered' && isWithdrawal(value)) withdrawn.push(value.id);
+          record.settle(result);
+        };
+        if (typeof checked === 'string') record.settle(rejected(checked));
+        else fit.push({ ...record, value: checked, settle });
+      }
+      await sendTogether(fit, (some) => ROUTES[route](api, some));
+      for (const id of withdrawn) await tryToDelete(id);
+      return PARTIAL;
+    };
+
     return {
       batchSize: MAX_BATCH_SCORES,
-      select({ row, scores }) {
-        const scored = scores.filter(({ status }) => status === 'scored');
-        const own = scored.length > 0 ? environmentOf(row) : undefined;
-        return scored.map((score) => toLangfuseScore(score, own ?? environment, clock.date()));
+      select(run) {
+        const told = run.scores.filter((score) => score.status === 'scored' || withdraws(run, score));
+        const own = (told.length > 0 ? environmentOf(run.row) : undefined) ?? environment;
+        return told.map((score) =>
+          (score.status === 'scored' ? toLangfuseScore : toWithdrawal)(score, own, clock.date()),
+        );
       },
-      async send(batch) {
-        const fit: ExportRecord<LangfuseScore>[] = [];
-        for (const record of firstThatFit(batch.records<LangfuseScore>().slice(0, MAX_BATCH_SCORES), MAX_BATCH_BYTES)) {
-          const checked = rejectionReason(record.value) ?? (await configs.apply(record.value));
-          if (typeof checked === 'string') record.settle(rejected(checked));
-          else fit.push({ ...record, value: checked });
-        }
-        await sendTogether(fit, (records) => ROUTES[route](api, records));
-        return PARTIAL;
-      },
+      send: (batch) => withoutSuperseded<LangfuseScore>(batch, ({ metadata }) => asNumber(metadata.revision), send),
       sideChannels: {
         spans: forward_spans ? spansChannel(postSpans, context, environmentSetter(environment)) : undefined,
         annotation_queue:

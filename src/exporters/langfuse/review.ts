@@ -1,5 +1,5 @@
 import { ApiError } from '../../http/api.js';
-import type { Run } from '../../model/run.js';
+import { isSession, type Run } from '../../model/run.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
 import type { AnnotationQueues } from '../channels/annotation-queue.js';
 
@@ -11,9 +11,9 @@ interface Target {
 
 export function langfuseQueues(client: LangfuseClient): AnnotationQueues<Target> {
   return {
-    targetOf({ row, revision }: Run) {
-      const objectType = revision === undefined ? 'TRACE' : 'SESSION';
-      const objectId = row.trace_id ?? row.id;
+    targetOf(run: Run) {
+      const objectType = isSession(run) ? 'SESSION' : 'TRACE';
+      const objectId = run.row.trace_id ?? run.row.id;
       return { id: `${objectType} ${objectId}`, objectType, objectId };
     },
     // We never create the queue: only a person can choose its score configs, and a queue cannot be deleted.

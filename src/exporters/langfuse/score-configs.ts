@@ -4,7 +4,7 @@ import type { Clock } from '../../lib/clock.js';
 import { asList, asNumber, asText, dig, type Fields } from '../../lib/json.js';
 import { recent } from '../../lib/memo.js';
 import type { LangfuseClient } from '../../platforms/langfuse/client.js';
-import type { LangfuseScore } from './score.js';
+import { isWithdrawal, type LangfuseScore } from './score.js';
 
 export const scoreConfigIds = z
   .record(z.string(), z.string().trim().regex(/[^.]/, "expected a score config's id"))
@@ -29,6 +29,8 @@ export class ScoreConfigs {
     const configId = this.#ids.get(score.name);
     if (configId === undefined) return score;
     let config = await this.#fetch(configId, CACHE_MS);
+    // A withdrawal fits no config, but must have the name under which the score was stored.
+    if (isWithdrawal(score)) return { ...score, name: asText(config?.name) ?? score.name };
     if (mismatch(score, config)) config = await this.#fetch(configId, RECHECK_MS);
     const reason = mismatch(score, config);
     if (reason) return `score config ${configId} (score_configs.${score.name}) ${reason}`;

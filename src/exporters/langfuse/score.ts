@@ -1,5 +1,5 @@
 import type { Fields } from '../../lib/json.js';
-import type { Score } from '../../model/score.js';
+import { isOfSession, type Score } from '../../model/score.js';
 
 /** A queued score. The fields that identify it to Langfuse are fixed when it is queued, so a retry adds no duplicate. */
 export interface LangfuseScore {
@@ -32,9 +32,9 @@ export function toLangfuseScore(score: Score, environment: string | undefined, n
     // Langfuse rejects true and false, and takes 1 and 0.
     value: typeof value !== 'string' ? Number(value) : isTooLong ? shortened(value) : value,
     // Langfuse rejects a score that names both a trace and a session.
-    ...(revision === undefined
-      ? { traceId: trace_id ?? undefined, observationId: span_id ?? undefined }
-      : { sessionId: session_id ?? undefined }),
+    ...(isOfSession(score)
+      ? { sessionId: session_id ?? undefined }
+      : { traceId: trace_id ?? undefined, observationId: span_id ?? undefined }),
     environment,
     comment: comment ?? undefined,
     metadata: {
@@ -45,6 +45,18 @@ export function toLangfuseScore(score: Score, environment: string | undefined, n
     },
   };
 }
+
+/**
+ * The score that overwrites a withdrawn one, before that is deleted. Deleting is not enough: Langfuse Cloud allows few
+ * deletions a day, and one can overtake a write that is still in its queue.
+ */
+export function toWithdrawal(score: Score, environment: string | undefined, now: number): LangfuseScore {
+  const label = toLangfuseScore({ ...score, type: 'categorical', value: 'withdrawn', metadata: {} }, environment, now);
+  return { ...label, metadata: { ...label.metadata, passed: null, withdrawn: true } };
+}
+
+export const isWithdrawal = ({ value, metadata }: LangfuseScore) =>
+  value === 'withdrawn' && metadata.withdrawn === true;
 
 function shortened(text: string): string {
   return `${text.slice(0, MAX_TEXT_CHARACTERS - 1).replace(/[\ud800-\udbff]$/, '')}…`;

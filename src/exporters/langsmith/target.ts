@@ -1,5 +1,5 @@
 import { asText } from '../../lib/json.js';
-import type { Run } from '../../model/run.js';
+import { isSession, type Run } from '../../model/run.js';
 import { hasRemoteParent, type Span } from '../../model/span.js';
 import { UUID } from '../../platforms/langsmith/connection.js';
 import { withAttribute } from '../channels/spans.js';
@@ -19,8 +19,9 @@ export interface Target {
 }
 
 /** Without a `spanId`, the target is the root span's run. */
-export function targetOf({ row, revision }: Run, spanId: string | null = null): Target {
-  if (revision !== undefined)
+export function targetOf(run: Run, spanId: string | null = null): Target {
+  const { row } = run;
+  if (isSession(run))
     return { thread_id: row.session_id ?? undefined, project: projectIn((key) => row.attributes[key]) };
   const id = spanId ?? row.span_id;
   if (id === null) return {};

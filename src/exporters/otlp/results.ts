@@ -1,5 +1,5 @@
 import { Attributes, type AttributeValue } from '../../model/attributes.js';
-import type { Run } from '../../model/run.js';
+import { type Run, withdraws } from '../../model/run.js';
 import type { Score } from '../../model/score.js';
 import { attributesJson } from '../../otlp/encode.js';
 
@@ -12,10 +12,11 @@ function attributes(values: Readonly<Record<string, AttributeValue | undefined>>
   return attributesJson(Attributes.from(Object.fromEntries(given)));
 }
 
-/** Returns a `ResourceLogs` that holds the run's scores as OpenTelemetry evaluation events. Skipped scores are left out. */
-export function resultsOf({ row, scores }: Run, now: number): object[] {
+/** Returns a `ResourceLogs` that holds the run's scores as OpenTelemetry evaluation events. A skipped score is left out, unless it withdraws another. */
+export function resultsOf(run: Run, now: number): object[] {
+  const { row, scores } = run;
   const logRecords = scores
-    .filter(({ status }) => status !== 'skipped')
+    .filter((score) => score.status !== 'skipped' || withdraws(run, score))
     .map((score) => ({
       eventName: 'gen_ai.evaluation.result',
       timeUnixNano: nanoseconds(score.timestamp === null ? now : Date.parse(score.timestamp)),
@@ -25,7 +26,7 @@ export function resultsOf({ row, scores }: Run, now: number): object[] {
         traceId: score.trace_id,
         spanId: score.span_id ?? row.span_id ?? undefined,
       }),
-      attributes: attributesOf(score),
+      attributes: attributesOf(score, withdraws(run, score)),
     }));
   if (logRecords.length === 0) return [];
   const resource = attributes({
@@ -35,7 +36,8 @@ export function resultsOf({ row, scores }: Run, now: number): object[] {
   return [{ resource: { attributes: resource }, scopeLogs: [{ scope: { name: 'evalcol' }, logRecords }] }];
 }
 
-function attributesOf({ id, name, status, type, value, passed, comment, session_id, revision }: Score): object[] {
+function attributesOf(score: Score, isWithdrawal: boolean): object[] {
+  const { id, name, status, type, value, passed, comment, session_id, revision } = score;
   const verdict = passed === null ? undefined : passed ? 'pass' : 'fail';
   const isNumber = typeof value === 'number' || typeof value === 'boolean';
   return [
@@ -48,6 +50,7 @@ function attributesOf({ id, name, status, type, value, passed, comment, session_
       'evalcol.score.id': id,
       'evalcol.score.passed': passed,
       'evalcol.score.revision': revision,
+      'evalcol.score.withdrawn': isWithdrawal || undefined,
       'evalcol.score.text': type === 'text' ? value : undefined,
     }),
     // The value is a double even when it is whole, because some backends keep a column for each type.

@@ -122,7 +122,7 @@ export class Calibrator {
 }
 
 function subjectOf({ revision, session_id, span_id, trace_id }: SavedScore, row: LabelledRow | undefined): Subject {
-  if (revision !== undefined) return { kind: 'session', id: session_id, row };
+  if (revision !== undefined && trace_id === null) return { kind: 'session', id: session_id, row };
   return span_id === null ? { kind: 'trace', id: trace_id, row } : { kind: 'observation', id: span_id, row };
 }
 

@@ -36,6 +36,10 @@ export class LangfuseClient {
     return paginate(this.api, '/v3/scores', LISTINGS.scores, filters);
   }
 
+  async deleteScore(id: string) {
+    return this.api.json('DELETE', route`/scores/${id}`);
+  }
+
   observations(filters?: Query) {
     return paginate(this.api, '/v2/observations', LISTINGS.observations, filters);
   }

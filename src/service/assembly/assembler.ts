@@ -1,10 +1,9 @@
-import { type Host, occasionalWarnings } from '../../component/host.js';
+import type { Host } from '../../component/host.js';
 import { formatDuration } from '../../component/settings.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import type { History } from '../../history/history.js';
 import type { Uptime } from '../uptime.js';
 import type { Assembly } from './assembly.js';
-import type { FinishedTraces } from './finished-traces.js';
+import type { Arrival, FinishedTraces } from './finished-traces.js';
 import { countItems, type Fragments } from './fragments.js';
 import type { OpenTrace } from './open-trace.js';
 import type { LoggedRequest, SpanBuffer } from './span-buffer.js';
@@ -17,35 +16,32 @@ interface AssemblerParts {
   readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
   readonly finished: FinishedTraces;
-  readonly history: Pick<History, 'noteLate'>;
   readonly uptime: Uptime;
   readonly host: Host;
   /** Called with the open traces that a request has added to. */
   onGrown(traces: readonly OpenTrace[]): void;
-  /** Called with the finished traces that a request has spans of. */
-  onLate(request: LoggedRequest, traceIds: readonly string[]): void;
 }
 
-/** Adds each logged request's fragments to their open traces. A fragment of a finished trace is late, and is left out. */
+/** Adds each logged request's fragments to their open traces. A fragment of a finished trace is late, and opens it again. */
 export class Assembler {
   /** Every request in the write-ahead log before this position is in assembly. */
   position = 0;
   readonly #parts: AssemblerParts;
-  readonly #warn: ReturnType<typeof occasionalWarnings>;
   #hasLoggedFirstTrace = false;
 
   constructor(parts: AssemblerParts) {
     this.#parts = parts;
-    this.#warn = occasionalWarnings(parts.host);
   }
 
   /** Reopens the traces of an earlier process: first from their spilled fragments, then by `replayLog`. */
   async recover(position: number, replayLog: () => Promise<void>): Promise<void> {
-    const { assembly, buffer, uptime, host, onGrown } = this.#parts;
+    const { assembly, buffer, finished, uptime, host, onGrown } = this.#parts;
     this.position = position;
-    await buffer.recover((fragment) => {
-      const arrived = fragment.isLost ? { ...fragment, receivedAt: uptime.now() } : fragment;
-      const { trace } = assembly.add(fragment.traceId, arrived, uptime.now());
+    await buffer.recover(async (stored, position) => {
+      const fragment = stored.isLost ? { ...stored, receivedAt: uptime.now() } : stored;
+      const { traceId, receivedAt } = fragment;
+      const arrivals = await finished.among([traceId], { position, receivedAt });
+      const { trace } = assembly.add(traceId, fragment, uptime.now(), arrivals.has(traceId));
       trace.overLimit ||= fragment.overLimit;
       onGrown([trace]);
       return trace;
@@ -73,63 +69,54 @@ export class Assembler {
     if (candidates.length === 0) return this.#distribute(request, fragments, undefined, source);
 
     const wereOpen = [...fragments.keys()].filter((id) => assembly.has(id));
-    const finishedIds = await finished.among(candidates, request);
+    const arrivals = await finished.among(candidates, request);
     // Another of the request's traces may have been closed during that look-up.
-    for (const id of wereOpen) if (!assembly.has(id)) finishedIds.add(id);
-    return this.#distribute(request, fragments, finishedIds, source);
+    for (const id of wereOpen) if (!assembly.has(id)) arrivals.set(id, 'late');
+    return this.#distribute(request, fragments, arrivals, source);
   }
 
   /** This is synchronous, so that no trace closes and no checkpoint is taken while a request is half added. */
   #distribute(
     request: LoggedRequest,
     fragments: Fragments,
-    finishedIds: Set<string> | undefined,
+    arrivals: ReadonlyMap<string, Arrival> | undefined,
     source: Source,
   ): number {
-    const { assembly, buffer, history, uptime, onGrown, onLate } = this.#parts;
+    const { assembly, buffer, uptime, onGrown } = this.#parts;
     const { receiver, receivedAt, bytes } = request;
-    const dropped = { late: 0, duplicate: 0, trace_limit: 0 };
+    const dropped = { duplicate: 0, trace_limit: 0 };
     const grown: OpenTrace[] = [];
-    const lateIds: string[] = [];
     const now = uptime.now();
     let items = 0;
     for (const fragment of fragments.values()) items += countItems(fragment);
     for (const [id, { spans, logs }] of fragments) {
       const count = spans.length + logs.length;
-      if (finishedIds?.has(id)) {
-        dropped.late += count;
-        // In a replay, these are the very spans that the finished trace was made of.
-        if (source !== 'replay') history.noteLate(id, count);
-        if (spans.length > 0) lateIds.push(id);
+      const arrival = arrivals?.get(id);
+      if (arrival === 'replayed') {
+        dropped.duplicate += count;
         continue;
       }
       const fragment = { spans, logs, receiver, receivedAt, bytes: (bytes * count) / items };
-      const { trace, duplicates, overLimit } = assembly.add(id, fragment, now);
+      const { trace, duplicates, overLimit } = assembly.add(id, fragment, now, arrival === 'late');
       dropped.duplicate += duplicates;
       dropped.trace_limit += overLimit;
       if (duplicates < count) grown.push(trace);
     }
     buffer.add(request, fragments, grown);
     onGrown(grown);
-    if (lateIds.length > 0) onLate(request, lateIds);
     this.position = request.end;
 
-    if (source !== 'replay' && dropped.late + dropped.duplicate + dropped.trace_limit > 0)
-      this.#count(dropped, fragments);
-    if (source === 'receiver' && grown[0] && !this.#hasLoggedFirstTrace) this.#logFirstTrace(grown[0]);
+    if (source !== 'replay' && dropped.duplicate + dropped.trace_limit > 0) this.#count(dropped, fragments);
+    if (source === 'receiver' && grown[0] && !arrivals?.size && !this.#hasLoggedFirstTrace)
+      this.#logFirstTrace(grown[0]);
     return dropped.trace_limit;
   }
 
-  #count(dropped: { readonly late: number }, fragments: Fragments): void {
+  #count(dropped: Readonly<Record<string, number>>, fragments: Fragments): void {
     // A request holds spans or log records, never both.
     const item = fragments.values().next().value?.spans.length ? 'span' : 'log_record';
     for (const [reason, count] of Object.entries(dropped))
       if (count > 0) this.#parts.host.counters.add('dropped', { item, reason }, count);
-    if (dropped.late === 0) return;
-    this.#warn(
-      'late',
-      `${dropped.late} item(s) came for a trace that was already scored, and are left out of it. Unless they were resends, raise service.assembly.quiet or set root_when`,
-    );
   }
 
   /** Scores take seconds or minutes to appear, and a newcomer should not have to wonder whether anything arrived. */

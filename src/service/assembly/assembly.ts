@@ -1,9 +1,11 @@
 import type { ServiceSettings } from '../../config/service-settings.js';
 import { memoize } from '../../lib/memo.js';
 import type { Telemetry } from '../../model/span.js';
+import { IdSet } from './id-set.js';
 import { OpenTrace, type Wait } from './open-trace.js';
+import type { TraceRecord } from './trace-record.js';
 
-export type CloseReason = Exclude<Wait, 'undecided'> | 'max_age' | 'shutdown';
+export type CloseReason = Exclude<Wait, 'undecided' | 'late'> | 'max_age' | 'shutdown';
 
 export type DueTrace = readonly [trace: OpenTrace, reason: CloseReason];
 
@@ -23,6 +25,11 @@ export interface AddResult {
 /** A long chat has a log record for every message of every prompt. */
 const LOG_RECORDS_PER_SPAN = 10;
 const TIMED_WAITS = ['quiet', 'rootless_quiet', 'tool_quiet'] as const;
+/** How many quiet periods a reopened trace waits: none if it has not grown, and otherwise more with each revision. */
+const REVISION_WAITS = [0, 1, 1, 2, 4, 8];
+
+const revisionStep = ({ hasGrown, earlier }: OpenTrace) =>
+  hasGrown ? Math.min(1 + (earlier?.revisions ?? 0), REVISION_WAITS.length - 1) : 0;
 
 /** Nearly every trace has one receiver, so traces share one list for each receiver. */
 const only = memoize((receiver): readonly string[] => [receiver]);
@@ -37,12 +44,15 @@ export class Assembly {
   readonly #limits: ServiceSettings['limits'];
   /** This map is oldest first, so it also serves as the queue for `max_age`. */
   readonly #open = new Map<string, OpenTrace>();
-  readonly #queues: Readonly<Record<Wait, Set<OpenTrace>>> = {
+  readonly #queues: Readonly<Record<Exclude<Wait, 'revision'>, Set<OpenTrace>>> = {
     quiet: new Set(),
     undecided: new Set(),
     rootless_quiet: new Set(),
     tool_quiet: new Set(),
+    late: new Set(),
   };
+  /** A queue for each of `REVISION_WAITS`. New spans do not restart these waits, or a trickle would keep a wrong verdict. */
+  readonly #revisions = REVISION_WAITS.map(() => new Set<OpenTrace>());
   /** No trace is due before this. */
   #earliestDue = Infinity;
 
@@ -77,7 +87,9 @@ export class Assembly {
     return this.#settings.root_when ? trace.chosenRoot !== undefined : trace.hasRoot;
   }
 
-  add(traceId: string, { spans, logs, receiver, receivedAt, bytes }: ReceivedFragment, now: number): AddResult {
+  /** `isLate` says that the trace is a finished one, unless it is open. */
+  add(traceId: string, fragment: ReceivedFragment, now: number, isLate = false): AddResult {
+    const { spans, logs, receiver, receivedAt } = fragment;
     const known = this.#open.get(traceId);
     const trace = known ?? new OpenTrace(traceId, receivedAt);
     const isNew = !known;
@@ -86,6 +98,51 @@ export class Assembly {
     if (receiver !== '' && !trace.receivers.includes(receiver))
       trace.receivers = isNew ? only(receiver) : [...trace.receivers, receiver];
 
+    const result = this.#admit(trace, fragment, fragment.bytes);
+    // A resend is no sign that the run is still going.
+    if (!isNew && result.duplicates === spans.length + logs.length) return result;
+    trace.lastSeen = now;
+    if (trace.earlier) trace.hasGrown = true;
+    else if (isNew ? isLate : trace.wait === 'late') this.#enqueue(trace, 'late');
+    else this.#enqueue(trace, this.hasRoot(trace) ? 'quiet' : 'undecided');
+    return result;
+  }
+
+  /** The traces that hold only what has come for a finished trace. The caller must `reopen` or `remove` each. */
+  late(): Iterable<OpenTrace> {
+    return this.#queues.late;
+  }
+
+  isReopened(traceId: string): boolean {
+    const wait = this.#open.get(traceId)?.wait;
+    return wait === 'late' || wait === 'revision';
+  }
+
+  /** Joins a late trace to its record, and admits its items again under the limits of the whole. */
+  reopen(trace: OpenTrace, record: TraceRecord, late: Telemetry): AddResult {
+    const { bytes } = trace;
+    trace.earlier = record;
+    trace.spanIds = IdSet.parse(record.spanIds);
+    trace.logRecords = record.logs?.length ?? 0;
+    trace.bytes = record.bytes;
+    trace.chosenRoot = record.root;
+    trace.receivers = [...new Set([...record.receivers, ...trace.receivers])];
+    const result = this.#admit(trace, late, bytes);
+    const accepted = late.spans.length + late.logs.length - result.duplicates - result.overLimit;
+    trace.hasGrown = accepted > 0 || (trace.overLimit && !record.overLimit);
+    trace.overLimit ||= record.overLimit === true;
+    this.#enqueue(trace, 'revision');
+    return result;
+  }
+
+  /** Reopens a finished trace for which nothing has come. It is due at once. */
+  reopenUnchanged(traceId: string, record: TraceRecord, now: number): void {
+    const trace = new OpenTrace(traceId, now);
+    this.#open.set(traceId, trace);
+    this.reopen(trace, record, { spans: [], logs: [] });
+  }
+
+  #admit(trace: OpenTrace, { spans, logs }: Telemetry, bytes: number): AddResult {
     const { max_spans_per_trace: maxSpans, max_trace_size: maxBytes } = this.#limits;
     const isFull = trace.bytes >= maxBytes;
     let duplicates = 0;
@@ -108,11 +165,6 @@ export class Assembly {
     const total = spans.length + logs.length;
     // The size is rounded, because V8 would allocate a fraction on the heap for each open trace.
     if (total > 0) trace.bytes += Math.ceil((bytes * (total - duplicates - overLimit)) / total);
-    // A resend is no sign that the run is still going.
-    if (isNew || duplicates < total) {
-      trace.lastSeen = now;
-      this.#enqueue(trace, this.hasRoot(trace) ? 'quiet' : 'undecided');
-    }
     return { trace, duplicates, overLimit };
   }
 
@@ -142,16 +194,22 @@ export class Assembly {
         yield [trace, wait];
       }
     }
+    for (const [step, queue] of this.#revisions.entries()) {
+      for (const trace of queue) {
+        if (now < this.#revisionDueAt(trace, step)) break;
+        yield [trace, 'revision'];
+      }
+    }
     for (const trace of this.#open.values()) {
       if (now - trace.firstSeen < this.#settings.max_age) break;
-      yield [trace, 'max_age'];
+      if (!this.isReopened(trace.id)) yield [trace, 'max_age'];
     }
   }
 
   /** This runs for every request. Finding the front of a busy `Set` is slow, so the earliest due time is cached. */
   hasDue(now: number): boolean {
     if (now < this.#earliestDue) return false;
-    const fronts = [this.#open, ...TIMED_WAITS.map((wait) => this.#queues[wait])].map(
+    const fronts = [this.#open, ...this.#revisions, ...TIMED_WAITS.map((wait) => this.#queues[wait])].map(
       (all) => all.values().next().value,
     );
     this.#earliestDue = Math.min(...fronts.map((trace) => (trace ? this.#dueAt(trace) : Infinity)));
@@ -159,9 +217,9 @@ export class Assembly {
   }
 
   *dueAtShutdown(): Iterable<DueTrace> {
-    for (const trace of this.#settings.finish_on_shutdown === 'all' ? this.#open.values() : this.#queues.quiet) {
-      yield [trace, 'shutdown'];
-    }
+    const { finish_on_shutdown: which } = this.#settings;
+    for (const traces of which === 'all' ? [this.#open.values()] : [this.#queues.quiet, ...this.#revisions])
+      for (const trace of traces) if (trace.wait !== 'late') yield [trace, 'shutdown'];
   }
 
   remove(trace: OpenTrace): void {
@@ -170,15 +228,22 @@ export class Assembly {
   }
 
   #enqueue(trace: OpenTrace, wait: Wait | undefined): void {
-    if (trace.wait) this.#queues[trace.wait].delete(trace);
+    if (trace.wait === 'revision') for (const queue of this.#revisions) queue.delete(trace);
+    else if (trace.wait) this.#queues[trace.wait].delete(trace);
     trace.wait = wait;
     if (!wait) return;
-    this.#queues[wait].add(trace);
+    (wait === 'revision' ? this.#revisions[revisionStep(trace)] : this.#queues[wait])?.add(trace);
     this.#earliestDue = Math.min(this.#earliestDue, this.#dueAt(trace));
   }
 
-  #dueAt({ wait, firstSeen, lastSeen }: OpenTrace): number {
-    const quiet = wait && wait !== 'undecided' ? this.#settings[wait] : Infinity;
+  #revisionDueAt({ firstSeen }: OpenTrace, step: number): number {
+    return firstSeen + (REVISION_WAITS[step] as number) * this.#settings.quiet;
+  }
+
+  #dueAt(trace: OpenTrace): number {
+    const { wait, firstSeen, lastSeen } = trace;
+    if (wait === 'revision') return this.#revisionDueAt(trace, revisionStep(trace));
+    const quiet = wait && wait !== 'undecided' && wait !== 'late' ? this.#settings[wait] : Infinity;
     return Math.min(lastSeen + quiet, firstSeen + this.#settings.max_age);
   }
 }

@@ -1,9 +1,9 @@
 import { OWN_SCOPE } from '../../component/self-tracing.js';
-import { stringifyJson } from '../../lib/exact-json.js';
 import { addIfNew } from '../../lib/lists.js';
 import type { LogRecord, Span, Telemetry } from '../../model/span.js';
 import { isGenAiEvent } from '../../normalize/log-events.js';
 import type { OpenTrace } from './open-trace.js';
+import { logContent } from './trace-record.js';
 
 /** A fragment is the part of one request that belongs to one trace. These are a request's fragments, by trace id. */
 export type Fragments = ReadonlyMap<string, Telemetry>;
@@ -47,8 +47,8 @@ function withoutResends(requests: readonly (readonly LogRecord[])[]): LogRecord[
   const seen = new Set<string>();
   return requests.flatMap((logs) => {
     const copies = new Map<string, number>();
-    return logs.filter(({ spanId, time, name, body, attributes }) => {
-      const content = stringifyJson([spanId, String(time), name, body, attributes]);
+    return logs.filter((record) => {
+      const content = logContent(record);
       const copy = (copies.get(content) ?? 0) + 1;
       copies.set(content, copy);
       return addIfNew(seen, `${copy}${content}`);

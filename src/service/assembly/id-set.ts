@@ -34,6 +34,17 @@ export class IdSet {
     else if (this.has(id)) this.#ids = this.#ids.replace(id + SEPARATOR, '');
   }
 
+  /** The ids with a space after each. */
+  toString(): string {
+    return typeof this.#ids === 'string' ? this.#ids : [...this.#ids, ''].join(SEPARATOR);
+  }
+
+  static parse(text: string): IdSet {
+    const set = new IdSet();
+    for (const id of text.split(SEPARATOR).slice(0, -1)) set.add(id);
+    return set;
+  }
+
   [Symbol.iterator](): Iterator<string> {
     return (typeof this.#ids === 'string' ? this.#ids.split(SEPARATOR).slice(0, -1) : this.#ids).values();
   }

@@ -7,7 +7,8 @@ import type { Storage } from '../../store/storage.js';
 import type { WalLocation } from '../../store/wal.js';
 import { countItems, type Fragments, joinFragments, splitByTrace } from './fragments.js';
 import type { OpenTrace } from './open-trace.js';
-import { decodeSpilled, encodeSpilled, SPILLED, type SpilledFragment, spilledKey } from './spilled.js';
+import { decodeSpilled, encodeSpilled, positionIn, SPILLED, type SpilledFragment, spilledKey } from './spilled.js';
+import type { KeptRequest } from './trace-record.js';
 
 /** A request that is in the write-ahead log. */
 export interface LoggedRequest extends WalLocation {
@@ -31,7 +32,7 @@ interface BufferedRequest extends LoggedRequest {
 /** Where one trace's spans are. */
 interface TraceLocations {
   /** Oldest first, and all older than `requests`. */
-  spilled: { readonly key: string; readonly bytes: number }[];
+  spilled: { readonly key: string; readonly bytes: number; readonly request: KeptRequest | undefined }[];
   requests: BufferedRequest[];
   /** The trace has been evicted from the requests up to this position. */
   evictedThrough: number;
@@ -54,6 +55,7 @@ export const memorySize = (decoded: Decoded) => decoded.bytes + ITEM_OVERHEAD_BY
 /** Traces share these lists, which is safe because `appended` never changes an empty one. */
 const NOWHERE: Readonly<TraceLocations> = { spilled: [], requests: [], evictedThrough: -1 };
 
+const toKept = ({ position, end, bytes }: LoggedRequest): KeptRequest => [position, end, Math.ceil(bytes)];
 const isBuffered = (trace: OpenTrace) => trace.locations !== undefined;
 const locationsOf = (trace: OpenTrace) => (trace.locations ?? NOWHERE) as Readonly<TraceLocations>;
 
@@ -78,6 +80,10 @@ export class SpanBuffer {
   readonly #requests = new Set<BufferedRequest>();
   /** What was read back lately, oldest first. Traces share requests, so the next batch is likely to want some of it. */
   readonly #readCache = new Map<BufferedRequest, Fragments>();
+  /** The same for the earlier requests of reopened traces, by position. */
+  readonly #keptCache = new Map<number, { readonly bytes: number; readonly fragments: Fragments }>();
+  /** The traces that have spilled fragments, in the order of their first. */
+  readonly #spilledTraces = new Set<OpenTrace>();
 
   /** The limit is a function, because a replica divides its memory among a changing number of partitions. */
   constructor(storage: Pick<Storage, 'wal' | 'state'>, memoryLimit: () => number) {
@@ -86,9 +92,25 @@ export class SpanBuffer {
   }
 
   /** Finds the fragments that an earlier process spilled. `reopen` adds each to its trace, and returns that trace. */
-  async recover(reopen: (fragment: SpilledFragment) => OpenTrace): Promise<void> {
-    for await (const { key, value } of this.#storage.state.scan(SPILLED))
-      this.#addSpilled(reopen(decodeSpilled(value)), key, value.length);
+  async recover(reopen: (fragment: SpilledFragment, position: number) => Promise<OpenTrace>): Promise<void> {
+    for await (const { key, value } of this.#storage.state.scan(SPILLED)) {
+      const fragment = decodeSpilled(value);
+      this.#addSpilled(await reopen(fragment, positionIn(key)), key, value.length, fragment.request);
+    }
+  }
+
+  /** The position of the oldest request that an open trace was spilled from. It will be wanted if that trace is reopened. */
+  get oldestSpilled(): number {
+    const [trace] = this.#spilledTraces;
+    return (trace && locationsOf(trace).spilled[0]?.request?.[0]) ?? Infinity;
+  }
+
+  /** The requests that hold a trace's spans, oldest first. */
+  requestsOf(trace: OpenTrace): KeptRequest[] {
+    const { spilled, requests } = locationsOf(trace);
+    if (!trace.earlier && spilled.length === 0) return requests.map(toKept);
+    const copied = spilled.map(({ request }) => request).filter((request) => request !== undefined);
+    return [...(trace.earlier?.requests ?? []), ...copied, ...requests.map(toKept)];
   }
 
   add(request: LoggedRequest, fragments: Fragments, traces: readonly OpenTrace[]): void {
@@ -122,11 +144,13 @@ export class SpanBuffer {
    */
   readBudget({ countsEvicted }: { readonly countsEvicted: boolean }): (trace: OpenTrace) => boolean {
     const counted = new Set<BufferedRequest>();
+    const kept = new Set<number>();
     let bytes = 0;
     return (trace) => {
       if (bytes >= READ_BUDGET_BYTES) return false;
       const { spilled, requests, evictedThrough } = locationsOf(trace);
       if (!countsEvicted && requests.at(-1)?.position === evictedThrough) return true;
+      for (const [position, , size] of trace.earlier?.requests ?? []) if (addIfNew(kept, position)) bytes += size;
       for (const fragment of spilled) bytes += fragment.bytes;
       for (const request of requests) if (!request.fragments && addIfNew(counted, request)) bytes += request.bytes;
       return true;
@@ -136,7 +160,7 @@ export class SpanBuffer {
   /** Returns a trace's spans and log records, or undefined if any of them would have to be read from disk. */
   inMemory(trace: OpenTrace): Telemetry | undefined {
     const { spilled, requests } = locationsOf(trace);
-    if (spilled.length > 0) return undefined;
+    if (spilled.length > 0 || trace.earlier) return undefined;
     const fragments: Telemetry[] = [];
     for (const request of requests) {
       const fragment = request.fragments?.get(trace.id);
@@ -156,6 +180,7 @@ export class SpanBuffer {
       const decoded = stored.flatMap((value) => (value ? decodeSpilled(value) : []));
       trace.isDamaged ||= decoded.some(({ isLost }) => isLost);
       const fragments: Telemetry[] = decoded;
+      if (trace.earlier) fragments.unshift(...(await this.#readKept(trace.id, trace.earlier.requests)));
       for (const request of requests) {
         const all = request.fragments ?? fromDisk.get(request) ?? (await this.readRequest(request));
         const fragment = all.get(trace.id);
@@ -163,6 +188,7 @@ export class SpanBuffer {
       }
       loaded.push(joinFragments(trace, fragments));
     }
+    if (!traces.some(({ earlier }) => earlier)) this.#keptCache.clear();
     return loaded;
   }
 
@@ -200,6 +226,7 @@ export class SpanBuffer {
           this.evict(trace);
           for (const request of locationsOf(trace).requests) if (--request.unfinished === 0) this.#forget(request);
           trace.locations = undefined;
+          if (spilled.length > 0) this.#spilledTraces.delete(trace);
         }
       },
     };
@@ -220,7 +247,15 @@ export class SpanBuffer {
         const { receiver, receivedAt, position } = request;
         const { spans: all = [], logs = [] } = fragments.get(traceId) ?? {};
         const spans = all.filter(({ spanId }) => spanIds.has(spanId));
-        const value = encodeSpilled({ traceId, receiver, receivedAt, overLimit, spans, logs });
+        const value = encodeSpilled({
+          traceId,
+          receiver,
+          receivedAt,
+          overLimit,
+          request: toKept(request),
+          spans,
+          logs,
+        });
         return { request, trace, key: spilledKey(position, traceId), value };
       }),
     );
@@ -231,17 +266,34 @@ export class SpanBuffer {
         for (const { request, trace, key, value } of spilled) {
           const locations = writableLocationsOf(trace);
           locations.requests = locations.requests.slice(1);
-          this.#addSpilled(trace, key, value.length);
+          this.#addSpilled(trace, key, value.length, toKept(request));
           this.#forget(request);
         }
       },
     };
   }
 
-  #addSpilled(trace: OpenTrace, key: string, bytes: number): void {
+  #addSpilled(trace: OpenTrace, key: string, bytes: number, request: KeptRequest | undefined): void {
     const locations = writableLocationsOf(trace);
-    locations.spilled = appended(locations.spilled, { key, bytes });
+    locations.spilled = appended(locations.spilled, { key, bytes, request });
+    this.#spilledTraces.add(trace);
     this.spilledBytes += bytes;
+  }
+
+  /** Reads a reopened trace's earlier fragments, as far as the log still has them. */
+  async #readKept(traceId: string, requests: readonly KeptRequest[]): Promise<Telemetry[]> {
+    const found: Telemetry[] = [];
+    for (const [position, end, bytes] of requests) {
+      let fragments = this.#keptCache.get(position)?.fragments;
+      if (!fragments) {
+        fragments = await this.readRequest({ position, end });
+        if (sumOf(this.#keptCache.values(), (each) => each.bytes) > READ_BUDGET_BYTES) this.#keptCache.clear();
+        if (fragments.size > 1) this.#keptCache.set(position, { bytes, fragments });
+      }
+      const fragment = fragments.get(traceId);
+      if (fragment) found.push(fragment);
+    }
+    return found;
   }
 
   #oldest(matches: (request: BufferedRequest) => boolean): BufferedRequest | undefined {

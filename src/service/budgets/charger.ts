@@ -51,6 +51,7 @@ export class Charger {
       const received = traces.map((open, index) => ({
         trace: toTrace(open, loaded[index] as Telemetry),
         receivers: open.receivers,
+        isReopened: open.earlier !== undefined,
       }));
       await transaction.ledger.chargeOpen(received.filter(({ trace }) => trace.spans.length > 0));
       await transaction.commit();
@@ -71,7 +72,8 @@ export class Charger {
   *#due(now: number): Iterable<OpenTrace> {
     for (const trace of this.#grown) {
       // A trace that has closed got its final charge when it was scored.
-      if (!trace.wait) this.#grown.delete(trace);
+      // A late trace is noted again if it turns out to be more than a resend.
+      if (!trace.wait || trace.wait === 'late') this.#grown.delete(trace);
       else if ((this.#cooldownUntil.get(trace) ?? 0) <= now) yield trace;
     }
   }

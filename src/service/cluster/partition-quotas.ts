@@ -42,11 +42,12 @@ export class PartitionQuotas {
   /** `held` says how many partitions the replica has just now. */
   settings(held: () => number): ServiceSettings {
     const { service } = this.#config;
-    const { storage, history, sessions, limits } = service;
+    const { storage, assembly, history, sessions, limits } = service;
     const { content_per_second: content } = history;
     return {
       ...service,
       storage: { ...storage, max_size: this.share(storage.max_size) },
+      assembly: { ...assembly, max_kept_size: this.share(assembly.max_kept_size) },
       sessions: { ...sessions, max_size: this.share(sessions.max_size) },
       history: {
         ...history,

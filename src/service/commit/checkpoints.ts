@@ -3,6 +3,7 @@ import { type Change, putJson } from '../../store/state.js';
 import type { WriteAheadLog } from '../../store/wal.js';
 import type { LoggedRequest } from '../assembly/span-buffer.js';
 import type { Uptime } from '../uptime.js';
+import type { Retention } from './retention.js';
 import type { RetryingStore } from './retrying-store.js';
 
 const KEY = 'checkpoint';
@@ -20,11 +21,11 @@ interface CheckpointParts {
   readonly wal: WriteAheadLog;
   readonly uptime: Uptime;
   readonly assembler: { readonly position: number };
+  readonly retention: Retention;
   watermark(): number;
-  oldestLateRequest(): LoggedRequest | undefined;
 }
 
-/** Adds the checkpoint to each commit, and then frees the write-ahead log before it. */
+/** Adds the checkpoint to each commit, and then frees the write-ahead log before it, except for what `Retention` keeps. */
 export class Checkpoints {
   position = 0;
   readonly #parts: CheckpointParts;
@@ -41,18 +42,27 @@ export class Checkpoints {
 
   /** Where a restart would have to begin: at the oldest request that is still needed, or else at the next to arrive. */
   replayStart(oldestNeeded: LoggedRequest | undefined): Pick<LoggedRequest, 'position' | 'receivedAt'> {
-    const { assembler, watermark, oldestLateRequest } = this.#parts;
-    const late = oldestLateRequest();
-    if (late && late.position < (oldestNeeded?.position ?? Infinity)) return late;
+    const { assembler, watermark } = this.#parts;
     return oldestNeeded ?? { position: assembler.position, receivedAt: watermark() };
   }
 
   /** Without a `position`, the checkpoint stays where it is. */
   async commit(changes: readonly Change[], position = this.position): Promise<void> {
-    const { store, wal, uptime, assembler } = this.#parts;
+    const { store, uptime, assembler } = this.#parts;
     const checkpoint: Checkpoint = { position, uptime: uptime.now(), read: assembler.position };
     await store.commit([...changes, { writes: [putJson(KEY, checkpoint)] }]);
     this.position = position;
-    await store.retry(() => wal.release(position));
+    await this.#release();
+  }
+
+  /** Frees the part of the log that has expired or is over its quota, which needs no commit. */
+  async trimLog(): Promise<void> {
+    await this.#parts.retention.update(this.position);
+    await this.#release();
+  }
+
+  #release(): Promise<void> {
+    const { store, wal, retention } = this.#parts;
+    return store.retry(() => wal.release(retention.releasable(this.position)));
   }
 }

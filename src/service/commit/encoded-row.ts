@@ -4,6 +4,7 @@ import type { ToLines } from '../../delivery/lines.js';
 import type { ChannelLines } from '../../delivery/pending-records.js';
 import { type EncodedHistory, HistoryEncoder, type TraceAlert } from '../../history/encoder.js';
 import type { History } from '../../history/history.js';
+import { stringifyJson } from '../../lib/exact-json.js';
 import { asText } from '../../lib/json.js';
 import { appended } from '../../lib/lists.js';
 import { memoizeLast } from '../../lib/memo.js';
@@ -27,8 +28,10 @@ const sharedEffects = memoizeLast((effects: readonly Effect[]) => effects);
 export interface EncodedRow {
   /** The row's id. For an alert that has no row, the id of the trace that raised it. */
   readonly id: string;
-  readonly rowCount?: RowCount;
-  /** Set only for the first pass of a trace. */
+  readonly rowCount?: RowCount | undefined;
+  /** The encoded standing. It is set for the first pass of a trace, and for the last pass of one that has waited. */
+  readonly standing?: string | undefined;
+  /** Set only for the first pass of a trace's first revision. */
   readonly traceCount?: TraceCount | undefined;
   readonly history?: EncodedHistory | undefined;
   readonly waiting?: WaitingRow | undefined;
@@ -46,12 +49,15 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
   return (result, traces, toLines) => {
     const historyEncoder = history.isOn ? new HistoryEncoder(history, pipelines) : undefined;
     const rows = result.progress.map((progress, index): EncodedRow => {
-      const { run, isResumed, isWaiting, effects } = progress;
+      const { run, isResumed, isWaiting, effects, standing } = progress;
       const received = traces[index];
       return {
-        id: run?.row.id ?? '',
-        rowCount: sharedCount({ isResumed, outcome: outcomeOfRow(progress) }),
-        traceCount: received && run && traceCountOf(run, pipelines),
+        id: run?.row.id ?? standing?.id ?? '',
+        // A revision is no new row. One that waits is counted all the same, so that the pending rows add up.
+        rowCount:
+          received?.standing && !isWaiting ? undefined : sharedCount({ isResumed, outcome: outcomeOfRow(progress) }),
+        standing: standing && (received || !isWaiting) ? stringifyJson(standing) : undefined,
+        traceCount: received && !received.standing ? run && traceCountOf(run, pipelines) : undefined,
         history: historyEncoder?.encode(progress, received !== undefined),
         // A resumed row is stored already, and `WaitingRows` updates it there.
         waiting: isWaiting && !isResumed ? toWaitingRow(progress) : undefined,
@@ -89,8 +95,9 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
 }
 
 /** Estimates the memory that an encoded row takes. */
-export function sizeOf({ history, waiting, records, countedScores, traceCount }: EncodedRow): number {
+export function sizeOf({ history, waiting, records, countedScores, traceCount, standing = '' }: EncodedRow): number {
   let bytes = OVERHEAD_BYTES * (1 + countedScores.length) + 8 * (traceCount?.numbers.length ?? 0);
+  bytes += standing.length;
   if (history) bytes += history.part.length;
   if (history?.content && 'text' in history.content) bytes += history.content.text.length;
   if (waiting) bytes += waiting.jobs.reduce((sum, { run }) => sum + run.length, waiting.text.length);

@@ -1,19 +1,19 @@
-import { addIfNew, sumOf } from '../../lib/lists.js';
+import { addIfNew } from '../../lib/lists.js';
+import { isSession } from '../../model/run.js';
 import type { Span, Trace } from '../../model/span.js';
-import { fromOtlpJson, toOtlpJson } from '../../otlp/encode.js';
+import { fromOtlpJson } from '../../otlp/encode.js';
+import type { ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { PipelineResult } from '../../pipelines/result.js';
 import type { Draft } from '../../store/draft.js';
 
 export const FORWARDED = 'forwarded/';
-
-const MAX_HELD_CHARACTERS = 16 * 2 ** 20;
 
 /** Where a trace's spans have been forwarded. It is stored for as long as the trace is remembered. */
 interface Forwarded {
   readonly spanIds: readonly string[];
   /** The ids of the channels that have had the trace. */
   readonly to: readonly string[];
-  /** The late spans so far, as OTLP/JSON. They are held only while a slow score may still send the row to more channels. */
+  /** Late spans as OTLP/JSON, which an earlier release stored for a row that was waiting for a slow score. */
   readonly held?: readonly string[] | undefined;
 }
 
@@ -39,20 +39,22 @@ export class Forwarding {
   }
 
   /** Records which channels a pass has sent each trace to. `traces` are the batch of a first pass. */
-  async addResult({ progress, exports }: PipelineResult, traces: readonly { readonly trace: Trace }[]): Promise<void> {
-    for (const [index, { trace }] of traces.entries()) {
-      const [spanIds, held] = [trace.spans.map(({ spanId }) => spanId), progress[index]?.isWaiting ? [] : undefined];
-      this.#draft.set(FORWARDED + trace.id, { spanIds, to: [], held } satisfies Forwarded);
+  async addResult({ exports }: PipelineResult, traces: readonly ReceivedTrace[]): Promise<void> {
+    for (const { trace, standing } of traces) {
+      if (standing) continue;
+      const spanIds = trace.spans.map(({ spanId }) => spanId);
+      this.#draft.set(FORWARDED + trace.id, { spanIds, to: [] } satisfies Forwarded);
     }
     for (const channelId of this.#options.channelIds)
-      for (const { row, isNew, revision } of exports.get(channelId) ?? [])
-        if (isNew && revision === undefined) await this.#noteSent(row.id, channelId);
+      for (const run of exports.get(channelId) ?? [])
+        if (run.isNew && !isSession(run)) await this.#noteSent(run.row.id, channelId);
   }
 
+  /** Must be called for a reopened trace before its result is added, which may send the whole trace to more channels. */
   async addLate({ id, spans: arrived }: Trace): Promise<void> {
     const { maxSpans, drop } = this.#options;
     const stored = await this.#draft.get<Forwarded>(FORWARDED + id);
-    if (!stored || (stored.to.length === 0 && !stored.held)) return;
+    if (!stored) return;
     const known = new Set(stored.spanIds);
     const unseen = arrived.filter(({ spanId }) => addIfNew(known, spanId));
     const spans = unseen.slice(0, Math.max(0, maxSpans - stored.spanIds.length));
@@ -60,11 +62,8 @@ export class Forwarding {
     if (spans.length === 0) return;
 
     for (const channelId of stored.to) this.#send(channelId, id, spans);
-    let { held } = stored;
-    if (held && sumOf(held, ({ length }) => length) > MAX_HELD_CHARACTERS) drop(spans.length);
-    else if (held) held = [...held, JSON.stringify(toOtlpJson({ spans, logs: [] }))];
     const spanIds = [...stored.spanIds, ...spans.map(({ spanId }) => spanId)];
-    this.#draft.set(FORWARDED + id, { ...stored, spanIds, held } satisfies Forwarded);
+    this.#draft.set(FORWARDED + id, { ...stored, spanIds } satisfies Forwarded);
   }
 
   async #noteSent(traceId: string, channelId: string): Promise<void> {

@@ -1,5 +1,6 @@
 import type { ServiceSettings } from '../../config/service-settings.js';
 import type { History } from '../../history/history.js';
+import type { Assembly } from '../assembly/assembly.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import type { Charger } from '../budgets/charger.js';
@@ -14,6 +15,7 @@ const SPILL_AFTER_MS = 30_000;
 
 interface MaintenanceParts {
   readonly settings: Pick<ServiceSettings, 'assembly'>;
+  readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
   readonly finished: FinishedTraces;
   readonly sessions: Sessions;
@@ -33,10 +35,11 @@ export async function maintain(parts: MaintenanceParts): Promise<boolean> {
   const spill = await store.retry(() => buffer.spill(spillBefore));
   const start = checkpoints.replayStart(spill.oldestNeeded());
   // A trace must be remembered as finished for as long as a restart could replay its spans.
-  const forgotten = await store.retry(() => finished.expire(start.receivedAt));
+  const forgotten = await store.retry(() => finished.expire(start.receivedAt, (id) => parts.assembly.isReopened(id)));
 
   const changes = [spill, ...expired, ...history.maintain(), forgotten, recentCalls.change()];
   if (changes.some(({ writes }) => writes.length > 0) || start.position !== checkpoints.position)
     await checkpoints.commit(changes, start.position);
+  await checkpoints.trimLog();
   return expired.some(({ writes }) => writes.length > 0) || (spill.writes.length > 0 && start.receivedAt < spillBefore);
 }

@@ -7,7 +7,7 @@ import type { RetryingStore } from './retrying-store.js';
 /** One crash in a batch, and three alone. With fewer, kills from outside could get a harmless item set aside. */
 const MAX_CRASHES = 4;
 
-type ItemKind = 'trace' | 'row' | 'session' | 'late_request';
+type ItemKind = 'trace' | 'row' | 'session';
 
 /**
  * Breaks a crash loop that is caused by a poison item. Before an item that an earlier process left is worked on, a crash
@@ -74,7 +74,7 @@ export class Quarantine {
     this.#host.counters.add('dropped', { item: this.#kind, reason: 'crashes' });
     this.#host.log.error(
       {},
-      `The ${this.#kind.replace('_', ' ')} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
+      `The ${this.#kind} ${id} is set aside, since evalcol crashed each time that it worked on it. ${more}`,
     );
   }
 

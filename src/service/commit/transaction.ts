@@ -7,11 +7,14 @@ import type { History } from '../../history/history.js';
 import type { CloseInfo } from '../../history/notes.js';
 import { HistoryWriter } from '../../history/writer.js';
 import type { CallRecord } from '../../model/call-record.js';
+import type { Trace } from '../../model/span.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { CountedScore, PipelineResult } from '../../pipelines/result.js';
 import type { Turn } from '../../pipelines/session.js';
 import { Draft } from '../../store/draft.js';
 import type { Change } from '../../store/state.js';
+import { STANDING } from '../assembly/finished-traces.js';
+import type { TraceRecord } from '../assembly/trace-record.js';
 import type { RecentCalls } from '../budgets/recent-calls.js';
 import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
@@ -32,6 +35,7 @@ export interface TransactionParts {
   readonly sessions: { add(turns: readonly Turn[]): Change | Promise<Change> };
   /** Takes the calls of finished traces to the spend totals, which another partition may keep. */
   readonly spend: { add(calls: readonly CallRecord[]): Change };
+  readonly finished: { mayHave(traceId: string): boolean };
   readonly recentCalls: RecentCalls;
   readonly claims: Claims;
   readonly sharedTotals: SharedTotals | undefined;
@@ -56,6 +60,8 @@ export interface ClosedTrace extends ReceivedTrace {
  */
 export class Transaction {
   readonly ledger: Ledger;
+  /** For each trace that has just closed, the part of its record that its first pass gives. */
+  readonly scored = new Map<string, Pick<TraceRecord, 'standing' | 'ticket'>>();
   readonly #parts: TransactionParts;
   readonly #sharedTotals: ReturnType<SharedTotals['open']> | undefined;
   /** By channel id. */
@@ -92,6 +98,12 @@ export class Transaction {
   async addResult(result: PipelineResult, traces: readonly ClosedTrace[] = []): Promise<void> {
     for (const [index, row] of this.#parts.encodeRows(result, traces).entries())
       this.addRow(row, traces[index]?.closeInfo);
+    for (const { recounts = [] } of result.progress)
+      for (const [[evaluator, outcome], amount] of recounts)
+        this.add({
+          writes: [],
+          apply: () => this.#parts.host.counters.add('evaluations', { evaluator, outcome }, amount),
+        });
     this.#turns.push(...result.turns);
     await this.#forwarding?.addResult(result, traces);
   }
@@ -107,16 +119,24 @@ export class Transaction {
     if (row.history) this.#history?.add(row.history, row.id, closeInfo);
     for (const alert of row.alerts) this.#history?.addAlert(alert);
     for (const lines of row.records) this.#records.get(lines.channelId)?.add(row.id, lines);
-    if (row.waiting) this.#changes.push(this.#parts.waitingRows.add(row.waiting));
+    const waiting = row.waiting && this.#parts.waitingRows.add(row.waiting);
+    if (waiting) this.add(waiting);
+    if (closeInfo) this.scored.set(row.id, { standing: row.standing, ticket: waiting?.ticket });
+    else if (row.standing && this.#parts.finished.mayHave(row.id))
+      this.add({ writes: [{ key: STANDING + row.id, value: Buffer.from(row.standing) }] });
     for (const counted of row.countedScores) this.#countedScores.push(counted);
   }
 
-  /** Charges and forwards spans that arrived after their trace was scored. */
-  async addLate(received: ReceivedTrace): Promise<void> {
-    await this.ledger.chargeLate(received);
+  add(change: Change): void {
+    this.#changes.push(change);
+  }
+
+  /** Forwards a reopened trace's late spans, and corrects the spend by `calls`. */
+  async addLate(trace: Trace, calls: readonly CallRecord[]): Promise<void> {
+    for (const call of calls) this.#calls.push(call);
     if (!this.#forwarding) return;
-    this.#history?.addLate(received.trace.id);
-    await this.#forwarding.addLate(received.trace);
+    this.#history?.addLate(trace.id);
+    await this.#forwarding.addLate(trace);
   }
 
   /** Commits what was added, together with `changes`. With a `position`, the checkpoint moves there. */

@@ -26,7 +26,7 @@ interface JobEntry extends QueueEntry {
 export interface JobResult {
   readonly queue: LaneQueue;
   readonly job: JobEntry;
-  /** Undefined when the lane's evaluator has left the config, or the job was damaged. */
+  /** Undefined when the lane's evaluator has left the config, the job was damaged, or a revision has replaced the row. */
   readonly scores: readonly Score[] | undefined;
 }
 
@@ -39,6 +39,7 @@ export class LaneQueue {
   readonly #lane: Lane | undefined;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
+  readonly #superseded: ReadonlySet<number>;
   readonly #onResult: (result: JobResult) => void;
   readonly #queue: DiskQueue<JobEntry>;
   readonly #running = new Set<Promise<void>>();
@@ -51,12 +52,14 @@ export class LaneQueue {
     lane: Lane | undefined,
     state: Pick<State, 'get' | 'scan'>,
     host: Host,
+    superseded: ReadonlySet<number>,
     onResult: (result: JobResult) => void,
   ) {
     this.id = id;
     this.#lane = lane;
     this.#host = host;
     this.#warn = occasionalWarnings(host);
+    this.#superseded = superseded;
     this.#onResult = onResult;
     this.#queue = new DiskQueue(state, `${LANE}${encodeURIComponent(id)}/`);
   }
@@ -137,7 +140,7 @@ export class LaneQueue {
   async #run(job: JobEntry): Promise<readonly Score[] | undefined> {
     const [value] = await this.#queue.read([job]);
     const lane = this.#lane;
-    if (!value || !lane) return undefined;
+    if (!value || !lane || this.#superseded.has(job.ticket)) return undefined;
     const [header = '', run = ''] = value.toString().split('\n');
     // The store replaces a damaged job with one that has no run.
     if (run === '') return undefined;

@@ -4,6 +4,7 @@ import type { Pipelines } from '../../pipelines/pipelines.js';
 import { type LaneJob, RowProgress } from '../../pipelines/progress.js';
 import type { PipelineResult } from '../../pipelines/result.js';
 import { deserializeRun } from '../../pipelines/serialized-run.js';
+import type { Standing } from '../../pipelines/standing.js';
 import { type Change, combine, sortable } from '../../store/state.js';
 import { Quarantine } from '../commit/quarantine.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
@@ -32,6 +33,8 @@ export class WaitingRows {
   readonly #host: Host;
   readonly #queues = new Map<string, LaneQueue>();
   readonly #quarantine: Quarantine;
+  /** The tickets of rows that a revision has replaced. Their jobs need not be started. */
+  readonly #superseded = new Set<number>();
   #results: JobResult[] = [];
   #nextTicket = 0;
   /** The tickets below this one were left by an earlier process. */
@@ -100,8 +103,24 @@ export class WaitingRows {
   }
 
   /** Stores a row that starts to wait, and queues its jobs. */
-  add(row: WaitingRow): Change {
-    return combine([this.#write(this.#nextTicket++, row)], () => this.size++);
+  add(row: WaitingRow): Change & { readonly ticket: number } {
+    const ticket = this.#nextTicket++;
+    return { ...combine([this.#write(ticket, row)], () => this.size++), ticket };
+  }
+
+  /**
+   * If a trace's row still waits under this ticket, returns its standing, and the change after which it exports nothing
+   * more. The ticket may be another row's by now, because a restart uses free tickets again.
+   */
+  async supersede(ticket: number, traceId: string): Promise<{ standing: Standing; change: Change } | undefined> {
+    const [value] = await this.#store.get([keyOf(ticket)]);
+    const progress = value && RowProgress.decode(value.toString());
+    const standing = progress?.supersede();
+    if (!progress || standing?.id !== traceId) return undefined;
+    return {
+      standing,
+      change: combine([this.#write(ticket, toWaitingRow(progress))], () => this.#superseded.add(ticket)),
+    };
   }
 
   /** Passes rows with new slow scores through the rest of their pipelines. Commit the changes with the results. */
@@ -145,6 +164,7 @@ export class WaitingRows {
   }
 
   #delete(ticket: number): Change {
+    this.#superseded.delete(ticket);
     return { writes: [{ key: keyOf(ticket) }], apply: () => this.size-- };
   }
 
@@ -159,7 +179,7 @@ export class WaitingRows {
   #queueOf(id: string): LaneQueue {
     let queue = this.#queues.get(id);
     if (!queue) {
-      queue = new LaneQueue(id, this.#pipelines.lanes.get(id), this.#store, this.#host, (result) => {
+      queue = new LaneQueue(id, this.#pipelines.lanes.get(id), this.#store, this.#host, this.#superseded, (result) => {
         this.#results.push(result);
         this.onResult();
       });

@@ -2,9 +2,11 @@ import type { Host } from '../../component/host.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
 import { refundContent } from '../../history/encoder.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
-import type { Assembly, DueTrace } from '../assembly/assembly.js';
-import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
+import type { DueTrace } from '../assembly/assembly.js';
+import type { MissingParents } from '../assembly/missing-parents.js';
+import { contentsOf, type OpenTrace, toTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
+import { awaitsParent } from '../assembly/trace-record.js';
 import { type EncodedRow, type EncodeRows, sizeOf } from '../commit/encoded-row.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
 import type { Uptime } from '../uptime.js';
@@ -41,8 +43,8 @@ interface SpeculationParts {
   readonly settings: Pick<ServiceSettings, 'limits'>;
   readonly pipelines: Pipelines;
   readonly encodeRows: EncodeRows;
-  readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
+  readonly parents: MissingParents;
   readonly waitingRows: Pick<WaitingRows, 'hasRoomFor'>;
   readonly uptime: Uptime;
   readonly host: Pick<Host, 'counters'>;
@@ -84,14 +86,14 @@ export class Speculation {
 
   /** Queues the traces that now have a root, and discards any result that new spans have made stale. */
   noteGrown(traces: readonly OpenTrace[]): void {
-    const { assembly, buffer, settings } = this.#parts;
+    const { buffer, settings } = this.#parts;
     const isUnderLoad = this.#isOn && buffer.requestBytes > settings.limits.span_memory * START_AT_FRACTION;
     for (const trace of traces) {
       const attempt = attemptOf(trace);
       if (attempt === QUEUED) continue;
       if (attempt) this.#discard(attempt);
       // A recovered trace is left out, because a crash here would not be counted against it.
-      else if (isUnderLoad && !trace.isRecovered && assembly.hasRoot(trace)) {
+      else if (isUnderLoad && !trace.isRecovered && trace.wait === 'quiet') {
         trace.speculation = QUEUED;
         this.#queue.push(trace);
         this.#queuedBytes += trace.bytes;
@@ -147,7 +149,7 @@ export class Speculation {
 
   /** Takes the next traces off the queue. While speculation is off or cooling down, it empties the queue and returns none. */
   #takeSlice(): Candidate[] {
-    const { buffer, settings, uptime } = this.#parts;
+    const { buffer, parents, settings, uptime } = this.#parts;
     const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#cooldownUntil;
     let count = 0;
     for (let left = hasRoom ? SLICE_SPANS : Infinity; left > 0 && count < this.#queue.length; count++)
@@ -157,6 +159,9 @@ export class Speculation {
       open.speculation = undefined;
       const telemetry = hasRoom && open.wait && buffer.inMemory(open);
       if (!telemetry) continue;
+      open.contents = contentsOf(open, telemetry, parents.find(open, telemetry.spans, true));
+      // A trace that lacks a parent will most likely grow.
+      if (awaitsParent(open.contents)) continue;
       const { receivers } = open;
       const attempt = { receivers, isStale: false, result: undefined, bytes: 0 };
       open.speculation = attempt;

@@ -7,6 +7,7 @@ import type { Assembly, DueTrace } from '../assembly/assembly.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
 import type { OpenTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
+import { NO_RECORD, type TraceRecord } from '../assembly/trace-record.js';
 import type { Checkpoints } from '../commit/checkpoints.js';
 import { Quarantine } from '../commit/quarantine.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
@@ -18,6 +19,9 @@ export const CLOSE_EVERY_MS = 200;
 export const MAX_BATCH_SPANS = 2048;
 /** A trace with a speculative result needs no spans loaded, so it counts against this limit on result bytes instead. */
 const MAX_BATCH_RESULT_BYTES = 4 * 2 ** 20;
+
+/** Takes a record for each of the closed traces, in order. */
+type MarkFinished = (records: readonly TraceRecord[]) => Change;
 
 interface BatcherParts {
   readonly assembly: Assembly;
@@ -42,34 +46,38 @@ export class TraceBatcher {
     this.#quarantine = new Quarantine('trace', parts.store, parts.host);
   }
 
-  /** Sets aside the recovered traces that have crashed the process too often. */
-  async recover(): Promise<void> {
+  /** Sets aside the recovered traces that have crashed the process too often. `withdraw` is tried once for each reopened one. */
+  async recover(withdraw: (trace: OpenTrace) => Promise<void>): Promise<void> {
     const { assembly, buffer, checkpoints, setAside } = this.#parts;
     await this.#quarantine.recover((id) => assembly.has(id));
     for (const id of this.#quarantine.poisoned) {
       const trace = assembly.find(id)?.trace as OpenTrace;
+      const isReopened = assembly.isReopened(id);
       assembly.remove(trace);
       const markFinished = this.#markFinished([trace]);
+      // With the span ids, a resend is dropped before it can crash the process again.
+      const record = { ...NO_RECORD, spanIds: trace.spanIds.toString() };
       await this.watchForCrash([trace], async () => {
         await this.#quarantine.report(id, async () => {
+          if (isReopened) await withdraw(trace);
           const [telemetry] = await buffer.load([trace]);
           const path = await setAside(`${id}.json`, JSON.stringify(toOtlpJson(telemetry as Telemetry)));
           return `Its spans are in ${path}, which "evalcol eval" reads`;
         });
-        await checkpoints.commit([markFinished, buffer.release([trace])]);
+        await checkpoints.commit([markFinished([record]), buffer.release([trace])]);
       });
     }
   }
 
   /** Closes the first traces that fit one batch. From now on, a span of one of them is late. */
-  close(due: Iterable<DueTrace>): { batch: DueTrace[]; traces: OpenTrace[]; markFinished: Change } {
+  close(due: Iterable<DueTrace>): { batch: DueTrace[]; traces: OpenTrace[]; markFinished: MarkFinished } {
     const batch: DueTrace[] = [];
     for (const each of this.#fitting(due, ([trace]) => trace)) {
       this.#parts.assembly.remove(each[0]);
       batch.push(each);
     }
     const traces = batch.map(([trace]) => trace);
-    return { batch, traces, markFinished: batch.length > 0 ? this.#markFinished(traces) : { writes: [] } };
+    return { batch, traces, markFinished: batch.length > 0 ? this.#markFinished(traces) : () => ({ writes: [] }) };
   }
 
   /** Calls `work` with the first traces that fit one batch, and leaves them open. Resolves to false if there is none. */
@@ -100,8 +108,8 @@ export class TraceBatcher {
     }
   }
 
-  /** This must follow the removal from assembly with no await between, or an arriving span would reopen its trace. */
-  #markFinished(traces: readonly OpenTrace[]): Change {
+  /** This must follow the removal from assembly with no await between, or an arriving span would start a new trace. */
+  #markFinished(traces: readonly OpenTrace[]): MarkFinished {
     const { finished, uptime, assembler } = this.#parts;
     const ids = traces.map(({ id }) => id);
     return finished.add(ids, uptime.now(), assembler.position);

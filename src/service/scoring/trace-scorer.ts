@@ -1,13 +1,16 @@
 import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { CloseInfo } from '../../history/notes.js';
-import type { Telemetry } from '../../model/span.js';
-import type { Pipelines } from '../../pipelines/pipelines.js';
+import type { Telemetry, TraceLimit } from '../../model/span.js';
+import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Assembly, DueTrace } from '../assembly/assembly.js';
-import { type OpenTrace, toTrace } from '../assembly/open-trace.js';
+import type { MissingParents } from '../assembly/missing-parents.js';
+import { contentsOf, type OpenTrace, toTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
+import { awaitsParent, type TraceRecord } from '../assembly/trace-record.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
 import type { ClosedTrace, Transaction } from '../commit/transaction.js';
 import type { Uptime } from '../uptime.js';
+import type { Reviser } from './reviser.js';
 import type { Speculation } from './speculation.js';
 
 /** Traces are loaded, scored and encoded a few at a time, so that their objects die in V8's young generation. */
@@ -17,6 +20,8 @@ interface ScorerParts {
   readonly pipelines: Pipelines;
   readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
+  readonly parents: MissingParents;
+  readonly reviser: Reviser;
   readonly speculation: Speculation;
   readonly store: RetryingStore;
   readonly uptime: Uptime;
@@ -33,14 +38,14 @@ export class TraceScorer {
     this.#warn = occasionalWarnings(parts.host);
   }
 
-  /** Adds the results of closed traces to a transaction, in the order in which the traces were closed. */
-  async score(batch: readonly DueTrace[], transaction: Transaction): Promise<void> {
-    const { pipelines, buffer, speculation } = this.#parts;
+  /** Adds the results of closed traces to a transaction, in the order in which they were closed. Returns their records. */
+  async score(batch: readonly DueTrace[], transaction: Transaction): Promise<TraceRecord[]> {
+    const { pipelines, buffer, parents, speculation } = this.#parts;
     let slice: DueTrace[] = [];
     // The batch was sized on the assumption that no evicted trace must be read back. Each slice checks for itself.
     let fitsReadBudget = buffer.readBudget({ countsEvicted: true });
     const scoreSlice = async () => {
-      const traces = await transaction.ledger.chargeClosed(await this.#load(slice));
+      const traces = await transaction.ledger.chargeClosed(await this.#load(slice, transaction));
       await transaction.addResult(await pipelines.run(traces), traces);
       slice = [];
       fitsReadBudget = buffer.readBudget({ countsEvicted: true });
@@ -56,6 +61,8 @@ export class TraceScorer {
       if (speculative) transaction.addRow(speculative, this.#countClosed(due));
     }
     if (slice.length > 0) await scoreSlice();
+    transaction.add(parents.change());
+    return batch.map(([trace]) => this.#recordOf(trace, transaction));
   }
 
   /** Chooses the wait of traces that have no root. One whose last model call asked for a tool waits longer. */
@@ -72,33 +79,84 @@ export class TraceScorer {
     }
   }
 
-  /** A trace with no readable span is counted, and left out. */
-  async #load(slice: readonly DueTrace[]): Promise<ClosedTrace[]> {
-    const { buffer, store, host } = this.#parts;
+  /** Returns the traces to score. One with no readable span is counted, and one whose scores are final is only charged. */
+  async #load(slice: readonly DueTrace[], transaction: Transaction): Promise<ClosedTrace[]> {
+    const { buffer, reviser, store } = this.#parts;
     const loaded = await store.retry(() => buffer.load(slice.map(([trace]) => trace)));
     const closed: ClosedTrace[] = [];
     for (const [index, due] of slice.entries()) {
-      const [[open, reason], telemetry] = [due, loaded[index] as Telemetry];
-      const lost = open.spanIds.size - telemetry.spans.length;
-      if (lost > 0) {
-        host.counters.add('dropped', { item: 'span', reason: 'damaged' }, lost);
-        this.#warn(
-          'damaged',
-          `${lost} span(s) of trace ${open.id} could not be read back from the write-ahead log. Check the disk`,
-        );
+      const [[open], telemetry] = [due, loaded[index] as Telemetry];
+      const { earlier, receivers } = open;
+      const trace = toTrace(open, telemetry, this.#examine(due, telemetry));
+      // A trace that had only log records has had no row, and so is scored for the first time.
+      if (earlier && (earlier.standing !== undefined || earlier.isFinal)) {
+        const received: ReceivedTrace = { trace, receivers, isReopened: true };
+        const standing = await reviser.begin(open, earlier, trace, transaction);
+        if (standing) closed.push({ ...received, standing, closeInfo: this.#closeInfo(open, 'revision') });
+        else if (open.hasGrown) await transaction.ledger.chargeOpen([received]);
+        continue;
       }
-      if (open.spanIds.size === 0)
-        host.counters.add('dropped', { item: 'log_record', reason: 'no_span' }, telemetry.logs.length);
-      if (telemetry.spans.length === 0) continue;
-      const trace = toTrace(open, telemetry, reason === 'max_age');
-      closed.push({ trace, receivers: open.receivers, closeInfo: this.#countClosed(due) });
+      this.#countLost(open, telemetry);
+      if (telemetry.spans.length > 0) closed.push({ trace, receivers, closeInfo: this.#countClosed(due) });
     }
     return closed;
   }
 
+  /** Notes the contents of a closed trace, and returns the reasons why spans may be missing from it. */
+  #examine([open, reason]: DueTrace, telemetry: Telemetry): TraceLimit[] {
+    const { assembly, parents, reviser } = this.#parts;
+    // A trace that closes for the first time with no root has had its long wait.
+    const mayGetParents = open.earlier ? !open.earlier.isFinal : assembly.hasRoot(open);
+    const isOverLimit = reviser.isOverLimit(open);
+    parents.noteArrivals(open);
+    open.contents = contentsOf(open, telemetry, parents.find(open, telemetry.spans, mayGetParents && !isOverLimit));
+    const limits: TraceLimit[] = reason === 'max_age' ? ['max_age'] : [];
+    if (awaitsParent(open.contents)) limits.push('missing_parent');
+    if (isOverLimit) limits.push('revision_limit');
+    return limits;
+  }
+
+  #countLost(open: OpenTrace, { spans, logs }: Telemetry): void {
+    const { counters } = this.#parts.host;
+    const lost = open.spanIds.size - spans.length;
+    if (lost > 0) {
+      counters.add('dropped', { item: 'span', reason: 'damaged' }, lost);
+      this.#warn(
+        'damaged',
+        `${lost} span(s) of trace ${open.id} could not be read back from the write-ahead log. Check the disk`,
+      );
+    }
+    if (open.spanIds.size === 0) counters.add('dropped', { item: 'log_record', reason: 'no_span' }, logs.length);
+  }
+
+  #recordOf(open: OpenTrace, { scored }: Transaction): TraceRecord {
+    const { buffer, reviser } = this.#parts;
+    const { earlier, contents } = open;
+    const pass = scored.get(open.id) ?? earlier;
+    return {
+      spanIds: open.spanIds.toString(),
+      requests: buffer.requestsOf(open),
+      receivers: open.receivers,
+      bytes: open.bytes,
+      root: open.chosenRoot,
+      overLimit: open.overLimit || undefined,
+      logs: contents?.logs,
+      parents: contents?.parents,
+      since: earlier?.since,
+      revisions: earlier && (earlier.revisions ?? 0) + Number(open.hasGrown),
+      isFinal: earlier?.isFinal ?? (reviser.isOverLimit(open) || undefined),
+      isBlank: earlier?.isBlank,
+      ticket: pass?.ticket,
+      standing: pass?.standing,
+    };
+  }
+
   #countClosed([trace, reason]: DueTrace): CloseInfo {
-    const { host, uptime } = this.#parts;
-    host.counters.add('traces', { ended_by: reason });
-    return { ending: reason, waited: uptime.now() - trace.firstSeen, spans: trace.spanIds.size };
+    this.#parts.host.counters.add('traces', { ended_by: reason });
+    return this.#closeInfo(trace, reason);
+  }
+
+  #closeInfo({ firstSeen, spanIds }: OpenTrace, ending: string): CloseInfo {
+    return { ending, waited: this.#parts.uptime.now() - firstSeen, spans: spanIds.size };
   }
 }

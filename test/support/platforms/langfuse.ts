@@ -50,6 +50,7 @@ export async function startLangfuse() {
     now: '2026-06-01T00:00:00.000Z',
     /** A test replaces this to fail single scores of a batch, by returning an HTTP status for them. */
     failing: () => undefined,
+    deletionsLeft: 50,
     spans: [],
     observations: [],
     experiments: [],
@@ -119,6 +120,11 @@ export async function startLangfuse() {
       const rejected = call.body.length - good.length;
       const partly = { status: 207, body: { accepted: good.length, rejected, errors: [{ message: 'It failed' }] } };
       return oversized(call, call.body) ?? (rejected > 0 ? partly : { status: 202, body: { message: 'Accepted' } });
+    },
+    'DELETE /scores/:id': (_, id) => {
+      if (state.deletionsLeft-- <= 0) return { status: 429, headers: { 'retry-after': '80000' }, body: {} };
+      for (const [key, score] of stored) if (score.id === id) stored.delete(key);
+      return { status: 204, body: '' };
     },
     'POST /otel/v1/traces': ({ headers, body, bytes }) => {
       if (headers['x-langfuse-ingestion-version'] !== '4') state.mistakes.push('spans would be ten minutes late');
