@@ -1,4 +1,5 @@
 import { stringifyJson } from '../lib/exact-json.js';
+import { lazy } from '../lib/memo.js';
 import type { SpanOutline } from '../model/outline.js';
 import type { Provenance } from '../model/provenance.js';
 import { exportedRow, type Row } from '../model/row.js';
@@ -23,9 +24,21 @@ export const clip = (text: string, maxLength: number) =>
 
 /** The run must be masked already, because a clipped secret would not be found. Returns undefined if it cannot fit. */
 export function encodeContent(run: Run, maxBytes: number): string | undefined {
-  const [row, spans, provenance] = [exportedRow(run.row), outline(run), run.provenance?.()];
+  const row = exportedRow(run.row);
+  // These two analyse the trace again, which is wasted if the row alone does not fit.
+  const [spans, provenance] = [lazy(() => outline(run)), lazy(() => run.provenance?.())];
   for (const maxLength of TEXT_LIMITS) {
-    const text = encodeWithin({ row, spans, provenance, isClipped: maxLength < Infinity }, maxLength, maxBytes);
+    const content: Content = {
+      row,
+      get spans() {
+        return spans();
+      },
+      get provenance() {
+        return provenance();
+      },
+      isClipped: maxLength < Infinity,
+    };
+    const text = encodeWithin(content, maxLength, maxBytes);
     if (text !== undefined) return text;
   }
   return undefined;
