@@ -51,7 +51,8 @@ function encodeWithin(content: Content, maxLength: number, maxBytes: number): st
   function clipped(this: unknown, key: string, value: unknown) {
     if (value === undefined) return undefined;
     const kept = typeof value === 'string' ? clip(value, maxLength) : value;
-    room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + (typeof kept === 'string' ? kept.length : 1);
+    const length = typeof kept === 'object' ? 1 : String(kept).length;
+    room -= (Array.isArray(this) ? 0 : key.length + '"":'.length) + length;
     // Only an exception keeps `JSON.stringify` from visiting the rest of a long list.
     if (room < 0) throw new RangeError('the content is too large');
     return kept;
