@@ -4,6 +4,9 @@ import { Tile } from '../parts/layout.js';
 import { tracesLink } from '../route.js';
 import { Chart, COUNTS } from './chart.js';
 
+/** A shorter lag is the ordinary wait for the next batch. */
+const SHOW_LAG_FROM_MS = 1000;
+
 export function Totals({ overview: { traffic, health, evaluators, spend, exporters, now } }: { overview: Overview }) {
   const passed = sum(evaluators.map((each) => each.passed));
   const failed = sum(evaluators.map((each) => each.failed));
@@ -14,6 +17,7 @@ export function Totals({ overview: { traffic, health, evaluators, spend, exporte
     <div class="tiles">
       <Tile title="Traces finished" value={count(sum(traffic.traces))}>
         {count(health.open_traces)} open
+        {health.lag_ms >= SHOW_LAG_FROM_MS && ` · ${coarseDuration(health.lag_ms)} behind`}
         {health.last_span_at !== null && ` · last span ${coarseDuration(now - health.last_span_at)} ago`}
       </Tile>
       <Tile title="Checks passed" value={passed + failed > 0 ? percent(passed / (passed + failed)) : 'no verdicts'}>

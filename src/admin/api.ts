@@ -17,6 +17,8 @@ export interface Overview {
     readonly refusal: string | null;
     readonly open_traces: number;
     readonly stored_bytes: number;
+    /** How far scoring is behind the accepted spans. */
+    readonly lag_ms: number;
     readonly last_span_at: number | null;
     /** One sentence for each problem that needs attention, such as an evaluator that scores nothing. */
     readonly warnings: readonly string[];

@@ -32,7 +32,10 @@ export class Metrics extends CounterStore {
       if (status.partitions)
         gauge('evalcol_partitions', 'Partitions that this replica scores.').set(status.partitions.length);
       gauge('evalcol_open_traces', 'Traces waiting for more spans.').set(status.openTraces);
-      gauge('evalcol_stored_bytes', 'Disk held by the spans of open traces.').set(status.storedBytes);
+      gauge('evalcol_lag_seconds', 'How far scoring is behind the accepted spans.').set(status.lag / 1000);
+      gauge('evalcol_stored_bytes', 'Disk held by the spans of open traces and of the backlog.').set(
+        status.storedBytes,
+      );
       const backlog = gauge('evalcol_backlog_records', 'Records not yet delivered.', ['exporter']);
       for (const [exporter, records] of Object.entries(status.backlogs)) backlog.set({ exporter }, records);
       const lanes = gauge('evalcol_lane_rows', 'Rows waiting for a slow evaluator.', ['processor']);

@@ -11,6 +11,7 @@ import type { Period } from './timeline.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 const MAX_KEYS = 10;
+const WARN_AT_LAG_MS = 10_000;
 
 export async function overview(
   service: Service,
@@ -36,8 +37,9 @@ export async function overview(
       refusal: status.refusal ?? null,
       open_traces: status.openTraces,
       stored_bytes: status.storedBytes,
+      lag_ms: status.lag,
       last_span_at: inspector.stats.lastSpanAt,
-      warnings: warningsOf(evaluators, exporters, spend, whole.total('traces')),
+      warnings: [...lagWarning(status.lag), ...warningsOf(evaluators, exporters, spend, whole.total('traces'))],
     },
     times,
     traffic: {
@@ -105,6 +107,12 @@ function spendOf(whole: CounterDelta): ModelSpend[] {
       return { model, calls: priced + unpriced, unpriced_calls: unpriced, cost_usd };
     })
     .sort((a, b) => (b.cost_usd ?? 0) - (a.cost_usd ?? 0));
+}
+
+function lagWarning(lag: number): string[] {
+  if (lag < WARN_AT_LAG_MS) return [];
+  const behind = `Scoring is ${Math.round(lag / 1000)} s behind.`;
+  return [`${behind} Spans wait on disk until it catches up, and budget alerts may come as late.`];
 }
 
 function warningsOf(

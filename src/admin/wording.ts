@@ -7,6 +7,7 @@ import type { OpenTraceReport } from '../service/query/partition-api.js';
 export const FLAG_MEANINGS: Readonly<Record<Flag, string>> = {
   max_age: 'it was still open at service.assembly.max_age',
   span_limit: 'spans were refused at service.limits.max_spans_per_trace or max_trace_size',
+  refused: 'a request with its spans, or one that may have had some, was refused and has not come again',
   damaged: 'some spans could not be read back from disk',
   missing_parent: "a span's parent has not arrived and may still be running, so no check can pass yet",
   spans_expired: 'spans came late, when the earlier ones were no longer kept (service.assembly.max_kept_size)',

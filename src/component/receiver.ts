@@ -23,10 +23,15 @@ export type AcceptResult =
 
 /** Where a receiver hands over its requests. */
 export interface Consumer {
-  /** Returns a reason while every request is being refused, so that a receiver need not read and decode one. */
+  /** Returns a reason while every request is being refused, so that a receiver which pulls can pause. */
   refusal(): string | undefined;
   /** Never rejects. Settles only when the payload is on disk, or is known not to be. */
   accept(payload: Payload, decoded: Decoded): Promise<AcceptResult>;
+  /**
+   * Records that the receiver has refused a request without calling `accept`, so that the traces which it touches cannot
+   * pass. If it could not be decoded, those are all open traces. Never rejects.
+   */
+  noteRefused(decoded?: Telemetry): Promise<void>;
 }
 
 export interface Receiver {

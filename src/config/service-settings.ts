@@ -20,7 +20,7 @@ export const serviceSettings = section({
     directory: storageDirectory,
     max_size: size
       .prefault('4GiB')
-      .describe('Disk space for the spans of open traces. When it is full, senders get 503.'),
+      .describe('Disk space for the spans of open traces and of the backlog. When it is full, senders get 503.'),
     min_free: size
       .prefault('64MiB')
       .describe('Senders get 503 when free disk space falls below this, which leaves room for scoring to continue.'),
@@ -118,6 +118,9 @@ export const serviceSettings = section({
       .describe(
         'Memory for the results of speculative scoring, which scores traces before they close when under load.',
       ),
+    max_lag: period
+      .prefault('5m')
+      .describe('Spans that cannot be scored at once wait on disk. When scoring is this far behind, senders get 503.'),
     max_open_traces: z
       .int()
       .positive()

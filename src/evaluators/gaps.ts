@@ -46,6 +46,7 @@ const NO_DOUBT: Doubt = {};
 const DOUBTS: Readonly<Record<Flag, Doubt>> = {
   max_age: LACKS_SPANS,
   span_limit: LACKS_SPANS,
+  refused: LACKS_SPANS,
   damaged: LACKS_SPANS,
   missing_parent: LACKS_SPANS,
   spans_expired: LACKS_SPANS,

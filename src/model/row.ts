@@ -10,6 +10,7 @@ export type SpanRole = (typeof SPAN_ROLES)[number];
 export const FLAGS = [
   'max_age',
   'span_limit',
+  'refused',
   'damaged',
   'missing_parent',
   'spans_expired',

@@ -68,7 +68,8 @@ export interface Trace extends Telemetry {
   readonly cutBy?: readonly TraceLimit[];
 }
 
-export type TraceLimit = 'max_age' | 'span_limit' | 'damaged' | 'missing_parent' | 'spans_expired' | 'revision_limit';
+export type TraceLimit =
+  'max_age' | 'span_limit' | 'refused' | 'damaged' | 'missing_parent' | 'spans_expired' | 'revision_limit';
 
 export const STATUS_ERROR = 2;
 

@@ -89,6 +89,11 @@ export class StreamWal implements WriteAheadLog {
     await this.#purge();
   }
 
+  async tail(): Promise<{ end: number } | undefined> {
+    const end = await this.#stream.nextSequence();
+    return end > 1 ? { end } : undefined;
+  }
+
   async release(position: number): Promise<void> {
     // A position past the end of the stream dates from before a rewind, so it is ignored.
     if (position <= this.#stream.end) this.#released = position;

@@ -101,6 +101,10 @@ export class Stream<Label> {
     return (await this.#use(({ manager }) => manager.streams.info(this.name))).state.first_seq;
   }
 
+  nextSequence(): Promise<number> {
+    return this.#use(async ({ manager }) => (await manager.streams.info(this.name)).state.last_seq + 1);
+  }
+
   async purgeBefore(sequence: number): Promise<void> {
     // The server treats a sequence of 1 as a request to purge everything.
     if (sequence > 1) await this.#use(({ manager }) => manager.streams.purge(this.name, { seq: sequence }));

@@ -8,6 +8,7 @@ type Format = Payload['format'];
 export const RpcCode = {
   invalidArgument: 3,
   notFound: 5,
+  permissionDenied: 7,
   resourceExhausted: 8,
   unimplemented: 12,
   unavailable: 14,

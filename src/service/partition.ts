@@ -3,15 +3,22 @@ import type { DeliveryReport } from '../delivery/deliveries.js';
 import { sessionNoteId } from '../history/notes.js';
 import { migrate } from '../store/migrations/index.js';
 import type { Change } from '../store/state.js';
+import { splitByTrace } from './assembly/fragments.js';
 import { type Packets, receiveItems, routeItems } from './commit/routing.js';
+import { noteOf } from './ingest/refusals.js';
 import { createParts, type PartitionOptions } from './parts.js';
 import { createPartitionApi, type PartitionApi } from './query/partition-api.js';
+
+/** In a cluster, a request that was stored just before a refusal may reach assembly this much later. */
+const SHARED_LOG_DELAY_MS = 1000;
 
 export interface PartitionStatus {
   /** Why requests are being refused, if they are. */
   readonly refusal: string | undefined;
   readonly openTraces: number;
   readonly storedBytes: number;
+  /** For how many milliseconds scoring is behind. */
+  readonly lag: number;
   /** Undelivered records, by channel id. */
   readonly backlogs: Readonly<Record<string, number>>;
   /** Rows that wait for a slow score, by processor id. */
@@ -51,7 +58,7 @@ export interface Partition {
 export async function openPartition(options: PartitionOptions): Promise<Partition> {
   const { components, storage, host, stats, peers } = options;
   const parts = createParts(options);
-  const { spanPath, admission, ingester, follower, assembly, buffer, speculation, scheduler, uptime } = parts;
+  const { spanPath, admission, ingester, feed, assembly, buffer, speculation, scheduler, uptime } = parts;
   const { store, begin, deliveries, history, waitingRows, sessions, sharedTotals, partitionOutboxes } = parts;
 
   // Committed results are recovered first. Then the log is replayed from the checkpoint, which reopens every trace that
@@ -60,7 +67,8 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
   for (const part of [history, parts.finished, parts.parents, deliveries, ...partitionOutboxes, waitingRows])
     await part.recover();
   const checkpoint = await parts.checkpoints.recover();
-  await parts.reader.recover(checkpoint);
+  await parts.refusals.recover();
+  await feed.recover(checkpoint);
   // The crash may have come between a commit and the freeing of the log.
   await parts.checkpoints.trimLog();
   for (const part of [sessions, parts.recentCalls]) await part.recover();
@@ -86,10 +94,12 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
       state: storage.state,
       takeTurns: receiver('turns_heard/', sessions),
       takeCalls: receiver('calls_heard/', parts.spend),
+      takeRefusals: (note) => parts.refusals.add(note, SHARED_LOG_DELAY_MS),
     }),
     consumer: (receiver) => ({
       refusal: () => admission.refusal(),
       accept: (payload, decoded) => spanPath.accept(receiver, payload, decoded),
+      noteRefused: (decoded) => parts.refusals.add(noteOf(decoded && splitByTrace(decoded))),
     }),
     start(fail) {
       const wake = () => void scheduler.wake().catch(fail);
@@ -122,12 +132,14 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
       waitingRows.start();
       uptime.start(() => {
         void admission.checkDisk();
+        parts.refusals.maintain(parts.pace.scoredThrough);
         wake();
       });
-      follower?.start(fail);
+      feed.start(fail);
     },
     status: () => ({
-      refusal: admission.refusal() ?? follower?.refusal(),
+      refusal: admission.refusal() ?? feed.refusal,
+      lag: parts.pace.lag,
       openTraces: assembly.size,
       storedBytes: Math.min(storage.wal.size, unfinishedBytes()) + buffer.spilledBytes,
       backlogs: deliveries.backlogs,
@@ -146,25 +158,31 @@ export async function openPartition(options: PartitionOptions): Promise<Partitio
     async settled() {
       await admission.checkDisk();
       await ingester.drain();
+      await feed.drain();
       await speculation.flush();
       await scheduler.wake({ force: true });
       await deliveries.settled();
     },
     // The parts stop in the order of a span's path, so that each can drain into the next.
     async windDown(reason) {
-      await follower?.stop();
+      // If the disk does not outlive the process, the backlog must be scored now. Otherwise it waits for the next start.
+      const drains = reason === 'shutdown' && options.settings.assembly.finish_on_shutdown === 'all';
+      if (!drains) void feed.stop();
       uptime.stop();
       await ingester.drain();
       await speculation.stop();
       store.stopRetrying();
       try {
-        await scheduler.stop(reason === 'shutdown');
+        await (drains ? feed.drain() : feed.stop());
+        // The backlog may hold spans of any open trace, and scoring overdue traces would hold up the shutdown.
+        const isCaughtUp = feed.isEmpty && !parts.pace.isBehind;
+        await scheduler.stop(drains || (reason === 'shutdown' && isCaughtUp));
       } finally {
         await Promise.all(partitionOutboxes.map((outbox) => outbox.stop()));
         await waitingRows.stop();
         await deliveries.stop();
       }
     },
-    drain: () => ingester.drain(),
+    drain: () => ingester.drain().then(() => parts.refusals.store()),
   };
 }

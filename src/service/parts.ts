@@ -28,10 +28,8 @@ import { PartitionOutbox } from './commit/partition-outbox.js';
 import { Retention } from './commit/retention.js';
 import { RetryingStore } from './commit/retrying-store.js';
 import { Transaction } from './commit/transaction.js';
-import { Admission } from './ingest/admission.js';
-import { Follower } from './ingest/follower.js';
-import { Ingester } from './ingest/ingester.js';
-import { WalReader } from './ingest/wal-reader.js';
+import { ArrivalClock } from './ingest/arrival-clock.js';
+import { createIngestion } from './ingest/ingestion.js';
 import { WaitingRows } from './lanes/waiting-rows.js';
 import type { PartitionDirectory } from './query/partition-api.js';
 import type { ServiceStats } from './query/stats.js';
@@ -68,11 +66,12 @@ export function createParts({ settings, components, storage, host, stats, totals
 
   // What the results of scoring are written to.
   const uptime = new Uptime(clock);
+  const arrivals = new ArrivalClock(uptime);
   const store = new RetryingStore(state, host);
   const deliveries = new Deliveries(channels, state, host);
   const history = new History(settings.history, state, host);
   const waitingRows = new WaitingRows(pipelines, store, host);
-  const sessions = new Sessions(settings.sessions, store, uptime, host);
+  const sessions = new Sessions(settings.sessions, store, arrivals, host);
   const turnOutbox = peers && new PartitionOutbox<Turn>('turns', state, host);
   const turnSender = turnOutbox && new TurnSender(turnOutbox);
   const chargeOutbox = totals && new PartitionOutbox<LedgerEntry>('charges', state, host);
@@ -96,7 +95,6 @@ export function createParts({ settings, components, storage, host, stats, totals
   const basics = { store, uptime, host, clock };
 
   // Ingestion and assembly.
-  const ingester = new Ingester(wal, uptime);
   const assembly = new Assembly(settings);
   const buffer = new SpanBuffer(storage, () => settings.limits.span_memory);
   // A trace's charges and its forwarded spans are stored under these key prefixes, and are deleted with its mark.
@@ -107,11 +105,13 @@ export function createParts({ settings, components, storage, host, stats, totals
     if (hasBudgets) charger.noteGrown(grown);
     speculation.noteGrown(grown);
   };
-  const assembler: Assembler = new Assembler({ ...basics, ...traces, settings, onGrown });
-  const reader = new WalReader(wal, assembler, uptime, host);
-  /** The time up to which every accepted request is in assembly. */
-  const watermark = () => Math.min(ingester.watermark, reader.watermark);
-  const ingestion = { ingester, assembler, reader, watermark };
+  const assembler: Assembler = new Assembler({ ...basics, ...traces, settings, uptime: arrivals, onGrown });
+  const ingestion = createIngestion({
+    ...{ ...basics, ...traces, settings, storage, assembler, arrivals, partitionOutboxes, hasBudgets },
+    work: () => scheduler.wake({ force: true }),
+    storeCheckpoint: () => scheduler.runExclusive(() => checkpoints.commit([])),
+  });
+  const { watermark, pace, refusals } = ingestion;
 
   // Committing.
   const retention = new Retention({ ...traces, settings, storage });
@@ -140,19 +140,16 @@ export function createParts({ settings, components, storage, host, stats, totals
     });
 
   // Scoring.
-  const speculation = new Speculation({ ...basics, ...traces, settings, pipelines, encodeRows, waitingRows });
+  const speculation = new Speculation({ ...basics, ...traces, settings, pipelines, encodeRows, waitingRows, refusals });
   const batcher = new TraceBatcher({ ...basics, ...traces, assembler, speculation, checkpoints, setAside });
   const reviser = new Reviser({ ...basics, settings, pipelines, finished, waitingRows });
-  const scorer = new TraceScorer({ ...basics, ...traces, pipelines, speculation, reviser });
+  const scorer = new TraceScorer({ ...basics, ...traces, pipelines, speculation, reviser, refusals });
   const charger = new Charger({ ...basics, batcher, buffer, begin });
-  const reopener = new Reopener({ ...basics, ...traces, batcher, history, onGrown });
+  const reopener = new Reopener({ ...basics, ...traces, batcher, refusals, history, onGrown });
   const scoring = { pipelines, speculation, batcher, scorer, charger, reopener, reviser, sessions, begin };
 
-  // The path of a span, its backpressure, and the loop that drives it.
-  const backpressure = { settings, storage, partitionOutboxes, schedulerIdle: () => scheduler.idle() };
-  const admission: Admission = new Admission({ ...basics, ...traces, ...ingestion, ...backpressure });
-  const follower = wal.isShared ? new Follower({ ...basics, reader, admission, assembly }) : undefined;
-  const spanPath = createSpanPath({ ...ingestion, ...scoring, admission, buffer, checkpoints, stats, host });
+  // The path of a span, and the loop that drives it.
+  const spanPath = createSpanPath({ ...ingestion, ...scoring, buffer, checkpoints, stats, host });
   const scheduler: Scheduler = new Scheduler({
     ...basics,
     ...scoring,
@@ -161,10 +158,11 @@ export function createParts({ settings, components, storage, host, stats, totals
     assembly,
     waitingRows,
     watermark,
-    maintain: () => maintain({ ...basics, ...traces, settings, sessions, charger, recentCalls, history, checkpoints }),
+    maintain: () =>
+      maintain({ ...basics, ...traces, settings, sessions, charger, recentCalls, history, checkpoints, pace }),
   });
 
-  const control = { spanPath, admission, follower, scheduler, spend, turnOutbox, callOutbox, partitionOutboxes };
+  const control = { spanPath, assembler, scheduler, spend, turnOutbox, callOutbox, partitionOutboxes };
   return { ...basics, ...traces, ...ingestion, ...outputs, ...scoring, ...control };
 }
 

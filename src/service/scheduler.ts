@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { ServiceSettings } from '../config/service-settings.js';
 import type { Clock } from '../lib/clock.js';
 import { pause } from '../lib/pause.js';
+import { yieldIfDue } from '../lib/time-slices.js';
 import type { Pipelines } from '../pipelines/pipelines.js';
 import type { Assembly } from './assembly/assembly.js';
 import type { Charger } from './budgets/charger.js';
@@ -103,7 +104,8 @@ export class Scheduler {
     const foundWork = [
       await reopener.reopenLate(),
       await reopener.reopenOverdue(watermark()),
-      await charger.chargeBatch(),
+      await reopener.reopenRefused(watermark()),
+      await charger.chargeGrown(),
       // A trace with no root is read once, to choose how long it waits.
       await batcher.withOpen(assembly.undecided(watermark()), (traces) => scorer.decideWaits(traces)),
       await this.#finishDueTraces(),
@@ -126,7 +128,7 @@ export class Scheduler {
     const { results, changes } = await this.#parts.waitingRows.resume();
     if (changes.length === 0) return false;
     const transaction = this.#parts.begin();
-    for (const result of results) await transaction.addResult(result);
+    for (const result of results) await transaction.addResult(result).then(yieldIfDue);
     await transaction.commit(changes);
     return true;
   }
@@ -136,7 +138,7 @@ export class Scheduler {
     const { closed, changes } = await sessions.close(idle, pipelines.names);
     if (changes.length === 0) return false;
     const transaction = begin();
-    for (const progress of closed) await transaction.addResult(await pipelines.resume(progress));
+    for (const progress of closed) await transaction.addResult(await pipelines.resume(progress)).then(yieldIfDue);
     await transaction.commit(changes);
     return true;
   }

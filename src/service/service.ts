@@ -73,8 +73,11 @@ export async function startService(
     accept: (payload, decoded) =>
       withEngine(async () => {
         const reason = stopReason();
-        return reason ? { status: 'busy', reason } : engine.consumer(receiver).accept(payload, decoded);
+        if (!reason) return engine.consumer(receiver).accept(payload, decoded);
+        await engine.consumer(receiver).noteRefused(decoded);
+        return { status: 'busy', reason };
       }),
+    noteRefused: (decoded) => withEngine(() => engine.consumer(receiver).noteRefused(decoded)),
   });
 
   let listeners: Listeners;

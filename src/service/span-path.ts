@@ -2,15 +2,15 @@ import type { Host } from '../component/host.js';
 import type { AcceptResult, Decoded, Payload } from '../component/receiver.js';
 import { traced } from '../component/self-tracing.js';
 import { messageOf } from '../lib/errors.js';
-import type { Assembler } from './assembly/assembler.js';
 import type { DueTrace } from './assembly/assembly.js';
-import { splitByTrace } from './assembly/fragments.js';
-import type { SpanBuffer } from './assembly/span-buffer.js';
+import { type Fragments, splitByTrace } from './assembly/fragments.js';
+import type { LoggedRequest, SpanBuffer } from './assembly/span-buffer.js';
 import type { Checkpoints } from './commit/checkpoints.js';
 import type { Transaction } from './commit/transaction.js';
 import type { Admission } from './ingest/admission.js';
 import { countReceived } from './ingest/counts.js';
 import type { Ingester } from './ingest/ingester.js';
+import { noteOf, type Refusals } from './ingest/refusals.js';
 import type { ServiceStats } from './query/stats.js';
 import type { TraceBatcher } from './scoring/trace-batcher.js';
 import type { TraceScorer } from './scoring/trace-scorer.js';
@@ -21,39 +21,46 @@ import type { TraceScorer } from './scoring/trace-scorer.js';
 export interface SpanPathParts {
   readonly admission: Admission;
   readonly ingester: Ingester;
-  readonly assembler: Assembler;
+  readonly refusals: Refusals;
   readonly buffer: SpanBuffer;
   readonly batcher: TraceBatcher;
   readonly scorer: TraceScorer;
   readonly checkpoints: Checkpoints;
   readonly stats: ServiceStats;
   readonly host: Host;
+  assembleOrQueue(request: LoggedRequest, fragments: Fragments): Promise<number>;
   begin(): Transaction;
 }
 
 export type SpanPath = ReturnType<typeof createSpanPath>;
 
 export function createSpanPath(parts: SpanPathParts) {
-  const { admission, ingester, assembler, buffer, batcher, scorer, checkpoints, stats, host, begin } = parts;
+  const { admission, ingester, refusals, buffer, batcher, scorer, checkpoints, stats, host, begin } = parts;
 
   /** The sender gets its 200 when this resolves to `accepted`. From then on, a crash cannot lose the request. */
   async function accept(receiver: string, payload: Payload, decoded: Decoded): Promise<AcceptResult> {
-    // 1. Receive. The receiver has decoded the request. Under overload it is refused here, and the sender retries.
+    // 1. Receive. The receiver has decoded the request. At a limit it is refused here, and the sender retries.
     const fragments = splitByTrace(decoded);
-    const reason = admission.refusal() ?? assembler.refusal(fragments);
-    if (reason !== undefined) return { status: 'busy', reason };
+    const refuse = async (reason: string): Promise<AcceptResult> => {
+      await refusals.add(noteOf(fragments));
+      return { status: 'busy', reason };
+    };
+    const reason = admission.refusalOf(fragments);
+    if (reason !== undefined) return refuse(reason);
 
     let rejected = 0;
     try {
       // 2. Log. The body is appended to the write-ahead log, and synced.
       // 3. Assemble. Its spans then join their open traces, which wait until they have been quiet for long enough.
+      //    While scoring is behind, the request first waits in the log, as part of the backlog.
       if (fragments.size > 0)
-        rejected = await ingester.append(receiver, payload, decoded, (request) => assembler.add(request, fragments));
+        rejected = await ingester.append(receiver, payload, decoded, (request) =>
+          parts.assembleOrQueue(request, fragments),
+        );
     } catch (error) {
-      return { status: 'busy', reason: `the request could not be stored: ${messageOf(error)}` };
+      return refuse(`the request could not be stored: ${messageOf(error)}`);
     }
     countReceived(host, stats, payload, decoded, fragments);
-    await admission.throttle();
     if (rejected === 0) return { status: 'accepted', rejected };
     return {
       status: 'accepted',

@@ -1,7 +1,7 @@
 import { constants, type FileHandle, open } from 'node:fs/promises';
 import { codeOf } from '../lib/errors.js';
 
-const BLOCK_BYTES = 4096;
+export const BLOCK_BYTES = 4096;
 /** Appends are copied into a staging buffer of this size. A larger append takes several writes. */
 const STAGE_BYTES = 4 * 2 ** 20;
 const WASM_PAGE_BYTES = 2 ** 16;

@@ -1,11 +1,11 @@
-import { readdir, readFile, rm, stat, unlink } from 'node:fs/promises';
+import { readdir, rm, stat, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../lib/errors.js';
-import { BlockWriter, isPadding } from './block-writer.js';
+import { BLOCK_BYTES, BlockWriter, isPadding } from './block-writer.js';
 import { syncDirectory } from './files.js';
 import { decodeRecord, encodeHeader, MARK } from './record-format.js';
-import { readRecords } from './segment-reader.js';
+import { readRange, readRecords } from './segment-reader.js';
 import { sortable } from './state.js';
 import type { WalLocation, WalRecord, WriteAheadLog } from './wal.js';
 
@@ -100,28 +100,20 @@ export class SegmentLog implements WriteAheadLog {
   async *replay(from: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation> {
     this.#nextPosition = Math.max(this.#nextPosition, from);
     for (const segment of this.#segments.filter(({ end }) => end > from)) {
-      const bytes = await readFile(this.#pathOf(segment));
-      let offset = Math.max(0, from - segment.start);
-      while (offset < bytes.length) {
-        const position = segment.start + offset;
-        const found = decodeRecord(bytes.subarray(offset), position);
-        if (found) {
-          // The body is copied, or one open trace would keep the whole file in memory.
-          yield { ...found.record, body: Buffer.from(found.record.body), position, end: position + found.length };
-          offset += found.length;
-        } else if (isPadding(bytes, offset)) {
-          // The segment must end at its last record. No checkpoint falls in the padding, so it would never be released.
-          this.#size -= segment.end - position;
-          segment.end = position;
-          break;
-        } else {
-          const mark = bytes.indexOf(MARK, offset + 1);
-          const resumeAt = mark < 0 ? bytes.length : mark;
-          onDamage(resumeAt - offset);
-          offset = resumeAt;
-        }
-      }
+      // The body is copied, or one open trace would keep the whole file in memory.
+      for (const record of await this.#scan(segment, from, onDamage))
+        yield { ...record, body: Buffer.from(record.body) };
     }
+  }
+
+  async tail(): Promise<Pick<WalRecord & WalLocation, 'end' | 'receivedAt'> | undefined> {
+    for (const segment of this.#segments.toReversed()) {
+      const last = [...(await this.#scan(segment, segment.start, () => {}))].at(-1);
+      if (!last) continue;
+      const { body: _, ...tail } = last;
+      return tail;
+    }
+    return undefined;
   }
 
   /** Deleting a file takes as long as several appends, so appends do not wait for it. Calls must not overlap. */
@@ -138,6 +130,45 @@ export class SegmentLog implements WriteAheadLog {
 
   close(): Promise<void> {
     return this.#enqueue(() => this.#seal());
+  }
+
+  /** Reads a segment from position `from` to its present end. A file that is gone is damage like any other. */
+  async #scan(segment: Segment, from: number, onDamage: (bytes: number) => void) {
+    const skipped = Math.max(0, from - segment.start);
+    // The read begins at the start of a block, because padding is recognized by where it lies in its block.
+    const start = segment.start + skipped - (skipped % BLOCK_BYTES);
+    const length = Math.max(0, segment.end - start);
+    const bytes = await readRange(this.#pathOf(segment), start - segment.start, length).catch(unlessGone);
+    if (!bytes) onDamage(segment.end - segment.start - skipped);
+    return bytes ? this.#recordsIn(segment, bytes, start, skipped % BLOCK_BYTES, onDamage) : [];
+  }
+
+  /** `bytes` begin at position `start`, and the first record at `offset` in them. */
+  *#recordsIn(
+    segment: Segment,
+    bytes: Buffer,
+    start: number,
+    offset: number,
+    onDamage: (bytes: number) => void,
+  ): Iterable<WalRecord & WalLocation> {
+    while (offset < bytes.length) {
+      const position = start + offset;
+      const found = decodeRecord(bytes.subarray(offset), position);
+      if (found) {
+        yield { ...found.record, position, end: position + found.length };
+        offset += found.length;
+      } else if (segment !== this.#active && isPadding(bytes, offset)) {
+        // The segment must end at its last record. No checkpoint falls in the padding, so it would never be released.
+        this.#size -= segment.end - position;
+        segment.end = position;
+        return;
+      } else {
+        const mark = bytes.indexOf(MARK, offset + 1);
+        const resumeAt = mark < 0 ? bytes.length : mark;
+        onDamage(resumeAt - offset);
+        offset = resumeAt;
+      }
+    }
   }
 
   #enqueue(task: () => Promise<void>): Promise<void> {

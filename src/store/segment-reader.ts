@@ -29,6 +29,17 @@ export async function readRecords(
   }
 }
 
+/** Reads part of a file. The result is shorter if the file ends sooner. */
+export async function readRange(path: string, offset: number, length: number): Promise<Buffer> {
+  const file = await open(path, 'r');
+  try {
+    const buffer = Buffer.allocUnsafe(length);
+    return buffer.subarray(0, (await file.read(buffer, 0, length, offset)).bytesRead);
+  } finally {
+    await file.close();
+  }
+}
+
 function toRanges(locations: readonly WalLocation[]): ReadRange[] {
   const ranges: ReadRange[] = [];
   for (const location of locations.toSorted((a, b) => a.position - b.position)) {

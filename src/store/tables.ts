@@ -57,6 +57,14 @@ const TABLES: Readonly<Record<string, Table>> = {
     isStoredTwice: true,
     describe: () => 'It listed traces that were finished. If their spans are replayed or resent, they are scored again',
   },
+  refused: {
+    isStoredTwice: true,
+    describe: ({ parts: [trace] }) => `It listed the refused spans of trace ${trace}, which may now pass without them`,
+  },
+  refused_unread: {
+    isStoredTwice: true,
+    describe: () => 'It said when requests were refused unread, so the traces that were open then are not flagged',
+  },
   records: {
     describe: () => 'It said how some finished traces were scored, so their late spans are charged but revise no score',
   },

@@ -25,9 +25,14 @@ export interface WriteAheadLog {
   read(location: WalLocation): Promise<WalRecord | undefined>;
   /**
    * Reads the intact records from `position` to the current end. It must be called before the first append, because new
-   * positions continue from `position` even when the log is empty. Only a shared log may be replayed more than once.
+   * positions continue from `position` even when the log is empty. Only one replay may be under way at a time.
    */
   replay(position: number, onDamage: (bytes: number) => void): AsyncIterable<WalRecord & WalLocation>;
+  /**
+   * Where the last record ends, and when it arrived if the log knows that. Undefined if there is none. It lets a reader
+   * that is behind measure what it has not read.
+   */
+  tail(): Promise<Pick<WalRecord & WalLocation, 'end' | 'receivedAt'> | undefined>;
   /** Allows every record before `position` to be deleted. */
   release(position: number): Promise<void>;
   close(): Promise<void>;

@@ -15,6 +15,7 @@ const SPANS_MISSING = [
   'incomplete',
   'max_age',
   'span_limit',
+  'refused',
   'damaged',
   'missing_parent',
   'spans_expired',

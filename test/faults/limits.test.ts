@@ -73,7 +73,7 @@ const headOf = (length) =>
 test('size: an oversized body is refused before it is fully sent or inflated, and a 20 MB image is accepted', async () => {
   const running = await startHttpAndGrpc();
   expect(await running.rawHttp(headOf(64 * MIB + 1))).toMatch(/^HTTP\/1.1 413.*max_request_size/s);
-  const tooLarge = { code: GRPC.resourceExhausted, message: expect.stringContaining(String(64 * MIB)) };
+  const tooLarge = { code: GRPC.resourceExhausted, message: expect.stringContaining('max_request_size') };
   expect(await running.grpc(Buffer.alloc(0), { length: 64 * MIB + 1 })).toEqual(tooLarge);
 
   const twoGibibytes = Buffer.concat(Array(2048).fill(gzipSync(Buffer.alloc(MIB))));

@@ -91,13 +91,13 @@ test('with the backend and the judge down throughout, other work continues, and 
   expect(new Set(sortedIds(deliveredScores(backend))).size).toBe(queued);
 });
 
-test('at ten times the rate that can be scored, senders get 503, memory stays bounded, and what got a 200 is scored', async () => {
+test('at ten times the rate that can be scored, senders get 503 at max_lag, memory stays bounded, and what got a 200 is scored', async () => {
   // A processor sets the rate, so that it is the same on every machine and the sender can keep up.
   const perSecond = 250;
   const directory = configured({
     processors: { throttle: { per_second: perSecond }, no_errors: {} },
     exporters: { jsonl: { path: 'scores.jsonl' } },
-    service: { assembly: { quiet: '50ms' }, limits: scaled({ span_memory: '4MiB' }, {}) },
+    service: { assembly: { quiet: '50ms' }, limits: scaled({ span_memory: '4MiB', max_lag: '2s' }, { max_lag: '1m' }) },
   });
   const running = await start(directory, { preload: 'traps.js', flags: SMALL_HEAP });
   const make = requestMaker(5000);

@@ -104,45 +104,47 @@ test('TLS and the bearer token apply as they do over HTTP', async () => {
   expect(await call(bodyOf(refundRun()), 'traces', { authorization: 'Bearer key' })).toEqual({});
 });
 
-test('a call that will be refused is refused before its message has come', async () => {
+test('a call without the token is refused before its message has come', async () => {
   const locked = await startGrpc({ receiver: { auth: { bearer_token: 'key' } } });
-  const full = await startGrpc({ sections: { service: { storage: { max_size: '1KiB' } } } });
-  await full.call(bodyOf(refundRun()));
-  const uploads = [...(await beginUploads(locked, 1)), ...(await beginUploads(full, 1))];
-  expect(await Promise.all(uploads.map(({ status }) => status))).toEqual([16, 14]);
+  const [upload] = await beginUploads(locked, 1);
+  expect(await upload.status).toBe(16);
 });
 
-test('32 calls are read at once over all connections, and the next waits for one to end', async () => {
-  const service = await startGrpc();
-  const [first, second] = await beginUploads(service, 32);
-  const [gone, next, last] = await beginUploads(service, 3, bodyOf([span(1, { trace: 2 })]));
-  gone.abandon();
-  next.finish();
-  second.finish();
-  expect(await second.status).toBe(0);
-  expect(await next.status).toBe(0);
-
-  // `last` has the slot that those two had, so this one waits until `first` gives up its own.
-  const waiting = service.call(bodyOf([span(1, { trace: 3 })]));
-  const [behind] = await beginUploads(service, 1);
-  behind.abandon();
-  await service.wait(SECOND);
-  expect(service.count('requests')).toBe(2);
-  first.abandon();
-  expect(await waiting).toEqual({});
-  last.finish();
-  expect(await last.status).toBe(0);
+test('calls under way share one memory limit, which a call that ends or is abandoned gives back', async () => {
+  const service = await startGrpc({ receiver: { max_request_size: '16MiB' } });
+  const large = bodyOf([span(1, {}, { text: 'x'.repeat(12 * 2 ** 20) })]);
+  const uploads = await beginUploads(service, 3, large);
+  const refused = await Promise.race(uploads.map((upload) => upload.status.then((code) => ({ upload, code }))));
+  expect([refused.code, service.count('requests', { outcome: 'busy' })]).toEqual([14, 1]);
+  const [finished, abandoned] = uploads.filter((upload) => upload !== refused.upload);
+  abandoned.abandon();
+  finished.finish();
+  expect(await finished.status).toBe(0);
+  expect(await Promise.all([service.call(large), service.call(large)])).toEqual([{}, {}]);
 });
 
-test('past 1,000 waiting calls, the next is told to try again and is counted', async () => {
+test('stalled small calls keep no other call waiting', async () => {
   const service = await startGrpc();
-  const uploads = await beginUploads(service, 32 + 1000, bodyOf([span(1)]));
-  expect(service.count('requests')).toBe(0);
-  expect(await service.call(bodyOf(refundRun(2)))).toMatchObject({
-    code: 14,
-    details: 'too many gRPC calls are waiting',
-  });
-  expect(service.count('requests', { outcome: 'busy' })).toBe(1);
+  const uploads = await beginUploads(service, 200, bodyOf([span(1)]));
+  expect(await service.call(bodyOf(refundRun(2)))).toEqual({});
   for (const { finish } of uploads) finish();
   expect(new Set(await Promise.all(uploads.map(({ status }) => status)))).toEqual(new Set([0]));
+});
+
+test.each([0, 2])(
+  'a call that is too large, with compression %i, keeps the open traces from passing',
+  async (algorithm) => {
+    const channel = { 'grpc.default_compression_algorithm': algorithm };
+    const service = await startGrpc({ receiver: { max_request_size: '8KiB' }, channel });
+    await service.call(bodyOf(refundRun()));
+    const reply = await service.call(bodyOf([span(5, {}, { text: 'x'.repeat(900_000) })]));
+    expect(reply).toMatchObject({ code: 8, details: expect.stringContaining('max_request_size') });
+    await service.wait(6 * SECOND);
+    expect(service.rows()).toMatchObject([{ flags: ['refused', 'incomplete'] }]);
+  },
+);
+
+test('another method is UNIMPLEMENTED', async () => {
+  const { call } = await startGrpc();
+  expect(await call(bodyOf(refundRun()), 'profiles')).toMatchObject({ code: 12 });
 });

@@ -36,6 +36,11 @@ export class FakeClock {
     this.#now = end;
   }
 
+  /** How many timers have yet to fire. */
+  pending() {
+    return this.#timers.size;
+  }
+
   /** Advances the clock without firing any timer, as happens to a frozen process. */
   stall(ms) {
     this.#now += ms;

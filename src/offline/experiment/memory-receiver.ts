@@ -27,6 +27,7 @@ export class MemoryReceiver {
   async open(wants: (traceId: string) => boolean = () => true): Promise<this> {
     const urls = await this.#receiver.start({
       refusal: () => undefined,
+      noteRefused: async () => {},
       accept: async (_payload, decoded) => {
         for (const [id, { spans, logs }] of splitByTrace(decoded)) {
           if (!wants(id)) {

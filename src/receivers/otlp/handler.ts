@@ -3,8 +3,12 @@ import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { Consumer, Payload } from '../../component/receiver.js';
 import type { Secret } from '../../lib/secret.js';
 import { decode } from '../../otlp/decode.js';
+import { tooLarge } from '../../otlp/inflate.js';
 import { RpcCode } from '../../otlp/replies.js';
 import { BadRequest } from '../../otlp/request.js';
+import { type BodyError, BodyReader } from './bodies.js';
+
+export type Signal = Payload['signal'] | 'metrics';
 
 /**
  * The statuses for each reason to refuse a request. Senders retry a 503. Not all of them retry a 429, and a 500 makes
@@ -13,6 +17,7 @@ import { BadRequest } from '../../otlp/request.js';
 export const STATUSES = {
   malformed: [400, RpcCode.invalidArgument],
   unauthorized: [401, RpcCode.unauthenticated],
+  forbidden: [403, RpcCode.permissionDenied],
   wrong_path: [404, RpcCode.notFound],
   wrong_method: [405, RpcCode.unimplemented],
   too_large: [413, RpcCode.resourceExhausted],
@@ -36,6 +41,7 @@ export const RETRY_AFTER_SECONDS = 1;
 /** The logic that OTLP/HTTP and OTLP/gRPC share: authentication, decoding, counters and warnings. */
 export class ExportHandler {
   readonly maxRequestSize: number;
+  readonly bodies: BodyReader;
   readonly warn: (topic: string, message: string) => void;
   readonly #consumer: Consumer;
   readonly #host: Host;
@@ -43,30 +49,32 @@ export class ExportHandler {
 
   constructor(consumer: Consumer, host: Host, maxRequestSize: number, token: Secret | undefined) {
     this.maxRequestSize = maxRequestSize;
+    this.bodies = new BodyReader(maxRequestSize);
     this.warn = occasionalWarnings(host);
     this.#consumer = consumer;
     this.#host = host;
     this.#tokenDigest = token && digest(token.reveal());
   }
 
-  /** Checks the token and backpressure before the body is read. Returns undefined if the request may proceed. */
-  admit(signal: string, authorization: string | undefined): Refusal | undefined {
+  /** Checks the token before the body is read. Returns undefined if the request may proceed. */
+  authenticate(signal: string, authorization: string | undefined): Refusal | undefined {
     if (this.#tokenDigest && !timingSafeEqual(this.#tokenDigest, digest(presentedToken(authorization)))) {
       const fix = 'Set OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20<token>"';
       return this.refuse(signal, 'unauthorized', `the bearer token is missing or wrong. ${fix}`);
     }
-    const message = signal === 'metrics' ? undefined : this.#consumer.refusal();
-    return message === undefined ? undefined : this.refuse(signal, 'busy', message);
+    return undefined;
   }
 
+  /** A request is decoded even while all are being refused, so that the consumer learns which traces it touches. */
   async export(payload: Payload): Promise<ExportOutcome> {
     const { signal } = payload;
     let request: Awaited<ReturnType<typeof decode>>;
     try {
       request = await decode(payload, this.maxRequestSize);
     } catch (error) {
-      if (error instanceof BadRequest) return this.refuse(signal, error.reason, error.message);
-      throw error;
+      if (!(error instanceof BadRequest)) throw error;
+      if (error.reason === 'too_large') return this.refuseUnread(signal, error.reason, error.message);
+      return this.refuse(signal, error.reason, error.message);
     }
 
     const item = signal === 'traces' ? 'span' : 'log_record';
@@ -99,6 +107,18 @@ export class ExportHandler {
     const fix = 'To stop sending them, set OTEL_METRICS_EXPORTER=none in the agent';
     this.warn('metrics', `Metrics are accepted and discarded. ${fix}`);
     return { rejected: 0, message: undefined };
+  }
+
+  async refuseBody(signal: Signal, error: BodyError): Promise<Refusal> {
+    if (error === 'too_large') return this.refuseUnread(signal, error, tooLarge(this.maxRequestSize).message);
+    if (error === 'no_room') return this.refuseUnread(signal, 'busy', 'too many large uploads are under way at once');
+    return this.refuse(signal, 'malformed', 'the connection closed before the body ended');
+  }
+
+  /** Refuses a request that may hold spans of any open trace. Only a sender with the token may get this far. */
+  async refuseUnread(signal: Signal, reason: 'busy' | 'too_large', message: string): Promise<Refusal> {
+    if (signal !== 'metrics') await this.#consumer.noteRefused();
+    return this.refuse(signal, reason, message);
   }
 
   refuse(signal: string, reason: RefusalReason, message: string): Refusal {

@@ -4,19 +4,17 @@ import type { Payload } from '../../component/receiver.js';
 import { NO_SCHEMAS } from '../../http/no-schemas.js';
 import { codeOf } from '../../lib/errors.js';
 import { dig } from '../../lib/json.js';
-import { tooLarge } from '../../otlp/inflate.js';
 import { exportResponse, rpcStatus } from '../../otlp/replies.js';
-import { BodyReader } from './bodies.js';
+import { checkOrigin } from './cors.js';
 import {
   type ExportHandler,
   type ExportOutcome,
   RETRY_AFTER_SECONDS,
   type RefusalReason,
+  type Signal,
   STATUSES,
 } from './handler.js';
-import { closeGracefully, type Transport, type TransportOptions } from './transport.js';
-
-type Signal = Payload['signal'] | 'metrics';
+import { closeGracefully, type Transport, type TransportOptions, UPLOAD_TIMEOUT_MS } from './transport.js';
 
 /** Langfuse's SDKs post to the second prefix. */
 const PATH_PREFIXES = ['/v1', '/api/public/otel/v1'];
@@ -45,9 +43,8 @@ const REFUSAL_HEADERS: Partial<Record<RefusalReason, Record<string, string>>> = 
 };
 
 const WRONG_TYPE = 'Content-Type must be application/x-protobuf or application/json';
-const UPLOAD_TIMEOUT_MS = 60_000;
 
-export async function serveHttp(handler: ExportHandler, { endpoint, tls }: TransportOptions): Promise<Transport> {
+export async function serveHttp(handler: ExportHandler, { endpoint, tls, cors }: TransportOptions): Promise<Transport> {
   const wrongPath = (request: FastifyRequest, reply: FastifyReply) =>
     answer(reply, 'unknown', refusePath(handler, request.url));
   const app = fastify({
@@ -59,16 +56,27 @@ export async function serveHttp(handler: ExportHandler, { endpoint, tls }: Trans
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
     frameworkErrors: (_error, request, reply) => void wrongPath(request, reply),
   });
-  const bodies = new BodyReader(handler.maxRequestSize);
   // `BodyReader` reads the bodies. Fastify skips parsing for POST, and has a no-op parser for other methods.
   app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', (_request, _body, done) => done(null));
 
+  // Any page that the user opens can post to this port, so the hook covers every route.
+  app.addHook('onRequest', ({ method, headers }, reply, proceed) => {
+    if (headers.origin === undefined) return proceed();
+    const decision = checkOrigin(cors, method, headers.origin, headers);
+    if ('forbidden' in decision) answer(reply, 'unknown', handler.refuse('unknown', 'forbidden', decision.forbidden));
+    else if (decision.isPreflight) reply.code(204).headers(decision.headers).send();
+    else {
+      reply.headers(decision.headers);
+      proceed();
+    }
+  });
+
   for (const signal of SIGNALS) {
     for (const prefix of PATH_PREFIXES) {
       app.all(`${prefix}/${signal}`, async (request, reply) =>
-        answer(reply, signal, await receive(request, signal, handler, bodies)),
+        answer(reply, signal, await receive(request, signal, handler)),
       );
     }
   }
@@ -89,14 +97,9 @@ function formatOf({ headers }: FastifyRequest): Payload['format'] | undefined {
   return FORMATS.get(type) ?? FORMATS.get(type.split(';')[0]?.trim().toLowerCase() ?? '');
 }
 
-async function receive(
-  request: FastifyRequest,
-  signal: Signal,
-  handler: ExportHandler,
-  bodies: BodyReader,
-): Promise<ExportOutcome> {
+async function receive(request: FastifyRequest, signal: Signal, handler: ExportHandler): Promise<ExportOutcome> {
   if (request.method !== 'POST') return handler.refuse(signal, 'wrong_method', 'OTLP is sent with POST');
-  const refusal = handler.admit(signal, request.headers.authorization);
+  const refusal = handler.authenticate(signal, request.headers.authorization);
   if (refusal) return refusal;
   const format = formatOf(request);
   if (!format) return handler.refuse(signal, 'wrong_type', WRONG_TYPE);
@@ -105,11 +108,12 @@ async function receive(
   if (!compression)
     return handler.refuse(signal, 'wrong_type', 'Content-Encoding must be gzip, deflate or zstd, or absent');
 
-  const body = await bodies.read(request.raw);
-  if (body === 'too_large') return handler.refuse(signal, 'too_large', tooLarge(handler.maxRequestSize).message);
-  if (body === 'no_room') return handler.refuse(signal, 'busy', 'too many large uploads are under way at once');
-  if (body === 'cut_off') return handler.refuse(signal, 'malformed', 'the connection closed before the body ended');
-  return handler.export({ signal, format, compression, body });
+  const isTooLarge = Number(request.headers['content-length']) > handler.maxRequestSize;
+  const body = isTooLarge ? 'too_large' : await handler.bodies.read(request.raw);
+  if (typeof body === 'string') return handler.refuseBody(signal, body);
+  return handler
+    .export({ signal, format, compression, body })
+    .catch((error: Error) => handler.refuseUnread(signal, 'busy', `an internal error (${error.name})`));
 }
 
 /** Replies in the request's own format, errors included. */

@@ -5,24 +5,30 @@ import { defineReceiver } from '../../component/receiver.js';
 import { endpoint, formatEndpoint, formatSize, secret, section, size } from '../../component/settings.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
 import { MAX_REQUEST_BYTES } from '../../otlp/decode.js';
+import { corsSettings } from './cors.js';
 import { ExportHandler } from './handler.js';
 import type { Transport } from './transport.js';
 
-const protocol = (address: string) =>
-  section({
-    endpoint: endpoint
-      .prefault(address)
-      .describe('The address to listen on. Use `0.0.0.0` to accept connections from other machines.'),
-    tls: z
-      .strictObject({
-        cert_file: z.string().describe('The certificate chain, in PEM.'),
-        key_file: z.string().describe("The certificate's private key, in PEM."),
-      })
-      .optional(),
-  }).optional();
+const listener = (address: string) => ({
+  endpoint: endpoint
+    .prefault(address)
+    .describe('The address to listen on. Use `0.0.0.0` to accept connections from other machines.'),
+  tls: z
+    .strictObject({
+      cert_file: z.string().describe('The certificate chain, in PEM.'),
+      key_file: z.string().describe("The certificate's private key, in PEM."),
+    })
+    .optional(),
+});
+
+const http = section({
+  ...listener('localhost:4318'),
+  cors: corsSettings.optional().describe('Which web pages may send. Any other request with an `Origin` gets 403.'),
+}).optional();
+const grpc = section(listener('localhost:4317')).optional();
 
 const config = z.strictObject({
-  protocols: section({ http: protocol('localhost:4318'), grpc: protocol('localhost:4317') })
+  protocols: section({ http, grpc })
     .refine(({ http, grpc }) => http ?? grpc, 'name at least one protocol: http or grpc')
     .prefault({ http: {} })
     .describe('The receiver listens only for the protocols that are listed.'),
@@ -68,10 +74,10 @@ export const otlp = defineReceiver({
       async start(consumer) {
         const handler = new ExportHandler(consumer, context, settings.max_request_size, settings.auth?.bearer_token);
         const urls: Record<string, string> = {};
-        for (const { name, endpoint: address, tls: files } of enabledProtocols(settings)) {
+        for (const { name, endpoint: address, tls: files, ...own } of enabledProtocols(settings)) {
           try {
             const tls = files && { cert: await read(files.cert_file), key: await read(files.key_file) };
-            const transport = await (await TRANSPORTS[name]())(handler, { endpoint: address, tls });
+            const transport = await (await TRANSPORTS[name]())(handler, { ...own, endpoint: address, tls });
             open.push(transport);
             urls[name] = `${tls ? 'https' : 'http'}://${formatEndpoint({ ...address, port: transport.port })}`;
           } catch (error) {

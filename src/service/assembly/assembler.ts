@@ -16,7 +16,8 @@ interface AssemblerParts {
   readonly assembly: Assembly;
   readonly buffer: SpanBuffer;
   readonly finished: FinishedTraces;
-  readonly uptime: Uptime;
+  /** The time at which the request that is being added arrived. It is behind the present while there is a backlog. */
+  readonly uptime: Pick<Uptime, 'now'>;
   readonly host: Host;
   /** Called with the open traces that a request has added to. */
   onGrown(traces: readonly OpenTrace[]): void;

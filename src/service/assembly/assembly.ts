@@ -216,6 +216,11 @@ export class Assembly {
     return now >= this.#earliestDue;
   }
 
+  /** When the longest overdue trace fell due, or `now` if none is due. */
+  dueSince(now: number): number {
+    return this.hasDue(now) ? this.#earliestDue : now;
+  }
+
   *dueAtShutdown(): Iterable<DueTrace> {
     const { finish_on_shutdown: which } = this.#settings;
     for (const traces of which === 'all' ? [this.#open.values()] : [this.#queues.quiet, ...this.#revisions])

@@ -11,11 +11,15 @@ export type KeptRequest = readonly [position: number, end: number, bytes: number
 /** A parent span that has not arrived. `kind` is a hash of what its child looks like. */
 export type MissingParent = readonly [spanId: string, kind: number, isAwaited: boolean];
 
+/** A refused request held `items` that the trace lacks, or was `unread` and came while the trace was open. */
+export type Refusal = 'items' | 'unread';
+
 /** The part of a record that is worked out from a trace's spans and log records. */
 export interface Contents {
   /** A digest of each log record. */
   readonly logs?: readonly number[] | undefined;
   readonly parents?: readonly MissingParent[] | undefined;
+  readonly refusal?: Refusal | undefined;
 }
 
 export interface TraceRecord extends Contents {

@@ -1,5 +1,6 @@
 import { expireAccounts } from '../../budgets/accounts.js';
 import type { Host } from '../../component/host.js';
+import { yieldIfDue } from '../../lib/time-slices.js';
 import type { Telemetry } from '../../model/span.js';
 import { Draft } from '../../store/draft.js';
 import type { Change } from '../../store/state.js';
@@ -12,6 +13,12 @@ import type { Uptime } from '../uptime.js';
 
 /** A bill is worked out from the whole trace, so a long trace is charged less often: once a second at 5,000 spans. */
 const COOLDOWN_MS_PER_SPAN = 0.2;
+
+/** Charging costs less than scoring and its alerts are urgent, so when both are behind it gets this many batches to one. */
+const MAX_BATCHES_PER_TURN = 8;
+/** Requests and probes are answered between slices of this many traces or bytes. */
+const SLICE_TRACES = 64;
+const SLICE_BYTES = 2 ** 20;
 
 interface ChargerParts {
   readonly batcher: TraceBatcher;
@@ -37,11 +44,25 @@ export class Charger {
     for (const trace of traces) this.#grown.add(trace);
   }
 
-  /** Charges one batch of traces for what they have spent so far. Resolves to false if there was none. */
-  chargeBatch(): Promise<boolean> {
+  /** Charges the traces that have grown by now, for what they have spent so far. Resolves to false if there was none. */
+  async chargeGrown(): Promise<boolean> {
+    const waiting = this.#grown.size;
+    let charged = 0;
+    for (let batches = 0; charged < waiting && batches < MAX_BATCHES_PER_TURN; batches++) {
+      const size = await this.#chargeBatch();
+      if (size === 0) break;
+      charged += size;
+    }
+    return charged > 0;
+  }
+
+  /** Resolves to the number of traces in the batch. */
+  async #chargeBatch(): Promise<number> {
     const { batcher, buffer, store, uptime, begin } = this.#parts;
     const now = uptime.now();
-    return batcher.withOpen(this.#due(now), async (traces) => {
+    let size = 0;
+    await batcher.withOpen(this.#due(now), async (traces) => {
+      size = traces.length;
       for (const trace of traces) {
         this.#grown.delete(trace);
         this.#cooldownUntil.set(trace, now + COOLDOWN_MS_PER_SPAN * trace.spanIds.size);
@@ -52,10 +73,15 @@ export class Charger {
         trace: toTrace(open, loaded[index] as Telemetry),
         receivers: open.receivers,
         isReopened: open.earlier !== undefined,
+        bytes: open.bytes,
       }));
-      await transaction.ledger.chargeOpen(received.filter(({ trace }) => trace.spans.length > 0));
+      for (const slice of slicesOf(received.filter(({ trace }) => trace.spans.length > 0))) {
+        await yieldIfDue();
+        await transaction.ledger.chargeOpen(slice);
+      }
       await transaction.commit();
     });
+    return size;
   }
 
   /** Deletes a batch of expired accounts, including those of budgets that have left the config. */
@@ -77,4 +103,15 @@ export class Charger {
       else if ((this.#cooldownUntil.get(trace) ?? 0) <= now) yield trace;
     }
   }
+}
+
+function* slicesOf<Item extends { readonly bytes: number }>(items: readonly Item[]): Iterable<Item[]> {
+  let [slice, bytes]: [Item[], number] = [[], 0];
+  for (const item of items) {
+    bytes += item.bytes;
+    if (slice.push(item) < SLICE_TRACES && bytes < SLICE_BYTES) continue;
+    yield slice;
+    [slice, bytes] = [[], 0];
+  }
+  if (slice.length > 0) yield slice;
 }

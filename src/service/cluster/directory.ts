@@ -40,6 +40,7 @@ export function clusterDirectory(
       observe: asking('observe'),
       takeTurns: asking('takeTurns'),
       takeCalls: asking('takeCalls'),
+      takeRefusals: asking('takeRefusals'),
     };
   });
   return {

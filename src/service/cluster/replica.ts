@@ -13,6 +13,7 @@ import { createComponents } from '../../pipelines/components.js';
 import { CheckedState } from '../../store/checked-state.js';
 import { DamageReporter } from '../../store/damage.js';
 import type { Storage } from '../../store/storage.js';
+import { splitByTrace } from '../assembly/fragments.js';
 import { SPILLED } from '../assembly/spilled.js';
 import type { Engine } from '../engine.js';
 import { LANE } from '../lanes/lane-queue.js';
@@ -24,6 +25,7 @@ import { clusterDirectory } from './directory.js';
 import { Leases } from './leases.js';
 import { Ownership } from './ownership.js';
 import { PartitionQuotas } from './partition-quotas.js';
+import { RefusalRelay } from './refusal-relay.js';
 import { Router } from './router.js';
 import { sharedStoreOf } from './shared-store.js';
 import { agesOfAll, reportsOfAll, statusOfAll } from './sums.js';
@@ -51,6 +53,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
   const logs = Array.from({ length: partitions }, (_, partition) => logOf(partition));
   const router = new Router(logs, leases, host, stats);
   const directory = clusterDirectory(link, cluster, (partition) => ownership.partition(partition)?.api);
+  const relay = new RefusalRelay(directory, host.clock);
   let fail = (_error: unknown) => {};
   const ownership: Ownership = new Ownership(leases, lease, {
     cluster: name,
@@ -99,8 +102,14 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
       refusal,
       async accept(payload, decoded) {
         const reason = refusal();
-        return reason === undefined ? router.accept(receiver, payload, decoded) : { status: 'busy', reason };
+        const result =
+          reason === undefined
+            ? await router.accept(receiver, payload, decoded)
+            : ({ status: 'busy', reason } as const);
+        if (result.status === 'busy') relay.add(splitByTrace(decoded));
+        return result;
       },
+      noteRefused: async (decoded) => relay.add(decoded && splitByTrace(decoded)),
     }),
     start(onError) {
       fail = onError;
@@ -119,6 +128,7 @@ export async function openReplica(config: Config, host: Host, local: Storage, st
     },
     async close() {
       await router.drain();
+      await relay.stop();
       await link.close();
       await local.close();
     },

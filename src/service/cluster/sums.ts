@@ -25,6 +25,7 @@ export function statusOfAll(all: readonly PartitionStatus[]): PartitionStatus {
     refusal: all.find(({ refusal }) => refusal)?.refusal,
     openTraces: total('openTraces'),
     storedBytes: total('storedBytes'),
+    lag: Math.max(0, ...all.map(({ lag }) => lag)),
     pendingRows: total('pendingRows'),
     backlogs: totals('backlogs'),
     lanes: totals('lanes'),

@@ -6,7 +6,6 @@ import type { SpanBuffer } from '../assembly/span-buffer.js';
 import type { Charger } from '../budgets/charger.js';
 import type { RecentCalls } from '../budgets/recent-calls.js';
 import type { Sessions } from '../sessions/sessions.js';
-import type { Uptime } from '../uptime.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { RetryingStore } from './retrying-store.js';
 
@@ -24,14 +23,15 @@ interface MaintenanceParts {
   readonly history: History;
   readonly store: RetryingStore;
   readonly checkpoints: Checkpoints;
-  readonly uptime: Uptime;
+  readonly pace: { readonly scoredThrough: number };
 }
 
 /** Spills old requests, deletes what has expired, and moves the checkpoint. Resolves to true if there may be more to do. */
 export async function maintain(parts: MaintenanceParts): Promise<boolean> {
-  const { settings, buffer, finished, sessions, charger, recentCalls, history, store, checkpoints, uptime } = parts;
+  const { settings, buffer, finished, sessions, charger, recentCalls, history, store, checkpoints, pace } = parts;
   const expired = [await sessions.expire(), await charger.expireAccounts()];
-  const spillBefore = uptime.now() - Math.max(SPILL_AFTER_MS, 2 * settings.assembly.quiet);
+  // A trace that only waits for scoring to catch up is not long-lived, and spilling it would slow that down.
+  const spillBefore = pace.scoredThrough - Math.max(SPILL_AFTER_MS, 2 * settings.assembly.quiet);
   const spill = await store.retry(() => buffer.spill(spillBefore));
   const start = checkpoints.replayStart(spill.oldestNeeded());
   // A trace must be remembered as finished for as long as a restart could replay its spans.

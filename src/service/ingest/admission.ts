@@ -1,33 +1,29 @@
-import { formatSize } from '../../component/settings.js';
+import { formatDuration, formatSize } from '../../component/settings.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
-import type { Clock } from '../../lib/clock.js';
-import { pause } from '../../lib/pause.js';
 import type { Storage } from '../../store/storage.js';
+import type { Assembler } from '../assembly/assembler.js';
 import type { Assembly } from '../assembly/assembly.js';
-import { CLOSE_EVERY_MS } from '../scoring/trace-batcher.js';
+import type { Fragments } from '../assembly/fragments.js';
 import type { Uptime } from '../uptime.js';
+import type { Pace } from './pace.js';
 
 const DISK_CHECK_EVERY_MS = 1000;
-/** How far scoring may fall behind before replies are delayed, and before requests are refused. */
-const THROTTLE_AT_LAG_MS = CLOSE_EVERY_MS + 100;
-const REFUSE_AT_LAG_MS = 2000;
-const MAX_THROTTLE_MS = 250;
 
 interface AdmissionParts {
   readonly settings: ServiceSettings;
   readonly storage: Pick<Storage, 'wal' | 'freeBytes'>;
   readonly store: { readonly error: string | undefined };
-  readonly ingester: { readonly isBacklogged: boolean };
+  readonly ingester: { readonly isFull: boolean };
   readonly buffer: { readonly spilledBytes: number };
   readonly partitionOutboxes: readonly { readonly isFull: boolean }[];
+  readonly assembler: Assembler;
   readonly assembly: Assembly;
+  readonly pace: Pace;
   readonly uptime: Uptime;
-  readonly clock: Clock;
   watermark(): number;
-  schedulerIdle(): Promise<void>;
 }
 
-/** Backpressure. RxJS has none, so it is applied here, before a request is stored: first by delay, then by refusal. */
+/** Decides which requests are refused. A sender that is refused may give up, so a burst is not refused but waits on disk. */
 export class Admission {
   readonly #parts: AdmissionParts;
   /** The disk's free bytes when last measured, and the log's size at that moment. */
@@ -40,26 +36,27 @@ export class Admission {
 
   /** Why requests must be refused just now, if they must. */
   refusal(): string | undefined {
-    const { settings, storage, store, ingester, buffer, partitionOutboxes } = this.#parts;
+    const { settings, storage, store, ingester, buffer, partitionOutboxes, pace } = this.#parts;
     const { max_size, min_free } = settings.storage;
     const walSize = storage.wal.size;
     if (store.error) return store.error;
-    if (ingester.isBacklogged) return 'requests are arriving faster than the disk takes them';
+    if (ingester.isFull) return 'requests are arriving faster than the disk takes them';
     if (partitionOutboxes.some(({ isFull }) => isFull)) return 'too many charges or turns are waiting for NATS';
     if (walSize + buffer.spilledBytes >= max_size)
-      return `open traces fill ${formatSize(max_size)} (service.storage.max_size)`;
+      return `spans that wait to be scored fill ${formatSize(max_size)} (service.storage.max_size)`;
     // Some disk must stay free, because the commit that frees the log needs room of its own.
     if (this.#disk.free - (walSize - this.#disk.walSize) < min_free)
       return `the disk has less than ${formatSize(min_free)} free (service.storage.min_free)`;
-    return this.#isBehind(REFUSE_AT_LAG_MS) ? 'traces are arriving faster than they can be scored' : undefined;
+    const { max_lag } = settings.limits;
+    if (pace.lag < max_lag) return undefined;
+    return `scoring is more than ${formatDuration(max_lag)} behind (service.limits.max_lag)`;
   }
 
-  /** Delays a reply briefly while scoring is behind. A sender that waits loses nothing, but one that is refused may. */
-  async throttle(): Promise<void> {
-    if (!this.#isBehind(THROTTLE_AT_LAG_MS)) return;
-    const caughtUp = new AbortController();
-    await Promise.race([this.#parts.schedulerIdle(), pause(this.#parts.clock, MAX_THROTTLE_MS, caughtUp.signal)]);
-    caughtUp.abort();
+  /** Why this request must be refused, if it must. Traces that are due will make room, so it can wait for them on disk. */
+  refusalOf(fragments: Fragments): string | undefined {
+    const { assembler, assembly, watermark } = this.#parts;
+    const tooManyOpen = assembler.refusal(fragments);
+    return this.refusal() ?? (tooManyOpen && !assembly.hasDue(watermark()) ? tooManyOpen : undefined);
   }
 
   /** Measures the free disk space, at most once a second. Resolves when the latest measurement is in. */
@@ -75,12 +72,5 @@ export class Admission {
       });
     this.#measuring = { at: uptime.now(), done };
     return done;
-  }
-
-  /** Whether some trace has been due for longer than `lag`. A log that is small beside `span_memory` is only a burst. */
-  #isBehind(lag: number): boolean {
-    const { storage, settings, assembly, uptime, watermark } = this.#parts;
-    if (storage.wal.size < settings.limits.span_memory / 4) return false;
-    return assembly.hasDue(uptime.now() - lag) && assembly.hasDue(watermark());
   }
 }

@@ -3,14 +3,14 @@ import type { WriteAheadLog } from '../../store/wal.js';
 import { type LoggedRequest, memorySize } from '../assembly/span-buffer.js';
 import type { Uptime } from '../uptime.js';
 
-/** The memory for requests that are waiting for the disk. One request is always let in, however large. */
-export const MAX_PENDING_BYTES = 64 * 2 ** 20;
+/** The memory for requests that are waiting for the disk. It holds a full batch from each of a hundred senders. */
+export const MAX_PENDING_BYTES = 256 * 2 ** 20;
 
 /** Appends requests to the write-ahead log, and hands them on in log order, so that a replay makes the same decisions. */
 export class Ingester {
   readonly #wal: WriteAheadLog;
   readonly #uptime: Uptime;
-  /** The requests that are not yet in assembly, oldest first. */
+  /** The requests that are not yet in assembly or the backlog, oldest first. */
   readonly #pending = new Set<{ readonly receivedAt: number }>();
   #pendingBytes = 0;
   #lastRequest: Promise<unknown> = Promise.resolve();
@@ -20,11 +20,11 @@ export class Ingester {
     this.#uptime = uptime;
   }
 
-  get isBacklogged(): boolean {
+  get isFull(): boolean {
     return this.#pendingBytes >= MAX_PENDING_BYTES;
   }
 
-  /** Every request that arrived before this time is in assembly. */
+  /** Every request that arrived before this time is in assembly or the backlog. */
   get watermark(): number {
     const [oldest] = this.#pending;
     return oldest?.receivedAt ?? this.#uptime.now();

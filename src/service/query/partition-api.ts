@@ -23,6 +23,7 @@ import { toTrace, type Wait } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { Packets } from '../commit/routing.js';
+import type { RefusalNote } from '../ingest/refusals.js';
 import type { Uptime } from '../uptime.js';
 
 /** The spans of a larger open trace are not shown. */
@@ -69,6 +70,8 @@ interface ApiParts {
   readonly takeTurns: (message: Packets<Turn>) => Promise<void>;
   /** Adds calls that another partition has sent to the spend totals. */
   readonly takeCalls: (message: Packets<CallRecord>) => Promise<void>;
+  /** Records requests that a replica has refused. */
+  readonly takeRefusals: (note: RefusalNote) => Promise<void>;
 }
 
 export function createPartitionApi(parts: ApiParts) {
@@ -100,6 +103,7 @@ export function createPartitionApi(parts: ApiParts) {
       deliveries.admin.clear(action, exporter),
     takeTurns: parts.takeTurns,
     takeCalls: parts.takeCalls,
+    takeRefusals: parts.takeRefusals,
 
     /** The balance of a budget's key, in the window that holds `time`. */
     async standing({ name, key, time }: { name: string; key: AccountKey; time: number }) {

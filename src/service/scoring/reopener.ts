@@ -3,11 +3,13 @@ import type { History } from '../../history/history.js';
 import type { Telemetry } from '../../model/span.js';
 import type { Assembly } from '../assembly/assembly.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
+import { IdSet } from '../assembly/id-set.js';
 import type { MissingParents } from '../assembly/missing-parents.js';
 import type { OpenTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import { logDigest, NO_RECORD, type TraceRecord } from '../assembly/trace-record.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
+import type { Refusals } from '../ingest/refusals.js';
 import type { TraceBatcher } from './trace-batcher.js';
 
 interface ReopenerParts {
@@ -16,11 +18,14 @@ interface ReopenerParts {
   readonly finished: FinishedTraces;
   readonly parents: MissingParents;
   readonly batcher: TraceBatcher;
+  readonly refusals: Pick<Refusals, 'unchecked' | 'lacksItems'>;
   readonly history: Pick<History, 'noteLate'>;
   readonly store: RetryingStore;
   readonly host: Host;
   onGrown(traces: readonly OpenTrace[]): void;
 }
+
+const MAX_REFUSED_PER_BATCH = 512;
 
 const sizeOf = (trace: OpenTrace) => trace.spanIds.size + trace.logRecords;
 
@@ -74,6 +79,24 @@ export class Reopener {
         assembly.reopenUnchanged(id, { ...record, parents: parents.giveUp(record.parents) }, now);
     }
     overdue.ids = undecided;
+    return true;
+  }
+
+  /** Reopens one batch of the finished traces that lack part of a refused request. Resolves to false if there was none. */
+  async reopenRefused(now: number): Promise<boolean> {
+    const { assembly, finished, refusals, store } = this.#parts;
+    const ids: string[] = [];
+    for (const id of refusals.unchecked) {
+      refusals.unchecked.delete(id);
+      if (finished.mayHave(id) && ids.push(id) >= MAX_REFUSED_PER_BATCH) break;
+    }
+    if (ids.length === 0) return false;
+    for (const [id, { record }] of await store.retry(() => finished.recordsOf(ids))) {
+      // An open trace is checked when it closes, but a late one never closes if it proves to be a resend.
+      if (assembly.find(id)?.wait === 'late') refusals.unchecked.add(id);
+      if (assembly.has(id) || record.isFinal || record.refusal) continue;
+      if (refusals.lacksItems(id, IdSet.parse(record.spanIds), record.logs)) assembly.reopenUnchanged(id, record, now);
+    }
     return true;
   }
 

@@ -61,11 +61,12 @@ export class Reviser {
         'spans_expired',
         `Trace ${trace.id} cannot be scored again in full, as its spans are no longer kept. Raise service.assembly.max_kept_size`,
       );
-    if (isPartial && !open.hasGrown) {
+    const isNewlyRefused = open.contents?.refusal && !earlier.refusal;
+    const cause = open.hasGrown ? 'late_spans' : isNewlyRefused ? 'refused' : 'parent_never_came';
+    if (isPartial && cause === 'parent_never_came') {
       counters.add('dropped', { item: 'revision', reason: 'spans_expired' });
       return undefined;
     }
-    const cause = open.hasGrown ? 'late_spans' : 'parent_never_came';
     counters.add('revisions', { cause });
     return nextStanding(await this.#takeStanding(trace.id, earlier.standing, earlier.ticket, transaction), isPartial);
   }

@@ -1,6 +1,7 @@
 import type { Host } from '../../component/host.js';
 import type { ServiceSettings } from '../../config/service-settings.js';
 import { refundContent } from '../../history/encoder.js';
+import { yieldIfDue } from '../../lib/time-slices.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { DueTrace } from '../assembly/assembly.js';
 import type { MissingParents } from '../assembly/missing-parents.js';
@@ -8,6 +9,7 @@ import { contentsOf, type OpenTrace, toTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import { awaitsParent } from '../assembly/trace-record.js';
 import { type EncodedRow, type EncodeRows, sizeOf } from '../commit/encoded-row.js';
+import type { Refusals } from '../ingest/refusals.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
 import type { Uptime } from '../uptime.js';
 import { bufferArena } from './buffer-arena.js';
@@ -19,6 +21,8 @@ const START_AT_FRACTION = 1 / 32;
 const MIN_PASS_FRACTION = 1 / 64;
 /** Each stage gets this many spans at a time, which keeps its code in the CPU's caches. */
 const SLICE_SPANS = 512;
+/** A slice holds up requests and probes, so a large trace counts as one span for each this many bytes. */
+const LARGE_SPAN_BYTES = 8192;
 /** When a result does not fit in memory, speculation pauses for this long, because the next would not fit either. */
 const COOLDOWN_MS = 250;
 
@@ -46,6 +50,7 @@ interface SpeculationParts {
   readonly buffer: SpanBuffer;
   readonly parents: MissingParents;
   readonly waitingRows: Pick<WaitingRows, 'hasRoomFor'>;
+  readonly refusals: Pick<Refusals, 'mayCut'>;
   readonly uptime: Uptime;
   readonly host: Pick<Host, 'counters'>;
 }
@@ -113,7 +118,8 @@ export class Speculation {
     const attempt = attemptOf(trace);
     if (!attempt || attempt === QUEUED) return undefined;
     const { result, receivers } = attempt;
-    const isValid = result && receivers === trace.receivers && reason !== 'max_age' && this.#lanesHaveRoom(result);
+    const isCut = reason === 'max_age' || this.#parts.refusals.mayCut(trace);
+    const isValid = result && receivers === trace.receivers && !isCut && this.#lanesHaveRoom(result);
     this.#parts.host.counters.add('scored_ahead', { outcome: isValid ? 'used' : 'redone' });
     if (isValid) attempt.result = undefined;
     this.#discard(attempt);
@@ -141,6 +147,7 @@ export class Speculation {
         for (const { open } of slice) spans += open.spanIds.size;
         // An error is ignored here. It will happen again, and be handled, when the traces are scored at their close.
         if (slice.length > 0) await this.#score(slice).catch(() => {});
+        await yieldIfDue();
       }
     }
     this.#queuedBytes = 0;
@@ -152,8 +159,10 @@ export class Speculation {
     const { buffer, parents, settings, uptime } = this.#parts;
     const hasRoom = this.#isOn && settings.limits.result_memory > 0 && uptime.now() >= this.#cooldownUntil;
     let count = 0;
-    for (let left = hasRoom ? SLICE_SPANS : Infinity; left > 0 && count < this.#queue.length; count++)
-      left -= (this.#queue[count] as OpenTrace).spanIds.size;
+    for (let left = hasRoom ? SLICE_SPANS : Infinity; left > 0 && count < this.#queue.length; count++) {
+      const { spanIds, bytes } = this.#queue[count] as OpenTrace;
+      left -= Math.max(spanIds.size, bytes / LARGE_SPAN_BYTES);
+    }
     const slice: Candidate[] = [];
     for (const open of this.#queue.splice(0, count)) {
       open.speculation = undefined;

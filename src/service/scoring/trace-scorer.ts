@@ -1,5 +1,7 @@
 import { type Host, occasionalWarnings } from '../../component/host.js';
 import type { CloseInfo } from '../../history/notes.js';
+import { sumOf } from '../../lib/lists.js';
+import { yieldIfDue } from '../../lib/time-slices.js';
 import type { Telemetry, TraceLimit } from '../../model/span.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Assembly, DueTrace } from '../assembly/assembly.js';
@@ -9,12 +11,18 @@ import type { SpanBuffer } from '../assembly/span-buffer.js';
 import { awaitsParent, type TraceRecord } from '../assembly/trace-record.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
 import type { ClosedTrace, Transaction } from '../commit/transaction.js';
+import type { Refusals } from '../ingest/refusals.js';
 import type { Uptime } from '../uptime.js';
 import type { Reviser } from './reviser.js';
 import type { Speculation } from './speculation.js';
 
 /** Traces are loaded, scored and encoded a few at a time, so that their objects die in V8's young generation. */
 const MAX_SLICE_TRACES = 16;
+/** A slice holds up requests and probes, so large traces make a shorter one. */
+const MAX_SLICE_BYTES = 2 ** 20;
+
+const isFull = (slice: readonly DueTrace[]) =>
+  slice.length === MAX_SLICE_TRACES || sumOf(slice, ([{ bytes }]) => bytes) >= MAX_SLICE_BYTES;
 
 interface ScorerParts {
   readonly pipelines: Pipelines;
@@ -23,6 +31,7 @@ interface ScorerParts {
   readonly parents: MissingParents;
   readonly reviser: Reviser;
   readonly speculation: Speculation;
+  readonly refusals: Pick<Refusals, 'check'>;
   readonly store: RetryingStore;
   readonly uptime: Uptime;
   readonly host: Host;
@@ -53,7 +62,7 @@ export class TraceScorer {
     for (const due of batch) {
       const speculative = speculation.take(due);
       if (!speculative) slice.push(due);
-      if (speculative ? slice.length > 0 : !fitsReadBudget(due[0]) || slice.length === MAX_SLICE_TRACES) {
+      if (speculative ? slice.length > 0 : !fitsReadBudget(due[0]) || isFull(slice)) {
         await scoreSlice();
         // Yielding to the event loop lets requests be answered between slices.
         await new Promise(setImmediate);
@@ -72,6 +81,7 @@ export class TraceScorer {
     const sizes = traces.map(sizeOf);
     const loaded = await store.retry(() => buffer.load(traces));
     for (const [index, trace] of traces.entries()) {
+      await yieldIfDue();
       // A trace that has grown meanwhile has started a new wait.
       if (sizes[index] !== sizeOf(trace)) continue;
       const telemetry = loaded[index] as Telemetry;
@@ -104,14 +114,17 @@ export class TraceScorer {
 
   /** Notes the contents of a closed trace, and returns the reasons why spans may be missing from it. */
   #examine([open, reason]: DueTrace, telemetry: Telemetry): TraceLimit[] {
-    const { assembly, parents, reviser } = this.#parts;
+    const { assembly, parents, refusals, reviser } = this.#parts;
     // A trace that closes for the first time with no root has had its long wait.
     const mayGetParents = open.earlier ? !open.earlier.isFinal : assembly.hasRoot(open);
     const isOverLimit = reviser.isOverLimit(open);
     parents.noteArrivals(open);
-    open.contents = contentsOf(open, telemetry, parents.find(open, telemetry.spans, mayGetParents && !isOverLimit));
+    const contents = contentsOf(open, telemetry, parents.find(open, telemetry.spans, mayGetParents && !isOverLimit));
+    const refusal = refusals.check(open, contents.logs);
+    open.contents = refusal ? { ...contents, refusal } : contents;
     const limits: TraceLimit[] = reason === 'max_age' ? ['max_age'] : [];
-    if (awaitsParent(open.contents)) limits.push('missing_parent');
+    if (refusal) limits.push('refused');
+    if (awaitsParent(contents)) limits.push('missing_parent');
     if (isOverLimit) limits.push('revision_limit');
     return limits;
   }
@@ -142,6 +155,7 @@ export class TraceScorer {
       overLimit: open.overLimit || undefined,
       logs: contents?.logs,
       parents: contents?.parents,
+      refusal: contents?.refusal,
       since: earlier?.since,
       revisions: earlier && (earlier.revisions ?? 0) + Number(open.hasGrown),
       isFinal: earlier?.isFinal ?? (reviser.isOverLimit(open) || undefined),

@@ -43,14 +43,14 @@ export class Sessions {
   readonly #settings: ServiceSettings['sessions'];
   readonly #store: RetryingStore;
   readonly #turns: TurnStore;
-  readonly #uptime: Uptime;
+  readonly #uptime: Pick<Uptime, 'now'>;
   readonly #host: Host;
   readonly #warn: ReturnType<typeof occasionalWarnings>;
   readonly #quarantine: Quarantine;
   #bytes = 0;
   #recoveredAt = 0;
 
-  constructor(settings: ServiceSettings['sessions'], store: RetryingStore, uptime: Uptime, host: Host) {
+  constructor(settings: ServiceSettings['sessions'], store: RetryingStore, uptime: Pick<Uptime, 'now'>, host: Host) {
     this.#settings = settings;
     this.#store = store;
     this.#turns = new TurnStore(store);
