@@ -47,14 +47,15 @@ export function ibanLength(text: string, start: number): number {
   for (let at = start + 4; length <= IBAN_LENGTH.max; at++) {
     const code = codeAt(text, at);
     if (isDigit(code) || isCapital(code)) {
-      remainder = withCharacter(remainder, code) % 97;
+      // Dividing is the slow part, so it waits until another character could overflow 31 bits.
+      remainder = withCharacter(remainder < 1e7 ? remainder : remainder % 97, code);
       length++;
       isAfterSpace = false;
       continue;
     }
     if (isAfterSpace || isWordCharacter(code)) break;
     // The head makes six decimal digits.
-    if (length >= IBAN_LENGTH.min && (remainder * 1_000_000 + head) % 97 === 1) end = at;
+    if (length >= IBAN_LENGTH.min && ((remainder % 97) * 1_000_000 + head) % 97 === 1) end = at;
     if (code !== SPACE) break;
     isAfterSpace = true;
   }
