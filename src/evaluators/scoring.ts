@@ -91,23 +91,24 @@ export function scoringProcessor({ type, scoreType, config, work }: Scorer, cont
   };
 
   const decideEach = (run: Run, stage: Stage, check: Scorer['work']): readonly Score[] | undefined => {
-    const rows = (level === 'span' ? run.spanRows() : [run.row]).filter((row) => isChosen(row, run, stage));
+    const all = level === 'span' ? run.spanRows() : [run.row];
+    const positions = all.flatMap((row, at) => (isChosen(row, run, stage) ? [at] : []));
+    const rows = positions.map((at) => all[at] as Row);
+    if (typeof check === 'function') return rows.map((row) => scoreNow(row, run, check));
     try {
-      const quick = typeof check === 'function' ? check : enqueue(check, rows, run, stage);
-      return quick && rows.map((row) => scoreNow(row, run, quick));
+      const verdicts = enqueue(check, rows, level === 'span' ? positions : undefined, run, stage);
+      return verdicts && rows.map((row, at) => scoreNow(row, run, () => verdicts[at] as Verdict));
     } catch (error) {
       return rows.map((row) => toScore(errorResult(error, scoreType), row, run));
     }
   };
 
   /** Queues the rows and returns undefined. If they need no slow work, or the lane is full, returns their verdicts. */
-  const enqueue = (slow: SlowWork, rows: readonly Row[], run: Run, stage: Stage): QuickWork | undefined => {
-    const prechecked = new Map(rows.map((row) => [row, slow.precheck?.(withResumedCalls(row), run.scores)]));
-    if (![...prechecked.values()].includes(undefined)) return (row) => prechecked.get(row) as Verdict;
-    const targets =
-      level === 'span' ? run.spanRows().flatMap((row, at) => (prechecked.has(row) ? [at] : [])) : undefined;
+  const enqueue = (slow: SlowWork, rows: readonly Row[], targets: number[] | undefined, run: Run, stage: Stage) => {
+    const prechecked = rows.map((row) => slow.precheck?.(withResumedCalls(row), run.scores));
+    if (!prechecked.includes(undefined)) return prechecked;
     const skipped = stage.lane.add(run, targets);
-    return skipped === undefined ? undefined : () => ({ skipped });
+    return skipped === undefined ? undefined : rows.map((): Verdict => ({ skipped }));
   };
 
   const addTurn = (run: Run, stage: Stage): void => {

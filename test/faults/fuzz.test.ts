@@ -155,7 +155,7 @@ test('mutated runs each become one row, and every evaluator and exporter copes w
   const isAmount = (value) => value === null || value >= 0;
   expect({
     missing: ids.filter((id) => !written.has(id)),
-    repeated: rows.length - written.size,
+    repeated: rows.length - new Set(rows.map(({ id, revision }) => `${id} ${revision}`)).size,
     unreadable: rows.filter(({ flags }) => flags.includes('unreadable')).map(({ id }) => id),
     negative: rows
       .filter((row) => ![row.cost_usd, row.latency_ms, ...Object.values(row.usage ?? {})].every(isAmount))

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { joinTurns } from '../../src/pipelines/session-row.js';
+import { turnReader } from '../../src/pipelines/session-turn.js';
 import { rowOf, runOf } from '../support/pipeline.js';
 import { MINUTE, startTestService } from '../support/service.js';
 import { agent, asks, chain, llm, says, tool, toolResult, user } from '../support/spans.js';
@@ -109,6 +110,12 @@ describe('a tool that runs after the approval', () => {
     expect(service.scores()).toMatchObject([{ session_id: 's', passed: true }]);
   });
 
+  test('does not keep a judge from skipping a row that it cannot rate', async () => {
+    const service = await startTestService({ judges: { main: { provider: 'mock' } }, processors: { grounding: {} } });
+    await service.play(resumed({ ok: true }));
+    expect(service.scores()).toMatchObject([{ status: 'skipped', comment: 'the row has no context' }]);
+  });
+
   test('is listed even if tools have no spans', async () => {
     const spans = resumed({ ok: true }).filter(({ name }) => name !== 'issue_refund');
     expect((await rowOf(spans)).resumed_tool_calls).toMatchObject([{ name: 'issue_refund', result: { ok: true } }]);
@@ -117,7 +124,8 @@ describe('a tool that runs after the approval', () => {
   test('has the arguments that it ran with in the session, and counts again if it runs again', async () => {
     const [first, second] = [await rowOf(paused), await rowOf(resumed('sent'))];
     const ran = { id: 'c1', name: 'issue_refund', arguments: { order_id: 'B-9' }, result: 'sent', error: null };
-    expect(joinTurns('s', [first, { ...second, resumed_tool_calls: [ran, ran] }]).tool_calls).toEqual([ran, ran]);
+    const turns = [first, { ...second, resumed_tool_calls: [ran, ran] }].map((row) => turnReader(new Map())(row));
+    expect(joinTurns('s', turns).tool_calls).toEqual([ran, ran]);
   });
 
   test('is not one that the person refused, and the refusal is no error', async () => {
