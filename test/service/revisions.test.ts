@@ -185,6 +185,14 @@ test('counts, pass rates and the history follow a revision', async () => {
   expect(story.row.cost_usd).toBe(3.003);
 });
 
+test('a trace whose log records closed before its spans came is charged once', async () => {
+  const service = await start();
+  await service.send([logRecord(2, 'gen_ai.user.message', { content: 'Hi' })]);
+  for (const minutes of [6, 6]) await service.wait(minutes * MINUTE);
+  await late(service, goodRun());
+  expect([await spent(service), verdicts(service.scores())]).toEqual([0.003, PASSED]);
+});
+
 test('a session is scored again with the revised turn in place of the first', async () => {
   const service = await start({}, { processors: { cost: { level: 'session', max_usd: 2 } } });
   await service.play(goodRun(1, { attributes: { 'session.id': 's' } }));

@@ -98,16 +98,16 @@ export class TraceScorer {
       const [[open], telemetry] = [due, loaded[index] as Telemetry];
       const { earlier, receivers } = open;
       const trace = toTrace(open, telemetry, this.#examine(due, telemetry));
+      const received: ReceivedTrace = { trace, receivers, isReopened: earlier !== undefined };
       // A trace that had only log records has had no row, and so is scored for the first time.
       if (earlier && (earlier.standing !== undefined || earlier.isFinal)) {
-        const received: ReceivedTrace = { trace, receivers, isReopened: true };
         const standing = await reviser.begin(open, earlier, trace, transaction);
         if (standing) closed.push({ ...received, standing, closeInfo: this.#closeInfo(open, 'revision') });
         else if (open.hasGrown) await transaction.ledger.chargeOpen([received]);
         continue;
       }
       this.#countLost(open, telemetry);
-      if (telemetry.spans.length > 0) closed.push({ trace, receivers, closeInfo: this.#countClosed(due) });
+      if (telemetry.spans.length > 0) closed.push({ ...received, closeInfo: this.#countClosed(due) });
     }
     return closed;
   }
