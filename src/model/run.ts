@@ -31,7 +31,7 @@ export function isSession({ revision, row }: Pick<Run, 'revision' | 'row'>): boo
   return revision !== undefined && row.kind === 'session';
 }
 
-/** Whether a score with no value takes back one that had a value. What a session was sent is not kept, so it may have. */
+/** Whether a score with no value takes back one that had a value. An earlier release may have sent one for a session. */
 export function withdraws(run: Run, { id, status }: Score): boolean {
   if (status === 'scored') return false;
   return isSession(run) ? run.revision !== 1 : hasValue(run.replaced?.get(id) ?? 'skipped');

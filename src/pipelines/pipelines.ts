@@ -15,6 +15,7 @@ import { type CountedScore, mergeRuns, type PipelineResult } from './result.js';
 import { revisedRun } from './revised-run.js';
 import { RevisionPass } from './revision.js';
 import { deserializeRun } from './serialized-run.js';
+import type { Turn } from './session-turn.js';
 import { type BatchContext, createStage, type StagePosition } from './stage.js';
 import { firstStanding, noteSent, type Standing } from './standing.js';
 import { type EvaluatorInfo, type PipelineComponents, type WiredPipeline, wire } from './wiring.js';
@@ -277,19 +278,20 @@ export class Pipelines {
     progress: RowProgress,
     runs: ReadonlyMap<string, Run>,
     scores: readonly CountedScore[],
-    result: { exports: Map<string, Run[]>; countedScores: CountedScore[] },
+    result: { exports: Map<string, Run[]>; countedScores: CountedScore[]; turns: Turn[] },
   ): void {
     const { standing, run, isWaiting, evaluations = [] } = progress;
     if (!standing?.earlier) return;
-    const { id, timestamp } = standing;
+    const { id, timestamp, isSession } = standing;
     const pass = new RevisionPass(standing, standing.earlier, !isWaiting);
-    const row = run?.row ?? makeRow({ id, trace_id: id });
+    const row = run?.row ?? makeRow(isSession ? { id, kind: 'session', session_id: id } : { id, trace_id: id });
     for (const [channelId, change] of pass.exports(runs, row, this.masks, (id) => this.#feeding(id).length))
       pushTo(result.exports, channelId, change);
     progress.recounts = pass.recount(evaluations);
+    result.turns.push(...pass.removedTurns());
     for (const { processorId, passed, replaces } of pass.rerate(scores)) {
       const rule = this.#processors.get(processorId)?.passRate;
-      const score = { id, row_id: id, trace_id: id, timestamp, passed };
+      const score = { id, row_id: id, trace_id: isSession ? null : id, timestamp, passed };
       if (rule) result.countedScores.push({ processorId, rule, score, replaces });
     }
   }

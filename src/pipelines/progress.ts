@@ -53,7 +53,7 @@ export class RowProgress {
   omissions: Map<string, string> | undefined;
   /** The side effects that speculative scoring has deferred. */
   effects: Effect[] | undefined;
-  /** What has been exported and counted so far. Only the row of a trace has this. */
+  /** What has been exported and counted so far. The row of a dataset has none. */
   standing: Standing | undefined;
   /** The evaluations of a revision's latest pass, which are not counted as they are made. */
   evaluations: Evaluation[] | undefined;

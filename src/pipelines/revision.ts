@@ -4,6 +4,7 @@ import { type Run, runOf } from '../model/run.js';
 import { hasValue, type Outcome, outcomeOfScore, type Score } from '../model/score.js';
 import type { Masks } from './masks.js';
 import type { CountedScore } from './result.js';
+import type { Turn } from './session-turn.js';
 import {
   digestOf,
   idOfSent,
@@ -22,7 +23,7 @@ export interface RateChange {
   readonly replaces: boolean | undefined;
 }
 
-/** One pass of a revised trace. It compares the pass with what earlier revisions told, and keeps the standing up to date. */
+/** One pass of a revised trace or session. It compares the pass with what earlier revisions told, and keeps the standing up to date. */
 export class RevisionPass {
   readonly #standing: Standing;
   readonly #earlier: Told;
@@ -109,10 +110,24 @@ export class RevisionPass {
     return changes;
   }
 
+  /** Returns a removal for each turn that an earlier revision added to a session, and that this one has not. */
+  removedTurns(): Turn[] {
+    if (!this.#isLast) return [];
+    const { id, isPartial, joined = [] } = this.#standing;
+    const left = (this.#earlier.joined ?? []).filter(
+      ([pipeline, session]) => !joined.some((each) => each[0] === pipeline && each[1] === session),
+    );
+    // A row that lacks its earlier spans cannot show that it has left a session.
+    if (isPartial) this.#standing.joined = [...joined, ...left];
+    return (isPartial ? [] : left).map(([pipeline, session]) => {
+      return { session, pipeline, after: [], row: { id }, shared: {}, isRemoved: true };
+    });
+  }
+
   /** With `hasOtherPipelines`, a score that the run lacks may still come by one that is holding the row back. */
   #changeFor(channel: string, run: Run, had: readonly Sent[], hasOtherPipelines: boolean): Run {
-    const { id: traceId, revision, timestamp, isPartial } = this.#standing;
-    const left = new Map(had.flatMap(([, scores]) => scores.map((each) => [idOfSent(each, traceId), each] as const)));
+    const { id: rowId, revision, timestamp, isPartial, isSession } = this.#standing;
+    const left = new Map(had.flatMap(([, scores]) => scores.map((each) => [idOfSent(each, rowId), each] as const)));
     const knownAlerts = new Set(had.flatMap(([, , alerts]) => alerts));
     const standing: SentScore[] = [];
     const scores: Score[] = [];
@@ -122,7 +137,8 @@ export class RevisionPass {
       if (isPartial && (outcome !== 'failed' || earlier?.[1] === 'failed')) continue;
       left.delete(score.id);
       standing.push(toSent(score, index, run.scores));
-      if (earlier?.[1] === outcome && earlier[3] === digestOf(score)) continue;
+      // A session's revision is sent whole, because an equal score then says that the new turns were checked too.
+      if (!isSession && earlier?.[1] === outcome && earlier[3] === digestOf(score)) continue;
       if (earlier) replaced.set(score.id, earlier[1]);
       scores.push({ ...score, revision, ...(score.span_id === null && { timestamp }) });
     }
@@ -144,12 +160,15 @@ export class RevisionPass {
     const alertIds = [...knownAlerts, ...alerts.map(({ id }) => id)];
     this.#standing.sent.push([[channel], standing, this.#isLast ? alertIds : []]);
     this.#earlier.sent.push([[channel], undecided, alertIds]);
-    const isRevised = run.isNew && had.length > 0;
+    const isRevised = run.isNew && had.length > 0 && !isSession;
     return { ...run, scores, alerts, isNew: run.isNew && !isRevised, isRevised, replaced };
   }
 
   #withdrawal(id: string, [name, , type, , identity]: SentScore): Score {
-    const { id: traceId, revision, timestamp, session, isPartial } = this.#standing;
+    const { id: rowId, revision, timestamp, session, isPartial, isSession } = this.#standing;
+    const why = isPartial
+      ? 'spans came late, and the whole run could not be scored again (spans_expired)'
+      : `${isSession ? 'as its turns are now, the session' : 'with its late spans, the run'} no longer gets this score here`;
     return {
       id,
       name,
@@ -157,11 +176,9 @@ export class RevisionPass {
       type,
       value: null,
       passed: null,
-      comment: isPartial
-        ? 'withdrawn: spans came late, and the whole run could not be scored again (spans_expired)'
-        : 'withdrawn: with its late spans, the run no longer gets this score here',
-      row_id: traceId,
-      trace_id: traceId,
+      comment: `withdrawn: ${why}`,
+      row_id: rowId,
+      trace_id: isSession ? null : rowId,
       span_id: identity?.span_id ?? null,
       session_id: session,
       timestamp: identity?.span_id ? identity.timestamp : timestamp,
@@ -171,9 +188,9 @@ export class RevisionPass {
     };
   }
 
-  #bareRun({ id, trace_id, span_id, session_id, start_time, service, environment }: Row, { label }: Masks): Run {
+  #bareRun({ id, kind, trace_id, span_id, session_id, start_time, service, environment }: Row, { label }: Masks): Run {
     const names = { service: service && label(service), environment: environment && label(environment) };
-    const row = makeRow({ id, trace_id, span_id, session_id, start_time, ...names });
+    const row = makeRow({ id, kind, trace_id, span_id, session_id, start_time, ...names });
     return { ...runOf(row, { revision: this.#standing.revision }), isNew: false };
   }
 }

@@ -28,6 +28,8 @@ export interface Turn {
    * messages before `turn_start`.
    */
   readonly shared?: Readonly<Partial<Record<SharedField | 'history', string>>>;
+  /** Set on the turn that takes the place of one whose trace, as revised, is no longer in the session. */
+  readonly isRemoved?: true;
   /** The pieces that a packed turn brings with it from another partition. */
   readonly pieces?: readonly (readonly [string, string])[];
 }

@@ -47,7 +47,7 @@ export function closeSession(
     // The turns of a pipeline that has been renamed or removed go to every pipeline.
     const own = turns.filter((turn) => turn.pipeline === pipeline || !pipelines.includes(turn.pipeline));
     // Of the turns with one row id, the last stands.
-    const distinct = [...new Map(own.map((turn) => [turn.row.id, turn])).values()];
+    const distinct = [...new Map(own.map((turn) => [turn.row.id, turn])).values()].filter((turn) => !turn.isRemoved);
     const [first] = distinct;
     if (!first) return [];
     // Turns that were stored under different configs have passed different processors, so their row starts over.

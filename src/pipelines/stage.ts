@@ -80,15 +80,18 @@ export function createStage(position: StagePosition, batch: BatchContext): Stage
     sessions: {
       addTurn(run) {
         const { row, calls } = run;
-        if (row.session_id !== null && progressOf(run).isFirstTime(`turn in ${pipeline}`))
-          batch.turns.push({
-            session: row.session_id,
-            pipeline,
-            after,
-            // A turn replaces one with the same id, and a row that lacks its earlier spans must not.
-            row: exportedRow(row.flags.includes('spans_expired') ? { ...row, id: `${row.id}/late` } : row),
-            calls: calls?.map(withoutModelName),
-          });
+        const progress = progressOf(run);
+        if (row.session_id === null || !progress.isFirstTime(`turn in ${pipeline}`)) return;
+        const { standing } = progress;
+        if (standing) standing.joined = [...(standing.joined ?? []), [pipeline, row.session_id]];
+        batch.turns.push({
+          session: row.session_id,
+          pipeline,
+          after,
+          // A turn replaces one with the same id, and a row that lacks its earlier spans must not.
+          row: exportedRow(row.flags.includes('spans_expired') ? { ...row, id: `${row.id}/late` } : row),
+          calls: calls?.map(withoutModelName),
+        });
       },
     },
     ledger: {

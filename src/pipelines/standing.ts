@@ -3,7 +3,7 @@ import type { Evaluation } from '../component/processor.js';
 import type { Run } from '../model/run.js';
 import { type Outcome, outcomeOfScore, type Score, type ScoreType, scoreId } from '../model/score.js';
 
-// A trace's standing is what exporters and counters have been told about it. A revision is compared with it, so that
+// The standing of a trace or a session is what exporters and counters have been told about it. A revision is compared with it, so that
 // only the differences go out. One is stored for every trace, so its parts are tuples. Their order is the storage format.
 
 /** `digest` stands for the value and the comment, so that no text of the trace is stored. */
@@ -22,10 +22,14 @@ export type Sent = readonly [channels: string[], scores: readonly SentScore[], a
 /** A score that an `alert` processor has counted in its pass rate. */
 export type RatedScore = readonly [processorId: string, scoreId: string, passed: boolean];
 
+/** A session that has the trace as a turn. */
+export type JoinedSession = readonly [pipeline: string, session: string];
+
 export interface Told {
   sent: Sent[];
   counted: Evaluation[];
   rated: RatedScore[];
+  joined?: JoinedSession[] | undefined;
 }
 
 export interface Standing extends Told {
@@ -38,6 +42,7 @@ export interface Standing extends Told {
   earlier?: Told | undefined;
   /** Set if this revision lacks earlier spans. It can then add failures and withdraw passes, and do nothing else. */
   readonly isPartial?: boolean | undefined;
+  readonly isSession?: true;
 }
 
 export function firstStanding(id: string): Standing {
@@ -50,6 +55,7 @@ export function nextStanding({ id, revision, timestamp, session, ...last }: Stan
     sent: [...(last.earlier?.sent ?? []), ...last.sent],
     counted: [...(last.earlier?.counted ?? []), ...last.counted],
     rated: [...(last.earlier?.rated ?? []), ...last.rated],
+    joined: [...(last.earlier?.joined ?? []), ...(last.joined ?? [])],
   };
   return { ...firstStanding(id), revision: revision + 1, timestamp, session, earlier, isPartial };
 }

@@ -134,8 +134,8 @@ export class Scheduler {
   }
 
   async #scoreIdleSessions(idle: number): Promise<boolean> {
-    const { sessions, pipelines, begin } = this.#parts;
-    const { closed, changes } = await sessions.close(idle, pipelines.names);
+    const { sessions, pipelines, waitingRows, begin } = this.#parts;
+    const { closed, changes } = await sessions.close(idle, pipelines.names, waitingRows);
     if (changes.length === 0) return false;
     const transaction = begin();
     for (const progress of closed) await transaction.addResult(await pipelines.resume(progress)).then(yieldIfDue);

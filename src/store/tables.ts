@@ -107,6 +107,9 @@ const TABLES: Readonly<Record<string, Table>> = {
   },
   turn: { describe: () => 'It held a turn of a session, which is scored as incomplete' },
   piece: { describe: () => "It held text of a session's turns. The session is scored as incomplete" },
+  session_standing: {
+    describe: () => "It listed a session's scores. Its next revision may count them again, or fail to withdraw one",
+  },
   active: INDEX,
   scored: INDEX,
   emptied: INDEX,

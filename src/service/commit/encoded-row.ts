@@ -31,6 +31,7 @@ export interface EncodedRow {
   readonly rowCount?: RowCount | undefined;
   /** The encoded standing. It is set for the first pass of a trace, and for the last pass of one that has waited. */
   readonly standing?: string | undefined;
+  readonly isSession?: true | undefined;
   /** Set only for the first pass of a trace's first revision. */
   readonly traceCount?: TraceCount | undefined;
   readonly history?: EncodedHistory | undefined;
@@ -57,6 +58,7 @@ export function rowEncoder(pipelines: Pipelines, deliveries: Deliveries, history
         rowCount:
           received?.standing && !isWaiting ? undefined : sharedCount({ isResumed, outcome: outcomeOfRow(progress) }),
         standing: standing && (received || !isWaiting) ? stringifyJson(standing) : undefined,
+        isSession: standing?.isSession,
         traceCount: received && !received.standing ? run && traceCountOf(run, pipelines) : undefined,
         history: historyEncoder?.encode(progress, received !== undefined),
         // A resumed row is stored already, and `WaitingRows` updates it there.

@@ -19,6 +19,7 @@ import type { RecentCalls } from '../budgets/recent-calls.js';
 import type { SharedTotals } from '../budgets/shared-totals.js';
 import type { WaitingRows } from '../lanes/waiting-rows.js';
 import type { RowCount, ServiceStats } from '../query/stats.js';
+import { storeStanding } from '../sessions/standings.js';
 import type { Checkpoints } from './checkpoints.js';
 import type { EncodedRow, EncodeRows } from './encoded-row.js';
 import { Forwarding, type ForwardingOptions } from './forwarding.js';
@@ -122,7 +123,9 @@ export class Transaction {
     const waiting = row.waiting && this.#parts.waitingRows.add(row.waiting);
     if (waiting) this.add(waiting);
     if (closeInfo) this.scored.set(row.id, { standing: row.standing, ticket: waiting?.ticket });
-    else if (row.standing && this.#parts.finished.mayHave(row.id))
+    else if (row.isSession) {
+      if (waiting || row.standing) this.add(storeStanding(row.id, { standing: row.standing, ticket: waiting?.ticket }));
+    } else if (row.standing && this.#parts.finished.mayHave(row.id))
       this.add({ writes: [{ key: STANDING + row.id, value: Buffer.from(row.standing) }] });
     for (const counted of row.countedScores) this.#countedScores.push(counted);
   }

@@ -116,9 +116,10 @@ export class Reopener {
     count('span', 'late', spans.length - duplicates);
     count('log_record', 'late', logs.length);
     history.noteLate(trace.id, spans.length - duplicates + logs.length);
+    const why = record.isBlank ? 'no record of it was kept' : 'it has reached service.assembly.max_revisions';
     this.#warn(
       'late',
-      `Items came for trace ${trace.id}, whose scores are final, and are only charged and forwarded. See service.assembly.max_revisions`,
+      `Items came for trace ${trace.id}, and are only charged and forwarded. Its scores are final, because ${why}`,
     );
   }
 }

@@ -8,7 +8,9 @@ import { readJson } from '../../store/shared.js';
 import { type Change, fromJson, putJson, sortable, type Write } from '../../store/state.js';
 import { Quarantine } from '../commit/quarantine.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
+import type { WaitingRows } from '../lanes/waiting-rows.js';
 import type { Uptime } from '../uptime.js';
+import { beginRevision, SESSION_STANDING } from './standings.js';
 import { sessionKey, TurnStore, type TurnWrites } from './turn-store.js';
 
 const SESSION = 'session/';
@@ -91,6 +93,7 @@ export class Sessions {
         after.set(id, { ...was, turns: was.turns + (isReplacement ? 0 : 1), bytes: was.bytes + growth });
       };
       const whole = await this.#turns.prepare(id, turn, session.turns, pending);
+      if (turn.isRemoved && !whole.isReplacement) continue;
       const limit =
         session.bytes + whole.growth > max_session_size
           ? `the session is over ${formatSize(max_session_size)} (service.sessions.max_session_size)`
@@ -115,8 +118,13 @@ export class Sessions {
   }
 
   /** Closes a batch of the sessions that have had no turn for `idle` milliseconds. The pipelines must then resume each. */
-  async close(idle: number, pipelines: readonly string[]): Promise<{ closed: RowProgress[]; changes: Change[] }> {
+  async close(
+    idle: number,
+    pipelines: readonly string[],
+    waitingRows: Pick<WaitingRows, 'supersede'>,
+  ): Promise<{ closed: RowProgress[]; changes: Change[] }> {
     const closed: RowProgress[] = [];
+    const superseded: Change[] = [];
     const writes: Write[] = [];
     const due = [...this.#quarantine.isolateSuspects(await this.#oldest('active', idle), ([id]) => id)];
     const survived = await this.#quarantine.watch(
@@ -133,10 +141,15 @@ export class Sessions {
       // A turn is missing if the store has set it aside as damaged.
       const isPartial = session.isPartial || stored.turns.length < session.turns;
       const { progress, startTime } = closeSession(stored, { ...session, revision, isPartial }, pipelines);
-      closed.push(progress);
+      const [turn] = stored.turns;
+      const begun = turn && (await beginRevision(turn.session, revision, this.#store, waitingRows));
+      progress.standing = begun?.standing;
+      superseded.push(...(begun?.changes ?? []));
+      // A session whose turns have all been removed has no row, but may have scores to withdraw.
+      if (progress.resumePoints.length > 0 || progress.standing?.earlier) closed.push(progress);
       writes.push(...this.#move(id, session, { ...session, revision, startTime }, 'scored'));
     }
-    return { closed, changes: due.length > 0 ? [...survived, this.#change(writes, this.#bytes)] : [] };
+    return { closed, changes: due.length > 0 ? [...survived, ...superseded, this.#change(writes, this.#bytes)] : [] };
   }
 
   /** Deletes the turns of scored sessions after `remember`, or sooner if active sessions will need the room. */
@@ -156,7 +169,7 @@ export class Sessions {
     const isLastResort = isNearlyFull(total) && writes.length === 0;
     for (const [id, session] of await this.#oldest('emptied', isLastResort ? 0 : KEEP_REVISION_MS)) {
       total -= SESSION_BYTES;
-      writes.push({ key: SESSION + id }, { key: listKey(id, session) });
+      writes.push({ key: SESSION + id }, { key: SESSION_STANDING + id }, { key: listKey(id, session) });
     }
     return this.#change(writes, total);
   }
