@@ -33,7 +33,9 @@ test.each(readdirSync(ARCHIVES))('everything in %s comes out whole, and once', a
   await running.send(turn(4, 'active'));
   expect(await evalcol(['outbox', 'retry'], { cwd })).toMatchObject({ code: 0 });
   const count = await running.idle();
-  expect([count('dropped_total'), count('dropped_total', { reason: 'late' })]).toEqual([4, 4]);
+  // Trace 4 was sent again. Only a format that keeps the records of finished traces can tell that from late spans.
+  const reason = archive < 'format-3' ? 'late' : 'duplicate';
+  expect([count('dropped_total'), count('dropped_total', { reason })]).toEqual([4, 4]);
   expect(await running.get('/budgets/user?key=ada')).toMatchObject({ spent_usd: 0.072 });
   const [overview, history] = await Promise.all(
     ['overview', `traces/${traceId(2)}`].map((path) => running.get(`/api/${path}`)),

@@ -13,7 +13,8 @@ import { ARCHIVES, sectionsFor, turn } from './stored-directory.js';
 // An archive that has been committed is never written again.
 
 const TABLES = `checkpoint parked marks outbox dead bookmark forwarded kept waiting lane session turn active
-  scored emptied session_bytes cap verdict charged account account_expiry accounts lost history rate`.split(/\s+/);
+  scored emptied session_bytes session_standing records standing cap verdict charged account account_expiry accounts
+  lost history rate`.split(/\s+/);
 
 test.runIf(process.platform === 'linux')('a storage directory of this format is archived', async ({ skip }) => {
   const directory = temporaryDirectory();
