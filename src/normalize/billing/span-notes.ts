@@ -102,6 +102,15 @@ const parameterKeys = keyFinder((key) => PARAMETERS.test(key) || undefined);
 
 const rawRequestOf = (span: Observation) => asFields(unwrap(span.fact('input')));
 
+/** Matches every key that `notesInRequest` reads. */
+const MAY_ASK_FOR_TIER = /_tier|Tier|speed|latency|traffic|inference_?[gG]eo/;
+
+/** A raw request holds the whole prompt, so it is parsed only if it may name a tier. */
+function askedInRawRequest(span: Observation): BillingNotes | undefined {
+  const input = span.fact('input');
+  return typeof input === 'string' && !MAY_ASK_FOR_TIER.test(input) ? undefined : notesInRequest(rawRequestOf(span));
+}
+
 /** Returns a span's parameters as it recorded them, and its raw request. Either may hold what the other leaves out. */
 export function requestsOf(span: Observation): unknown[] {
   const { attributes } = span;
@@ -116,8 +125,7 @@ export function notesOnCall(call: ModelCall): BillingNotes | undefined {
   if (notes?.estimate && !notes.charge && isFromGateway(call)) notes = { ...notes, charge: notes.estimate };
   // Only Anthropic, whose standard tier has this name, may report a tier and leave out the speed that was asked for.
   if (notes?.tier !== undefined && (notes.tier !== 'standard' || notes.speed !== undefined)) return notes;
-  for (const span of call.spans)
-    notes = joinNotes(joinNotes(notes, askedOnSpan(span)), notesInRequest(rawRequestOf(span)));
+  for (const span of call.spans) notes = joinNotes(joinNotes(notes, askedOnSpan(span)), askedInRawRequest(span));
   return notes;
 }
 
