@@ -13,9 +13,12 @@ const TIMEOUT_SECONDS = 240;
 export const beginnings = workload('protobuf', (spans) => spans.slice(0, 2));
 export const endings = workload('protobuf', (spans) => spans.slice(-1));
 
+/** If no request is kept for revisions, an empty log shows that every trace has been spilled. */
+const SETTINGS = { assembly: { max_kept_size: 0 } };
+
 /** The peak includes spilling the open traces out of the write-ahead log, which happens after a long wait. */
 export const openTraces = (options) =>
-  withTarget(options, {}, async (service) => {
+  withTarget(options, SETTINGS, async (service) => {
     const { peak } = await costOf([service], async () => {
       await new Sender(service, beginnings, 512).saturate(TRACES, 4);
       for (let waited = 0; (await readdir(join(service.storage, 'intake'))).length > 0; waited++) {
