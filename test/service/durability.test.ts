@@ -1,8 +1,9 @@
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { openStorage } from '../../src/store/storage.js';
+import { crash } from '../support/crash.js';
 import { temporaryDirectory } from '../support/files.js';
 import { MINUTE, SECOND, startTestService } from '../support/service.js';
 import { logRecord, refundRun, span, traceId } from '../support/spans.js';
@@ -11,15 +12,6 @@ const WHOLE = { llm_calls: 2, cost_usd: 0.009, output: 'Refunded.', flags: [] };
 const KEEP_NOTHING = { service: { assembly: { max_kept_size: '0' } } };
 const segments = ({ directory }) =>
   readdirSync(join(directory, '.evalcol/intake')).map((name) => join(directory, '.evalcol/intake', name));
-
-/** Simulates a kill, by starting a new service on a copy of the files of the idle one. */
-async function crash(service, sections) {
-  await service.settled();
-  const directory = temporaryDirectory();
-  cpSync(service.directory, directory, { recursive: true, filter: (path) => !/lock\.mdb/.test(path) });
-  await service.stop();
-  return startTestService(sections, { directory });
-}
 
 /** Starts a service and exposes its storage, so that a test can make it fail or wait. */
 async function startWithStore() {

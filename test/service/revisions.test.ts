@@ -1,8 +1,9 @@
-import { cpSync, readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { adminOf } from '../support/admin.js';
-import { readLines, temporaryDirectory } from '../support/files.js';
+import { crash } from '../support/crash.js';
+import { readLines } from '../support/files.js';
 import { badSpans, CHECKS, goodRun, latest, verdicts } from '../support/revisions.js';
 import { judgeAt, promptOf, startServer, verdict } from '../support/servers.js';
 import { BASE_CONFIG, MINUTE, SECOND, startTestService } from '../support/service.js';
@@ -21,15 +22,6 @@ const spent = async (service) => (await service.allowance('budget', traceId(1)))
 async function late(service, items) {
   await service.send(items);
   await service.wait(48 * SECOND);
-}
-
-/** Simulates a kill, by starting a new service on a copy of the files of the idle one. */
-async function crash(service, sections) {
-  await service.settled();
-  const directory = temporaryDirectory();
-  cpSync(service.directory, directory, { recursive: true, filter: (path) => !/lock\.mdb/.test(path) });
-  await service.stop();
-  return startTestService(sections, { directory });
 }
 
 describe('a late span', () => {

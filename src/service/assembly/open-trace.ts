@@ -70,6 +70,9 @@ export class OpenTrace {
   }
 }
 
+/** A change in this count shows that a trace has grown while its spans were being loaded. */
+export const itemCountOf = (trace: OpenTrace) => trace.spanIds.size + trace.logRecords;
+
 const NO_CONTENTS: Contents = {};
 
 /** What a trace's record keeps of its loaded spans and log records. */

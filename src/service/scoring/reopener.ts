@@ -5,7 +5,7 @@ import type { Assembly } from '../assembly/assembly.js';
 import type { FinishedTraces } from '../assembly/finished-traces.js';
 import { IdSet } from '../assembly/id-set.js';
 import type { MissingParents } from '../assembly/missing-parents.js';
-import type { OpenTrace } from '../assembly/open-trace.js';
+import { itemCountOf, type OpenTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import { logDigest, NO_RECORD, type TraceRecord } from '../assembly/trace-record.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
@@ -27,8 +27,6 @@ interface ReopenerParts {
 
 const MAX_REFUSED_PER_BATCH = 512;
 
-const sizeOf = (trace: OpenTrace) => trace.spanIds.size + trace.logRecords;
-
 /**
  * Reopens finished traces, which then close and are scored as any other. It stores nothing: late requests stay in the
  * write-ahead log until their trace has closed again, so a restart reopens the same traces.
@@ -47,11 +45,11 @@ export class Reopener {
     const { assembly, buffer, finished, batcher, store, onGrown } = this.#parts;
     return batcher.withOpen(assembly.late(), async (traces) => {
       const records = await store.retry(() => finished.recordsOf(traces.map(({ id }) => id)));
-      const sizes = traces.map(sizeOf);
+      const sizes = traces.map(itemCountOf);
       const loaded = await store.retry(() => buffer.load(traces));
       // A trace that has grown meanwhile is left for the next batch.
       const compared = traces.filter((trace, index) => {
-        if (sizes[index] !== sizeOf(trace)) return false;
+        if (sizes[index] !== itemCountOf(trace)) return false;
         this.#reopen(trace, records.get(trace.id)?.record ?? NO_RECORD, loaded[index] as Telemetry);
         return true;
       });

@@ -6,7 +6,7 @@ import type { Telemetry, TraceLimit } from '../../model/span.js';
 import type { Pipelines, ReceivedTrace } from '../../pipelines/pipelines.js';
 import type { Assembly, DueTrace } from '../assembly/assembly.js';
 import type { MissingParents } from '../assembly/missing-parents.js';
-import { contentsOf, type OpenTrace, toTrace } from '../assembly/open-trace.js';
+import { contentsOf, itemCountOf, type OpenTrace, toTrace } from '../assembly/open-trace.js';
 import type { SpanBuffer } from '../assembly/span-buffer.js';
 import { awaitsParent, type TraceRecord } from '../assembly/trace-record.js';
 import type { RetryingStore } from '../commit/retrying-store.js';
@@ -77,13 +77,12 @@ export class TraceScorer {
   /** Chooses the wait of traces that have no root. One whose last model call asked for a tool waits longer. */
   async decideWaits(traces: readonly OpenTrace[]): Promise<void> {
     const { assembly, buffer, pipelines, store } = this.#parts;
-    const sizeOf = (trace: OpenTrace) => trace.spanIds.size + trace.logRecords;
-    const sizes = traces.map(sizeOf);
+    const sizes = traces.map(itemCountOf);
     const loaded = await store.retry(() => buffer.load(traces));
     for (const [index, trace] of traces.entries()) {
       await yieldIfDue();
       // A trace that has grown meanwhile has started a new wait.
-      if (sizes[index] !== sizeOf(trace)) continue;
+      if (sizes[index] !== itemCountOf(trace)) continue;
       const telemetry = loaded[index] as Telemetry;
       assembly.decide(trace, telemetry.spans.length > 0 && pipelines.awaitsTool(toTrace(trace, telemetry)));
     }
